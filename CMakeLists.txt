@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.28)
+project(onnx2expr VERSION 0.1.0 LANGUAGES CXX)
+
+option(ONNX2EXPR_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 23)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# Fusing a*b+c would round differently from Vespa, which computes the two steps apart.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+
+find_package(fmt REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(ONNX REQUIRED)
+find_package(hwy REQUIRED)
+find_package(TBB REQUIRED)
+find_package(simdjson REQUIRED)
+
+# One static library for each folder under src/. It links only the folders that it may use.
+function(add_component name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "HOT" "" "USES;LINKS")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  if(NOT sources)
+    add_library(onnx2expr_${name} INTERFACE)
+    return()
+  endif()
+  add_library(onnx2expr_${name} STATIC ${sources})
+  list(TRANSFORM arg_USES PREPEND onnx2expr_)
+  target_include_directories(onnx2expr_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(onnx2expr_${name} PUBLIC ${arg_USES} fmt::fmt PRIVATE ${arg_LINKS})
+  # Code that never loops over cells gains nothing above -O1, and builds twice as fast.
+  target_compile_options(onnx2expr_${name} PRIVATE
+    -fno-semantic-interposition $<$<CONFIG:Release>:$<IF:$<BOOL:${arg_HOT}>,-O2,-O1>>)
+endfunction()
+
+foreach(component tensor expr eval load graph ops opt emit verify api)
+  add_subdirectory(src/${component})
+endforeach()
+add_subdirectory(tools)
+if(ONNX2EXPR_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,32 @@
+# The pinned development environment. `tools/dev` creates it, and updates it when this file changes.
+name: onnx2expr
+channels:
+  - conda-forge
+dependencies:
+  # Libraries
+  - libonnx=1.22
+  - libprotobuf=7.35
+  - onnxruntime-cpp=1.24.2=*_cpu
+  - fmt=12
+  - cli11=2
+  - libhwy=1.4
+  - tbb-devel=2023
+  - simdjson=4
+  - lz4-c=1
+  - eigen
+  - openblas
+  # Tests and benchmarks
+  - catch2=3
+  - benchmark=1
+  - onnx=1.22
+  - python=3.11
+  - numpy=2
+  - xz
+  # Tools
+  - cxx-compiler=2
+  - cmake=4
+  - ninja=1
+  - ccache=4
+  - clang-tools=22
+  - ruff
+  - mypy

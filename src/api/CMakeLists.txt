@@ -1,0 +1,1 @@
+add_component(api USES verify ops opt emit)

@@ -1,0 +1,1 @@
+add_component(eval HOT USES expr LINKS hwy::hwy TBB::tbb)

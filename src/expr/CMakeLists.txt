@@ -1,0 +1,1 @@
+add_component(expr HOT USES tensor)

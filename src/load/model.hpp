@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "onnx2expr/tensor.hpp"
+
+/// A checked ONNX model, free of protobuf types.
+namespace onnx2expr::load {
+
+struct Graph;
+
+/// A tensor in a type that we cannot hold, such as float8 or complex. Only using it is an error.
+struct UnsupportedTensor {
+  std::string type_name;
+};
+
+using Attribute =
+    std::variant<std::int64_t, float, std::string, Tensor, std::vector<std::int64_t>, std::vector<float>,
+                 std::vector<std::string>, std::shared_ptr<const Graph>, UnsupportedTensor>;
+
+struct Node {
+  /// Never empty, and distinct within the model.
+  std::string name;
+  /// "" for ai.onnx.
+  std::string domain;
+  std::string op_type;
+  /// The version of `domain` that the model imports.
+  int opset = 0;
+  /// "" marks an omitted optional input or output.
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  /// With the defaults of the operator's schema at this opset filled in.
+  std::map<std::string, Attribute, std::less<>> attributes;
+};
+
+/// A size, a symbol, or neither.
+struct DeclaredSize {
+  std::optional<std::int64_t> size;
+  std::string symbol;
+};
+
+struct ValueInfo {
+  std::string name;
+  /// Empty if the value is not a tensor of a type that we can hold; `type_name` then says what it is.
+  std::optional<ElementType> element_type;
+  std::string type_name;
+  /// Empty if even the rank is not declared.
+  std::optional<std::vector<DeclaredSize>> shape;
+};
+
+struct Graph {
+  /// Less those that have an initializer.
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+  /// Dense, whatever their encoding in the file.
+  std::map<std::string, std::variant<Tensor, UnsupportedTensor>, std::less<>> initializers;
+  /// In topological order, with model-local functions inlined. A subgraph may use its parents' values.
+  std::vector<Node> nodes;
+};
+
+struct Model {
+  /// The file, or empty for a model given as bytes.
+  std::string path;
+  Graph graph;
+};
+
+/// The element type with this TensorProto.DataType number, as in Cast's `to`; throws if we cannot hold it.
+ElementType element_type_numbered(std::int64_t data_type);
+
+/// libonnx's definition of the node in simpler operators, if it has one. The body's inputs and outputs
+/// line up with the node's. `inputs` has the type and shape of each of the node's inputs.
+std::optional<Graph> function_body(const Node& node, const std::vector<ValueInfo>& inputs);
+
+}  // namespace onnx2expr::load

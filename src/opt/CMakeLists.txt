@@ -1,0 +1,1 @@
+add_component(opt USES expr eval)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+/// The limits that docs/limits.md states. Past one, the job is refused before its memory is taken.
+namespace onnx2expr::limits {
+
+/// Cells in a tensor that is held in memory, here or in Vespa.
+inline constexpr std::int64_t kCells = std::int64_t{1} << 30;
+/// Nesting of parentheses and calls in expression text that we read.
+inline constexpr int kExpressionNesting = 1000;
+
+}  // namespace onnx2expr::limits

@@ -1,0 +1,1 @@
+add_component(verify USES ops opt emit)
