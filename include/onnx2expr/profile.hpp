@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "onnx2expr/tensor.hpp"
+
+namespace onnx2expr {
+
+enum class Phase : std::uint8_t { First, Second, Global };
+
+/// How to write a model as a rank profile.
+struct ProfileOptions {
+  /// The profile's name, and the prefix of its functions and constants.
+  std::string name = "model";
+  /// The phase that ranks by the model's score.
+  Phase phase = Phase::First;
+  /// Hits that the second or the global phase scores; 0 for Vespa's default.
+  int rerank_count = 0;
+  std::vector<std::string> inherits;
+  /// Writes a `.model` file for Vespa's stateless model evaluation, in place of a rank profile.
+  bool stateless = false;
+};
+
+/// A legal name made from any text, such as the stem of a model's file.
+std::string profile_name_from(const std::string& text);
+
+/// A compiled model as Vespa sees it. Files are relative to the application package's root.
+struct RankProfile {
+  struct Input {
+    std::string onnx;
+    /// One feature that holds all the cells, or one scalar feature or expression for each cell.
+    std::vector<std::string> features;
+    /// The Vespa type of each of `features`.
+    std::string type;
+    ElementType element_type = ElementType::Float;
+    Shape shape;
+    /// What the model needs of the values, where that is known. Both ends are included.
+    std::optional<double> lowest;
+    std::optional<double> highest;
+  };
+
+  struct Constant {
+    /// For example "constant(m_c1)".
+    std::string feature;
+    std::string type;
+    Tensor value;
+    /// Empty for a constant that is written in the profile.
+    std::string file;
+  };
+
+  struct Function {
+    std::string name;
+    std::string type;
+    std::string expression;
+    /// The model's nodes that it computes.
+    std::vector<std::string> nodes;
+    /// Empty for an expression that is written in the profile.
+    std::string file;
+  };
+
+  struct Output {
+    std::string onnx;
+    /// Empty for an output with no cells.
+    std::string function;
+    ElementType element_type = ElementType::Float;
+    Shape shape;
+    /// The text of each class. A String output holds positions in this list.
+    std::vector<std::string> labels;
+  };
+
+  /// The name in `ProfileOptions`.
+  std::string model;
+  /// What a query asks for: `model`, or `<model>_functions` if there is no score.
+  std::string name;
+  std::vector<std::string> inherits;
+  Phase phase = Phase::First;
+  int rerank_count = 0;
+  bool stateless = false;
+  /// The schema that the profile is in, and its own file; both are empty outside a package.
+  std::string schema;
+  std::string file;
+
+  std::vector<Input> inputs;
+  /// The type of each `query(..)` feature that the profile declares.
+  std::map<std::string, std::string> query_inputs;
+  std::vector<Constant> constants;
+  /// Each follows those that it uses.
+  std::vector<Function> functions;
+  std::vector<Output> outputs;
+  /// The function to rank by; empty if none was chosen or implied.
+  std::string score;
+  std::vector<std::string> match_features;
+  std::map<std::string, std::string> properties;
+
+  /// What the user should know before deploying, a sentence or two each.
+  std::vector<std::string> notes;
+
+  /// The `rank-profile` block, or the `model` block if stateless.
+  std::string text() const;
+  /// The same program as JSON, in the format of proto/manifest.proto.
+  std::string manifest() const;
+  /// One feed operation, as JSON, with a value for each attribute that the profile reads.
+  std::string sample_document() const;
+  /// The JSON body of a request that ranks with the profile.
+  std::string sample_query() const;
+};
+
+}  // namespace onnx2expr
