@@ -1,0 +1,198 @@
+#include "expr/forest.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "expr/build.hpp"
+#include "expr/rounding.hpp"
+
+namespace onnx2expr::expr {
+namespace {
+
+/// A few shared sums can stand for more text than any model has.
+constexpr std::int32_t kMaxForestLeaves = 1 << 26;
+
+/// The two operands that decide whether the node is a tree or a forest; none if it can be neither.
+std::span<const Expr> parts_of(Expr node) {
+  if (!node.is_scalar()) return {};
+  if (node.is(BinaryOp::Add)) return node.operands();
+  if (node.is(Kind::If) && as_split(node[0])) return node.operands().subspan(1);
+  return {};
+}
+
+/// True the first time for each node.
+class FirstVisit {
+ public:
+  explicit FirstVisit(const Pool& pool) : seen_(pool.size()) {}
+
+  bool operator()(Expr node) {
+    if (seen_[node.id()]) return false;
+    seen_[node.id()] = true;
+    return true;
+  }
+
+ private:
+  std::vector<bool> seen_;
+};
+
+}  // namespace
+
+std::optional<Split> as_split(Expr condition) {
+  const bool negated = condition.is(UnaryOp::Not);
+  const Expr comparison = negated ? condition[0] : condition;
+  if (!comparison.is(negated ? BinaryOp::GreaterEqual : BinaryOp::Less)) return std::nullopt;
+  const Expr feature = comparison[0];
+  const Expr threshold = comparison[1];
+  if (!feature.is_scalar() || !feature.is_closed()) return std::nullopt;
+  if (!threshold.is(Kind::Number) || std::isnan(threshold.number())) return std::nullopt;
+  return Split{.feature = feature, .threshold = threshold.number(), .nan_is_less = negated};
+}
+
+Expr condition_of(const Split& split) {
+  if (!split.nan_is_less) return binary(BinaryOp::Less, split.feature, split.threshold);
+  return unary(UnaryOp::Not, binary(BinaryOp::GreaterEqual, split.feature, split.threshold));
+}
+
+bool ForestRecognizer::is_tree(Expr node) { return answer(node).role == Role::Tree; }
+bool ForestRecognizer::is_forest(Expr node) { return answer(node).role == Role::Forest; }
+std::int64_t ForestRecognizer::leaf_count(Expr node) { return answer(node).leaves; }
+
+ForestRecognizer::Answer ForestRecognizer::answer(Expr node) {
+  if (node.id() >= answers_.size()) answers_.resize(node.pool().size());
+  const auto is_known = [&](Expr part) { return answers_[part.id()].role != Role::Unknown; };
+  if (is_known(node)) return answers_[node.id()];
+
+  std::vector<Expr> pending{node};
+  while (!pending.empty()) {
+    const Expr next = pending.back();
+    const std::span<const Expr> parts = parts_of(next);
+    if (const auto unknown = std::ranges::find_if_not(parts, is_known); unknown != parts.end()) {
+      pending.push_back(*unknown);
+      continue;
+    }
+    Answer& result = answers_[next.id()];
+    if (!parts.empty()) {
+      result = combine(next, answers_[parts[0].id()], answers_[parts[1].id()]);
+    } else if (next.is(Kind::Number)) {
+      result = {.leaves = 1, .role = Role::Leaf};
+    } else {
+      result = {.role = Role::Other};
+    }
+    pending.pop_back();
+  }
+  return answers_[node.id()];
+}
+
+ForestRecognizer::Answer ForestRecognizer::combine(Expr node, Answer left, Answer right) const {
+  const auto both_are = [&](Role first, Role second) {
+    return (left.role == first || left.role == second) && (right.role == first || right.role == second);
+  };
+  const std::int32_t leaves = left.leaves + right.leaves;
+  if (node.is(Kind::If)) {
+    const auto depth = static_cast<std::uint16_t>(std::max(left.depth, right.depth) + 1);
+    if (both_are(Role::Leaf, Role::Tree) && leaves <= kMaxTreeLeaves && depth <= kMaxTreeDepth) {
+      return {.leaves = leaves, .depth = depth, .role = Role::Tree};
+    }
+  } else if (both_are(Role::Tree, Role::Forest) && leaves <= kMaxForestLeaves) {
+    return {.leaves = leaves, .role = Role::Forest};
+  }
+  return {.role = Role::Other};
+}
+
+Forest ForestRecognizer::describe(Expr root) {
+  Forest forest;
+  forest.root = root;
+  std::vector<Expr> pending{root};
+  while (!pending.empty()) {
+    const Expr next = pending.back();
+    pending.pop_back();
+    if (is_forest(next)) {
+      pending.push_back(next[1]);
+      pending.push_back(next[0]);
+    } else {
+      forest.trees.push_back(next);
+    }
+  }
+
+  std::unordered_set<Expr> features;
+  for (const Expr node : branch_nodes(forest.trees)) {
+    const Split split = *as_split(node[0]);
+    if (features.insert(split.feature).second) forest.features.push_back(split.feature);
+    forest.has_float_numbers &= is_float(split.threshold);
+    for (const Expr branch : node.operands().subspan(1)) {
+      if (branch.is(Kind::Number)) forest.has_float_numbers &= is_float(branch.number());
+    }
+  }
+  return forest;
+}
+
+std::vector<Forest> find_forests(std::span<const Expr> roots) {
+  std::vector<Forest> forests;
+  std::vector<Expr> pending(roots.begin(), roots.end());
+  std::erase(pending, Expr());
+  if (pending.empty()) return forests;
+
+  ForestRecognizer recognizer;
+  FirstVisit first_visit(pending.front().pool());
+  while (!pending.empty()) {
+    const Expr next = pending.back();
+    pending.pop_back();
+    if (!first_visit(next)) continue;
+    std::span<const Expr> below = next.operands();
+    if (recognizer.is_forest(next)) below = forests.emplace_back(recognizer.describe(next)).features;
+    pending.insert(pending.end(), below.begin(), below.end());
+  }
+  std::ranges::sort(forests, {}, [](const Forest& forest) { return forest.root.id(); });
+  return forests;
+}
+
+Expr sum_of_trees(std::span<const Expr> trees) {
+  if (trees.size() == 1) return trees.front();
+  const std::size_t half = (trees.size() + 1) / 2;
+  const Expr left = sum_of_trees(trees.first(half));
+  return left + sum_of_trees(trees.subspan(half));
+}
+
+Expr with_features(const Forest& forest, std::span<const Expr> features) {
+  if (std::ranges::equal(forest.features, features)) return forest.root;
+  std::vector<Expr> replacements(forest.root.id());
+  const auto replaced = [&](Expr node) { return node.is(Kind::Number) ? node : replacements[node.id()]; };
+  std::unordered_map<Expr, Expr> new_feature;
+  for (std::size_t i = 0; i < features.size(); ++i) new_feature[forest.features[i]] = features[i];
+
+  for (const Expr node : branch_nodes(forest.trees)) {
+    Split split = *as_split(node[0]);
+    split.feature = new_feature.at(split.feature);
+    replacements[node.id()] = if_else(condition_of(split), replaced(node[1]), replaced(node[2]));
+  }
+  std::vector<Expr> trees;
+  trees.reserve(forest.trees.size());
+  for (const Expr tree : forest.trees) trees.push_back(replaced(tree));
+  return sum_of_trees(trees);
+}
+
+std::vector<Expr> branch_nodes(std::span<const Expr> trees) {
+  std::vector<Expr> nodes;
+  if (trees.empty()) return nodes;
+  FirstVisit first_visit(trees.front().pool());
+  std::vector<Expr> path;
+  const auto enter = [&](Expr node) {
+    const bool is_new = node.is(Kind::If) && first_visit(node);
+    if (is_new) path.push_back(node);
+    return is_new;
+  };
+  for (const Expr tree : trees) {
+    enter(tree);
+    while (!path.empty()) {
+      const Expr node = path.back();
+      if (enter(node[1]) || enter(node[2])) continue;
+      nodes.push_back(node);
+      path.pop_back();
+    }
+  }
+  return nodes;
+}
+
+}  // namespace onnx2expr::expr

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "expr/expr.hpp"
+
+/// Trees and forests in the one form that all of Vespa's tree engines take, FastForest included.
+/// A tree is nested `if`s over splits, with numbers as leaves. A forest is two or more trees joined by `+`.
+namespace onnx2expr::expr {
+
+/// FastForest takes no larger tree.
+inline constexpr int kMaxTreeLeaves = 2048;
+/// Keeps the text of a tree well within the nesting that Vespa's parsers survive.
+inline constexpr int kMaxTreeDepth = 200;
+
+/// `feature < threshold`, or `!(feature >= threshold)` where a NaN takes the first branch.
+struct Split {
+  /// Any closed scalar. Vespa wants a name here, so all but a Feature needs a function of its own.
+  Expr feature;
+  double threshold = 0;
+  bool nan_is_less = false;
+};
+
+std::optional<Split> as_split(Expr condition);
+Expr condition_of(const Split& split);
+
+struct Forest {
+  Expr root;
+  /// From left to right. Equal trees, subtrees and conditions are one node, but are written out each time.
+  std::vector<Expr> trees;
+  /// Each once, in the order of first use.
+  std::vector<Expr> features;
+  /// Thresholds and leaves are floats. FastForest and the tree VM round any others.
+  bool has_float_numbers = true;
+};
+
+/// Tells trees and forests from other nodes, and remembers each answer. For the nodes of one pool.
+class ForestRecognizer {
+ public:
+  bool is_tree(Expr node);
+  bool is_forest(Expr node);
+  /// Of a leaf, a tree or a forest, as written out; 0 for any other node.
+  std::int64_t leaf_count(Expr node);
+  /// `root` is a forest.
+  Forest describe(Expr root);
+
+ private:
+  enum class Role : std::uint8_t { Unknown, Other, Leaf, Tree, Forest };
+  struct Answer {
+    std::int32_t leaves = 0;
+    std::uint16_t depth = 0;
+    Role role = Role::Unknown;
+  };
+
+  Answer answer(Expr node);
+  Answer combine(Expr node, Answer left, Answer right) const;
+
+  std::vector<Answer> answers_;
+};
+
+/// The largest forests under the roots, with those inside their features, in topological order.
+std::vector<Forest> find_forests(std::span<const Expr> roots);
+
+/// The trees, of which there is at least one, as a balanced sum.
+Expr sum_of_trees(std::span<const Expr> trees);
+
+/// The same forest over other features, given in the order of `forest.features`.
+Expr with_features(const Forest& forest, std::span<const Expr> features);
+
+/// The nodes of the trees, each once and after its branches. Leaves are left out.
+std::vector<Expr> branch_nodes(std::span<const Expr> trees);
+
+}  // namespace onnx2expr::expr

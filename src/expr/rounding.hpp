@@ -1,0 +1,21 @@
+#pragma once
+
+#include "expr/expr.hpp"
+
+/// Vespa's scalars are doubles, and it has no cast for them. Where a model computes in float and the last
+/// bit matters, as in front of a tree, arithmetic does the rounding.
+namespace onnx2expr::expr {
+
+/// Whether a float holds the value exactly. True for NaN.
+bool is_float(double value);
+
+/// Whether a float provably holds every value of the scalar.
+bool is_float_valued(Expr scalar);
+
+/// The nearest float, ties to even, as a scalar. A scalar that `is_float_valued` is returned as it is.
+Expr round_to_float(Expr scalar);
+
+/// The scalar that `round_to_float` wrapped to give this node; empty for any other node.
+Expr unrounded(Expr node);
+
+}  // namespace onnx2expr::expr
