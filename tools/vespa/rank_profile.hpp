@@ -1,0 +1,94 @@
+// A rank profile running in Vespa's own C++ rank framework. This header shows no type of Vespa's.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace onnx2expr::vespa {
+
+constexpr const char* kFastForestProperty = "vespa.eval.use_fast_forest";
+
+/// The number of cells in a dense type. Throws if it is not one.
+std::size_t cells_in(const std::string& type);
+
+/// A dense value, flat and row-major. A scalar has the type "double".
+struct Value {
+  std::string type;
+  std::vector<double> cells;
+};
+
+/// An `attribute(name)` with a value for each document, or a `query(name)` with one for each query.
+/// The values repeat when there are more documents or queries.
+struct Feature {
+  std::string name;
+  std::string type;
+  std::vector<std::vector<double>> values;
+};
+
+/// What a deployment hands to a content node, except that functions may be called by their bare names.
+struct ProfileConfig {
+  struct Constant {
+    std::string feature;
+    std::string type;
+    std::string file;
+    std::string literal;  ///< Used when there is no file.
+  };
+  struct OnnxModel {
+    std::string file;
+    std::map<std::string, std::string> features;  ///< By ONNX input name.
+    std::map<std::string, std::string> outputs;   ///< The suffix after `onnx(name).`, by ONNX output name.
+  };
+
+  std::map<std::string, std::string> functions;
+  std::vector<Constant> constants;
+  std::map<std::string, OnnxModel> onnx_models;
+  std::map<std::string, std::string> properties;
+  std::vector<Feature> features;
+  /// Other names for features, replaced in the text at no cost.
+  std::map<std::string, std::string> aliases;
+};
+
+/// Vespa picks an engine for each forest by its size and the profile's properties; the others override that
+/// choice.
+enum class TreeEngine : std::uint8_t { AsDeployed, Llvm, Vm };
+
+struct FunctionCost {
+  std::string name;
+  bool per_query = false;
+  double nanoseconds = 0;
+  std::vector<std::string> instructions;  ///< Or the one engine that runs a function of numbers.
+};
+
+class RankProfile {
+ public:
+  /// Sets up a rank program for the functions in `results`. Throws Vespa's message if it rejects the profile.
+  RankProfile(const ProfileConfig& config, const std::vector<std::string>& results,
+              TreeEngine trees = TreeEngine::AsDeployed);
+  ~RankProfile();
+
+  /// Does all that Vespa does once for a query: decodes its tensors and runs the functions that need no
+  /// document.
+  void start_query(std::size_t query = 0);
+
+  /// The value of each result.
+  std::vector<Value> evaluate(std::size_t document);
+
+  /// Computes the first result for the next `count` documents, as a match thread does.
+  void rank(std::size_t count);
+
+  /// How Vespa runs each function, in order of execution, with the times left at zero.
+  std::vector<FunctionCost> plan() const;
+
+  /// The plan, with the time that each function takes by itself.
+  std::vector<FunctionCost> profile(std::size_t rounds);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace onnx2expr::vespa

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace onnx2expr::vespa {
+
+/// Parameters are written NAME=TYPE, with cells in (-1, 1), or NAME=TYPE@N, with integers from 0 to N-1.
+struct TimeOptions {
+  std::vector<std::string> expressions;
+  std::vector<std::string> document_parameters;
+  std::vector<std::string> fixed_parameters;
+  /// NAME=EXPRESSION
+  std::vector<std::string> functions;
+  bool fast_forest = false;
+  int batches = 15;
+};
+
+/// Prints a line for each expression: nanoseconds for a document, the result's type, and Vespa's
+/// instructions.
+void time_expressions(const TimeOptions& options);
+
+/// The instructions in order, with runs of the same one counted: "Peek x8, Concat".
+std::string summarize(const std::vector<std::string>& instructions);
+
+}  // namespace onnx2expr::vespa
