@@ -1,1 +1,3 @@
-add_component(expr HOT USES tensor)
+# Vespa compares strings by their XXH3 hash.
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+add_component(expr HOT USES tensor LINKS ${XXHASH_LIBRARY})

@@ -40,7 +40,7 @@ Expr generate(const Type& type, Expr body);
 Expr fill(Pool& pool, const Type& type, double value);
 /// With numbers only, the result is a Constant.
 Expr literal(const Type& type, std::span<const Expr> cells);
-/// A computed index is cut toward zero, and gives zeros if out of range. A Number must be in range.
+/// An index is cut toward zero, and gives zeros if out of range. A peek of a peek becomes one peek.
 using Address = std::vector<std::pair<std::string, Expr>>;
 Expr peek(Expr tensor, Address address);
 

@@ -7,6 +7,8 @@ namespace onnx2expr::limits {
 
 /// Cells in a tensor that is held in memory, here or in Vespa.
 inline constexpr std::int64_t kCells = std::int64_t{1} << 30;
+/// Cells in a tensor that is written out in expression text.
+inline constexpr std::int64_t kLiteralCells = std::int64_t{1} << 25;
 /// Nesting of parentheses and calls in expression text that we read.
 inline constexpr int kExpressionNesting = 1000;
 

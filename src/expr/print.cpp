@@ -1,0 +1,318 @@
+#include "expr/print.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "tensor/fail.hpp"
+#include "tensor/limits.hpp"
+
+// Deployment parses this text in Java, rewrites it, and prints it again for C++. Java then evaluates a
+// scalar as one of three classes (double, boolean, or tensor without dimensions), and computes some
+// operators with their operands swapped when only the right one is a tensor. Each rule below avoids one
+// such change of meaning.
+namespace onnx2expr::expr {
+namespace {
+
+bool is_ordering(BinaryOp op) { return op >= BinaryOp::Less && op <= BinaryOp::GreaterEqual; }
+bool is_logical(BinaryOp op) { return op == BinaryOp::And || op == BinaryOp::Or; }
+bool is_call(BinaryOp op) { return op == BinaryOp::Pow || op >= BinaryOp::Atan2; }
+bool gives_truth(BinaryOp op) { return op >= BinaryOp::Equal && op <= BinaryOp::Or; }
+
+bool commutes(BinaryOp op) {
+  using enum BinaryOp;
+  return std::ranges::contains(std::array{Add, Mul, Equal, NotEqual, Approx, And, Or, Hamming, Max, Min}, op);
+}
+
+BinaryOp mirrored(BinaryOp op) {
+  using enum BinaryOp;
+  return op == Less ? Greater : op == Greater ? Less : op == LessEqual ? GreaterEqual : LessEqual;
+}
+
+bool is_truth(Expr node) {
+  return node.is(UnaryOp::Not) || node.is(Kind::In) ||
+         (node.is(Kind::Binary) && gives_truth(node.binary_op()));
+}
+
+bool may_be_java_boolean(Expr node) {
+  const auto may_be = [](Expr branch) {
+    return is_truth(branch) || branch.is(Kind::If) || branch.is(Kind::Feature);
+  };
+  return node.is_scalar() && (is_truth(node) || (node.is(Kind::If) && (may_be(node[1]) || may_be(node[2]))));
+}
+
+bool is_java_tensor(Expr node) {
+  // Arithmetic keeps the class of its first operand. Looking only so deep keeps printing linear.
+  for (int depth = 0; depth < 16 && node.is_scalar() && (node.is(Kind::Binary) || node.is(Kind::Unary));
+       ++depth) {
+    if (is_truth(node)) return false;
+    node = node[0].is(Kind::Number) && (node.is(BinaryOp::Add) || node.is(BinaryOp::Mul)) ? node[1] : node[0];
+  }
+  return !node.is_scalar() || node.is(Kind::Index) || node.is(Kind::Peek) || node.is(Kind::Reduce);
+}
+
+bool is_java_number(Expr node) {
+  return node.is(Kind::Number) || node.is(Kind::String) || node.uses_parameter();
+}
+
+template <class Number>
+std::string shortest(Number value) {
+  std::array<char, 32> digits{};
+  // Plain digits above 2^63 would be read as a long, and overflow.
+  const bool is_huge = std::fabs(value) >= 1e15;
+  const bool is_whole = !is_huge && value == std::trunc(value);
+  char* first = digits.data();
+  char* last = first + digits.size();
+  if (!is_huge && !is_whole) return {first, std::to_chars(first, last, value).ptr};
+  return {first, std::to_chars(first, last, value,
+                               is_huge ? std::chars_format::scientific : std::chars_format::fixed)
+                     .ptr};
+}
+
+std::string print_cell(double value, CellType cell) {
+  if (cell == CellType::Double || value == 0 || !std::isfinite(value)) return print_number(value);
+  // Vespa reads a double and then rounds it, which is not always the same as reading a float.
+  const std::string digits = shortest(static_cast<float>(value));
+  double read = 0;
+  std::from_chars(digits.data(), digits.data() + digits.size(), read);
+  return static_cast<float>(read) == value ? digits : print_number(value);
+}
+
+class Printer {
+ public:
+  explicit Printer(const NameOf& name_of) : name_of_(name_of) {}
+
+  std::string print(Expr root) && {
+    write_out(root);
+    return std::move(out_);
+  }
+
+ private:
+  /// Marks an Expr that stands beside an operator, and so may need parentheses.
+  struct Operand {
+    Expr node;
+  };
+
+  template <class... Parts>
+  void write(const Parts&... parts) {
+    (put(parts), ...);
+  }
+
+  void put(std::string_view part) { out_ += part; }
+
+  void put(const Names& names) {
+    for (const std::string& name : names) write(&name == names.data() ? "" : ", ", name);
+  }
+
+  void put(Expr node) {
+    if (const std::string_view name = name_for(node); !name.empty()) return put(name);
+    if (++depth_ > limits::kExpressionNesting) {
+      fail(ErrorKind::Limit, "an expression nests more than {} deep", limits::kExpressionNesting);
+    }
+    write_out(node);
+    --depth_;
+  }
+
+  void put(Operand operand) {
+    const Expr node = operand.node;
+    if (!name_for(node).empty()) return put(node);
+    // Deployment drops parentheses around `in`.
+    if (node.is(Kind::In) && node.is_scalar()) return write("if(", node, ", 1, 0)");
+    const bool is_infix = node.is(Kind::Binary) ? !is_call(node.binary_op()) : is_prefix(node);
+    write(is_infix ? "(" : "", node, is_infix ? ")" : "");
+  }
+
+  std::string_view name_for(Expr node) const {
+    // A lambda cannot see names, and a tree's leaves must stay numbers.
+    return name_of_ && !node.is(Kind::Number) && !node.uses_parameter() ? name_of_(node) : std::string_view();
+  }
+
+  static bool is_prefix(Expr node) { return node.is(UnaryOp::Neg) || node.is(UnaryOp::Not); }
+
+  void write_out(Expr node) {
+    switch (node.kind()) {
+      case Kind::Number: return write(print_number(node.number()));
+      case Kind::String: return write_string(node);
+      case Kind::Feature: return write_feature(node.name());
+      case Kind::Index: return write(node.name());
+      case Kind::Parameter: return write(node.number() == 0 ? "a" : "b");
+      case Kind::Unary: return write_unary(node.unary_op(), node[0]);
+      case Kind::Binary:
+        return node.is(BinaryOp::Add) ? write_sum(node) : write_binary(node.binary_op(), node[0], node[1]);
+      case Kind::If: return write("if(", node[0], ", ", node[1], ", ", node[2], ")");
+      case Kind::In: return write_in(node);
+      case Kind::Map: return write("map(", node[0], ", f(a)(", node[1], "))");
+      case Kind::Join: return write("join(", node[0], ", ", node[1], ", f(a,b)(", node[2], "))");
+      case Kind::Reduce:
+        return write("reduce(", node[0], ", ", spelling(node.aggregator()), ", ", node.names(), ")");
+      case Kind::Rename: return write_rename(node);
+      case Kind::Concat: return write("concat(", node[0], ", ", node[1], ", ", node.name(), ")");
+      case Kind::CellCast: return write("cell_cast(", node[0], ", ", to_string(node.type().cell()), ")");
+      case Kind::CellOrder: return write("cell_order(", node[0], ", ", spelling(node.aggregator()), ")");
+      case Kind::Generate: return write_generate(node);
+      case Kind::Constant:
+      case Kind::Literal: return write_literal(node);
+      case Kind::Peek: return write_peek(node);
+    }
+  }
+
+  /// The engines share no escapes, and deployment escapes all but ASCII. To both, a string is only its hash.
+  void write_string(Expr string) {
+    const bool is_plain = std::ranges::all_of(string.name(), [](char letter) {
+      return letter >= ' ' && letter <= '~' && !std::string_view("\"'\\{}#").contains(letter);
+    });
+    is_plain ? write("\"", string.name(), "\"") : write(print_number(string.number()));
+  }
+
+  void write_feature(const std::string& name) {
+    if (std::ranges::any_of(generating_, [&](const Type* type) { return type->has(name); })) {
+      fail(ErrorKind::BadOption, "the function '{}' has the name of a tensor dimension; rename it", name);
+    }
+    write(name);
+  }
+
+  void write_unary(UnaryOp op, Expr operand) {
+    if (op != UnaryOp::Neg && op != UnaryOp::Not) return write(spelling(op), "(", operand, ")");
+    // Deployment writes -(-x) as --x, which it cannot read.
+    const bool doubles_prefix = is_prefix(operand) && name_for(operand).empty();
+    if (!doubles_prefix) return write(spelling(op), Operand{operand});
+    write(Operand{operand}, op == UnaryOp::Neg ? " * -1" : " == 0");
+  }
+
+  /// One flat chain, so that a forest does not nest. Deployment would add up two numbers side by side.
+  void write_sum(Expr sum) {
+    std::vector<Expr> terms{sum[1]};
+    Expr rest = sum[0];
+    while (rest.is(BinaryOp::Add) && name_for(rest).empty() && !terms.back().is(Kind::Number)) {
+      terms.push_back(rest[1]);
+      rest = rest[0];
+    }
+    write(Operand{rest});
+    for (; !terms.empty(); terms.pop_back()) write(" + ", Operand{terms.back()});
+  }
+
+  void write_binary(BinaryOp op, Expr left, Expr right) {
+    const bool may_swap = !commutes(op) && !is_java_tensor(left) && !is_java_number(right);
+    if (may_swap && is_ordering(op)) return write_ordering(op, left, right);
+    const bool java_refuses = may_swap && !right.is_scalar() && op != BinaryOp::Sub;
+    // max(t, d0) would be read as a reduction.
+    const bool reads_as_reduce = is_call(op) && !left.is_scalar() && right.is_scalar() &&
+                                 !right.is(Kind::Number) && right.operands().empty() &&
+                                 left.type().has(right.name());
+    if (java_refuses || reads_as_reduce) return write_as_join(op, left, right);
+
+    const bool needs_double = may_swap && may_be_java_boolean(left);
+    if (is_call(op) && !needs_double) return write(spelling(op), "(", left, ", ", right, ")");
+    if (is_call(op)) return write(spelling(op), "(", Operand{left}, " * 1, ", right, ")");
+    if (needs_double) return write("(", Operand{left}, " * 1) ", spelling(op), " ", Operand{right});
+    write_side(op, left, true);
+    write(" ", spelling(op), " ");
+    write_side(op, right, false);
+  }
+
+  void write_side(BinaryOp op, Expr side, bool is_left) {
+    // Deployment turns a product with a plain 0 into 0, losing the shape and any NaN.
+    if (side.is_number(0) && (op == BinaryOp::Mul || (op == BinaryOp::Div && is_left)))
+      return write("floor(", side, ")");
+    // It also turns a && b into if(a, b, 0), which is b rather than 1.
+    if (is_logical(op) && side.is_scalar() && !is_truth(side)) {
+      return side.is(Kind::Number) ? write(side.number() != 0 ? "1" : "0")
+                                   : write("(", Operand{side}, " != 0)");
+    }
+    write(Operand{side});
+  }
+
+  void write_ordering(BinaryOp op, Expr left, Expr right) {
+    if (is_java_tensor(right) || is_java_number(left)) return write_binary(mirrored(op), right, left);
+    if (op == BinaryOp::LessEqual || op == BinaryOp::GreaterEqual) return write_as_join(op, left, right);
+    write("(");
+    write_binary(BinaryOp::Sub, left, right);
+    write(") ", spelling(op), " 0");
+  }
+
+  void write_as_join(BinaryOp op, Expr left, Expr right) {
+    write("join(", left, ", ", right, ", f(a,b)(");
+    is_call(op) ? write(spelling(op), "(a, b)))") : write("a ", spelling(op), " b))");
+  }
+
+  void write_in(Expr node) {
+    // Java takes `t in [..]` for a scalar.
+    node.is_scalar() ? write(Operand{node[0]}, " in [") : write("map(", node[0], ", f(a)(a in [");
+    std::string_view separator;
+    for (const Expr member : node.operands().subspan(1)) {
+      if (!std::isfinite(member.number()))
+        fail(ErrorKind::BadExpression, "a set can hold only finite numbers");
+      write(std::exchange(separator, ", "));
+      write_out(member);
+    }
+    write(node.is_scalar() ? "]" : "]))");
+  }
+
+  void write_rename(Expr node) {
+    Names from;
+    Names to;
+    for (std::size_t axis = 0; axis < node.names().size(); ++axis) {
+      const std::string& old_name = node[0].type().dimensions()[axis].name;
+      if (old_name == node.names()[axis]) continue;
+      from.push_back(old_name);
+      to.push_back(node.names()[axis]);
+    }
+    if (from.size() == 1) return write("rename(", node[0], ", ", from, ", ", to, ")");
+    write("rename(", node[0], ", (", from, "), (", to, "))");
+  }
+
+  void write_generate(Expr node) {
+    generating_.push_back(&node.type());
+    write(to_string(node.type()), "(", node[0], ")");
+    generating_.pop_back();
+  }
+
+  void write_literal(Expr node) {
+    const Type& type = node.type();
+    const Shape shape = type.shape();
+    write(to_string(type), ":");
+    // How many axes start anew at this cell.
+    const auto lists_opened = [&](std::int64_t cell) {
+      std::size_t count = 0;
+      for (auto size = shape.rbegin(); size != shape.rend() && cell % *size == 0; cell /= *size++) ++count;
+      return count;
+    };
+    for (std::int64_t cell = 0; cell < type.cell_count(); ++cell) {
+      if (cell > 0) write(", ");
+      out_.append(lists_opened(cell), '[');
+      node.is(Kind::Literal) ? write(node[cell]) : write(print_cell(node.value().at(cell), type.cell()));
+      out_.append(lists_opened(cell + 1), ']');
+    }
+  }
+
+  void write_peek(Expr node) {
+    write(Operand{node[0]}, "{");
+    for (std::size_t i = 0; i < node.names().size(); ++i) {
+      // Without parentheses, an index would be read as a label.
+      const bool is_label = node[i + 1].is(Kind::Number);
+      write(i == 0 ? "" : ",", node.names()[i], is_label ? ":" : ":(", node[i + 1], is_label ? "" : ")");
+    }
+    write("}");
+  }
+
+  const NameOf& name_of_;
+  std::string out_;
+  std::vector<const Type*> generating_;
+  int depth_ = 0;
+};
+
+}  // namespace
+
+std::string print(Expr root, const NameOf& name_of) { return Printer(name_of).print(root); }
+
+std::string print_number(double value) {
+  // There is no literal for these, and deployment would fold 1/0 into a word that C++ does not know.
+  if (std::isnan(value)) return "sqrt(-1)";
+  if (std::isinf(value)) return value > 0 ? "exp(1000)" : "log(0)";
+  return value == 0 && std::signbit(value) ? "-0.0" : shortest(value);
+}
+
+}  // namespace onnx2expr::expr
