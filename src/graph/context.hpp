@@ -1,0 +1,88 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/builder.hpp"
+#include "load/model.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::graph {
+
+class Scope;
+
+/// What an operator's function sees of its node. The graph adds the node's name to any error that it throws.
+class Context {
+ public:
+  Context(Scope& scope, const load::Node& node) : scope_(scope), node_(node) {}
+
+  const load::Node& node() const { return node_; }
+  int opset() const { return node_.opset; }
+  Builder& build() const;
+
+  int input_count() const { return static_cast<int>(node_.inputs.size()); }
+  bool has_input(int position) const;
+  /// Throws if it is omitted, or is not a tensor.
+  Value input(int position) const;
+  /// From `first` on; all are tensors.
+  Values inputs(int first = 0) const;
+  /// A tensor or a sequence; an absent Value if it is omitted, or is an empty optional.
+  Value optional_input(int position) const;
+  /// Inputs that must be known at compile time. If one is not, the error tells the user what to pin.
+  Integers input_integers(int position) const;
+  std::int64_t input_integer(int position) const;
+  double input_number(int position) const;
+
+  int output_count() const { return static_cast<int>(node_.outputs.size()); }
+  bool has_output(int position) const;
+
+  /// Attributes. The loader has filled in the schema's defaults. Without a fallback, a missing one throws.
+  bool has(std::string_view name) const { return node_.attributes.contains(name); }
+  std::int64_t integer(std::string_view name, std::optional<std::int64_t> fallback = {}) const;
+  bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback) != 0; }
+  double number(std::string_view name, std::optional<double> fallback = {}) const;
+  std::string string(std::string_view name, std::optional<std::string_view> fallback = {}) const;
+  /// A missing list is empty.
+  const Integers& integers(std::string_view name) const;
+  const std::vector<float>& floats(std::string_view name) const;
+  const std::vector<std::string>& strings(std::string_view name) const;
+  Integers integers(std::string_view name, Integers fallback) const;
+  const Tensor& tensor(std::string_view name) const;
+  const load::Graph& graph(std::string_view name) const;
+  /// For a list that was an attribute in early opsets and is an input in later ones.
+  std::optional<Integers> integers_or_input(std::string_view name, int position) const;
+
+  /// The outputs of a subgraph, which may use the values around this node.
+  Values run(const load::Graph& subgraph, const Values& arguments) const;
+  /// This node's outputs by libonnx's function body.
+  Values expand() const;
+
+ private:
+  template <class Held>
+  const Held* find(std::string_view name, std::string_view expected, bool required) const;
+
+  Scope& scope_;
+  const load::Node& node_;
+};
+
+/// For a model that breaks ONNX's rules. Say what was expected, and what was found.
+template <class... Arguments>
+[[noreturn]] void invalid(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  throw Error(ErrorKind::BadModel, format_text(format.get(), fmt::make_format_args(arguments...)));
+}
+
+template <class... Arguments>
+void check(bool holds, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  if (!holds)
+    throw Error(ErrorKind::BadModel, format_text(format.get(), fmt::make_format_args(arguments...)));
+}
+
+/// For a valid model that an expression cannot express. Say why, and what to do.
+template <class... Arguments>
+[[noreturn]] void unsupported(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  throw Error(ErrorKind::Unsupported, format_text(format.get(), fmt::make_format_args(arguments...)));
+}
+
+}  // namespace onnx2expr::graph

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "expr/program.hpp"
+#include "load/model.hpp"
+#include "onnx2expr/options.hpp"
+
+namespace onnx2expr::graph {
+
+class Registry;
+
+/// A tensor of the model's main graph, with its expression.
+struct LoweredValue {
+  /// The node that computes it. It lives as long as the model.
+  const load::Node* node = nullptr;
+  /// Under the value's ONNX name, ready to be added to a program's outputs.
+  expr::Output output;
+};
+
+struct Lowered {
+  expr::Program program;
+  /// What the user should know, such as that a result depends on bits which a double does not hold.
+  std::vector<std::string> notes;
+  /// The pinned inputs with their ONNX type and shape, and those that have no cells.
+  std::map<std::string, Tensor> fixed_inputs;
+  /// Each node output that was lowered, in the model's order.
+  std::vector<LoweredValue> values;
+  /// What `--score` could be, if the program has none.
+  std::vector<std::string> score_choices;
+};
+
+/// Lowers what the model's outputs need, and nothing else. One error lists every obstacle.
+Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry);
+
+}  // namespace onnx2expr::graph
