@@ -16,5 +16,7 @@ void write_tensor_file(const std::string& path, const std::string& name, const T
 
 /// The bytes of a model with this graph. Each domain is imported at the version that its first node has.
 std::string serialize(const Graph& graph);
+/// The bytes of a TensorProto.
+std::string serialize(const std::string& name, const Tensor& tensor);
 
 }  // namespace onnx2expr::load

@@ -68,6 +68,8 @@ struct Graph {
 struct Model {
   /// The file, or empty for a model given as bytes.
   std::string path;
+  /// Only for a model given as bytes.
+  std::shared_ptr<const std::string> bytes;
   Graph graph;
 };
 

@@ -1,4 +1,10 @@
-# test_files (files.hpp) needs none of the library; test_support (the other headers) needs all of it.
-add_library(test_files STATIC files.cpp)
-target_include_directories(test_files PUBLIC ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(test_files PRIVATE Catch2::Catch2)
+function(add_test_library name source)
+  add_library(${name} STATIC ${source})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name} PUBLIC ${ARGN} PRIVATE Catch2::Catch2)
+endfunction()
+
+# One library for each header, so that a suite builds only the parts of the project that it tests.
+add_test_library(test_files files.cpp)
+add_test_library(test_onnx_text onnx_text.cpp onnx2expr_load)
+target_link_libraries(test_onnx_text PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)

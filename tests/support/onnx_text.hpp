@@ -26,7 +26,7 @@ inline Tensor int64s(const Shape& shape, const std::vector<std::int64_t>& values
 /// Outputs need no type. Text with no `<ir_version: ..., opset_import: [...]>` header imports `opset`,
 /// ai.onnx.ml 3 and com.microsoft 1. An initializer that has an input's name takes that input's place, so
 /// one text serves with run-time and with constant operands.
-std::string model_from_text(std::string_view text, const Tensors& initializers = {}, int opset = 23);
+std::string model_from_text(std::string_view source, const Tensors& initializers = {}, int opset = 23);
 
 /// An input as the text syntax declares it, such as "float[2,3] x".
 std::string declaration(const std::string& name, const Tensor& value);

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+/// The loader's share of the limits that docs/limits.md states.
+namespace onnx2expr::limits {
+
+/// Nodes in a model once its functions are inlined.
+inline constexpr std::int64_t kModelNodes = 1'000'000;
+/// Function calls and subgraphs inside each other.
+inline constexpr int kGraphNesting = 100;
+
+}  // namespace onnx2expr::limits

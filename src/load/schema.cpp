@@ -1,0 +1,113 @@
+#include <onnx/defs/schema.h>
+
+#include <array>
+
+#include "load/proto.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::load {
+namespace {
+
+using onnx::AttributeProto;
+using onnx::OpSchema;
+
+// In the order of Attribute's alternatives.
+constexpr std::array kAttributeTypes{AttributeProto::INT,     AttributeProto::FLOAT, AttributeProto::STRING,
+                                     AttributeProto::TENSOR,  AttributeProto::INTS,  AttributeProto::FLOATS,
+                                     AttributeProto::STRINGS, AttributeProto::GRAPH, AttributeProto::TENSOR};
+
+const OpSchema* find_schema(const Node& node) {
+  return onnx::OpSchemaRegistry::Schema(node.op_type, node.opset, node.domain);
+}
+
+void check_opset(const Node& node) {
+  const auto& ranges = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
+  const auto range = ranges.find(node.domain);
+  if (range == ranges.end()) return;
+  const std::string domain = node.domain.empty() ? "ai.onnx" : node.domain;
+  const auto [oldest, newest] = range->second;
+  if (node.opset < oldest) fail(ErrorKind::BadModel, "{} has no opset {}", domain, node.opset);
+  if (node.opset > newest) {
+    fail(ErrorKind::Unsupported,
+         "the model uses opset {} of {}, and the newest known is {}; export it with opset {} or lower",
+         node.opset, domain, newest, newest);
+  }
+}
+
+void check_values(std::string_view role, const std::vector<std::string>& values,
+                  const std::vector<OpSchema::FormalParameter>& formals, int fewest, int most) {
+  const auto count = std::ssize(values);
+  if (count < fewest) fail(ErrorKind::BadModel, "it needs at least {} {}s, but has {}", fewest, role, count);
+  if (count > most) fail(ErrorKind::BadModel, "it takes at most {} {}s, but has {}", most, role, count);
+  for (std::size_t position = 0; position < std::min(values.size(), formals.size()); ++position) {
+    if (values[position].empty() && formals[position].GetOption() == OpSchema::Single) {
+      fail(ErrorKind::BadModel, "its {} '{}' is required, but omitted", role, formals[position].GetName());
+    }
+  }
+}
+
+void check_attribute(const std::string& name, const Attribute& value, const OpSchema& schema, int opset) {
+  // ONNX reserves these names for tools' own notes.
+  if (name.starts_with("__")) return;
+  const auto declared = schema.attributes().find(name);
+  if (declared == schema.attributes().end()) {
+    fail(ErrorKind::BadModel, "{} has no attribute '{}' at opset {}", schema.Name(), name, opset);
+  }
+  const AttributeProto::AttributeType expected = declared->second.type;
+  const AttributeProto::AttributeType found = kAttributeTypes[value.index()];
+  const bool is_held_as_tensor = std::ranges::find(kAttributeTypes, expected) == kAttributeTypes.end();
+  if (found != (is_held_as_tensor ? AttributeProto::TENSOR : expected)) {
+    fail(ErrorKind::BadModel, "attribute '{}' must have type {}, but has type {}", name,
+         AttributeProto::AttributeType_Name(expected), AttributeProto::AttributeType_Name(found));
+  }
+}
+
+std::optional<onnx::FunctionProto> build_function(const OpSchema& schema, const Node& node,
+                                                  const std::vector<ValueInfo>& inputs) {
+  std::vector<onnx::TypeProto> types;
+  types.reserve(inputs.size());
+  for (const ValueInfo& input : inputs) types.push_back(to_proto(input));
+  const onnx::FunctionBodyBuildContextImpl context(to_proto(node), types);
+  onnx::FunctionProto function;
+  try {
+    if (schema.BuildContextDependentFunction(context, function, node.opset)) return function;
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    fail(ErrorKind::BadModel, "ONNX cannot expand {} here: {}", node.op_type, error.what());
+  }
+}
+
+}  // namespace
+
+void apply_schema(Node& node) {
+  check_opset(node);
+  const OpSchema* schema = find_schema(node);
+  if (schema == nullptr) return;
+  check_values("input", node.inputs, schema->inputs(), schema->min_input(), schema->max_input());
+  check_values("output", node.outputs, schema->outputs(), schema->min_output(), schema->max_output());
+  for (const auto& [name, value] : node.attributes) check_attribute(name, value, *schema, node.opset);
+  for (const auto& [name, declared] : schema->attributes()) {
+    if (node.attributes.contains(name)) continue;
+    if (declared.required) fail(ErrorKind::BadModel, "it needs the attribute '{}'", name);
+    if (declared.default_value.type() != AttributeProto::UNDEFINED) {
+      node.attributes.emplace(name, read_attribute(declared.default_value, {}));
+    }
+  }
+}
+
+std::optional<Graph> function_body(const Node& node, const std::vector<ValueInfo>& inputs) {
+  const OpSchema* schema = find_schema(node);
+  if (schema == nullptr) return std::nullopt;
+  // Some operators have a body only for opsets later than their own, with the same meaning.
+  Node call = node;
+  if (schema->HasContextDependentFunction()) {
+    call.opset = std::max(node.opset, schema->context_dependent_function_opset_versions().front());
+    const std::optional<onnx::FunctionProto> function = build_function(*schema, call, inputs);
+    return function ? std::optional(read_function(*function, call)) : std::nullopt;
+  }
+  if (!schema->HasFunction()) return std::nullopt;
+  call.opset = std::max(node.opset, schema->function_opset_versions().front());
+  return read_function(*schema->GetFunction(call.opset), call);
+}
+
+}  // namespace onnx2expr::load
