@@ -29,5 +29,6 @@ dependencies:
   - ninja=1
   - ccache=4
   - clang-tools=22
+  - clang-22  # Has the built-in headers that clang-tidy needs.
   - ruff
   - mypy
