@@ -9,6 +9,8 @@ namespace onnx2expr::limits {
 inline constexpr std::int64_t kCells = std::int64_t{1} << 30;
 /// Cells in a tensor that is written out in expression text.
 inline constexpr std::int64_t kLiteralCells = std::int64_t{1} << 25;
+/// Steps of a recurrent layer, and rows of a determinant: each is written out.
+inline constexpr std::int64_t kUnrolledSteps = 4096;
 /// Nesting of parentheses and calls in expression text that we read.
 inline constexpr int kExpressionNesting = 1000;
 

@@ -1,0 +1,237 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "graph/layers.hpp"
+#include "ops/family.hpp"
+#include "ops/nn/quantization.hpp"
+
+namespace onnx2expr::ops {
+namespace {
+
+/// Each is [batch, head, token, feature].
+struct Heads {
+  Value query;
+  Value key;
+  Value value;
+
+  std::int64_t query_count() const { return query.size(2); }
+  std::int64_t key_count() const { return key.size(2); }
+};
+
+/// From [batch, token, head * feature]. A tensor of rank 4 has its heads already.
+Value split_heads(const Context& op, const Value& x, std::string_view count_attribute) {
+  if (x.rank() == 4) return x;
+  expect_rank(x, "a query, key or value", 3);
+  const std::int64_t count = op.integer(count_attribute);
+  const std::int64_t features = divide_evenly(x.size(2), count, count_attribute);
+  return swap_axes(reshape(x, {x.size(0), x.size(1), count, features}), 1, 2);
+}
+
+Value merge_heads(const Value& x) {
+  return reshape(swap_axes(x, 1, 2), {x.size(0), x.size(2), x.size(1) * x.size(3)});
+}
+
+/// Consecutive query heads share one head of keys and values.
+Value repeat_heads(const Value& x, std::int64_t count) {
+  const std::int64_t group = divide_evenly(count, x.size(1), "the number of key and value heads");
+  if (group == 1) return x;
+  return remap(x, {x.size(0), count, x.size(2), x.size(3)}, [&](Indices address) {
+    address[1] = floor(address[1] / static_cast<double>(group));
+    return address;
+  });
+}
+
+/// Puts earlier keys and values in front, if there are any, and returns their number.
+std::int64_t prepend_past(Heads& heads, const Value& keys, const Value& values) {
+  check(static_cast<bool>(keys) == static_cast<bool>(values),
+        "expected past keys and values together, found one");
+  if (!keys) return 0;
+  heads.key = concat({keys, heads.key}, 2);
+  heads.value = concat({values, heads.value}, 2);
+  return keys.size(2);
+}
+
+Value scaled_scores(const Context& op, const Heads& heads) {
+  const double given = op.number("scale", 0);
+  const double scale = given != 0 ? given : 1 / std::sqrt(static_cast<double>(heads.query.size(3)));
+  return matmul(heads.query, swap_axes(repeat_heads(heads.key, heads.query.size(1)), 2, 3)) * scale;
+}
+
+Value weigh_values(const Value& probabilities, const Heads& heads) {
+  return matmul(probabilities, repeat_heads(heads.value, heads.query.size(1)));
+}
+
+/// Either may be absent, which allows everything.
+Value both(const Value& first, const Value& second) {
+  if (!first || !second) return first ? first : second;
+  return logical_and(first, second);
+}
+
+Value key_positions(const Heads& heads) { return heads.key.builder().iota(heads.key_count()); }
+
+Value causal_mask(const Heads& heads, std::int64_t past) {
+  const Value queries = along(heads.query.builder().iota(heads.query_count()), 0, 2);
+  return key_positions(heads) <= queries + static_cast<double>(past);
+}
+
+Value keys_before(const Heads& heads, const Value& ends) {
+  ends.builder().require(ends, 0, static_cast<double>(heads.key_count()));
+  return key_positions(heads) < along(ends, 0, 4);
+}
+
+/// Adds `bias` where a key is allowed, and `excluded` elsewhere. Both values may be absent.
+Value mask_scores(const Value& scores, const Value& allowed, const Value& bias, double excluded) {
+  const Value shift = bias ? bias : scores.builder().scalar(scores.type(), 0);
+  const Value masked = allowed ? scores + select(allowed, shift, excluded) : plus_optional(scores, bias);
+  return expect_shape(masked, "the masked scores", scores.shape());
+}
+
+/// Excludes a key as -infinity does. A query with no key at all then weighs all alike, as in ONNX Runtime,
+/// instead of spreading NaN to every token.
+constexpr double kExcluded = std::numeric_limits<float>::lowest();
+
+/// A mask may stop short of the last keys, which it then excludes.
+Value pad_mask(const Value& mask, std::int64_t key_count) {
+  Integers after(expect_rank_from(mask, "attn_mask", 1).rank(), 0);
+  after.back() = std::max<std::int64_t>(0, key_count - mask.size(-1));
+  return pad(mask, Integers(mask.rank(), 0), after, mask.type() == ElementType::Bool ? 0 : -kInfinity);
+}
+
+Values lower_attention(Context& op) {
+  Heads heads{split_heads(op, op.input(0), "q_num_heads"), split_heads(op, op.input(1), "kv_num_heads"),
+              split_heads(op, op.input(2), "kv_num_heads")};
+  const std::int64_t past = prepend_past(heads, op.optional_input(4), op.optional_input(5));
+  const ElementType type = heads.query.type();
+  const ElementType precision = type == ElementType::Double ? type : ElementType::Float;
+
+  Value allowed = op.flag("is_causal") ? causal_mask(heads, past) : Value();
+  Value bias;
+  if (op.has_input(6)) allowed = both(allowed, keys_before(heads, op.input(6)));
+  if (op.has_input(3)) {
+    const Value mask = op.opset() < 24 ? op.input(3) : pad_mask(op.input(3), heads.key_count());
+    if (mask.type() == ElementType::Bool) {
+      allowed = both(allowed, mask);
+    } else {
+      bias = cast(mask, precision);
+    }
+  }
+
+  const Value scores = retype(scaled_scores(op, heads), precision);
+  const double cap = op.number("softcap");
+  const Value capped = cap > 0 ? tanh(scores / cap) * cap : scores;
+  const Value probabilities = softmax(mask_scores(capped, allowed, bias, kExcluded), {-1});
+  const Value y = retype(weigh_values(probabilities, heads), type);
+
+  const Values stages{scores, capped, mask_scores(capped, allowed, bias, -kInfinity), probabilities};
+  const std::int64_t stage = op.integer("qk_matmul_output_mode");
+  check(stage >= 0 && stage < std::ssize(stages), "expected qk_matmul_output_mode 0 to 3, found {}", stage);
+  return {op.input(0).rank() == 3 ? merge_heads(y) : y, heads.key, heads.value, retype(stages[stage], type)};
+}
+
+/// ONNX Runtime's masks: 0 or 1 for each key or each pair, or where each document's keys end and then start.
+Value unpadded_keys(const Heads& heads, const Value& mask) {
+  const std::int64_t batch = heads.query.size(0);
+  if (mask.rank() == 2 || mask.rank() == 3) {
+    mask.builder().expect_mask(mask);
+    return unsqueeze(mask > 0, axes_between(1, 5 - mask.rank()));
+  }
+  if (mask.rank() != 1 || (mask.size() != batch && mask.size() != 2 * batch)) {
+    unsupported(
+        "expected a mask of rank 2 or 3, or {} or {} positions; found shape {}. Optimize the model for "
+        "the CPU provider",
+        batch, 2 * batch, to_string(mask.shape()));
+  }
+  Value before_end = keys_before(heads, slice(mask, 0, 0, batch));
+  if (mask.size() == batch) return before_end;
+  return both(before_end, logical_not(keys_before(heads, slice(mask, 0, batch, 2 * batch))));
+}
+
+/// What the com.microsoft operators share; gives [batch, token, head * feature].
+Value attend(const Context& op, const Heads& heads, std::int64_t past, const Value& mask, const Value& bias) {
+  if (op.flag("do_rotary") || op.flag("past_present_share_buffer")) {
+    unsupported(
+        "do_rotary and past_present_share_buffer serve GPU kernels. Optimize the model for the CPU provider");
+  }
+  const Value unbiased = scaled_scores(op, heads);
+  Value scores = retype(unbiased, ElementType::Float);
+  if (bias) scores = mask_scores(scores, {}, bias, 0);
+  if (mask)
+    scores = mask_scores(scores, unpadded_keys(heads, mask), {}, op.number("mask_filter_value", -10000));
+  if (op.flag("unidirectional") && heads.query_count() > 1) {
+    scores = mask_scores(scores, causal_mask(heads, past), {}, kExcluded);
+  }
+  return retype(merge_heads(weigh_values(softmax(scores, {-1}), heads)), unbiased.type());
+}
+
+/// For the operators that project their own input, and keep past keys and values in one tensor.
+Values attend_to_self(const Context& op, const Values& projections, const Value& mask, const Value& past,
+                      const Value& bias) {
+  Heads heads{split_heads(op, projections[0], "num_heads"), split_heads(op, projections[1], "num_heads"),
+              split_heads(op, projections[2], "num_heads")};
+  const std::int64_t past_count = past ? prepend_past(heads, take(past, 0, 0), take(past, 0, 1)) : 0;
+  return {attend(op, heads, past_count, mask, bias),
+          op.has_output(1) ? stack({heads.key, heads.value}, 0) : Value()};
+}
+
+Integers projection_sizes(const Context& op) {
+  const std::int64_t columns = expect_rank(op.input(1), "weights", 2).size(1);
+  const Integers& given = op.integers("qkv_hidden_sizes");
+  check(given.empty() || given.size() == 3, "expected three qkv_hidden_sizes, found {}", to_string(given));
+  return given.empty() ? Integers(3, divide_evenly(columns, 3, "the number of projections")) : given;
+}
+
+Values lower_packed_attention(Context& op) {
+  const Value x = expect_rank(op.input(0), "input", 3);
+  const Integers sizes = projection_sizes(op);
+  const Values biases = op.has_input(2) ? split(op.input(2), 0, sizes) : Values(3);
+  // As three products, so that a later slice of the tokens can shrink the queries alone.
+  Values projections = split(op.input(1), 1, sizes);
+  for (int i = 0; i < 3; ++i) projections[i] = plus_optional(matmul(x, projections[i]), biases[i]);
+  return attend_to_self(op, projections, op.optional_input(3), op.optional_input(4), op.optional_input(5));
+}
+
+Values lower_quantized_attention(Context& op) {
+  const Value product =
+      dequantized_matmul({expect_rank(op.input(0), "input", 3), op.input(3), op.optional_input(6)},
+                         {op.input(1), op.input(4), op.optional_input(7)});
+  const Value projected = retype(product + op.input(2), op.input(2).type());
+  return attend_to_self(op, split(projected, 2, projection_sizes(op)), op.optional_input(5),
+                        op.optional_input(8), {});
+}
+
+Values lower_multi_head_attention(Context& op) {
+  if (!op.has_input(2) || op.has_input(8) || op.has_input(9) || op.has_output(3)) {
+    unsupported(
+        "packed inputs, shared caches and the qk output serve text generation and GPU kernels. Optimize "
+        "the model for the CPU provider");
+  }
+  Values inputs{expect_rank(op.input(0), "query", 3), op.input(1), op.input(2)};
+  if (op.has_input(3)) {
+    const std::int64_t hidden = inputs[0].size(2);
+    const Values biases = split(op.input(3), 0, {hidden, hidden, op.input(3).size() - 2 * hidden});
+    // Keys and values that come with their heads have their bias already.
+    for (int i = 0; i < 3; ++i) inputs[i] = inputs[i].rank() == 3 ? inputs[i] + biases[i] : inputs[i];
+  }
+  Heads heads{split_heads(op, inputs[0], "num_heads"), split_heads(op, inputs[1], "num_heads"),
+              split_heads(op, inputs[2], "num_heads")};
+  const std::int64_t past = prepend_past(heads, op.optional_input(6), op.optional_input(7));
+  return {attend(op, heads, past, op.optional_input(4), op.optional_input(5)), heads.key, heads.value};
+}
+
+}  // namespace
+
+void register_attention(Registry& registry) {
+  registry.add("Attention", lower_attention,
+               "A query whose keys are all masked out weighs them equally, as in ONNX Runtime.");
+  registry.expand("RotaryEmbedding");
+  registry.expand("LinearAttention");
+  registry.expand("ai.onnx.preview.FlexAttention");
+  const std::string_view for_cpu = "The forms that ONNX Runtime's CPU provider runs.";
+  registry.add("com.microsoft.Attention", lower_packed_attention, for_cpu);
+  registry.add("com.microsoft.QAttention", lower_quantized_attention, for_cpu);
+  registry.add("com.microsoft.MultiHeadAttention", lower_multi_head_attention,
+               "Separate query, key and value; no shared cache and no `qk` output.");
+}
+
+}  // namespace onnx2expr::ops

@@ -1,0 +1,55 @@
+#include "graph/layers.hpp"
+#include "ops/family.hpp"
+#include "ops/nn/activations.hpp"
+
+namespace onnx2expr::ops {
+namespace {
+
+Value lower_fused_gemm(Context& op) {
+  return activation_named(op.string("activation")).with_attributes(op, "activation_")(gemm(op));
+}
+
+Value fused_operand(const Context& op, int position, std::string_view name) {
+  Value x = op.input(position);
+  if (op.flag(text("transBatch{}", name))) x = move_axis(expect_rank_from(x, name, 3), 0, -2);
+  return op.flag(text("trans{}", name)) && x.rank() > 1 ? swap_axes(x, -2, -1) : x;
+}
+
+Value lower_fused_matmul(Context& op) {
+  const Value product = matmul(fused_operand(op, 0, "A"), fused_operand(op, 1, "B"));
+  const double alpha = op.number("alpha", 1);
+  return alpha == 1 ? product : product * alpha;
+}
+
+/// Gaussian elimination in doubles. Each round takes the row with the largest first cell as its pivot.
+Value lower_det(Context& op) {
+  const Value x = expect_rank_from(op.input(0), "X", 2);
+  const std::int64_t order = x.size(-1);
+  check(x.size(-2) == order, "expected square matrices, found shape {}", to_string(x.shape()));
+  check_unrolled_steps(order);
+  const Shape batch(x.shape().begin(), x.shape().end() - 2);
+  Value matrix = reshape(cast(x, ElementType::Double), {cell_count(batch), order, order});
+  Value determinant = op.build().full(ElementType::Double, {matrix.size(0), 1, 1}, 1);
+  for (std::int64_t size = order; size > 0; --size) {
+    const Value chosen = unsqueeze(argmax(abs(slice(matrix, 2, 0, 1)), 1), {1});
+    const Value is_chosen = equal(along(op.build().iota(size), 1, 3), chosen);
+    const Value pivot_row = sum(select(is_chosen, matrix, 0), {1}, kKeepAxes);
+    const Value pivot = slice(pivot_row, 2, 0, 1);
+    determinant = determinant * select(equal(chosen, 0), pivot, -pivot);
+
+    const Value rest = slice(select(is_chosen, slice(matrix, 1, 0, 1), matrix), 1, 1, size);
+    const Value multiples = slice(rest, 2, 0, 1) / select(equal(pivot, 0), 1, pivot);
+    matrix = slice(rest - multiples * pivot_row, 2, 1, size);
+  }
+  return cast(reshape(determinant, batch), x.type());
+}
+
+}  // namespace
+
+void register_matrices(Registry& registry) {
+  registry.add("Det", lower_det);
+  registry.add("com.microsoft.FusedGemm", lower_fused_gemm);
+  registry.add("com.microsoft.FusedMatMul", lower_fused_matmul);
+}
+
+}  // namespace onnx2expr::ops
