@@ -75,6 +75,13 @@ Expr binary(BinaryOp op, Expr left, Expr right) {
 Expr binary(BinaryOp op, Expr left, double right) { return binary(op, left, left.pool().number(right)); }
 Expr binary(BinaryOp op, double left, Expr right) { return binary(op, right.pool().number(left), right); }
 
+Expr balanced(BinaryOp op, std::span<const Expr> operands) {
+  if (operands.size() == 1) return operands.front();
+  const std::size_t half = (operands.size() + 1) / 2;
+  const Expr left = balanced(op, operands.first(half));
+  return binary(op, left, balanced(op, operands.subspan(half)));
+}
+
 Expr if_else(Expr condition, Expr then_value, Expr else_value) {
   require_scalar(condition, "the condition of if");
   if (then_value.type() != else_value.type()) {

@@ -11,9 +11,6 @@
 namespace onnx2expr::expr {
 namespace {
 
-/// A few shared sums can stand for more text than any model has.
-constexpr std::int32_t kMaxForestLeaves = 1 << 26;
-
 /// The two operands that decide whether the node is a tree or a forest; none if it can be neither.
 std::span<const Expr> parts_of(Expr node) {
   if (!node.is_scalar()) return {};
@@ -85,17 +82,18 @@ ForestRecognizer::Answer ForestRecognizer::answer(Expr node) {
   return answers_[node.id()];
 }
 
-ForestRecognizer::Answer ForestRecognizer::combine(Expr node, Answer left, Answer right) const {
+ForestRecognizer::Answer ForestRecognizer::combine(Expr node, Answer left, Answer right) {
   const auto both_are = [&](Role first, Role second) {
     return (left.role == first || left.role == second) && (right.role == first || right.role == second);
   };
   const std::int32_t leaves = left.leaves + right.leaves;
+  if (leaves > kMaxForestLeaves) return {.role = Role::Other};
   if (node.is(Kind::If)) {
     const auto depth = static_cast<std::uint16_t>(std::max(left.depth, right.depth) + 1);
-    if (both_are(Role::Leaf, Role::Tree) && leaves <= kMaxTreeLeaves && depth <= kMaxTreeDepth) {
+    if (both_are(Role::Leaf, Role::Tree) && depth <= kMaxTreeDepth) {
       return {.leaves = leaves, .depth = depth, .role = Role::Tree};
     }
-  } else if (both_are(Role::Tree, Role::Forest) && leaves <= kMaxForestLeaves) {
+  } else if (both_are(Role::Tree, Role::Forest)) {
     return {.leaves = leaves, .role = Role::Forest};
   }
   return {.role = Role::Other};
@@ -104,6 +102,7 @@ ForestRecognizer::Answer ForestRecognizer::combine(Expr node, Answer left, Answe
 Forest ForestRecognizer::describe(Expr root) {
   Forest forest;
   forest.root = root;
+  forest.leaf_count = leaf_count(root);
   std::vector<Expr> pending{root};
   while (!pending.empty()) {
     const Expr next = pending.back();
@@ -148,13 +147,6 @@ std::vector<Forest> find_forests(std::span<const Expr> roots) {
   return forests;
 }
 
-Expr sum_of_trees(std::span<const Expr> trees) {
-  if (trees.size() == 1) return trees.front();
-  const std::size_t half = (trees.size() + 1) / 2;
-  const Expr left = sum_of_trees(trees.first(half));
-  return left + sum_of_trees(trees.subspan(half));
-}
-
 Expr with_features(const Forest& forest, std::span<const Expr> features) {
   if (std::ranges::equal(forest.features, features)) return forest.root;
   std::vector<Expr> replacements(forest.root.id());
@@ -170,7 +162,7 @@ Expr with_features(const Forest& forest, std::span<const Expr> features) {
   std::vector<Expr> trees;
   trees.reserve(forest.trees.size());
   for (const Expr tree : forest.trees) trees.push_back(replaced(tree));
-  return sum_of_trees(trees);
+  return balanced(BinaryOp::Add, trees);
 }
 
 std::vector<Expr> branch_nodes(std::span<const Expr> trees) {

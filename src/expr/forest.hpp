@@ -11,8 +11,8 @@
 /// A tree is nested `if`s over splits, with numbers as leaves. A forest is two or more trees joined by `+`.
 namespace onnx2expr::expr {
 
-/// FastForest takes no larger tree.
-inline constexpr int kMaxTreeLeaves = 2048;
+/// A few shared nodes can stand for more text than any model has.
+inline constexpr int kMaxForestLeaves = 1 << 24;
 /// Keeps the text of a tree well within the nesting that Vespa's parsers survive.
 inline constexpr int kMaxTreeDepth = 200;
 
@@ -35,6 +35,11 @@ struct Forest {
   std::vector<Expr> features;
   /// Thresholds and leaves are floats. FastForest and the tree VM round any others.
   bool has_float_numbers = true;
+  /// As written out.
+  std::int64_t leaf_count = 0;
+
+  /// FastForest's time grows with the leaves, and that of Vespa's other engines only with the depth.
+  bool suits_fast_forest() const { return leaf_count <= 400 * std::ssize(trees); }
 };
 
 /// Tells trees and forests from other nodes, and remembers each answer. For the nodes of one pool.
@@ -56,16 +61,13 @@ class ForestRecognizer {
   };
 
   Answer answer(Expr node);
-  Answer combine(Expr node, Answer left, Answer right) const;
+  static Answer combine(Expr node, Answer left, Answer right);
 
   std::vector<Answer> answers_;
 };
 
 /// The largest forests under the roots, with those inside their features, in topological order.
 std::vector<Forest> find_forests(std::span<const Expr> roots);
-
-/// The trees, of which there is at least one, as a balanced sum.
-Expr sum_of_trees(std::span<const Expr> trees);
 
 /// The same forest over other features, given in the order of `forest.features`.
 Expr with_features(const Forest& forest, std::span<const Expr> features);

@@ -1,0 +1,38 @@
+#include "expr/categories.hpp"
+
+#include <cmath>
+
+#include "expr/build.hpp"
+
+namespace onnx2expr::expr {
+namespace {
+
+bool is_category(Expr node) {
+  return node.is(Kind::String) || (node.is(Kind::Number) && !std::isnan(node.number()));
+}
+
+}  // namespace
+
+Expr indicator_of(const CategorySet& set) {
+  const bool is_single = set.members.size() == 1;
+  const Expr is_member =
+      is_single ? binary(BinaryOp::Equal, set.source, set.members.front()) : in(set.source, set.members);
+  return set.has_nan ? unary(UnaryOp::IsNan, set.source) + is_member : is_member;
+}
+
+std::optional<CategorySet> as_category_set(Expr indicator) {
+  const bool has_nan = indicator.is(BinaryOp::Add) && indicator[0].is(UnaryOp::IsNan);
+  const Expr test = has_nan ? indicator[1] : indicator;
+  if (!test.is(Kind::In) && !test.is(BinaryOp::Equal)) return std::nullopt;
+  if (has_nan && indicator[0][0] != test[0]) return std::nullopt;
+
+  CategorySet set{.source = test[0], .has_nan = has_nan};
+  for (const Expr member : test.operands().subspan(1)) {
+    if (!is_category(member)) return std::nullopt;
+    set.members.push_back(member);
+  }
+  if (set.members.empty()) return std::nullopt;
+  return set;
+}
+
+}  // namespace onnx2expr::expr

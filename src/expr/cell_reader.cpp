@@ -1,0 +1,145 @@
+#include "expr/cell_reader.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "expr/rounding.hpp"
+#include "expr/walk.hpp"
+
+namespace onnx2expr::expr {
+namespace {
+
+/// Preprocessing is a few steps long. Stopping here bounds the recursion.
+constexpr int kMaxDepth = 48;
+
+using Position = std::map<std::string, std::int64_t>;
+
+Position position_of(const Type& type, std::int64_t offset) {
+  Position position;
+  for (int axis = type.rank() - 1; axis >= 0; --axis) {
+    const Dimension& dimension = type.dimensions()[axis];
+    position[dimension.name] = offset % dimension.size;
+    offset /= dimension.size;
+  }
+  return position;
+}
+
+std::int64_t offset_of(const Type& type, const Position& position) {
+  std::int64_t offset = 0;
+  for (const Dimension& dimension : type.dimensions()) {
+    offset = offset * dimension.size + position.at(dimension.name);
+  }
+  return offset;
+}
+
+Address address_of(Pool& pool, const Position& position) {
+  Address address;
+  for (const auto& [name, index] : position) address.emplace_back(name, pool.number(static_cast<double>(index)));
+  return address;
+}
+
+bool has_fixed_address(Expr peek_node) {
+  return std::ranges::all_of(peek_node.operands().subspan(1), [](Expr index) { return index.is(Kind::Number); });
+}
+
+/// Where a cell of the peek's result lies in the tensor that it reads.
+Position position_in_operand(Expr peek_node, Position position) {
+  for (std::size_t i = 0; i < peek_node.names().size(); ++i) {
+    position[peek_node.names()[i]] = static_cast<std::int64_t>(peek_node[i + 1].number());
+  }
+  return position;
+}
+
+Expr stored_as(CellType cell, Expr scalar) { return cell == CellType::Float ? round_to_float(scalar) : scalar; }
+
+}  // namespace
+
+CellReader CellReader::down_to_features() {
+  CellReader reader;
+  reader.computes_on_peeks_ = true;
+  return reader;
+}
+
+Expr CellReader::read(Expr tensor, std::int64_t offset, int depth) {
+  if (const auto known = cells_.find({tensor.id(), offset}); known != cells_.end()) return known->second;
+  Expr result = depth < kMaxDepth ? look_through(tensor, offset, depth + 1) : Expr();
+  if (!result) result = peek(tensor, address_of(tensor.pool(), position_of(tensor.type(), offset)));
+  return cells_[{tensor.id(), offset}] = result;
+}
+
+Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
+  Pool& pool = tensor.pool();
+  const CellType cell = tensor.type().cell();
+  if (tensor.is(Kind::Constant)) return pool.number(tensor.value().at(offset));
+  if (cell != CellType::Float && cell != CellType::Double) return {};
+
+  Position position = position_of(tensor.type(), offset);
+  const auto read_at = [&](Expr operand, const Position& where) {
+    return read(operand, offset_of(operand.type(), where), depth);
+  };
+  switch (tensor.kind()) {
+    case Kind::Literal: return stored_as(cell, read(tensor[offset], 0, depth));
+    case Kind::Generate:
+      return stored_as(cell, resolve_peeks(substitute_indices(tensor[0], address_of(pool, position)), depth));
+    case Kind::Peek:
+      return has_fixed_address(tensor) ? read_at(tensor[0], position_in_operand(tensor, position)) : Expr();
+    case Kind::Rename: {
+      Position before;
+      for (int axis = 0; axis < tensor[0].type().rank(); ++axis) {
+        before[tensor[0].type().dimensions()[axis].name] = position.at(tensor.names()[axis]);
+      }
+      return read_at(tensor[0], before);
+    }
+    case Kind::Concat: {
+      const std::int64_t first_size = tensor[0].type().size_of(tensor.name());
+      const bool is_first = position[tensor.name()] < first_size;
+      if (!is_first) position[tensor.name()] -= first_size;
+      return stored_as(cell, read_at(tensor[is_first ? 0 : 1], position));
+    }
+    case Kind::Reduce:
+      if (tensor[0].type().cell_count() != tensor.type().cell_count() || tensor.is(Aggregator::Count)) return {};
+      return read(tensor[0], offset, depth);
+    case Kind::CellCast:
+    case Kind::Unary:
+    case Kind::Binary:
+    case Kind::In:
+    case Kind::Map:
+    case Kind::Join: return compute(tensor, position, depth);
+    default: return {};
+  }
+}
+
+Expr CellReader::compute(Expr tensor, const Position& position, int depth) {
+  if (tensor.is_scalar()) return resolve_peeks(tensor, depth);
+  const CellType cell = tensor.type().cell();
+  const std::size_t cellwise_count = tensor.is(Kind::Binary) || tensor.is(Kind::Join) ? 2 : 1;
+  std::vector<Expr> operands(tensor.operands().begin(), tensor.operands().end());
+  for (Expr& operand : std::span(operands).first(cellwise_count)) {
+    const bool is_number_for_floats = operand.is_scalar() && cell == CellType::Float;
+    operand = read(operand, offset_of(operand.type(), position), depth);
+    // One vector operation serves all the cells, but a comparison saves a peek for each category.
+    if (operand.is(Kind::Peek) && !computes_on_peeks_ && !tensor.is(BinaryOp::Equal)) return {};
+    if (is_number_for_floats) operand = round_to_float(operand);
+  }
+  const bool is_identity = tensor.is(BinaryOp::Mul) && operands[1].is_number(1);
+  return stored_as(cell, is_identity ? operands[0] : with_operands(tensor, operands));
+}
+
+Expr CellReader::resolve_peeks(Expr scalar, int depth) {
+  const auto descend = [](Expr node) {
+    return node.is_scalar() && (node.is(Kind::Unary) || node.is(Kind::Binary) || node.is(Kind::In));
+  };
+  std::unordered_map<Expr, Expr> resolved;
+  for (const Expr node : postorder({&scalar, 1}, descend)) {
+    if (!descend(node)) {
+      resolved[node] = node.is(Kind::Peek) ? read(node, 0, depth) : node;
+      continue;
+    }
+    std::vector<Expr> operands;
+    for (const Expr operand : node.operands()) operands.push_back(resolved.at(operand));
+    resolved[node] = with_operands(node, operands);
+  }
+  return resolved.at(scalar);
+}
+
+}  // namespace onnx2expr::expr

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "expr/expr.hpp"
+
+namespace onnx2expr::expr {
+
+/// Gives the cells of closed tensors as scalars, with exactly their values. It looks through data movement,
+/// and through cellwise work on tensors that were packed from scalars. Anything else is peeked.
+class CellReader {
+ public:
+  /// `offset` is row-major.
+  Expr cell(Expr tensor, std::int64_t offset) { return read(tensor, offset, 0); }
+  /// Works out the cell as scalar arithmetic on the cells of features, also where a peek would be faster.
+  static CellReader down_to_features();
+
+ private:
+  Expr read(Expr tensor, std::int64_t offset, int depth);
+  /// Empty if the cell has to be peeked.
+  Expr look_through(Expr tensor, std::int64_t offset, int depth);
+  Expr compute(Expr tensor, const std::map<std::string, std::int64_t>& address, int depth);
+  Expr resolve_peeks(Expr scalar, int depth);
+
+  bool computes_on_peeks_ = false;
+  std::map<std::pair<std::uint32_t, std::int64_t>, Expr> cells_;
+};
+
+}  // namespace onnx2expr::expr
