@@ -14,7 +14,8 @@ namespace onnx2expr::expr {
 
 Expr unary(UnaryOp op, Expr operand);
 Expr binary(BinaryOp op, Expr left, Expr right);
-/// Joins one or more operands pairwise, so that the result nests only as deep as the logarithm of their count.
+/// Joins one or more operands pairwise, so that the result nests only as deep as the logarithm of their
+/// count.
 Expr balanced(BinaryOp op, std::span<const Expr> operands);
 /// The condition is a scalar, and both branches have one type.
 Expr if_else(Expr condition, Expr then_value, Expr else_value);

@@ -34,12 +34,14 @@ std::int64_t offset_of(const Type& type, const Position& position) {
 
 Address address_of(Pool& pool, const Position& position) {
   Address address;
-  for (const auto& [name, index] : position) address.emplace_back(name, pool.number(static_cast<double>(index)));
+  for (const auto& [name, index] : position)
+    address.emplace_back(name, pool.number(static_cast<double>(index)));
   return address;
 }
 
 bool has_fixed_address(Expr peek_node) {
-  return std::ranges::all_of(peek_node.operands().subspan(1), [](Expr index) { return index.is(Kind::Number); });
+  return std::ranges::all_of(peek_node.operands().subspan(1),
+                             [](Expr index) { return index.is(Kind::Number); });
 }
 
 /// Where a cell of the peek's result lies in the tensor that it reads.
@@ -50,7 +52,9 @@ Position position_in_operand(Expr peek_node, Position position) {
   return position;
 }
 
-Expr stored_as(CellType cell, Expr scalar) { return cell == CellType::Float ? round_to_float(scalar) : scalar; }
+Expr stored_as(CellType cell, Expr scalar) {
+  return cell == CellType::Float ? round_to_float(scalar) : scalar;
+}
 
 }  // namespace
 
@@ -97,7 +101,8 @@ Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
       return stored_as(cell, read_at(tensor[is_first ? 0 : 1], position));
     }
     case Kind::Reduce:
-      if (tensor[0].type().cell_count() != tensor.type().cell_count() || tensor.is(Aggregator::Count)) return {};
+      if (tensor[0].type().cell_count() != tensor.type().cell_count() || tensor.is(Aggregator::Count))
+        return {};
       return read(tensor[0], offset, depth);
     case Kind::CellCast:
     case Kind::Unary:

@@ -12,7 +12,8 @@ namespace {
 /// Winitzki's approximation of the inverse error function, with ONNX Runtime's constants and float steps.
 Value probit(const Value& probability) {
   constexpr float kShape = 0.147F;
-  constexpr float kRoughPi = 3.14159F;  // NOLINT(modernize-use-std-numbers): the exact value gives other results.
+  constexpr float kRoughPi =
+      3.14159F;  // NOLINT(modernize-use-std-numbers): the exact value gives other results.
   const Value x = cast(probability, ElementType::Float) * 2 - 1;
   const Value logarithm = log((1 - x) * (1 + x));
   const Value shifted = logarithm * 0.5 + 2 / (kRoughPi * kShape);
@@ -64,9 +65,10 @@ void check_length(std::string_view name, std::size_t length, std::size_t expecte
 
 void check_tree_size(std::int64_t leaves) {
   if (leaves <= expr::kMaxForestLeaves) return;
-  fail(ErrorKind::Limit,
-       "the trees have more than {} leaves when written out for every row and target; use fewer rows or trees",
-       expr::kMaxForestLeaves);
+  fail(
+      ErrorKind::Limit,
+      "the trees have more than {} leaves when written out for every row and target; use fewer rows or trees",
+      expr::kMaxForestLeaves);
 }
 
 Classes::Classes(const Context& op, std::string_view integers_attribute)

@@ -78,7 +78,8 @@ Value couple_row(const Value& pairs, std::int64_t count) {
   Expr result = states.back().expr();
   for (int sweep = kSweeps - 1; sweep >= 0; --sweep) {
     const Value error = reduce(abs(excess_of(states[sweep])), Aggregator::Max, {0});
-    result = expr::if_else(less(error.expr(), kTolerance / static_cast<double>(count)), states[sweep].expr(), result);
+    result = expr::if_else(less(error.expr(), kTolerance / static_cast<double>(count)), states[sweep].expr(),
+                           result);
   }
   return build.wrap(form.type(), result);
 }
@@ -89,8 +90,8 @@ Value couple_pairs(const Value& pair_probabilities, std::int64_t class_count) {
   constexpr std::int64_t kMaxSteps = 2000;
   if (class_count == 2) return couple_two(pair_probabilities);
   if (class_count * pair_probabilities.size(0) > kMaxSteps) {
-    fail(ErrorKind::Limit, "probabilities for {} classes and {} rows are past the limit of {} in all", class_count,
-         pair_probabilities.size(0), kMaxSteps);
+    fail(ErrorKind::Limit, "probabilities for {} classes and {} rows are past the limit of {} in all",
+         class_count, pair_probabilities.size(0), kMaxSteps);
   }
   Values rows;
   for (std::int64_t row = 0; row < pair_probabilities.size(0); ++row) {

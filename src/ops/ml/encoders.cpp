@@ -40,7 +40,8 @@ bool is_small_whole(double value) { return value == std::floor(value) && std::fa
 
 /// Tries every key.
 Expr scan(Expr x, std::span<const Entry> entries, double fallback) {
-  const bool needs_no_branch = is_small_whole(fallback) && std::ranges::all_of(entries, is_small_whole, &Entry::value);
+  const bool needs_no_branch =
+      is_small_whole(fallback) && std::ranges::all_of(entries, is_small_whole, &Entry::value);
   std::vector<Expr> hits;
   std::vector<Expr> terms;
   for (const auto& [key, value] : entries) {
@@ -57,7 +58,8 @@ Expr scan(Expr x, std::span<const Entry> entries, double fallback) {
 /// Bisects numeric keys. Strings have no order that both of Vespa's engines share.
 Expr search(Expr x, std::span<const Entry> entries, double fallback) {
   constexpr std::size_t kLongestScan = 32;
-  if (entries.size() <= kLongestScan || entries[0].key.is(expr::Kind::String)) return scan(x, entries, fallback);
+  if (entries.size() <= kLongestScan || entries[0].key.is(expr::Kind::String))
+    return scan(x, entries, fallback);
   const std::size_t half = entries.size() / 2;
   const Expr below = search(x, entries.first(half), fallback);
   return choose(less(x, entries[half].key), below, search(x, entries.subspan(half), fallback));
@@ -98,8 +100,9 @@ Table table_for(const Value& x, const Tensor& keys, const std::vector<double>& v
     for (std::int64_t i = keys.size() - 1; i >= 0; --i) {
       const double key = keys.at(i);
       if (is_integer(keys.element_type()) && std::fabs(key) >= kExactInDouble) {
-        unsupported("the key {} is past 2^53, where Vespa cannot tell integers apart; use smaller ids or strings",
-                    keys.to_int64s()[i]);
+        unsupported(
+            "the key {} is past 2^53, where Vespa cannot tell integers apart; use smaller ids or strings",
+            keys.to_int64s()[i]);
       }
       (std::isnan(key) ? table.for_nan : by_number[key]) = values[i];
     }
@@ -119,8 +122,8 @@ Range range_of(const std::vector<double>& values) {
 /// Gives `fallback`, which has one cell, for what is not among the keys.
 Value encode(const Value& x, const Tensor& keys, const Tensor& values, const Tensor& fallback) {
   check(keys.size() == values.size(), "there are {} keys, but {} values", keys.size(), values.size());
-  check(holds_strings(keys) == (x.type() == ElementType::String), "the keys are of type {}, but the input is {}",
-        to_string(keys.element_type()), to_string(x.type()));
+  check(holds_strings(keys) == (x.type() == ElementType::String),
+        "the keys are of type {}, but the input is {}", to_string(keys.element_type()), to_string(x.type()));
   check(fallback.size() == 1 && holds_strings(fallback) == holds_strings(values),
         "expected one default value of type {}", to_string(values.element_type()));
 
@@ -153,15 +156,20 @@ Value encode(const Value& x, const Tensor& keys, const Tensor& values, const Ten
     result = x.builder().from_cells(type, x.shape(), cells, range);
   } else {
     const auto body = [&](Expr cell) {
-      return look_up(x.rank() == 0 && x.type() == ElementType::Float ? expr::round_to_float(cell) : cell, table);
+      return look_up(x.rank() == 0 && x.type() == ElementType::Float ? expr::round_to_float(cell) : cell,
+                     table);
     };
     result = map(x, type, body, range);
   }
   return labels.empty() ? result : result.with_labels(labels);
 }
 
-Tensor vector_of(const std::vector<std::string>& list) { return Tensor::from_strings({std::ssize(list)}, list); }
-Tensor vector_of(const Integers& list) { return Tensor::from_int64s(ElementType::Int64, {std::ssize(list)}, list); }
+Tensor vector_of(const std::vector<std::string>& list) {
+  return Tensor::from_strings({std::ssize(list)}, list);
+}
+Tensor vector_of(const Integers& list) {
+  return Tensor::from_int64s(ElementType::Int64, {std::ssize(list)}, list);
+}
 Tensor vector_of(const std::vector<float>& list) {
   return Tensor::from_doubles(ElementType::Float, {std::ssize(list)}, {list.begin(), list.end()});
 }
@@ -182,7 +190,8 @@ Tensor default_for(const Context& op, const Tensor& values) {
   return vector_of(std::vector{static_cast<float>(op.number("default_float", -0.0))});
 }
 
-/// Between strings and integers, in the direction that the input's type decides. Of equal keys, the last counts.
+/// Between strings and integers, in the direction that the input's type decides. Of equal keys, the last
+/// counts.
 Value translate(const Context& op, std::vector<std::string> strings, Integers integers) {
   std::ranges::reverse(strings);
   std::ranges::reverse(integers);
@@ -192,7 +201,9 @@ Value translate(const Context& op, std::vector<std::string> strings, Integers in
   return encode(op.input(0), keys, values, default_for(op, values));
 }
 
-Value category_mapper(Context& op) { return translate(op, op.strings("cats_strings"), op.integers("cats_int64s")); }
+Value category_mapper(Context& op) {
+  return translate(op, op.strings("cats_strings"), op.integers("cats_int64s"));
+}
 
 Value label_encoder(Context& op) {
   if (op.opset() == 1) {
@@ -217,7 +228,8 @@ Value one_hot_encoder(Context& op) {
   check(holds_strings(categories) == (x.type() == ElementType::String),
         "the categories are of type {}, but the input is {}", to_string(categories.element_type()),
         to_string(x.type()));
-  if (!op.flag("zeros")) op.build().note("an unknown category gives zeros, where ONNX Runtime stops with an error");
+  if (!op.flag("zeros"))
+    op.build().note("an unknown category gives zeros, where ONNX Runtime stops with an error");
   if (x.type() != ElementType::String) {
     const Value whole = is_floating(x.type()) ? map(x, [](Expr cell) { return truncate(cell); }) : x;
     const Value known = op.build().constant(categories);

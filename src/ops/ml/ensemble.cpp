@@ -27,7 +27,8 @@ class TreeWalker {
     while (!path_.empty()) {
       const std::int32_t position = path_.back();
       const TreeNode& node = nodes_[position];
-      if (node.test != Test::Leaf && (enter(node.if_true, name_of) || enter(node.if_false, name_of))) continue;
+      if (node.test != Test::Leaf && (enter(node.if_true, name_of) || enter(node.if_false, name_of)))
+        continue;
       order.push_back(position);
       on_path_[position] = false;
       path_.pop_back();
@@ -104,14 +105,14 @@ Test test_named(const std::string& mode, const NodeName& name_of, std::int32_t p
   if (mode == "LEAF") return Test::Leaf;
   const auto* const found = std::ranges::find(kNames, mode);
   if (found == kNames.end()) {
-    invalid("{} has the mode '{}'; expected LEAF, or BRANCH_ and LEQ, LT, GTE, GT, EQ or NEQ", name_of(position),
-            mode);
+    invalid("{} has the mode '{}'; expected LEAF, or BRANCH_ and LEQ, LT, GTE, GT, EQ or NEQ",
+            name_of(position), mode);
   }
   return static_cast<Test>(found - kNames.begin());
 }
 
 /// The list of integers `name`, which has one entry for each of `count` nodes or weights.
-const Integers& column(const Context& op, const std::string& name, std::size_t count) {
+const Integers& column(const Context& op, std::string_view name, std::size_t count) {
   const Integers& values = op.integers(name);
   check_length(name, values.size(), count);
   return values;
@@ -232,8 +233,8 @@ Ensemble read_ensemble_by_positions(const Context& op, std::int64_t feature_coun
     return id >= 0 && id < limit ? narrow_id(is_leaf ? std::ssize(modes) + id : id) : -1;
   };
   for (std::size_t i = 0; i < count; ++i) {
-    check(modes[i] >= 0 && modes[i] < static_cast<int>(Test::Leaf), "node {} has the mode {}; expected 0 to 6", i,
-          modes[i]);
+    check(modes[i] >= 0 && modes[i] < static_cast<int>(Test::Leaf),
+          "node {} has the mode {}; expected 0 to 6", i, modes[i]);
     ensemble.nodes[i] = {.threshold = thresholds[i],
                          .feature = narrow_id(features[i]),
                          .if_true = child(i, 0),

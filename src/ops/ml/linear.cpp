@@ -12,7 +12,8 @@ Value linear_regressor(Context& op) {
   const std::int64_t targets = op.integer("targets");
   check(targets > 0, "targets is {}; expected at least 1", targets);
   Value scores = products(op, targets);
-  if (std::ssize(op.floats("intercepts")) == targets) scores = scores + float_attribute(op, "intercepts", {targets});
+  if (std::ssize(op.floats("intercepts")) == targets)
+    scores = scores + float_attribute(op, "intercepts", {targets});
   return transformed(scores, transform_of(op));
 }
 
@@ -36,7 +37,8 @@ Values linear_classifier(Context& op) {
     return {classes.at(is_positive), classes.name_columns(both)};
   }
   const Value digit = retype(is_positive, ElementType::String).with_labels({"0", "1"});
-  return {classes.are_strings() ? digit : is_positive, classes.name_columns(transformed(scores, transform_of(op)))};
+  return {classes.are_strings() ? digit : is_positive,
+          classes.name_columns(transformed(scores, transform_of(op)))};
 }
 
 }  // namespace

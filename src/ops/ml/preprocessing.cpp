@@ -10,13 +10,14 @@ namespace {
 Value by_features(const Context& op) {
   const Value x = op.input(0);
   check(x.type() != ElementType::String, "expected numbers, but the input holds strings; encode them first");
-  check(x.rank() > 0 && !x.empty(), "expected an input with features, but its shape is {}", to_string(x.shape()));
+  check(x.rank() > 0 && !x.empty(), "expected an input with features, but its shape is {}",
+        to_string(x.shape()));
   return x.rank() <= 2 ? x : reshape(x, {-1, x.size(1)});
 }
 
 /// From a list with one entry for each feature, or one for all.
-Value for_each_feature(const Context& op, std::string_view name, ElementType type, const std::vector<double>& list,
-                       const Value& x) {
+Value for_each_feature(const Context& op, std::string_view name, ElementType type,
+                       const std::vector<double>& list, const Value& x) {
   check(list.size() == 1 || std::ssize(list) == x.size(-1), "{} has {} entries; expected 1 or {}", name,
         list.size(), x.size(-1));
   return op.build().constant(type, {std::ssize(list)}, list);
@@ -37,15 +38,17 @@ Value imputer(Context& op) {
   const Value x = by_features(op);
   const bool is_float = is_floating(x.type());
   const std::string_view name = is_float ? "imputed_value_floats" : "imputed_value_int64s";
-  const std::vector<double> list = is_float ? std::vector<double>(op.floats(name).begin(), op.floats(name).end())
-                                            : std::vector<double>(op.integers(name).begin(), op.integers(name).end());
+  const std::vector<double> list =
+      is_float ? std::vector<double>(op.floats(name).begin(), op.floats(name).end())
+               : std::vector<double>(op.integers(name).begin(), op.integers(name).end());
   const double missing =
       is_float ? op.number("replaced_value_float") : static_cast<double>(op.integer("replaced_value_int64"));
   const Value replacements = for_each_feature(op, name, x.type(), list, x);
   const auto impute = [&](Expr value, Expr replacement) {
     return choose(std::isnan(missing) ? is_nan(value) : equal(value, missing), replacement, value);
   };
-  return reshape(join(x, replacements, x.type(), impute, x.range().hull(replacements.range())), op.input(0).shape());
+  return reshape(join(x, replacements, x.type(), impute, x.range().hull(replacements.range())),
+                 op.input(0).shape());
 }
 
 Value normalizer(Context& op) {
@@ -89,7 +92,8 @@ Value feature_vectorizer(Context& op) {
 Value zip_map(Context& op) {
   const Classes classes(op, "classlabels_int64s");
   const Value scores = input_rows(op);
-  check(scores.size(1) == classes.count(), "there are {} labels for {} scores", classes.count(), scores.size(1));
+  check(scores.size(1) == classes.count(), "there are {} labels for {} scores", classes.count(),
+        scores.size(1));
   return classes.name_columns(scores);
 }
 
@@ -104,7 +108,8 @@ void register_preprocessing(Registry& registry) {
   registry.add("ai.onnx.ml.Scaler", scaler);
   registry.add("ai.onnx.ml.ZipMap", zip_map, "The maps become a tensor with a column for each class.");
   for (const std::string_view name : {"ai.onnx.ml.CastMap", "ai.onnx.ml.DictVectorizer"}) {
-    registry.refuse(name, "it reads a map, which no rank feature supplies; export the model from a tensor input");
+    registry.refuse(name,
+                    "it reads a map, which no rank feature supplies; export the model from a tensor input");
   }
 }
 

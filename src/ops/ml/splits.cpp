@@ -35,7 +35,8 @@ Expr count_reached(Expr value, std::span<const double> cuts, double already) {
   if (cuts.empty()) return value.pool().number(already);
   const std::size_t middle = cuts.size() / 2;
   const Expr below = count_reached(value, cuts.first(middle), already);
-  const Expr above = count_reached(value, cuts.subspan(middle + 1), already + static_cast<double>(middle) + 1);
+  const Expr above =
+      count_reached(value, cuts.subspan(middle + 1), already + static_cast<double>(middle) + 1);
   return choose(less(value, cuts[middle]), below, above);
 }
 
@@ -83,7 +84,8 @@ Expr Splitter::by_order(const TreeNode& node, Expr if_true, Expr if_false) {
   }
   const auto reached = std::ranges::upper_bound(source.cuts, cut) - source.cuts.begin();
   const double threshold = source.cuts.empty() ? next_float_from(cut) : static_cast<double>(reached);
-  return branch({.feature = source.ordered, .threshold = threshold, .nan_is_less = nan_is_below}, below, above);
+  return branch({.feature = source.ordered, .threshold = threshold, .nan_is_less = nan_is_below}, below,
+                above);
 }
 
 Expr Splitter::by_category(std::int32_t feature, std::vector<double> members, bool has_nan, Expr inside,

@@ -55,8 +55,10 @@ Value svm_regressor(Context& op) {
   const Value rows = cast(input_rows(op), ElementType::Float);
   const std::int64_t vector_count = op.integer("n_supports");
   const Value terms = vector_count > 0 ? kernel_values(op, rows, vector_count) : rows;
-  const Value score = dot_each(terms, float_attribute(op, "coefficients", {1, terms.size(1)})) + first_offset(op);
-  if (transform_of(op) != Transform::None) op.build().note("post_transform has no effect, as in ONNX Runtime");
+  const Value score =
+      dot_each(terms, float_attribute(op, "coefficients", {1, terms.size(1)})) + first_offset(op);
+  if (transform_of(op) != Transform::None)
+    op.build().note("post_transform has no effect, as in ONNX Runtime");
   return op.flag("one_class") ? select(score > 0, 1.0, -1.0) : score;
 }
 
@@ -72,8 +74,8 @@ Pairs decide_pairs(const Context& op, const Value& rows, const Integers& sizes) 
   const std::vector<float>& coefficients = op.floats("coefficients");
   Integers starts{0};
   for (const std::int64_t size : sizes) {
-    check(size >= 0 && size <= std::ssize(coefficients), "vectors_per_class has the entry {}; expected 0 to {}",
-          size, coefficients.size());
+    check(size >= 0 && size <= std::ssize(coefficients),
+          "vectors_per_class has the entry {}; expected 0 to {}", size, coefficients.size());
     starts.push_back(starts.back() + size);
   }
   const std::int64_t vector_count = starts.back();
@@ -115,7 +117,8 @@ Value most_voted(const Pairs& pairs) {
 Value platt_probabilities(const Context& op, const Pairs& pairs) {
   constexpr float kLeast = 1e-7F;
   const Shape shape{pairs.decisions.size(1)};
-  const Value logits = pairs.decisions * -float_attribute(op, "prob_a", shape) - float_attribute(op, "prob_b", shape);
+  const Value logits =
+      pairs.decisions * -float_attribute(op, "prob_a", shape) - float_attribute(op, "prob_b", shape);
   return couple_pairs(clip(sigmoid(logits), kLeast, 1 - kLeast), pairs.sides.size(0));
 }
 

@@ -144,7 +144,8 @@ Expr sum_of(expr::Pool& pool, const std::vector<Expr>& terms, expr::ForestRecogn
 
 class RowTotals {
  public:
-  RowTotals(const Ensemble& ensemble, TreeBuilder builder, expr::Pool& pool, expr::ForestRecognizer& recognizer)
+  RowTotals(const Ensemble& ensemble, TreeBuilder builder, expr::Pool& pool,
+            expr::ForestRecognizer& recognizer)
       : ensemble_(ensemble), builder_(std::move(builder)), pool_(pool), recognizer_(recognizer) {}
 
   Total total(std::int64_t target, const Contributors& contributors, Aggregate aggregate, bool keep_doubles) {
@@ -171,7 +172,8 @@ class RowTotals {
     std::vector<Expr> terms = build_all(contributors, head);
     if (keep_doubles) terms.append_range(build_all(contributors, tail));
     result.value = sum_of(pool_, terms, recognizer_);
-    if (aggregate == Aggregate::Average) result.value = result.value / static_cast<double>(ensemble_.trees.size());
+    if (aggregate == Aggregate::Average)
+      result.value = result.value / static_cast<double>(ensemble_.trees.size());
     return result;
   }
 
@@ -179,7 +181,8 @@ class RowTotals {
   static double float_head(double weight) {
     const auto head = static_cast<float>(weight);
     if (std::isinf(head) && std::isfinite(weight)) {
-      unsupported("a leaf has the weight {}, but Vespa holds leaves as floats; scale the targets down", weight);
+      unsupported("a leaf has the weight {}, but Vespa holds leaves as floats; scale the targets down",
+                  weight);
     }
     return head;
   }
@@ -222,7 +225,8 @@ class RowTotals {
 
 std::vector<Total> tree_totals(const Ensemble& ensemble, const Value& rows, Aggregate aggregate,
                                ElementType result_type) {
-  check(ensemble.target_count > 0, "expected at least one target or class, but found {}", ensemble.target_count);
+  check(ensemble.target_count > 0, "expected at least one target or class, but found {}",
+        ensemble.target_count);
   check_tree_size(ensemble.target_count);
   check_tree_size(cell_count({rows.size(0), ensemble.target_count + std::ssize(ensemble.weights)}));
   const std::vector<Contributors> contributors = contributors_by_target(ensemble);

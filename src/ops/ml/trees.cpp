@@ -10,7 +10,9 @@ namespace {
 Expr plus(Expr value, double base) { return base == 0 ? value : value + base; }
 
 /// ONNX Runtime leaves a target that got no weight at 0, without its base value.
-Expr with_base(const Total& total, double base) { return choose(total.has_weight, plus(total.value, base), 0); }
+Expr with_base(const Total& total, double base) {
+  return choose(total.has_weight, plus(total.value, base), 0);
+}
 
 /// One for each target, and 0 unless the model has exactly that many.
 std::vector<double> base_values(const Context& op, std::int64_t target_count) {
@@ -70,7 +72,8 @@ Prediction one_class(const Context& op, const Total& total) {
 
 Prediction many_classes(const Context& op, std::span<const Total> totals) {
   const std::vector<double> bases = numbers_or_tensor(op, "base_values");
-  check(bases.size() <= totals.size(), "base_values has {} entries for {} classes", bases.size(), totals.size());
+  check(bases.size() <= totals.size(), "base_values has {} entries for {} classes", bases.size(),
+        totals.size());
   std::vector<Expr> scores;
   std::vector<Expr> contenders;
   for (std::size_t i = 0; i < totals.size(); ++i) {
@@ -89,9 +92,10 @@ struct BinaryWeights {
 
 BinaryWeights binary_weights(const Ensemble& ensemble) {
   const auto& weights = ensemble.weights;
-  const bool one_class =
-      !weights.empty() && std::ranges::adjacent_find(weights, std::not_equal_to(), &Weight::target) == weights.end();
-  const bool has_negative = std::ranges::any_of(weights, [](const Weight& weight) { return weight.value < 0; });
+  const bool one_class = !weights.empty() && std::ranges::adjacent_find(weights, std::not_equal_to(),
+                                                                        &Weight::target) == weights.end();
+  const bool has_negative =
+      std::ranges::any_of(weights, [](const Weight& weight) { return weight.value < 0; });
   return {.are_for_one_class = one_class, .are_probabilities = one_class && !has_negative};
 }
 
@@ -106,7 +110,8 @@ Prediction two_classes(const Context& op, const Total& first, const Total& secon
 
   const auto from_both = [&] { return transformed(row_of(op, {opposite, second_score}), transform); };
   const auto from_first = [&] {
-    if (bases.size() == 2) return transformed(row_of(op, {first_score, first_score.pool().number(0)}), transform);
+    if (bases.size() == 2)
+      return transformed(row_of(op, {first_score, first_score.pool().number(0)}), transform);
     const OtherClass other = weights.are_probabilities ? OtherClass::OneMinus : OtherClass::Negated;
     return both_classes(row_of(op, {first_score}), other, transform);
   };
@@ -136,7 +141,8 @@ Values tree_ensemble_classifier(Context& op) {
     scores.push_back(prediction.scores);
   }
   Value position = concat(positions, 0);
-  if (classes.count() == 1 && classes.are_strings()) position = op.build().full(position.type(), position.shape(), 0);
+  if (classes.count() == 1 && classes.are_strings())
+    position = op.build().full(position.type(), position.shape(), 0);
   // Otherwise ONNX Runtime answers 0 or 1, whatever the integer labels are.
   const bool uses_labels =
       classes.are_strings() || classes.count() > 2 || (classes.count() == 2 && weights.are_for_one_class);
