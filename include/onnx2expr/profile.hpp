@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "onnx2expr/tensor.hpp"
@@ -11,6 +12,9 @@
 namespace onnx2expr {
 
 enum class Phase : std::uint8_t { First, Second, Global };
+
+/// "first", "second" or "global".
+std::string_view to_string(Phase phase);
 
 /// How to write a model as a rank profile.
 struct ProfileOptions {
@@ -41,6 +45,17 @@ struct RankProfile {
     /// What the model needs of the values, where that is known. Both ends are included.
     std::optional<double> lowest;
     std::optional<double> highest;
+  };
+
+  /// A document field or a query input that the inputs read.
+  struct Source {
+    std::string name;
+    /// As a schema writes it, such as "float" or "tensor<float>(x[3])".
+    std::string type;
+    /// A field for text features, such as `bm25`, and not an attribute.
+    bool is_index = false;
+    /// The user's schema or an inherited profile already declares it.
+    bool is_declared = false;
   };
 
   struct Constant {
@@ -85,8 +100,10 @@ struct RankProfile {
   std::string file;
 
   std::vector<Input> inputs;
-  /// The type of each `query(..)` feature that the profile declares.
-  std::map<std::string, std::string> query_inputs;
+  /// The names of all the model's inputs in graph order, pinned and zero-sized ones included.
+  std::vector<std::string> onnx_inputs;
+  std::vector<Source> fields;
+  std::vector<Source> query_inputs;
   std::vector<Constant> constants;
   /// Each follows those that it uses.
   std::vector<Function> functions;
@@ -103,7 +120,7 @@ struct RankProfile {
   std::string text() const;
   /// The same program as JSON, in the format of proto/manifest.proto.
   std::string manifest() const;
-  /// One feed operation, as JSON, with a value for each attribute that the profile reads.
+  /// One feed operation, as JSON, with a value for each of `fields`.
   std::string sample_document() const;
   /// The JSON body of a request that ranks with the profile.
   std::string sample_query() const;

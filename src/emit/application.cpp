@@ -1,0 +1,276 @@
+#include "emit/application.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "emit/files.hpp"
+#include "emit/ledger.hpp"
+#include "emit/names.hpp"
+#include "emit/package.hpp"
+#include "emit/statements.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::emit {
+namespace {
+
+using Words = std::vector<std::string_view>;
+
+/// The words after `marker`, such as the parents after "inherits".
+Words words_after(const Statement& statement, std::string_view marker) {
+  const Words words = statement.words();
+  // The second word is a name, which may be spelled like the marker.
+  const auto found = words.size() < 2 ? words.end() : std::find(words.begin() + 2, words.end(), marker);
+  return found == words.end() ? Words() : Words(found + 1, words.end());
+}
+
+std::string name_of(const Statement& statement) {
+  const Words words = statement.words();
+  return words.size() < 2 ? "" : std::string(words[1].substr(0, words[1].find('(')));
+}
+
+std::string without_spaces(std::string_view text) {
+  std::string joined(text);
+  std::erase_if(joined, [](char letter) { return letter == ' ' || letter == '\t'; });
+  return joined;
+}
+
+DeclaredField declared_field(const Statement& field) {
+  DeclaredField declared;
+  for (const std::string_view word : words_after(field, "type")) declared.type += without_spaces(word);
+  for (const Statement* line : field.descendants()) {
+    if (line == &field) continue;
+    const auto is_attribute = [](const Mention& mention) { return mention.word == "attribute"; };
+    declared.is_attribute |= std::ranges::any_of(mentions_in(line->head), is_attribute);
+  }
+  return declared;
+}
+
+/// The name and the type in a line such as "query(q) tensor(x[2]): [1,2]" or "c: 0.5".
+std::pair<std::string, std::string> declared_value(const Statement& line) {
+  const Words words = line.words();
+  const std::vector<Mention> mentions = mentions_in(words.empty() ? "" : words.front());
+  if (mentions.empty()) return {};
+  std::string name = mentions.front().is_call ? mentions.front().argument : mentions.front().word;
+  const bool has_type = words.size() > 1 && (words[1].starts_with("tensor") || words[1] == "string");
+  if (has_type) return {name, without_spaces(words[1])};
+  const std::vector<const Statement*> type_lines = line.all("type");
+  return {name, type_lines.empty() ? "double" : without_spaces(type_lines.front()->value())};
+}
+
+class Reader {
+ public:
+  Reader(const ProfileOptions& options, const PackageOptions& package)
+      : options_(options),
+        directory_(package.directory),
+        layout_(Layout::of(options, package)),
+        own_files_(Ledger::read(directory_, layout_.ledger_file())),
+        is_whole_(package.schema.empty()) {}
+
+  Application read() && {
+    if (options_.stateless) return {};
+    const std::string file = schema_file(layout_.schema);
+    const bool has_schema = exists_in(directory_, file);
+    if (!has_schema && !is_whole_) require_no_other_schema();
+    if (has_schema && !(is_whole_ && may_write_schema(directory_, layout_))) application_.schema_file = file;
+
+    read_schemas();
+    const bool sees_all_profiles = has_schema || is_whole_;
+    for (const std::string& name : with_ancestors(options_.inherits)) {
+      const bool is_built_in = sees_all_profiles && (name == "default" || name == "unranked");
+      if (profiles_.contains(name)) {
+        inherit(*profiles_.at(name));
+      } else if (!is_built_in) {
+        application_.unseen_parents.push_back(name);
+      }
+    }
+    for (const auto& [name, profile] : profiles_) look_at_neighbour(name, *profile);
+    find_forest_among(with_ancestors(options_.inherits));
+    return std::move(application_);
+  }
+
+ private:
+  void require_no_other_schema() const {
+    std::string names;
+    for (const std::string& file : list_files(directory_, kSchemasFolder, ".sd"))
+      names += text("{}'{}'", names.empty() ? "" : ", ", stem_of(file));
+    if (names.empty()) return;
+    fail(ErrorKind::BadOption, "{} has no schema '{}'; give --schema one of {}", directory_, layout_.schema,
+         names);
+  }
+
+  const Statement& parse(const std::string& file) {
+    const std::string& source = sources_.emplace_back(read_from(directory_, file));
+    return files_.emplace_back(parse_statements(source, path_in(directory_, file)));
+  }
+
+  /// Ours first, so that its declarations hide those that it inherits.
+  void read_schemas() {
+    std::vector<std::string> schemas{layout_.schema};
+    for (std::size_t next = 0; next < schemas.size(); ++next) {
+      const std::string name = schemas[next];
+      for (const std::string& file :
+           list_files(directory_, text("{}/{}", kSchemasFolder, name), ".profile")) {
+        if (!own_files_.lists(file)) read_declarations(parse(file), file);
+      }
+      if (application_.schema_file.empty() || !exists_in(directory_, schema_file(name))) continue;
+      for (const Statement* statement : parse(schema_file(name)).descendants()) {
+        const std::string_view keyword = statement->keyword();
+        if (keyword != "schema" && keyword != "search" && keyword != "document") continue;
+        read_declarations(*statement, schema_file(name));
+        for (const std::string_view parent : words_after(*statement, "inherits")) {
+          if (is_identifier(parent) && !std::ranges::contains(schemas, parent)) schemas.emplace_back(parent);
+        }
+      }
+    }
+  }
+
+  void read_declarations(const Statement& block, const std::string& file) {
+    for (const Statement* field : block.all("field"))
+      application_.fields.emplace(name_of(*field), declared_field(*field));
+    for (const Statement* import : block.all("import")) {
+      for (const std::string_view name : words_after(*import, "as"))
+        application_.fields.emplace(name, DeclaredField{.is_attribute = true});
+    }
+    for (const Statement* profile : block.all("rank-profile")) {
+      profiles_.emplace(name_of(*profile), profile);
+      application_.profile_files.emplace(name_of(*profile), file);
+    }
+    declare(block, "constants", "constant");
+    for (const Statement* constant : block.all("constant")) {
+      const std::string name = name_of(*constant);
+      application_.inherited_types.emplace(text("constant({})", name), declared_value(*constant).second);
+      application_.names.insert(name);
+    }
+    look_for_constants(block);
+  }
+
+  void declare(const Statement& owner, std::string_view block_keyword, std::string_view feature) {
+    for (const Statement* block : owner.all(block_keyword)) {
+      for (const Statement& line : block->body) {
+        const auto [name, type] = declared_value(line);
+        if (!name.empty()) application_.inherited_types.emplace(text("{}({})", feature, name), type);
+      }
+    }
+  }
+
+  /// Constants in files share one name space in a schema.
+  void look_for_constants(const Statement& owner) {
+    for (const Statement* statement : owner.descendants()) {
+      application_.has_lz4_constants |= statement->head.ends_with(".lz4");
+      if (statement->keyword() != "constants") continue;
+      for (const Statement& line : statement->body) application_.names.insert(declared_value(line).first);
+    }
+  }
+
+  std::vector<std::string> with_ancestors(std::vector<std::string> names) const {
+    for (std::size_t next = 0; next < names.size(); ++next) {
+      const auto profile = profiles_.find(names[next]);
+      if (profile == profiles_.end()) continue;
+      for (const std::string_view parent : words_after(*profile->second, "inherits")) {
+        if (!std::ranges::contains(names, parent)) names.emplace_back(parent);
+      }
+    }
+    return names;
+  }
+
+  void inherit(const Statement& profile) {
+    declare(profile, "inputs", "query");
+    declare(profile, "constants", "constant");
+    Phase& last_phase = application_.last_inherited_phase;
+    for (const Statement& statement : profile.body) {
+      const std::string_view keyword = statement.keyword();
+      if (keyword == "second-phase") last_phase = std::max(last_phase, Phase::Second);
+      if (keyword == "global-phase") last_phase = Phase::Global;
+      if (keyword == "function" || keyword == "macro") {
+        for (const Mention& mention : mentions_in(statement.head)) {
+          if (mention.is_call) application_.names.insert(mention.word);
+        }
+      }
+      for (const Statement& line : statement.body)
+        application_.decides_fast_forest |= line.head.contains(kFastForestProperty);
+    }
+  }
+
+  void look_at_neighbour(const std::string& name, const Statement& profile) {
+    application_.has_global_phase |= !profile.all("global-phase").empty();
+    const std::vector<std::string> family = with_ancestors({name});
+    const auto is_ours = [&](const std::string& ancestor) {
+      return ancestor == options_.name || ancestor == options_.name + "_functions";
+    };
+    if (std::ranges::any_of(family, is_ours)) find_forest_among(family);
+  }
+
+  void find_forest_among(const std::vector<std::string>& names) {
+    for (const std::string& name : names) {
+      if (profiles_.contains(name) && holds_forest(*profiles_.at(name)))
+        application_.profile_with_forest = name;
+    }
+  }
+
+  bool holds_forest(const Statement& profile) const {
+    for (const Statement* owner : profile.descendants()) {
+      for (const Statement* statement : owner->all("expression")) {
+        std::string expression(statement->expression);
+        if (expression.starts_with("file:")) {
+          const std::string file =
+              file_referred_to({}, std::string(trimmed(statement->expression.substr(5))), true);
+          if (!exists_in(directory_, file)) return true;
+          expression = read_from(directory_, file);
+        }
+        // An inline function may be pasted into a sum with others.
+        const bool is_inline = std::ranges::contains(owner->words(), "inline");
+        if (may_hold_forest(is_inline ? text("{0} + {0}", expression) : expression)) return true;
+      }
+    }
+    return false;
+  }
+
+  const ProfileOptions& options_;
+  std::string directory_;
+  Layout layout_;
+  Ledger own_files_;
+  bool is_whole_;
+  std::deque<std::string> sources_;
+  std::deque<Statement> files_;
+  std::map<std::string, const Statement*> profiles_;
+  Application application_;
+};
+
+}  // namespace
+
+Application read_application(const ProfileOptions& options, const PackageOptions& package) {
+  return Reader(options, package).read();
+}
+
+bool may_write_schema(const std::string& directory, const Layout& layout) {
+  const std::string file = schema_file(layout.schema);
+  if (!exists_in(directory, file)) return true;
+  const std::string folder = text("{}/{}", kOwnFolder, layout.schema);
+  return list_files(directory, folder, kLedgerExtension).size() == 1 &&
+         Ledger::read(directory, layout.ledger_file()).is_unchanged(directory, file);
+}
+
+bool may_hold_forest(std::string_view expression) {
+  int conditionals = 0;
+  for (const Mention& mention : mentions_in(expression)) {
+    if (!mention.is_call) continue;
+    if (mention.word.starts_with("xgboost") || mention.word == "lightgbm") return true;
+    conditionals += static_cast<int>(mention.word == "if" || mention.word == "switch");
+  }
+  return conditionals >= 2 && expression.contains('+');
+}
+
+std::map<std::string, std::string> declared_types(const ProfileOptions& options,
+                                                  const PackageOptions& package) {
+  const Application application = read_application(options, package);
+  std::map<std::string, std::string> types = application.inherited_types;
+  for (const auto& [name, field] : application.fields) {
+    if (!field.type.empty()) types[text("attribute({})", name)] = field.type;
+  }
+  for (auto& [feature, type] : types) {
+    if (is_identifier(type)) type = "double";
+  }
+  return types;
+}
+
+}  // namespace onnx2expr::emit

@@ -1,0 +1,315 @@
+#include "emit/boundaries.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "emit/names.hpp"
+#include "emit/vespa_limits.hpp"
+#include "expr/forest.hpp"
+#include "expr/rounding.hpp"
+#include "expr/walk.hpp"
+#include "tensor/fail.hpp"
+#include "tensor/limits.hpp"
+
+namespace onnx2expr::emit {
+namespace {
+
+using expr::BinaryOp;
+using expr::Expr;
+using expr::Kind;
+
+/// A smaller tree is just a conditional, and gains nothing from names for its features.
+constexpr int kSmallestTree = 4;
+/// One scalar operation written this often costs about as much as a function.
+constexpr int kMostTrivialWrites = 3;
+/// The size of `round_to_float`'s text.
+constexpr int kRoundingTerms = 32;
+constexpr int kRoundingNesting = 5;
+
+/// The size of a node's text, and of the chain of functions beneath it.
+struct Extent {
+  std::int64_t terms = 0;
+  int nesting = 0;
+  int tensor_nesting = 0;
+  int braces = 0;
+  int function_depth = 0;
+  int path_length = 0;
+};
+
+/// Scalar work that is never cut: a tree, a forest, or a rounding to float.
+struct Unit {
+  /// What it reads, each as a name.
+  std::vector<Expr> features;
+  std::int64_t terms = 0;
+  int nesting = 0;
+};
+
+Unit measure_trees(Expr root) {
+  Unit trees;
+  std::unordered_set<Expr> seen;
+  std::vector<std::pair<Expr, int>> pending{{root, 1}};
+  while (!pending.empty()) {
+    const auto [node, depth] = pending.back();
+    pending.pop_back();
+    trees.nesting = std::max(trees.nesting, depth);
+    ++trees.terms;
+    if (node.is(Kind::If)) {
+      const Expr feature = expr::as_split(node[0])->feature;
+      if (seen.insert(feature).second) trees.features.push_back(feature);
+      pending.emplace_back(node[2], depth + 1);
+      pending.emplace_back(node[1], depth + 1);
+    } else if (node.is(BinaryOp::Add)) {
+      pending.emplace_back(node[1], depth + 1);
+      pending.emplace_back(node[0], depth);
+    }
+  }
+  return trees;
+}
+
+bool is_leaf(Expr node) {
+  return node.operands().empty() && (!node.is(Kind::Feature) || is_feature_name(node.name()));
+}
+
+bool is_fill(Expr node) { return node.is(Kind::Generate) && node[0].is(Kind::Number); }
+
+/// Vespa picks a matrix product only where it sees both the product and its sum.
+bool is_sum_of_product(Expr node) { return node.is(expr::Aggregator::Sum) && node[0].is(BinaryOp::Mul); }
+
+bool is_trivial(Expr node) {
+  const bool is_cheap =
+      node.is(Kind::Binary) ? node.binary_op() <= BinaryOp::Mul : node.is(expr::UnaryOp::Neg);
+  return is_cheap && node.is_scalar() && std::ranges::all_of(node.operands(), is_leaf);
+}
+
+bool is_tensor_function(Expr node) {
+  if (node.is(Kind::Unary) || node.is(Kind::If)) return false;
+  // The printer may write these two as `map` or `join`.
+  if (node.is(Kind::In)) return !node.is_scalar();
+  if (node.is(Kind::Binary)) return !node.is_scalar() && node[0].is_scalar();
+  return true;
+}
+
+/// The printer continues the left operand's sum without parentheses.
+bool continues_sum(Expr node) {
+  return node.is(BinaryOp::Add) && node[0].is(BinaryOp::Add) && !node[1].is(Kind::Number);
+}
+
+class Planner {
+ public:
+  explicit Planner(const expr::Program& program) : program_(program), uses_(program.pool->size()) {
+    std::vector<Expr> roots;
+    for (const expr::Output& output : program.outputs) roots.push_back(output.value);
+    roots.push_back(program.score);
+    for (const expr::Function& feature : program.match_features) roots.push_back(feature.value);
+    std::erase(roots, Expr());
+
+    for (const Expr root : roots) {
+      use_of(root).writes = 1;
+      use_of(root).is_required = true;
+    }
+    for (const expr::Function& function : program.functions) {
+      if (function.value) use_of(function.value).is_wanted = true;
+    }
+    for (const expr::Forest& forest : expr::find_forests(roots)) {
+      if (forest.has_float_numbers && std::ranges::all_of(forest.features, expr::is_float_valued)) {
+        use_of(forest.root).is_required = true;
+        use_of(forest.root).is_fast_forest = true;
+        fast_forest_votes_ += forest.suits_fast_forest() ? forest.leaf_count : -forest.leaf_count;
+      }
+    }
+    order_ = expr::postorder(roots);
+  }
+
+  Boundaries plan() {
+    std::for_each(order_.rbegin(), order_.rend(), [&](Expr node) { count_uses(node); });
+    std::erase_if(order_, [&](Expr node) { return use_of(node).writes == 0; });
+
+    // Where one function for each wanted value would be too deep, merge ever larger ones.
+    Extent longest = cut(0);
+    for (std::int64_t least_terms = 4; !fits(longest) && least_terms <= vespa_limits::kTermsToCut * 4;
+         least_terms *= 2) {
+      longest = cut(least_terms);
+    }
+    require_fit(longest);
+    return collect();
+  }
+
+ private:
+  struct Use {
+    /// How often the node would be written out; 0 inside a Unit.
+    std::uint8_t writes = 0;
+    bool is_required : 1 = false;
+    /// The program asks for a function, and does without where the chain would be too deep.
+    bool is_wanted : 1 = false;
+    bool is_fast_forest : 1 = false;
+    bool is_summed : 1 = false;
+    bool has_other_use : 1 = false;
+    bool is_function : 1 = false;
+  };
+
+  Use& use_of(Expr node) { return uses_[node.id()]; }
+
+  std::span<const Expr> parts_of(Expr node) const {
+    const auto unit = units_.find(node);
+    return unit == units_.end() ? node.operands() : unit->second.features;
+  }
+
+  bool may_cut(Expr node) { return node.is_closed() && !is_leaf(node); }
+  bool is_only_summed(Expr node) { return use_of(node).is_summed && !use_of(node).has_other_use; }
+
+  bool is_worth_sharing(Expr node) {
+    const int writes = use_of(node).writes;
+    if (writes < 2 || is_fill(node) || is_only_summed(node)) return false;
+    return writes > kMostTrivialWrites || !is_trivial(node);
+  }
+
+  /// Every user of the node has been counted before it.
+  void count_uses(Expr node) {
+    Use& use = use_of(node);
+    if (use.writes == 0) return;
+    if (may_cut(node) && (node.is(Kind::Feature) || is_worth_sharing(node))) use.is_required = true;
+    if (!is_only_summed(node)) require_memory_for(node);
+
+    if (use.is_fast_forest || (recognizer_.is_tree(node) && recognizer_.leaf_count(node) >= kSmallestTree)) {
+      units_.emplace(node, measure_trees(node));
+    } else if (const Expr value = node.is_closed() ? expr::unrounded(node) : Expr()) {
+      units_.emplace(node, Unit{.features = {value}, .terms = kRoundingTerms, .nesting = kRoundingNesting});
+    }
+    const bool is_unit = units_.contains(node);
+    const bool runs_for_each_cell = node.is(Kind::Generate) || !node.free_indices().empty();
+    const int writes = use.is_required ? 1 : use.writes;
+    for (const Expr part : parts_of(node)) {
+      Use& part_use = use_of(part);
+      part_use.writes = static_cast<std::uint8_t>(std::min(part_use.writes + writes, kMostTrivialWrites + 1));
+      part_use.is_summed |= is_sum_of_product(node);
+      part_use.has_other_use |= !is_sum_of_product(node);
+      const bool is_hoisted = part_use.is_wanted && node.uses_document() && !part.uses_document();
+      if (part.is_closed() && (is_unit || runs_for_each_cell || is_hoisted)) part_use.is_required = true;
+    }
+  }
+
+  static void require_memory_for(Expr node) {
+    if (node.type().cell_count() <= limits::kCells) return;
+    fail(ErrorKind::Limit,
+         "Vespa would have to hold a {} of {} cells, and the limit is {}; use smaller sizes",
+         to_string(node.type()), node.type().cell_count(), limits::kCells);
+  }
+
+  Extent extent_of(Expr node, const std::vector<Extent>& extents) {
+    if (node.operands().empty()) return {.terms = 1};
+    const auto unit = units_.find(node);
+    const bool is_unit = unit != units_.end();
+    Extent extent{.terms = is_unit ? unit->second.terms : 1};
+    const std::span<const Expr> parts = parts_of(node);
+    for (std::size_t position = 0; position < parts.size(); ++position) {
+      const Extent& part = extents[parts[position].id()];
+      const bool is_flat = position == 0 && continues_sum(node) && !use_of(parts[0]).is_function;
+      const int step = is_unit ? unit->second.nesting : static_cast<int>(!is_flat);
+      const bool is_index = node.is(Kind::Peek) && position > 0;
+      extent.terms = std::min(extent.terms + part.terms, vespa_limits::kTerms + 1);
+      extent.nesting = std::max(extent.nesting, part.nesting + step);
+      extent.path_length = std::max(extent.path_length, part.path_length + step);
+      extent.tensor_nesting = std::max(extent.tensor_nesting, part.tensor_nesting);
+      extent.braces = std::max(extent.braces, part.braces + static_cast<int>(is_index));
+      extent.function_depth = std::max(extent.function_depth, part.function_depth);
+    }
+    extent.tensor_nesting += static_cast<int>(is_tensor_function(node));
+    return extent;
+  }
+
+  static bool is_full(const Extent& extent) {
+    return extent.nesting >= vespa_limits::kNestingToCut || extent.terms >= vespa_limits::kTermsToCut ||
+           extent.tensor_nesting >= vespa_limits::kTensorNestingToCut ||
+           extent.braces >= vespa_limits::kBraces;
+  }
+
+  /// Marks the functions, and gives the largest extent of any, with the terms of all.
+  Extent cut(std::int64_t least_wanted_terms) {
+    std::vector<Extent> extents(uses_.size());
+    Extent largest;
+    for (const Expr node : order_) {
+      Use& use = use_of(node);
+      Extent extent = extent_of(node, extents);
+      const bool is_wanted = use.is_wanted && extent.terms >= least_wanted_terms &&
+                             (least_wanted_terms == 0 || !is_only_summed(node));
+      use.is_function =
+          may_cut(node) && (use.is_required || is_wanted || (is_full(extent) && !is_only_summed(node)));
+      if (use.is_function) {
+        largest.terms += extent.terms;
+        largest.nesting = std::max(largest.nesting, extent.nesting);
+        largest.tensor_nesting = std::max(largest.tensor_nesting, extent.tensor_nesting);
+        extent = {.terms = 1,
+                  .function_depth = extent.function_depth + 1,
+                  .path_length = extent.path_length + vespa_limits::kPathPerFunction};
+        largest.function_depth = std::max(largest.function_depth, extent.function_depth);
+        largest.path_length = std::max(largest.path_length, extent.path_length);
+      }
+      extents[node.id()] = extent;
+    }
+    return largest;
+  }
+
+  static bool fits(const Extent& extent) {
+    return extent.function_depth <= vespa_limits::kFunctionDepth &&
+           extent.path_length <= vespa_limits::kPathLength;
+  }
+
+  static void require_fit(const Extent& extent) {
+    const auto require = [](std::int64_t found, std::int64_t limit, std::string_view what) {
+      if (found <= limit) return;
+      fail(
+          ErrorKind::Limit,
+          "the model does not fit Vespa's limit on {}: it needs {}, and the limit is {}. Use fewer layers or "
+          "steps, or run this model with onnx()",
+          what, found, limit);
+    };
+    require(extent.function_depth, vespa_limits::kFunctionDepth,
+            "feature depth (functions that each need the one before)");
+    require(extent.path_length, vespa_limits::kPathLength,
+            "the depth of a function chain (operations that each need the one before)");
+    require(extent.nesting, vespa_limits::kNesting, "nesting in one expression");
+    require(extent.tensor_nesting, vespa_limits::kTensorNesting, "nested tensor functions in one expression");
+    require(extent.terms, vespa_limits::kTerms, "the size of expressions (operations and operands)");
+  }
+
+  Boundaries collect() {
+    Boundaries boundaries{.wants_fast_forest = fast_forest_votes_ > 0};
+    constexpr std::uint32_t kNone = ~std::uint32_t{0};
+    std::vector<std::uint32_t> owners(uses_.size(), kNone);
+    for (const Expr node : order_) {
+      const Use use = use_of(node);
+      if (node.is(Kind::Constant)) boundaries.constants.push_back({node, use.is_required});
+      if (!use.is_function) continue;
+      owners[node.id()] = static_cast<std::uint32_t>(boundaries.functions.size());
+      Boundary& function = boundaries.functions.emplace_back(node);
+      if (use.is_fast_forest) function.forest_features = units_.at(node).features;
+    }
+    // A node that several functions write out belongs to the first of them.
+    std::for_each(order_.rbegin(), order_.rend(), [&](Expr node) {
+      for (const Expr part : parts_of(node)) {
+        if (!use_of(part).is_function) owners[part.id()] = std::min(owners[part.id()], owners[node.id()]);
+      }
+    });
+    for (const auto& [id, names] : program_.origins) {
+      if (owners[id] == kNone) continue;
+      std::vector<std::string>& nodes = boundaries.functions[owners[id]].nodes;
+      nodes.insert(nodes.end(), names.begin(), names.end());
+    }
+    return boundaries;
+  }
+
+  const expr::Program& program_;
+  /// By id.
+  std::vector<Use> uses_;
+  std::vector<Expr> order_;
+  expr::ForestRecognizer recognizer_;
+  std::unordered_map<Expr, Unit> units_;
+  std::int64_t fast_forest_votes_ = 0;
+};
+
+}  // namespace
+
+Boundaries choose_boundaries(const expr::Program& program) { return Planner(program).plan(); }
+
+}  // namespace onnx2expr::emit

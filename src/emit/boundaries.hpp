@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "expr/program.hpp"
+
+namespace onnx2expr::emit {
+
+/// A node that is written as a function of its own.
+struct Boundary {
+  expr::Expr value;
+  /// The model's nodes that the function computes.
+  std::vector<std::string> nodes;
+  /// Not empty for a forest that FastForest computes exactly. Nothing else in it may be named.
+  std::vector<expr::Expr> forest_features;
+};
+
+struct ConstantUse {
+  expr::Expr value;
+  /// A generate's body reads it, which is fast only if it has a name.
+  bool needs_name = false;
+};
+
+struct Boundaries {
+  /// Each follows those that it uses. An output, the score or a match feature is here unless it is a leaf.
+  std::vector<Boundary> functions;
+  std::vector<ConstantUse> constants;
+  /// Most leaves are in forests that FastForest computes exactly, and faster than Vespa's other engines.
+  bool wants_fast_forest = false;
+};
+
+/// Decides what becomes a function. Throws ErrorKind::Limit if no choice keeps within Vespa's limits.
+Boundaries choose_boundaries(const expr::Program& program);
+
+}  // namespace onnx2expr::emit

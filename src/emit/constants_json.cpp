@@ -1,0 +1,169 @@
+#include <simdjson.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <concepts>
+#include <limits>
+
+#include "emit/constants.hpp"
+#include "emit/names.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::emit {
+namespace {
+
+namespace json = simdjson::ondemand;
+
+/// The one float whose shortest digits give another float when read through a double, as Vespa reads them.
+constexpr float kMisreadFloat = 0x1.5c87fap-84F;
+
+template <std::floating_point Cell>
+void append_cell(std::string& out, Cell cell, bool is_inline) {
+  if (!std::isfinite(cell)) {
+    out += std::isnan(cell) ? R"("nan")" : cell > 0 ? R"("inf")" : R"("-inf")";
+    return;
+  }
+  if constexpr (std::same_as<Cell, float>) {
+    if (std::fabs(cell) == kMisreadFloat) return append_cell<double>(out, cell, is_inline);
+  }
+  // The smallest double has 324 decimals.
+  std::array<char, 360> digits;  // NOLINT(*-member-init): to_chars writes all that is read.
+  char* const first = digits.data();
+  char* const last = is_inline
+                         ? std::to_chars(first, first + digits.size(), cell, std::chars_format::fixed).ptr
+                         : std::to_chars(first, first + digits.size(), cell).ptr;
+  out.append(first, last);
+  // Plain digits are read as a long, which overflows and has no -0.
+  const bool is_plain = std::none_of(first, last, [](char letter) { return letter == '.' || letter == 'e'; });
+  if (is_plain && (std::fabs(cell) > 1e9 || (cell == 0 && std::signbit(cell)))) out += ".0";
+}
+
+/// Vespa reads a list that is not nested exactly as the shape, size-1 axes included, as zeros.
+template <class Cell>
+void append_lists(std::string& out, const Tensor& value, bool is_inline) {
+  const Shape& shape = value.shape();
+  Shape position(shape.size(), 0);
+  constexpr std::size_t kUsualCellBytes = sizeof(Cell) * 3 + 1;
+  out.reserve(out.size() + static_cast<std::size_t>(value.size()) * kUsualCellBytes);
+  out.append(shape.size(), '[');
+  for (const Cell cell : value.cells<Cell>()) {
+    append_cell(out, cell, is_inline);
+    std::size_t open_lists = shape.size();
+    while (open_lists > 0 && ++position[open_lists - 1] == shape[open_lists - 1]) position[--open_lists] = 0;
+    const std::size_t closed_lists = shape.size() - open_lists;
+    if (closed_lists > 0) out.append(closed_lists, ']');
+    if (open_lists > 0) out += ',';
+    if (open_lists > 0 && closed_lists > 0) out.append(is_inline ? "" : "\n").append(closed_lists, '[');
+  }
+}
+
+void append_lists(std::string& out, const Tensor& value, bool is_inline) {
+  if (value.element_type() == ElementType::Double) return append_lists<double>(out, value, is_inline);
+  // Vespa cuts a number down to bfloat16, so such a cell needs all the digits of its float.
+  append_lists<float>(out, value.cast(ElementType::Float), is_inline);
+}
+
+double read_cell(json::value cell) {
+  if (cell.type() != json::json_type::string) return cell.get_double();
+  const std::string word = lower_case(cell.get_string().value());
+  const std::string_view magnitude =
+      std::string_view(word).substr(word.starts_with('-') || word.starts_with('+'));
+  if (magnitude == "nan") return std::numeric_limits<double>::quiet_NaN();
+  if (magnitude != "inf" && magnitude != "infinity")
+    fail(ErrorKind::BadData, "expected a number, but found {:?}", word);
+  return (word.starts_with('-') ? -1 : 1) * std::numeric_limits<double>::infinity();
+}
+
+template <class Cell>
+class Reader {
+ public:
+  Reader(const expr::Type& type, std::span<Cell> cells) : type_(type), cells_(cells) {}
+
+  void read(json::document& document) {
+    if (document.type() == json::json_type::array) return read_list(document.get_array(), 0);
+    bool has_cells = false;
+    for (json::field field : document.get_object()) {
+      const bool is_values = field.key() == "values";
+      if (has_cells || (!is_values && field.key() != "cells")) continue;
+      is_values ? read_list(field.value().get_array(), 0) : read_addressed(field.value().get_array());
+      has_cells = true;
+    }
+    if (!has_cells) fail(ErrorKind::BadData, R"(expected a JSON tensor with "values" or "cells")");
+  }
+
+ private:
+  void read_list(json::array list, int axis) {
+    const std::int64_t size = axis < type_.rank() ? type_.dimensions()[axis].size : 0;
+    std::int64_t count = 0;
+    for (json::value entry : list) {
+      if (++count > size) break;
+      if (axis + 1 < type_.rank()) {
+        read_list(entry.get_array(), axis + 1);
+      } else {
+        cells_[next_++] = static_cast<Cell>(read_cell(entry));
+      }
+    }
+    if (count != size || size == 0) {
+      fail(ErrorKind::BadData, "the JSON lists do not have the shape of {}", to_string(type_));
+    }
+  }
+
+  void read_addressed(json::array cells) {
+    std::ranges::fill(cells_, 0);
+    for (json::object cell : cells) {
+      json::object address = cell["address"];
+      std::uint64_t offset = 0;
+      for (const expr::Dimension& dimension : type_.dimensions()) {
+        json::value label = address[dimension.name];
+        const bool is_quoted = label.type() == json::json_type::string;
+        const std::uint64_t index =
+            is_quoted ? label.get_uint64_in_string().value() : label.get_uint64().value();
+        const auto size = static_cast<std::uint64_t>(dimension.size);
+        if (index >= size)
+          fail(ErrorKind::BadData, "{}:{} is outside {}", dimension.name, index, to_string(type_));
+        offset = offset * size + index;
+      }
+      cells_[offset] = static_cast<Cell>(read_cell(cell["value"]));
+    }
+  }
+
+  const expr::Type& type_;
+  std::span<Cell> cells_;
+  std::size_t next_ = 0;
+};
+
+template <class Cell>
+Tensor read_cells(json::document& document, const expr::Type& type, ElementType element) {
+  Tensor value(element, type.shape());
+  Reader<Cell>(type, value.mutable_cells<Cell>()).read(document);
+  return value;
+}
+
+}  // namespace
+
+std::string encode_inline(const Tensor& value) {
+  std::string lists;
+  append_lists(lists, value, true);
+  return lists;
+}
+
+std::string encode_json(const Tensor& value) {
+  std::string object = R"({"values":)";
+  append_lists(object, value, false);
+  object += "}\n";
+  return object;
+}
+
+Tensor decode_json(const expr::Type& type, std::string json) try {
+  json.reserve(json.size() + simdjson::SIMDJSON_PADDING);
+  json::parser parser;
+  json::document document = parser.iterate(json.data(), json.size(), json.capacity());
+  if (type.cell() == expr::CellType::Double) return read_cells<double>(document, type, ElementType::Double);
+  return read_cells<float>(document, type, ElementType::Float).cast(element_type(type.cell()));
+} catch (const simdjson::simdjson_error& error) {
+  fail(ErrorKind::BadData, "expected a {} as JSON: {}", to_string(type), error.what());
+}
+
+}  // namespace onnx2expr::emit

@@ -1,0 +1,225 @@
+#include "emit/expressions.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "emit/boundaries.hpp"
+#include "emit/vespa_limits.hpp"
+#include "expr/build.hpp"
+#include "expr/forest.hpp"
+#include "expr/print.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::emit {
+namespace {
+
+using expr::Expr;
+using expr::Kind;
+
+/// A constant of up to this many cells reads best where it is used.
+constexpr std::int64_t kLargestLiteral = 4;
+/// In a package, a longer expression gets a file.
+constexpr std::size_t kLongestLine = 2000;
+
+bool is_uniform(const Tensor& value) {
+  const std::span<const std::byte> bytes = value.bytes();
+  const std::size_t cell = byte_size(value.element_type());
+  return std::memcmp(bytes.data(), bytes.data() + cell, bytes.size() - cell) == 0;
+}
+
+bool is_finite(const Tensor& value) {
+  for (std::int64_t cell = 0; cell < value.size(); ++cell) {
+    if (!std::isfinite(value.at(cell))) return false;
+  }
+  return true;
+}
+
+int brace_depth(std::string_view expression) {
+  int depth = 0;
+  int deepest = 0;
+  for (const char letter : expression) {
+    depth += static_cast<int>(letter == '{') - static_cast<int>(letter == '}');
+    deepest = std::max(deepest, depth);
+    if (depth < 0) break;
+  }
+  return depth == 0 ? deepest : -1;
+}
+
+/// A user's expression goes into the profile as it is, so it must end where its line does.
+void require_one_expression(const std::string& expression) {
+  const auto is_control = [](char letter) { return letter >= 0 && letter < ' ' && letter != '\t'; };
+  if (expression.empty() || std::ranges::any_of(expression, is_control) || brace_depth(expression) < 0 ||
+      expression.starts_with("file:")) {
+    fail(ErrorKind::BadOption,
+         "expected a rank feature, or an expression on one line with balanced braces, not {:?}", expression);
+  }
+}
+
+class Writer {
+ public:
+  Writer(const expr::Program& program, NameTable names, const std::optional<Files>& files, Emitted& emitted)
+      : program_(program),
+        table_(std::move(names)),
+        files_(files),
+        emitted_(emitted),
+        profile_(emitted.profile) {}
+
+  bool write() {
+    const Boundaries boundaries = choose_boundaries(program_);
+    name_results();
+    for (const expr::Function& function : program_.functions) {
+      if (function.value) hints_.emplace(function.value, function.name_hint);
+    }
+    for (const ConstantUse& constant : boundaries.constants) write_constant(constant);
+    for (const Boundary& function : boundaries.functions) write_function(function);
+    for (const auto& [name, value] : aliases_) {
+      const std::string_view other_name = name_of(value);
+      add_function(name, value, other_name.empty() ? expr::print(value) : std::string(other_name));
+    }
+    return boundaries.wants_fast_forest;
+  }
+
+ private:
+  /// What users refer to gets the plainest names.
+  void name_results() {
+    for (const expr::Output& output : program_.outputs) {
+      profile_.outputs.push_back({.onnx = output.name,
+                                  .function = output.value ? name_result(output.name, output.value) : "",
+                                  .element_type = output.element_type,
+                                  .shape = output.shape,
+                                  .labels = output.labels});
+    }
+    if (program_.score && texts_.contains(program_.score)) {
+      profile_.score = texts_.at(program_.score);
+    } else if (program_.score) {
+      profile_.score = name_result(table_.is_free("score") ? "score" : "rank_score", program_.score);
+    }
+    for (const expr::Function& feature : program_.match_features) {
+      if (!feature.value) continue;
+      const auto is_same = [&](const expr::Output& output) { return output.name == feature.name_hint; };
+      const auto output = std::ranges::find_if(program_.outputs, is_same);
+      const bool is_output = output != program_.outputs.end() && output->value == feature.value;
+      profile_.match_features.push_back(is_output
+                                            ? profile_.outputs[output - program_.outputs.begin()].function
+                                            : name_result(feature.name_hint, feature.value));
+    }
+  }
+
+  /// A leaf keeps its own text, and a value has one name. Any other name is a function that repeats it.
+  std::string name_result(const std::string& hint, Expr value) {
+    std::string name = table_.take(hint);
+    if (value.operands().empty() || !texts_.emplace(value, name).second) aliases_.emplace_back(name, value);
+    return name;
+  }
+
+  std::string_view name_of(Expr node) const {
+    const auto found = texts_.find(node);
+    return found == texts_.end() ? std::string_view() : found->second;
+  }
+
+  void write_constant(const ConstantUse& use) {
+    const Expr constant = use.value;
+    const Tensor& value = constant.value();
+    if (value.size() <= kLargestLiteral && !use.needs_name && (value.size() == 1 || !is_uniform(value)))
+      return;
+    if (is_uniform(value)) {
+      const std::string fill = expr::print(expr::fill(constant.pool(), constant.type(), value.at(0)));
+      texts_[constant] = use.needs_name ? add_function(table_.take_numbered("fill"), constant, fill) : fill;
+      return;
+    }
+    // The pool keeps equal cells once, whatever their dimensions are called.
+    const auto [first, is_first] = first_with_cells_.emplace(&value, constant);
+    if (!is_first) {
+      const std::string renamed = print(expr::rename_all(first->second, constant.type().names()));
+      texts_[constant] = add_function(table_.take_numbered("c"), constant, renamed);
+    } else if (!files_ && !is_finite(value)) {
+      texts_[constant] = add_function(table_.take_numbered("c"), constant, expr::print(constant));
+    } else {
+      const std::string name = table_.take_numbered("c");
+      texts_[constant] = text("constant({})", name);
+      profile_.constants.push_back(
+          {.feature = texts_[constant],
+           .type = to_string(constant.type()),
+           .value = value,
+           .file = files_ ? files_->layout.constant_file(name, files_->format) : ""});
+    }
+  }
+
+  std::string print(Expr value) const {
+    return expr::print(value, [&](Expr node) { return name_of(node); });
+  }
+
+  std::string body_of(const Boundary& function) {
+    const Expr value = function.value;
+    if (value.is(Kind::Feature)) require_one_expression(value.name());
+    if (!function.forest_features.empty()) {
+      const std::unordered_set<Expr> features(function.forest_features.begin(),
+                                              function.forest_features.end());
+      return expr::print(value, [&](Expr node) { return features.contains(node) ? name_of(node) : ""; });
+    }
+    // FastForest would round this sum's doubles if it were the whole expression. Adding -0 changes no value.
+    return recognizer_.is_forest(value) ? print(value) + " + -0.0" : print(value);
+  }
+
+  std::string new_name(const Boundary& function) {
+    if (const auto hint = hints_.find(function.value); hint != hints_.end() && !hint->second.empty())
+      return table_.take(hint->second);
+    if (!function.forest_features.empty()) return table_.take_numbered("forest");
+    if (function.value.is(Kind::Feature)) return table_.take_numbered("feature");
+    const auto origin = program_.origins.find(function.value.id());
+    const bool has_origin = origin != program_.origins.end() && !origin->second.empty();
+    return has_origin ? table_.take(origin->second.back()) : table_.take_numbered("t");
+  }
+
+  void write_function(const Boundary& function) {
+    std::string body = body_of(function);
+    if (!texts_.contains(function.value)) texts_[function.value] = new_name(function);
+    add_function(texts_[function.value], function.value, std::move(body));
+    std::unordered_set<std::string_view> seen;
+    for (const std::string& node : function.nodes) {
+      if (seen.insert(node).second) profile_.functions.back().nodes.push_back(node);
+    }
+  }
+
+  std::string add_function(const std::string& name, Expr value, std::string expression) {
+    const int braces = brace_depth(expression);
+    if (braces > vespa_limits::kBraces && !files_) {
+      fail(ErrorKind::Limit,
+           "function {} nests braces {} deep, and Vespa's limit inside a profile is {}. Write a package with "
+           "-o, "
+           "where the expression gets a file of its own",
+           name, braces, vespa_limits::kBraces);
+    }
+    const bool has_file = files_ && (braces > vespa_limits::kBraces || expression.size() > kLongestLine);
+    profile_.functions.push_back({.name = name,
+                                  .type = to_string(value.type()),
+                                  .expression = std::move(expression),
+                                  .file = has_file ? files_->layout.expression_file(name) : ""});
+    emitted_.values.push_back(value);
+    return name;
+  }
+
+  const expr::Program& program_;
+  NameTable table_;
+  const std::optional<Files>& files_;
+  Emitted& emitted_;
+  RankProfile& profile_;
+  /// What stands for a node in the text of others.
+  std::unordered_map<Expr, std::string> texts_;
+  std::unordered_map<Expr, std::string> hints_;
+  std::vector<std::pair<std::string, Expr>> aliases_;
+  std::unordered_map<const Tensor*, Expr> first_with_cells_;
+  expr::ForestRecognizer recognizer_;
+};
+
+}  // namespace
+
+bool write_expressions(const expr::Program& program, NameTable names, const std::optional<Files>& files,
+                       Emitted& emitted) {
+  return Writer(program, std::move(names), files, emitted).write();
+}
+
+}  // namespace onnx2expr::emit

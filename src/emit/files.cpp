@@ -1,0 +1,70 @@
+#include "emit/files.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::emit {
+
+namespace fs = std::filesystem;
+
+std::string path_in(const std::string& directory, std::string_view path) {
+  const fs::path relative(path);
+  const bool leads_out = std::ranges::any_of(relative, [](const fs::path& part) { return part == ".."; });
+  if (path.empty() || path.contains('\0') || relative.is_absolute() || leads_out) {
+    fail(ErrorKind::BadData, "expected a path inside {}, but found {:?}", directory, path);
+  }
+  return directory / relative;
+}
+
+bool exists_in(const std::string& directory, std::string_view path) {
+  std::error_code error;
+  return fs::exists(fs::symlink_status(path_in(directory, path), error));
+}
+
+std::string read_from(const std::string& directory, std::string_view path) {
+  const std::string file = path_in(directory, path);
+  std::error_code error;
+  const std::uintmax_t size = fs::file_size(file, error);
+  if (error) fail(ErrorKind::Io, "cannot read {}: {}", file, error.message());
+  std::string content;
+  // Room for the JSON parser's padding saves it a copy.
+  constexpr std::size_t kSpareBytes = 128;
+  content.reserve(size + kSpareBytes);
+  content.resize(size);
+  if (!std::ifstream(file, std::ios::binary).read(content.data(), std::ssize(content))) {
+    fail(ErrorKind::Io, "cannot read {}: {}", file, std::generic_category().message(errno));
+  }
+  return content;
+}
+
+std::vector<std::string> list_files(const std::string& directory, const std::string& folder,
+                                    std::string_view extension) {
+  std::vector<std::string> paths;
+  const fs::path root = path_in(directory, folder);
+  std::error_code error;
+  if (!fs::is_directory(root, error)) return paths;
+  for (fs::recursive_directory_iterator entry(root, error), end; !error && entry != end;
+       entry.increment(error)) {
+    if (!entry->path().native().ends_with(extension)) continue;
+    paths.push_back(folder / entry->path().lexically_relative(root));
+  }
+  if (error) fail(ErrorKind::Io, "cannot list {}: {}", root.string(), error.message());
+  std::ranges::sort(paths);
+  return paths;
+}
+
+std::string stem_of(std::string_view path) { return fs::path(path).stem(); }
+
+bool is_same_file(const std::string& first, const std::string& second) {
+  const auto resolved = [](const std::string& file) {
+    std::error_code error;
+    return fs::weakly_canonical(fs::absolute(file, error), error);
+  };
+  return resolved(first) == resolved(second);
+}
+
+}  // namespace onnx2expr::emit

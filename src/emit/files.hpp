@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// Reading an application's folder. A `path` is relative to `directory`, and may not lead out of it.
+namespace onnx2expr::emit {
+
+std::string path_in(const std::string& directory, std::string_view path);
+
+/// True for anything by that name, even a broken link.
+bool exists_in(const std::string& directory, std::string_view path);
+std::string read_from(const std::string& directory, std::string_view path);
+
+/// The paths of the files at any depth under `folder` that end in `extension`, sorted.
+std::vector<std::string> list_files(const std::string& directory, const std::string& folder,
+                                    std::string_view extension);
+
+/// A file's name without its folder and its last extension.
+std::string stem_of(std::string_view path);
+
+/// Whether both lead to one place. The file need not exist.
+bool is_same_file(const std::string& first, const std::string& second);
+
+}  // namespace onnx2expr::emit

@@ -1,0 +1,90 @@
+#include "emit/layout.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "emit/constants.hpp"
+#include "emit/names.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::emit {
+namespace {
+
+/// Words of document selections and of queries, and the names of built-in document types.
+constexpr auto kReservedSchemaNames = std::to_array<std::string_view>(
+    {"and",    "contains", "document", "false",   "from",    "id",     "import",
+     "in",     "limit",    "matches",  "not",     "null",    "offset", "or",
+     "output", "position", "select",   "sources", "timeout", "true",   "where"});
+
+std::string own_schema(const std::string& model) {
+  const std::string name = profile_name_from(model);
+  return std::ranges::contains(kReservedSchemaNames, lower_case(name)) ? name + "_doc" : name;
+}
+
+std::string own_folder(const Layout& layout) {
+  return layout.schema.empty() ? kOwnFolder : text("{}/{}", kOwnFolder, layout.schema);
+}
+
+/// What a reference is relative to.
+std::string_view base_folder(const RankProfile& profile, bool is_expression) {
+  if (profile.stateless) return "models/";
+  return is_expression ? "schemas/" : "";
+}
+
+}  // namespace
+
+Layout Layout::of(const ProfileOptions& options, const PackageOptions& package) {
+  require_profile_name(options.name, "--name");
+  if (package.directory.empty()) fail(ErrorKind::BadOption, "a package needs a directory; give one with -o");
+  if (options.stateless) {
+    if (!package.schema.empty())
+      fail(ErrorKind::BadOption, "a stateless model is in no schema; drop --schema");
+    return {.model = options.name};
+  }
+  if (package.schema.empty()) return {.model = options.name, .schema = own_schema(options.name)};
+  if (!is_identifier(package.schema)) {
+    fail(ErrorKind::BadOption,
+         "--schema takes a schema's name, such as 'product' for schemas/product.sd, not {:?}",
+         package.schema);
+  }
+  return {.model = options.name, .schema = package.schema};
+}
+
+std::string Layout::profile_file(const std::string& profile) const {
+  if (schema.empty()) return text("models/{}.model", profile);
+  return text("{}/{}/{}.profile", kSchemasFolder, schema, profile);
+}
+
+std::string Layout::constant_file(const std::string& constant, ConstantFormat format) const {
+  const std::string name = text("{}{}", constant, extension_of(format));
+  if (schema.empty()) return text("models/{}.parts/{}", model, name);
+  if (format == ConstantFormat::Tbf) return text("{}/{}", own_folder(*this), name);
+  // Vespa admits no folders under constants/.
+  return schema == own_schema(model) ? text("constants/{}", name) : text("constants/{}.{}", schema, name);
+}
+
+std::string Layout::expression_file(const std::string& function) const {
+  const std::string_view unprefixed = std::string_view(function).substr(model.size() + 1);
+  if (schema.empty()) return text("models/{}.parts/{}.expression", model, unprefixed);
+  return text("{}/{}.{}.{}.expression", kSchemasFolder, schema, model, unprefixed);
+}
+
+std::string Layout::manifest_file() const {
+  return text("{}/{}{}", own_folder(*this), model, kManifestExtension);
+}
+std::string Layout::ledger_file() const {
+  return text("{}/{}{}", own_folder(*this), model, kLedgerExtension);
+}
+
+std::string schema_file(const std::string& schema) { return text("{}/{}.sd", kSchemasFolder, schema); }
+
+std::string reference_to(const RankProfile& profile, const std::string& file, bool is_expression) {
+  return file.substr(base_folder(profile, is_expression).size());
+}
+
+std::string file_referred_to(const RankProfile& profile, const std::string& reference, bool is_expression) {
+  const bool lacks_extension = is_expression && !reference.ends_with(".expression");
+  return text("{}{}{}", base_folder(profile, is_expression), reference, lacks_extension ? ".expression" : "");
+}
+
+}  // namespace onnx2expr::emit

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "onnx2expr/package.hpp"
+#include "onnx2expr/profile.hpp"
+
+namespace onnx2expr::emit {
+
+inline constexpr const char* kServicesFile = "services.xml";
+inline constexpr const char* kSchemasFolder = "schemas";
+/// Vespa admits only its own kinds of file in its folders, and ignores this one.
+inline constexpr const char* kOwnFolder = "onnx2expr";
+inline constexpr const char* kManifestExtension = ".json";
+inline constexpr const char* kLedgerExtension = ".files";
+
+/// Where a model's files go, relative to the package's root. No two models have a path in common.
+struct Layout {
+  std::string model;
+  /// Empty for a stateless model.
+  std::string schema;
+
+  /// Throws on a name that Vespa does not take.
+  static Layout of(const ProfileOptions& options, const PackageOptions& package);
+
+  std::string profile_file(const std::string& profile) const;
+  std::string constant_file(const std::string& constant, ConstantFormat format) const;
+  std::string expression_file(const std::string& function) const;
+  std::string manifest_file() const;
+  std::string ledger_file() const;
+};
+
+std::string schema_file(const std::string& schema);
+
+/// How the profile's text refers to one of its constant or expression files, and back.
+std::string reference_to(const RankProfile& profile, const std::string& file, bool is_expression);
+std::string file_referred_to(const RankProfile& profile, const std::string& reference, bool is_expression);
+
+}  // namespace onnx2expr::emit

@@ -1,0 +1,82 @@
+#include <algorithm>
+#include <cmath>
+
+#include "emit/constants.hpp"
+#include "expr/parse.hpp"
+#include "onnx2expr/profile.hpp"
+#include "tensor/fail.hpp"
+
+// All names here are identifiers, so nothing needs escaping.
+namespace onnx2expr {
+namespace {
+
+/// A larger tensor is shown as one cell with its address; Vespa takes the others for 0.
+constexpr std::int64_t kMostCellsShown = 1024;
+
+/// 1, or the nearest value that the model takes.
+double sample_number(const RankProfile& profile, const std::string& feature) {
+  double value = 1;
+  for (const RankProfile::Input& input : profile.inputs) {
+    if (input.features.size() != 1 || input.features.front() != feature) continue;
+    value = std::max(std::min(value, input.highest.value_or(value)), input.lowest.value_or(-INFINITY));
+  }
+  return value;
+}
+
+std::string sample_value(const std::string& type, double number) {
+  if (type == "string" || type == "uri") return R"("text")";
+  if (type == "bool") return "true";
+  if (type.starts_with("array")) return "[]";
+  if (!type.starts_with("tensor")) return type.contains('<') ? "{}" : text("{}", number);
+  if (type.contains('{')) return R"({"cells": []})";
+
+  const expr::Type dense = expr::parse_type(type);
+  if (dense.cell_count() <= kMostCellsShown) {
+    const std::vector<double> cells(static_cast<std::size_t>(dense.cell_count()), number);
+    return emit::encode_inline(Tensor::from_doubles(ElementType::Double, dense.shape(), cells));
+  }
+  std::string address;
+  for (const std::string& name : dense.names())
+    address += text(R"({}"{}": "0")", address.empty() ? "" : ", ", name);
+  return text(R"({{"cells": [{{"address": {{{}}}, "value": {}}}]}})", address, number);
+}
+
+/// A request takes a tensor as a literal in a string.
+std::string sample_query_value(const std::string& type, double number) {
+  if (!type.starts_with("tensor")) return sample_value(type, number);
+  if (type.contains('{')) return R"("{}")";
+  const expr::Type dense = expr::parse_type(type);
+  if (dense.cell_count() <= kMostCellsShown) return text(R"("{}")", sample_value(type, number));
+  std::string address;
+  for (const std::string& name : dense.names()) address += text("{}{}:0", address.empty() ? "" : ",", name);
+  return text(R"("{{{{{}}}:{}}}")", address, number);
+}
+
+std::string_view schema_of(const RankProfile& profile) {
+  return profile.schema.empty() ? profile.model : profile.schema;
+}
+
+}  // namespace
+
+std::string RankProfile::sample_document() const {
+  std::string values;
+  for (const Source& field : fields) {
+    const double number = sample_number(*this, "attribute(" + field.name + ")");
+    values += onnx2expr::text(R"({}"{}": {})", values.empty() ? "" : ", ", field.name,
+                              sample_value(field.type, number));
+  }
+  return onnx2expr::text(R"({{"put": "id:sample:{}::1", "fields": {{{}}}}})", schema_of(*this), values);
+}
+
+std::string RankProfile::sample_query() const {
+  std::string body = onnx2expr::text(R"({{"yql": "select * from {} where true", "ranking.profile": "{}")",
+                                     schema_of(*this), name);
+  for (const Source& input : query_inputs) {
+    const std::string feature = "query(" + input.name + ")";
+    body += onnx2expr::text(R"(, "input.{}": {})", feature,
+                            sample_query_value(input.type, sample_number(*this, feature)));
+  }
+  return body + "}";
+}
+
+}  // namespace onnx2expr

@@ -1,0 +1,1 @@
+add_suite(emit onnx2expr_emit test_files simdjson::simdjson)
