@@ -1,0 +1,209 @@
+#include "eval/kernels/machine.hpp"
+
+#include <cmath>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "eval/kernels/targets.hpp"
+#include "expr/operators.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "eval/kernels/machine.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "eval/kernels/functions-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace onnx2expr::eval::HWY_NAMESPACE {
+namespace {
+
+template <Opcode kOpcode, class V>
+HWY_INLINE V combine(V left, V right) {
+  constexpr hn::DFromV<V> kTag;
+  const auto truth = [&](auto mask) HWY_ATTR { return hn::IfThenElseZero(mask, hn::Set(kTag, 1)); };
+  const V zero = hn::Zero(kTag);
+  using enum Opcode;
+  if constexpr (kOpcode == Load) return right;
+  if constexpr (kOpcode == Add) return hn::Add(left, right);
+  if constexpr (kOpcode == Sub) return hn::Sub(left, right);
+  if constexpr (kOpcode == SubFrom) return hn::Sub(right, left);
+  if constexpr (kOpcode == Mul) return hn::Mul(left, right);
+  if constexpr (kOpcode == Div) return hn::Div(left, right);
+  if constexpr (kOpcode == DivInto) return hn::Div(right, left);
+  if constexpr (kOpcode == Max) return first_or_larger(left, right);
+  if constexpr (kOpcode == Min) return first_or_smaller(left, right);
+  if constexpr (kOpcode == Equal) return truth(hn::Eq(left, right));
+  if constexpr (kOpcode == NotEqual) return hn::IfThenZeroElse(hn::Eq(left, right), hn::Set(kTag, 1));
+  if constexpr (kOpcode == Less) return truth(hn::Lt(left, right));
+  if constexpr (kOpcode == LessEqual) return truth(hn::Le(left, right));
+  if constexpr (kOpcode == Greater) return truth(hn::Gt(left, right));
+  if constexpr (kOpcode == GreaterEqual) return truth(hn::Ge(left, right));
+  if constexpr (kOpcode == And) return truth(hn::Not(hn::Or(hn::Eq(left, zero), hn::Eq(right, zero))));
+  if constexpr (kOpcode == Or) return truth(hn::Not(hn::And(hn::Eq(left, zero), hn::Eq(right, zero))));
+  if constexpr (kOpcode == Neg) return hn::Neg(left);
+  if constexpr (kOpcode == Fabs) return hn::Abs(left);
+  if constexpr (kOpcode == Sqrt) return hn::Sqrt(left);
+  if constexpr (kOpcode == Floor) return hn::Floor(left);
+  if constexpr (kOpcode == Ceil) return hn::Ceil(left);
+  if constexpr (kOpcode == IsNan) return truth(hn::IsNaN(left));
+  if constexpr (kOpcode == ToBFloat16) {
+    constexpr hn::RebindToSigned<decltype(kTag)> kBits;
+    return hn::And(left, hn::BitCast(kTag, hn::Set(kBits, -0x10000)));
+  }
+}
+
+/// `kVectors` whole vectors at a place in the output, or with `kPartial`, `count` cells of one vector.
+template <class T, std::size_t kVectors, bool kPartial>
+struct Accumulator {
+  static constexpr hn::ScalableTag<T> kTag{};
+  static constexpr std::size_t kLanes = hn::MaxLanes(kTag);
+  using V = hn::Vec<decltype(kTag)>;
+
+  HWY_INLINE V read(const Source& source, std::size_t vector) const {
+    const T* cells = reinterpret_cast<const T*>(source.cells) + (position & source.mask);
+    if (kPartial && source.mask != 0) return hn::LoadN(kTag, cells, count);
+    return hn::LoadU(kTag, cells + vector * kLanes);
+  }
+
+  HWY_INLINE void write(T* cells) const {
+    HWY_UNROLL(8)
+    for (std::size_t at = 0; at < kVectors; ++at) hn::StoreU(vectors[at], kTag, cells + at * kLanes);
+  }
+
+  template <Opcode kOpcode>
+  HWY_INLINE void with_source(Source source) {
+    HWY_UNROLL(8)
+    for (std::size_t at = 0; at < kVectors; ++at)
+      vectors[at] = combine<kOpcode>(vectors[at], read(source, at));
+  }
+
+  template <Opcode kOpcode>
+  HWY_INLINE void with_number(const Instruction& instruction) {
+    const V number = hn::Set(kTag, std::is_same_v<T, float> ? static_cast<T>(instruction.as_float)
+                                                            : static_cast<T>(instruction.as_double));
+    HWY_UNROLL(8)
+    for (std::size_t at = 0; at < kVectors; ++at) vectors[at] = combine<kOpcode>(vectors[at], number);
+  }
+
+  HWY_INLINE void select(Source chosen, Source other) {
+    HWY_UNROLL(8)
+    for (std::size_t at = 0; at < kVectors; ++at) {
+      vectors[at] = hn::IfThenElse(hn::Eq(vectors[at], hn::Zero(kTag)), read(other, at), read(chosen, at));
+    }
+  }
+
+  HWY_INLINE void call(const Instruction& instruction, const Source* sources) {
+    HWY_ALIGN T cells[kVectors * kLanes];
+    write(cells);
+    const std::size_t used = kPartial ? count : kVectors * kLanes;
+    if (instruction.code == std::to_underlying(Opcode::CallUnary)) {
+      call_unary(static_cast<expr::UnaryOp>(instruction.other), cells, used);
+    } else if (instruction.code == std::to_underlying(Opcode::CallBinary)) {
+      const Source right = sources[instruction.source];
+      call_binary(static_cast<expr::BinaryOp>(instruction.other), cells,
+                  reinterpret_cast<const T*>(right.cells) + (position & right.mask), used);
+    } else {
+      wrap_to_int8(cells, used);
+    }
+    with_source<Opcode::Load>({reinterpret_cast<const std::byte*>(cells), 0});
+  }
+
+  HWY_INLINE void execute(const Instruction& instruction, const Source* sources) {
+// A case for each opcode, since only a flat switch keeps the vectors in registers.
+#define ONNX2EXPR_UNARY(name) \
+  case std::to_underlying(Opcode::name): return with_number<Opcode::name>(instruction)
+#define ONNX2EXPR_BINARY(name)                                                                          \
+  case std::to_underlying(Opcode::name): return with_source<Opcode::name>(sources[instruction.source]); \
+  case std::to_underlying(Opcode::name) + kWithNumber: return with_number<Opcode::name>(instruction)
+    switch (instruction.code) {
+      ONNX2EXPR_BINARY(Load);
+      ONNX2EXPR_BINARY(Add);
+      ONNX2EXPR_BINARY(Sub);
+      ONNX2EXPR_BINARY(SubFrom);
+      ONNX2EXPR_BINARY(Mul);
+      ONNX2EXPR_BINARY(Div);
+      ONNX2EXPR_BINARY(DivInto);
+      ONNX2EXPR_BINARY(Max);
+      ONNX2EXPR_BINARY(Min);
+      ONNX2EXPR_BINARY(Equal);
+      ONNX2EXPR_BINARY(NotEqual);
+      ONNX2EXPR_BINARY(Less);
+      ONNX2EXPR_BINARY(LessEqual);
+      ONNX2EXPR_BINARY(Greater);
+      ONNX2EXPR_BINARY(GreaterEqual);
+      ONNX2EXPR_BINARY(And);
+      ONNX2EXPR_BINARY(Or);
+      ONNX2EXPR_UNARY(Neg);
+      ONNX2EXPR_UNARY(Fabs);
+      ONNX2EXPR_UNARY(Sqrt);
+      ONNX2EXPR_UNARY(Floor);
+      ONNX2EXPR_UNARY(Ceil);
+      ONNX2EXPR_UNARY(IsNan);
+      ONNX2EXPR_UNARY(ToBFloat16);
+      case std::to_underlying(Opcode::Save):
+        return write(reinterpret_cast<T*>(const_cast<std::byte*>(sources[instruction.source].cells)));
+      case std::to_underlying(Opcode::Select):
+        return select(sources[instruction.source], sources[instruction.other]);
+      case std::to_underlying(Opcode::CallUnary):
+      case std::to_underlying(Opcode::CallBinary):
+      case std::to_underlying(Opcode::ToInt8): return call(instruction, sources);
+      default: std::unreachable();
+    }
+#undef ONNX2EXPR_UNARY
+#undef ONNX2EXPR_BINARY
+  }
+
+  V vectors[kVectors];
+  std::size_t position;
+  std::size_t count;
+};
+
+/// Unless it is partial, the last pass overlaps the one before, so `count` must fill one pass.
+template <class T, std::size_t kVectors, bool kPartial>
+HWY_NOINLINE void run_passes(std::span<const Instruction> code, const Source* sources, T* output,
+                             std::size_t count) {
+  using State = Accumulator<T, kVectors, kPartial>;
+  constexpr std::size_t kPass = kVectors * State::kLanes;
+  for (std::size_t next = 0; next < count; next += kPass) {
+    State state;
+    state.position = kPartial ? next : HWY_MIN(next, count - kPass);
+    state.count = HWY_MIN(kPass, count - next);
+    HWY_UNROLL(8)
+    for (std::size_t at = 0; at < kVectors; ++at) state.vectors[at] = hn::Zero(State::kTag);
+    for (const Instruction& instruction : code) state.execute(instruction, sources);
+    if constexpr (kPartial) {
+      hn::StoreN(state.vectors[0], State::kTag, output + state.position, state.count);
+    } else {
+      state.write(output + state.position);
+    }
+  }
+}
+
+template <class T>
+void run_machine(std::span<const Instruction> code, const Source* sources, std::byte* output,
+                 std::size_t count) {
+  constexpr std::size_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
+  static_assert(8 * kLanes * sizeof(T) <= kAccumulatorBytes);
+  T* cells = reinterpret_cast<T*>(output);
+  if (count >= 8 * kLanes) return run_passes<T, 8, false>(code, sources, cells, count);
+  if (count >= 2 * kLanes) return run_passes<T, 2, false>(code, sources, cells, count);
+  run_passes<T, 1, true>(code, sources, cells, count);
+}
+
+Machine choose_machine(bool doubles) { return doubles ? run_machine<double> : run_machine<float>; }
+
+}  // namespace
+}  // namespace onnx2expr::eval::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace onnx2expr::eval {
+
+HWY_EXPORT(choose_machine);
+
+Machine machine_for(bool doubles) { return HWY_DYNAMIC_DISPATCH(choose_machine)(doubles); }
+
+}  // namespace onnx2expr::eval
+#endif

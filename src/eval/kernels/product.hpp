@@ -1,0 +1,63 @@
+#pragma once
+
+#include "eval/kernels/nest.hpp"
+
+namespace onnx2expr::eval {
+
+/// Which way the vectors lie in a sum of products.
+enum class ProductForm : std::uint8_t {
+  /// Along the columns, which the right input has: a matrix product.
+  Matrix,
+  /// Along the columns, which both inputs have: a product of its own in each lane.
+  Lanes,
+  /// Along the sum, with one column: a dot product for each row.
+  Dots,
+};
+
+/// output[row, column] is the sum over `depth` of left * right. Columns are consecutive cells wherever they
+/// occur, and strides are in cells.
+struct Product {
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+  std::int64_t depth = 1;
+  std::int64_t left_row = 0;
+  /// Only dot products step through the right input by rows.
+  std::int64_t right_row = 0;
+  std::int64_t output_row = 0;
+  std::int64_t left_depth = 0;
+  std::int64_t right_depth = 0;
+};
+
+using ProductRoutine = void (*)(const Product& product, const std::byte* left, const std::byte* right,
+                                std::byte* output);
+
+/// A sum of products that never holds the products in memory.
+class ProductKernel final : public Kernel {
+ public:
+  struct Spec {
+    bool doubles = false;
+    ProductForm form = ProductForm::Matrix;
+    Product product;
+    /// One step for each product, through the left input, the right input and the output.
+    Nest nest{3};
+  };
+
+  static Status validate(const Spec& spec);
+  explicit ProductKernel(Spec spec);
+
+  void run(const Buffers& buffers, Window window) const override;
+
+ private:
+  Spec spec_;
+  ProductRoutine routine_;
+  std::int64_t unit_rows_;
+  std::int64_t row_parts_;
+  std::int64_t column_parts_;
+};
+
+ProductRoutine product_routine(ProductForm form, bool doubles);
+
+/// Cells in one vector on this processor.
+std::int64_t vector_lanes(bool doubles);
+
+}  // namespace onnx2expr::eval

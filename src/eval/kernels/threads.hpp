@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "eval/kernels/kernel.hpp"
+
+namespace onnx2expr::eval {
+
+/// Covers units 0 to `units` with windows, on up to `threads` threads; 0 means one for each core.
+void spread(std::int64_t units, int threads, const std::function<void(Window)>& work);
+
+}  // namespace onnx2expr::eval

@@ -1,0 +1,336 @@
+#include "eval/plan/lower.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "expr/rounding.hpp"
+#include "expr/walk.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::eval {
+namespace {
+
+using expr::Aggregator;
+using expr::BinaryOp;
+using expr::CellType;
+using expr::Expr;
+using expr::Kind;
+using expr::UnaryOp;
+
+ElementType precision_of(CellType cell) {
+  return cell == CellType::Double ? ElementType::Double : ElementType::Float;
+}
+
+bool gives_truth(Operation operation) {
+  if (const auto* op = std::get_if<UnaryOp>(&operation)) return *op == UnaryOp::Not || *op == UnaryOp::IsNan;
+  const auto* op = std::get_if<BinaryOp>(&operation);
+  return op != nullptr && *op >= BinaryOp::Equal && *op <= BinaryOp::Or;
+}
+
+/// On floats, it gives the same in float as in double.
+bool is_exact(Operation operation) {
+  constexpr std::array<Operation, 9> kExact{UnaryOp::Neg,  UnaryOp::Fabs,  UnaryOp::Floor,
+                                            UnaryOp::Ceil, UnaryOp::Relu,  BinaryOp::Max,
+                                            BinaryOp::Min, BinaryOp::Fmod, Special::Select};
+  return gives_truth(operation) || std::ranges::find(kExact, operation) != kExact.end();
+}
+
+/// For `reduce(concat(a,b,x),max,x)` and its like, where x counts just the two: the cellwise operation.
+std::optional<BinaryOp> pairwise_operation(Expr node) {
+  const Expr operand = node[0];
+  const bool is_pair = operand.is(Kind::Concat) && node.names().size() == 1 &&
+                       operand.name() == node.name() && operand.type().size_of(node.name()) == 2;
+  if (!is_pair || operand.type().cell() != expr::decay(operand.type().cell())) return std::nullopt;
+  switch (node.aggregator()) {
+    case Aggregator::Max: return BinaryOp::Max;
+    case Aggregator::Min: return BinaryOp::Min;
+    case Aggregator::Sum: return BinaryOp::Add;
+    case Aggregator::Prod: return BinaryOp::Mul;
+    default: return std::nullopt;
+  }
+}
+
+/// Vespa adds float products in float, unless they make a scalar in some way other than a dot product.
+bool is_sum_of_products(Expr node) {
+  const Expr product = node[0];
+  if (!node.is(Aggregator::Sum) || !product.is(BinaryOp::Mul)) return false;
+  return !node.is_scalar() || product.type().cell() == CellType::Double ||
+         product[0].type().dimensions() == product[1].type().dimensions();
+}
+
+}  // namespace
+
+std::uint64_t Lowering::key_of(Expr node, ScopeId scope) {
+  return std::uint64_t{node.is_closed() ? 0 : scope} << 32U | node.id();
+}
+
+void Lowering::bind(Expr feature, Value value) { values_.try_emplace(key_of(feature, 0), std::move(value)); }
+
+Value Lowering::lower(Expr root) {
+  pending_.push_back({root});
+  while (!pending_.empty()) {
+    const std::size_t top = pending_.size() - 1;
+    Visit current = pending_[top];
+    const std::uint64_t key = key_of(current.node, current.scope);
+    if (values_.contains(key)) {
+      pending_.pop_back();
+    } else if (Result value = visit(current)) {
+      values_.emplace(key, std::move(*value));
+      pending_.pop_back();
+    } else {
+      pending_[top] = current;
+    }
+  }
+  return values_.at(key_of(root, 0));
+}
+
+std::optional<Lowering::Values> Lowering::need(std::span<const Expr> nodes, ScopeId scope) {
+  const std::size_t before = pending_.size();
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    if (!values_.contains(key_of(*node, scope))) pending_.push_back({*node, scope});
+  }
+  if (pending_.size() > before) return std::nullopt;
+  Values values;
+  values.reserve(nodes.size());
+  for (const Expr node : nodes) values.push_back(values_.at(key_of(node, scope)));
+  return values;
+}
+
+AxisId Lowering::axis_named(const std::string& name) {
+  const auto [known, is_new] = axes_.try_emplace(name);
+  if (is_new) known->second = graph_.new_axis();
+  return known->second;
+}
+
+Axes Lowering::axes_of(const expr::Type& type) {
+  Axes axes;
+  std::int64_t stride = type.cell_count();
+  for (const auto& [name, size] : type.dimensions()) {
+    if (size > 1) axes.push_back({axis_named(name), size, stride /= size});
+  }
+  return axes;
+}
+
+Axes Lowering::axes_named(const expr::Type& type, const expr::Names& names) {
+  Axes axes;
+  for (const std::string& name : names) {
+    if (const std::int64_t size = type.size_of(name); size > 1) axes.push_back({axis_named(name), size});
+  }
+  return axes;
+}
+
+bool Lowering::is_used_once(Expr node) {
+  if (use_counts_.empty()) use_counts_ = expr::use_counts(roots_);
+  return use_counts_[node] == 1;
+}
+
+Value Lowering::round_to(const Value& value, CellType cell) {
+  if (cell == CellType::Double) return value;
+  if (cell == CellType::Float) return convert(graph_, value, ElementType::Float);
+  const Special cut = cell == CellType::Int8 ? Special::ToInt8 : Special::ToBFloat16;
+  return cellwise(graph_, cut, ElementType::Float, std::span(&value, 1));
+}
+
+Lowering::Result Lowering::visit(Visit& visit) {
+  const Expr node = visit.node;
+  switch (node.kind()) {
+    case Kind::Number:
+    case Kind::String: return graph_.number(node.number());
+    case Kind::Feature: fail(ErrorKind::BadData, "no input gives a value for {}", node.name());
+    case Kind::Constant:
+      return graph_.stored(node.value().cast(precision_of(node.type().cell())), axes_of(node.type()));
+    case Kind::Index: return index(node.name(), visit.scope);
+    case Kind::Parameter: {
+      const Values& parameters = scopes_[visit.scope].parameters;
+      const auto position = static_cast<std::size_t>(node.number());
+      if (position >= parameters.size()) fail(ErrorKind::BadExpression, "a parameter is outside its lambda");
+      return parameters[position];
+    }
+    case Kind::Map:
+    case Kind::Join: return lambda(visit);
+    case Kind::Generate: return generate(visit);
+    case Kind::Reduce: return reduction(node, visit.scope);
+    case Kind::Concat: return concat(node, visit.scope);
+    default: break;
+  }
+  if (const Expr exact = node.is_scalar() ? expr::unrounded(node) : Expr()) {
+    const auto operand = need(std::span(&exact, 1), visit.scope);
+    return operand ? Result(round_to(operand->front(), CellType::Float)) : std::nullopt;
+  }
+  auto operands = need(node.operands(), visit.scope);
+  return operands ? Result(from_operands(node, std::move(*operands))) : std::nullopt;
+}
+
+Value Lowering::from_operands(Expr node, Values operands) {
+  const CellType cell = node.type().cell();
+  switch (node.kind()) {
+    case Kind::Unary: return arithmetic(node.unary_op(), cell, operands);
+    case Kind::Binary: return arithmetic(node.binary_op(), cell, operands);
+    case Kind::If: return select(std::move(operands));
+    case Kind::In: return round_to(membership(operands), cell);
+    case Kind::CellCast: return round_to(operands[0], cell);
+    case Kind::CellOrder:
+      return rank_cells(graph_, convert(graph_, operands[0], precision_of(cell)), node.aggregator(),
+                        axes_of(node.type()));
+    case Kind::Literal: return literal(node.type(), operands);
+    case Kind::Rename: {
+      const expr::Dimensions& before = node[0].type().dimensions();
+      for (Axis& axis : operands[0].axes) {
+        const auto is_this = [&](const expr::Dimension& each) { return axis_named(each.name) == axis.id; };
+        const auto old = std::ranges::find_if(before, is_this);
+        if (old != before.end()) axis.id = axis_named(node.names()[old - before.begin()]);
+      }
+      return std::move(operands[0]);
+    }
+    default: {
+      std::vector<Pick> picks;
+      for (const std::string& name : node.names()) {
+        picks.push_back(
+            {std::move(operands[picks.size() + 1]), axis_named(name), node[0].type().size_of(name)});
+      }
+      return peek(graph_, std::move(operands[0]), picks);
+    }
+  }
+}
+
+Value Lowering::index(const std::string& name, ScopeId scope) {
+  for (; scope != 0; scope = scopes_[scope].parent) {
+    for (Index& index : scopes_[scope].indices) {
+      if (*index.name != name) continue;
+      if (!index.positions) {
+        Tensor positions(ElementType::Double, {index.axis.size});
+        const std::span cells = positions.mutable_cells<double>();
+        std::ranges::generate(cells, [next = 0.0]() mutable { return next++; });
+        index.positions = graph_.stored(positions, {index.axis});
+      }
+      return *index.positions;
+    }
+  }
+  fail(ErrorKind::BadExpression, "the index {} is outside its generate", name);
+}
+
+Value Lowering::arithmetic(Operation operation, CellType cell, std::span<const Value> operands) {
+  if (cell != CellType::Double) return cellwise(graph_, operation, ElementType::Float, operands);
+  if (operation == Operation(BinaryOp::Mul) && graph_.number_of(operands[1]) == 1) return operands[0];
+  const ElementType type = is_exact(operation) ? common_type(graph_, operands) : ElementType::Double;
+  return cellwise(graph_, operation, type, operands);
+}
+
+Value Lowering::select(Values operands) {
+  const ElementType type = common_type(graph_, std::span(operands).subspan(1));
+  const Node& condition = graph_.node_of(operands[0]);
+  const bool is_truth = condition.kind == Node::Kind::Cellwise && gives_truth(condition.operation);
+  // As a float, a tiny double would turn false.
+  if (type == ElementType::Float && condition.type == ElementType::Double && !is_truth) {
+    operands[0] = arithmetic(BinaryOp::NotEqual, CellType::Double, std::array{operands[0], graph_.number(0)});
+  }
+  return cellwise(graph_, Special::Select, type, operands);
+}
+
+Value Lowering::membership(const Values& operands) {
+  const ElementType type = common_type(graph_, operands);
+  Value found = graph_.number(0);
+  for (std::size_t member = 1; member < operands.size(); ++member) {
+    const Value equal = cellwise(graph_, BinaryOp::Equal, type, std::array{operands[0], operands[member]});
+    found = member == 1 ? equal : cellwise(graph_, BinaryOp::Or, type, std::array{found, equal});
+  }
+  return found;
+}
+
+Value Lowering::literal(const expr::Type& type, const Values& cells) {
+  std::vector<Piece> pieces;
+  pieces.reserve(cells.size());
+  for (const Value& cell : cells) pieces.push_back({cell});
+  const AxisId flat = graph_.new_axis();
+  Value value = round_to(concatenate(graph_, pieces, flat, {{flat}}), type.cell());
+  const std::int64_t stride = value.stride(flat);
+  std::erase_if(value.axes, [&](const Axis& axis) { return axis.id == flat; });
+  for (const Axis& axis : axes_of(type)) value.step({axis.id, axis.size, axis.stride * stride});
+  return value;
+}
+
+Lowering::Result Lowering::lambda(Visit& visit) {
+  const Expr node = visit.node;
+  const std::size_t count = node.operands().size() - 1;
+  if (visit.inner == 0) {
+    auto parameters = need(node.operands().first(count), visit.scope);
+    if (!parameters) return std::nullopt;
+    for (std::size_t at = 0; at < count; ++at) {
+      if (node[at].is_scalar()) (*parameters)[at] = round_to((*parameters)[at], node.type().cell());
+    }
+    visit.inner = static_cast<ScopeId>(scopes_.size());
+    scopes_.push_back({visit.scope, {}, std::move(*parameters)});
+  }
+  const auto body = need(node.operands().subspan(count), visit.inner);
+  return body ? Result(round_to(body->front(), node.type().cell())) : std::nullopt;
+}
+
+Lowering::Result Lowering::generate(Visit& visit) {
+  const expr::Type& type = visit.node.type();
+  if (visit.inner == 0) {
+    Scope scope{visit.scope, {}, scopes_[visit.scope].parameters};
+    for (const auto& [name, size] : type.dimensions())
+      scope.indices.push_back({&name, {graph_.new_axis(), size}});
+    visit.inner = static_cast<ScopeId>(scopes_.size());
+    scopes_.push_back(std::move(scope));
+  }
+  const auto body = need(visit.node.operands(), visit.inner);
+  if (!body) return std::nullopt;
+  Value value = round_to(body->front(), type.cell());
+  for (const Index& index : scopes_[visit.inner].indices) {
+    const auto axis = std::ranges::find(value.axes, index.axis.id, &Axis::id);
+    if (axis != value.axes.end()) axis->id = axis_named(*index.name);
+  }
+  return value;
+}
+
+Lowering::Result Lowering::reduction(Expr node, ScopeId scope) {
+  const Expr operand = node[0];
+  const auto pairwise = pairwise_operation(node);
+  const bool contracts = is_sum_of_products(node);
+  auto values = need(pairwise || contracts ? operand.operands() : node.operands(), scope);
+  if (!values) return std::nullopt;
+  if (pairwise) {
+    for (Value& value : *values) value = round_to(value, operand.type().cell());
+    return arithmetic(*pairwise, node.type().cell(), *values);
+  }
+  const Axes axes = axes_named(operand.type(), node.names());
+  if (contracts) {
+    for (Value& value : *values) value = convert(graph_, value, precision_of(operand.type().cell()));
+    return contract(graph_, (*values)[0], (*values)[1], axes);
+  }
+  const Aggregator aggregator = node.aggregator();
+  const bool selects = aggregator == Aggregator::Max || aggregator == Aggregator::Min;
+  Value& value = values->front();
+  if (!axes.empty() && !selects) value = convert(graph_, value, precision_of(node.type().cell()));
+  return reduce(graph_, value, aggregator, axes);
+}
+
+Lowering::Result Lowering::concat(Expr node, ScopeId scope) {
+  // Concats within this one are written straight into it.
+  std::vector<Expr> leaves;
+  std::vector<Expr> open{node[1], node[0]};
+  while (!open.empty()) {
+    const Expr next = open.back();
+    open.pop_back();
+    if (next.is(Kind::Concat) && next.name() == node.name() && next.type().cell() == node.type().cell() &&
+        is_used_once(next)) {
+      open.insert(open.end(), {next[1], next[0]});
+    } else {
+      leaves.push_back(next);
+    }
+  }
+  const auto values = need(leaves, scope);
+  if (!values) return std::nullopt;
+  std::vector<Piece> pieces;
+  pieces.reserve(leaves.size());
+  for (std::size_t at = 0; at < leaves.size(); ++at) {
+    const Value& value = (*values)[at];
+    pieces.push_back({leaves[at].is_scalar() ? round_to(value, node.type().cell()) : value,
+                      leaves[at].type().size_of(node.name())});
+  }
+  return concatenate(graph_, pieces, axis_named(node.name()), axes_of(node.type()));
+}
+
+}  // namespace onnx2expr::eval

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "eval/plan/operations.hpp"
+#include "expr/expr.hpp"
+
+namespace onnx2expr::eval {
+
+/// Turns expressions into views of a graph, with Vespa's precision at each step. The body of a generate or a
+/// lambda is lowered once, for all its cells together. Only reads the pool, and does not recurse.
+class Lowering {
+ public:
+  Lowering(Graph& graph, std::vector<expr::Expr> roots) : graph_(graph), roots_(std::move(roots)) {}
+
+  void bind(expr::Expr feature, Value value);
+  /// For one of the roots.
+  Value lower(expr::Expr root);
+
+  /// The type's dimensions of more than one cell, with row-major strides.
+  Axes axes_of(const expr::Type& type);
+  /// Cuts the value's precision to that of the cells.
+  Value round_to(const Value& value, expr::CellType cell);
+
+ private:
+  using ScopeId = std::uint32_t;
+
+  struct Index {
+    const std::string* name = nullptr;
+    Axis axis;
+    std::optional<Value> positions;
+  };
+
+  /// What the body of one generate or lambda sees.
+  struct Scope {
+    ScopeId parent = 0;
+    std::vector<Index> indices;
+    std::vector<Value> parameters;
+  };
+
+  struct Visit {
+    expr::Expr node;
+    ScopeId scope = 0;
+    /// Of the node's body, once it has been opened.
+    ScopeId inner = 0;
+  };
+
+  using Result = std::optional<Value>;
+  using Values = std::vector<Value>;
+
+  static std::uint64_t key_of(expr::Expr node, ScopeId scope);
+  /// The values, or nothing if some must be lowered first. Then the caller is visited again.
+  std::optional<Values> need(std::span<const expr::Expr> nodes, ScopeId scope);
+
+  Result visit(Visit& visit);
+  Value from_operands(expr::Expr node, Values operands);
+  Value index(const std::string& name, ScopeId scope);
+  Value arithmetic(Operation operation, expr::CellType cell, std::span<const Value> operands);
+  Value select(Values operands);
+  Value membership(const Values& operands);
+  Value literal(const expr::Type& type, const Values& cells);
+  Result lambda(Visit& visit);
+  Result generate(Visit& visit);
+  Result reduction(expr::Expr node, ScopeId scope);
+  Result concat(expr::Expr node, ScopeId scope);
+
+  AxisId axis_named(const std::string& name);
+  Axes axes_named(const expr::Type& type, const expr::Names& names);
+  bool is_used_once(expr::Expr node);
+
+  Graph& graph_;
+  std::vector<expr::Expr> roots_;
+  std::unordered_map<std::uint64_t, Value> values_;
+  std::unordered_map<std::string, AxisId> axes_;
+  std::unordered_map<expr::Expr, int> use_counts_;
+  std::vector<Scope> scopes_{1};
+  std::vector<Visit> pending_;
+};
+
+}  // namespace onnx2expr::eval

@@ -1,0 +1,62 @@
+#include "eval/harness.hpp"
+
+#include "eval/kernels/targets.hpp"
+#include "expr/parse.hpp"
+
+// After targets.hpp.
+#include <hwy/targets.h>
+
+namespace onnx2expr::testing {
+
+expr::Expr Harness::add_input(const std::string& name, const expr::Type& type, const Cells& cells) {
+  const expr::Expr feature = pool().feature("attribute(" + name + ")", type);
+  const ElementType element = expr::element_type(type.cell());
+  program_.inputs.push_back({name, element, {1, type.cell_count()}, {feature}});
+  inputs_.push_back(
+      Tensor::from_doubles(element, {std::ssize(cells) / type.cell_count(), type.cell_count()}, cells));
+  return feature;
+}
+
+expr::Expr Harness::parse(std::string_view text) const {
+  return expr::parse(pool(), text, [&](const std::string& name) {
+    for (const expr::Input& input : program_.inputs) {
+      if (input.name == name) return input.features.front();
+    }
+    return expr::Expr();
+  });
+}
+
+Cells Harness::run(expr::Expr expression, int threads) const {
+  expr::Program program = program_;
+  program.outputs = {{"y", ElementType::Double, {1, expression.type().cell_count()}, expression}};
+  return eval::Evaluator(program).run(inputs_, threads).outputs.front().to_doubles();
+}
+
+Cells Harness::reference(expr::Expr expression) const {
+  std::int64_t documents = 1;
+  for (const Tensor& input : inputs_) documents = std::max(documents, input.shape().front());
+  Cells all;
+  for (std::int64_t document = 0; document < documents; ++document) {
+    FeatureValues features;
+    for (std::size_t at = 0; at < inputs_.size(); ++at) {
+      const Shape& shape = inputs_[at].shape();
+      Cells& cells = features[program_.inputs[at].features.front()];
+      for (std::int64_t cell = 0; cell < shape[1]; ++cell) {
+        cells.push_back(inputs_[at].at(document % shape[0] * shape[1] + cell));
+      }
+    }
+    const Cells value = reference_value(expression, features);
+    all.insert(all.end(), value.begin(), value.end());
+  }
+  return all;
+}
+
+void for_each_instruction_set(const std::function<void(const std::string& name)>& function) {
+  for (const std::int64_t target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    function(hwy::TargetName(target));
+  }
+  hwy::SetSupportedTargetsForTest(0);
+}
+
+}  // namespace onnx2expr::testing

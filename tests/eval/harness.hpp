@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "eval/evaluator.hpp"
+#include "eval/reference.hpp"
+
+namespace onnx2expr::testing {
+
+/// A program of one expression, with values for its inputs.
+class Harness {
+ public:
+  explicit Harness(std::int64_t documents = 1) : documents_(documents) {}
+
+  expr::Pool& pool() const { return *program_.pool; }
+  std::int64_t documents() const { return documents_; }
+
+  /// The cells are those of one document, which all share, or of each document in turn.
+  expr::Expr add_input(const std::string& name, const expr::Type& type, const Cells& cells);
+  /// Names stand for the inputs.
+  expr::Expr parse(std::string_view text) const;
+
+  /// Each document's cells in turn.
+  Cells run(expr::Expr expression, int threads = 1) const;
+  Cells reference(expr::Expr expression) const;
+
+ private:
+  std::int64_t documents_;
+  expr::Program program_;
+  std::vector<Tensor> inputs_;
+};
+
+/// Calls the function once for each set of vector instructions that the kernels have and this processor runs.
+void for_each_instruction_set(const std::function<void(const std::string& name)>& function);
+
+}  // namespace onnx2expr::testing
