@@ -1,9 +1,70 @@
 #include "opt/optimize.hpp"
 
-namespace onnx2expr::opt {
+#include "opt/boundaries.hpp"
+#include "opt/detached_forests.hpp"
+#include "opt/passes.hpp"
+#include "opt/rules.hpp"
 
-expr::Program optimize(expr::Program program) {
-  program.functions.clear();
+namespace onnx2expr::opt {
+namespace {
+
+/// One rewrite opens the way for another, but only a few times over.
+constexpr int kMostRounds = 8;
+
+void simplify(Dataflow& flow) {
+  for (int round = 0; round < kMostRounds; ++round) {
+    name_dimensions(flow, Order::Free);
+    const bool has_changed = rewrite(flow, {sink_broadcasts, fold_constants, drop_identities, compose_views,
+                                            pack_scalars, simplify_products, fold_scales, regroup_sums,
+                                            split_linear, compose_linear, premultiply_tables});
+    if (!has_changed) return;
+  }
+}
+
+void spell(Dataflow& flow, Engine engine) {
+  if (engine == Engine::Native) rewrite(flow, {approximate_activations});
+  if (rewrite(flow, {gather_rows})) simplify(flow);
+  lay_out(flow);
+  if (engine == Engine::Native) rewrite(flow, {vectorize_extremes});
+  name_dimensions(flow, Order::Kept);
+  rewrite(flow, {fold_constants, settle_constants});
+}
+
+/// The values that the program promises, each with what is promised of it.
+std::vector<std::pair<Expr*, Need>> promised_values(expr::Program& program) {
+  std::vector<std::pair<Expr*, Need>> values;
+  for (expr::Output& output : program.outputs) {
+    if (output.value)
+      values.emplace_back(&output.value, is_floating(output.element_type) ? Need::Relative : Need::Exact);
+  }
+  for (expr::Function& feature : program.match_features) values.emplace_back(&feature.value, Need::Relative);
+  if (program.score) values.emplace_back(&program.score, Need::Relative);
+  return values;
+}
+
+}  // namespace
+
+expr::Program optimize(expr::Program program, Engine engine) {
+  const auto promised = promised_values(program);
+  Dataflow flow{.origins = std::move(program.origins)};
+  for (const auto& [value, need] : promised) flow.roots.push_back({*value, need});
+
+  const DetachedForests forests(flow);
+  crop(flow);
+  squeeze(flow);
+  simplify(flow);
+  spell(flow, engine);
+  for (std::size_t i = 0; i < promised.size(); ++i) {
+    flow.roots[i].value = unsqueeze(flow.roots[i].value, promised[i].first->type());
+  }
+
+  program.functions = function_boundaries(flow.root_values());
+  for (const expr::Function& function : program.functions) flow.roots.push_back({function.value});
+  forests.attach(flow);
+  auto root = flow.roots.begin();
+  for (const auto& [value, need] : promised) *value = root++->value;
+  for (expr::Function& function : program.functions) function.value = root++->value;
+  program.origins = std::move(flow.origins);
   return program;
 }
 

@@ -1,0 +1,69 @@
+#include "opt/boundaries.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "opt/cost.hpp"
+#include "opt/forms.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+bool is_scalar_step(Expr value) {
+  return value.is_scalar() && !value.operands().empty() &&
+         std::ranges::all_of(value.operands(), &Expr::is_scalar);
+}
+
+/// A fill is built once, when the profile loads.
+bool takes_time(Expr value) { return !value.operands().empty() && !inputs_of(value).empty(); }
+
+struct Formula {
+  double saving = 0;
+  /// The tensor work beneath it, which must then stand behind names too.
+  std::vector<Expr> scalars_from_tensors;
+};
+
+Formula formula_at(Expr top) {
+  Formula formula{.saving = -kFunctionCost};
+  std::unordered_set<Expr> seen;
+  for (std::vector<Expr> pending{top}; !pending.empty();) {
+    const Expr value = pending.back();
+    pending.pop_back();
+    if (value.operands().empty() || !seen.insert(value).second) continue;
+    if (is_scalar_step(value)) {
+      formula.saving += instruction_for(value).nanoseconds - kCompiledStepCost;
+      pending.append_range(value.operands());
+    } else {
+      formula.saving -= kFunctionCost;
+      formula.scalars_from_tensors.push_back(value);
+    }
+  }
+  return formula;
+}
+
+}  // namespace
+
+std::vector<expr::Function> function_boundaries(std::span<const Expr> roots) {
+  std::vector<expr::Function> functions;
+  std::unordered_set<Expr> chosen;
+  const auto add = [&](const char* hint, Expr value) {
+    if (chosen.insert(value).second) functions.push_back({hint, value});
+  };
+  const auto compile_if_worthwhile = [&](Expr value) {
+    if (!is_scalar_step(value) || !value.uses_document() || chosen.contains(value)) return;
+    const Formula formula = formula_at(value);
+    if (formula.saving <= 0) return;
+    add("formula", value);
+    for (const Expr scalar : formula.scalars_from_tensors) add("scalar", scalar);
+  };
+  for (const Expr value : schedule(roots)) {
+    for (const Expr input : inputs_of(value)) {
+      if (value.uses_document() && !input.uses_document() && takes_time(input)) add("query", input);
+      if (!is_scalar_step(value)) compile_if_worthwhile(input);
+    }
+  }
+  std::ranges::for_each(roots, compile_if_worthwhile);
+  return functions;
+}
+
+}  // namespace onnx2expr::opt

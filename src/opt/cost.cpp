@@ -1,0 +1,208 @@
+#include "opt/cost.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+#include "expr/walk.hpp"
+#include "opt/forms.hpp"
+#include "opt/product_cost.hpp"
+#include "opt/view.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+constexpr double kDispatch = 15;
+constexpr double kScalarStep = 7;
+constexpr double kRetype = 7;
+constexpr double kCall = 1.6;
+constexpr double kCopy = 0.085;
+/// A query ranks at least about this many documents on each thread.
+constexpr double kDocumentsPerQuery = 200;
+
+double cells(const Type& type) { return static_cast<double>(type.cell_count()); }
+double width(const Type& type) { return type.cell() == CellType::Double ? 2 : 1; }
+
+/// For each cell, of an operator that Vespa calls through a pointer.
+double call_cost(Expr node) {
+  if (node.is(Kind::Unary)) {
+    switch (node.unary_op()) {
+      case UnaryOp::Neg:
+      case UnaryOp::Not:
+      case UnaryOp::Ceil:
+      case UnaryOp::Fabs:
+      case UnaryOp::Floor:
+      case UnaryOp::IsNan:
+      case UnaryOp::Relu:
+      case UnaryOp::Sqrt: return kCall;
+      case UnaryOp::Exp:
+      case UnaryOp::Log: return 5;
+      case UnaryOp::Elu:
+      case UnaryOp::Sigmoid: return 6;
+      default: return 16;
+    }
+  }
+  if (node.is(BinaryOp::Pow) || node.is(BinaryOp::Fmod) || node.is(BinaryOp::Atan2)) return 8;
+  return node.is(BinaryOp::Max) || node.is(BinaryOp::Min) ? kCall : 2.5;
+}
+
+/// Of a lambda or a generate's body as machine code.
+double compiled_cost(Expr body) {
+  double cost = 2.2;
+  for (const Expr node : expr::postorder({&body, 1})) {
+    if (node.is(Kind::If)) cost += 1;
+    if ((node.is(Kind::Unary) || node.is(Kind::Binary)) && call_cost(node) > 2.5) cost += call_cost(node);
+  }
+  return cost;
+}
+
+double cost_for_each_cell(Expr value) {
+  if (value.is(Kind::Map) || value.is(Kind::Join)) return compiled_cost(value.operands().back());
+  if (value.is(Kind::CellCast)) return 0.12;
+  const bool is_square = value.is(BinaryOp::Pow) && (value[1].is_number(2) || value[1].is_number(3));
+  if (is_square || value.is(BinaryOp::Add) || value.is(BinaryOp::Sub) || value.is(BinaryOp::Mul))
+    return kCopy * width(value.type());
+  return value.is(BinaryOp::Div) ? 0.14 * width(value.type()) : call_cost(value);
+}
+
+/// The cells of the trailing dimensions on which `is_inner` holds.
+double inner_run(const Type& type, const auto& is_inner) {
+  double run = 1;
+  for (auto dimension = type.dimensions().rbegin(); dimension != type.dimensions().rend(); ++dimension) {
+    if (dimension->size > 1 && !is_inner(dimension->name)) break;
+    run *= static_cast<double>(dimension->size);
+  }
+  return run;
+}
+
+Instruction join_instruction(Expr value) {
+  const Type& type = value.type();
+  const double each = cost_for_each_cell(value);
+  const bool is_left_larger = value[0].type().cell_count() >= value[1].type().cell_count();
+  const Type& large = value[is_left_larger ? 0 : 1].type();
+  const Type& small = value[is_left_larger ? 1 : 0].type();
+  if (small.is_scalar()) return {"JoinWithNumber", kDispatch + (each * cells(type))};
+  if (small.cell_count() == 1 && value.is(BinaryOp::Mul) && !value[1].uses_features())
+    return {"ReplaceType", kRetype};
+
+  const std::string& last = type.dimensions().back().name;
+  const double run = inner_run(type, [&](const std::string& name) {
+    return large.has(name) == large.has(last) && small.has(name) == small.has(last);
+  });
+  const double vectorized = kDispatch + (each * cells(type)) + (1.2 * cells(type) / run);
+  const bool has_two_levels =
+      cells(type) == run * (small.has(last) ? cells(type) / cells(small) : cells(small));
+  if (cells(large) == cells(type) && has_two_levels) return {"MixedSimpleJoin", vectorized};
+  if (cells(large) * cells(small) == cells(type) && (run == cells(large) || run == cells(small)))
+    return {"DenseSimpleExpand", vectorized};
+  // The general loop is vectorized only where both sides move together.
+  return {"Join", vectorized + 10 + (large.has(last) && small.has(last) ? 0.03 : 0.5) * cells(type)};
+}
+
+Instruction reduce_instruction(Expr value) {
+  if (const auto product = product_instruction(value)) return *product;
+  const Type& input = value[0].type();
+  if (value.is_scalar()) return {"Reduce", kDispatch + (0.55 * cells(input))};
+  if (cells(input) == cells(value.type())) return {"ReplaceType", kRetype};
+  const double run = inner_run(input, [&](const std::string& name) { return value.type().has(name); });
+  if (run == 1 || value.is(Aggregator::Avg))
+    return {"DenseSingleReduce", kDispatch + (0.2 * width(input) * cells(input)) + (2 * cells(value.type()))};
+  return {"DenseSingleReduce", kDispatch + (cells(input) * ((kCopy * width(input)) + (1.2 / run)))};
+}
+
+Instruction concat_instruction(Expr value) {
+  const Type& type = value.type();
+  const double run = inner_run(type, [&](const std::string& name) { return name >= value.name(); });
+  const bool is_two_blocks =
+      run == cells(type) && cells(value[0].type()) + cells(value[1].type()) == cells(type);
+  if (is_two_blocks) return {"Concat", kDispatch + (kCopy * width(type) * cells(type))};
+  return {"Concat", 120 + (0.12 * width(type) * cells(type)) + (4 * cells(type) / run)};
+}
+
+Instruction rename_instruction(Expr value) {
+  const auto walk = walk_of(*as_view(value));
+  if (walk && walk->is_contiguous()) return {"ReplaceType", kRetype};
+  const Loop inner = walk ? walk->loops.back() : Loop{2, 2};
+  return {"Rename", 30 + (cells(value.type()) *
+                          ((inner.stride == 1 ? 0.09 : 0.27) + (1.5 / static_cast<double>(inner.size))))};
+}
+
+Instruction generate_instruction(Expr value) {
+  const double count = cells(value.type());
+  if (inputs_of(value).empty()) return {};
+  if (const auto view = as_view(value)) {
+    const auto walk = walk_of(*view);
+    if (!walk || !walk->is_contiguous()) return {"DenseLambdaPeek", kDispatch + (0.6 * count)};
+    return {count == cells(view->source.type()) ? "ReplaceType" : "DenseCellRange", kRetype};
+  }
+  double steps = 0;
+  bool has_tensors = false;
+  for (const Expr node : expr::postorder(value.operands(), [](Expr node) { return !node.is_closed(); })) {
+    has_tensors |= !node.is_scalar();
+    if (!node.is_closed()) steps += node.is_scalar() ? kScalarStep : kDispatch + cells(node.type());
+  }
+  return {"Lambda", 40 + (count * (has_tensors ? 15 + steps : compiled_cost(value[0])))};
+}
+
+}  // namespace
+
+Instruction instruction_for(Expr value) {
+  if (value.operands().empty()) return {};
+  if (value.is(Kind::Reduce)) return reduce_instruction(value);
+  if (value.is(Kind::If)) return {"If", kScalarStep};
+  if (value.is(Kind::Peek)) {
+    return value.is_scalar() ? Instruction{"DenseTensorPeek", kScalarStep + 2}
+                             : Instruction{"Peek", 130 + (0.12 * cells(value.type()))};
+  }
+  if (value.is_scalar())
+    return {value.is(Kind::Binary) ? "Join" : "Map", kScalarStep + cost_for_each_cell(value)};
+  const double count = cells(value.type());
+  switch (value.kind()) {
+    case Kind::Binary:
+    case Kind::Join: return join_instruction(value);
+    case Kind::Rename: return rename_instruction(value);
+    case Kind::Concat: return concat_instruction(value);
+    case Kind::Generate: return generate_instruction(value);
+    case Kind::Literal: return {"DenseTensorCreate", kDispatch + (4 * count)};
+    case Kind::CellOrder: return {"CellOrder", kDispatch + (8.5 * count * std::log2(count))};
+    default:
+      return {value.is(Kind::CellCast) ? "CellCast" : "Map", kDispatch + (cost_for_each_cell(value) * count)};
+  }
+}
+
+std::vector<Expr> instruction_inputs(Expr value) {
+  return inputs_of(value.is(Kind::Reduce) && product_instruction(value) ? value[0] : value);
+}
+
+double runs_per_document(Expr value) {
+  if (value.uses_document()) return 1;
+  return value.uses_features() ? 1 / kDocumentsPerQuery : 0;
+}
+
+double cost_above(Expr value, std::span<const Expr> known) {
+  std::unordered_set<Expr> seen(known.begin(), known.end());
+  double total = 0;
+  for (std::vector<Expr> pending{value}; !pending.empty();) {
+    const Expr next = pending.back();
+    pending.pop_back();
+    if (!next.uses_features() || !seen.insert(next).second) continue;
+    double cost = instruction_for(next).nanoseconds;
+    if (next.is(BinaryOp::Max) || next.is(BinaryOp::Min))
+      cost = std::min(cost, 4 * cellwise_cost(next.type()));
+    // A generate reads names, so a computed source becomes a function.
+    if (next.is(Kind::Generate)) cost += kFunctionCost;
+    total += cost * runs_per_document(next);
+    pending.append_range(instruction_inputs(next));
+  }
+  return total;
+}
+
+double cellwise_cost(const Type& type) { return kDispatch + (kCopy * width(type) * cells(type)); }
+
+double row_lookup_cost(std::int64_t lookups, const Type& row) {
+  const auto count = static_cast<double>(lookups);
+  if (row.is_scalar()) return count * 25;
+  return count * (150 + kDispatch + (cells(row) * kCopy * width(row) * (1 + std::log2(count))));
+}
+
+}  // namespace onnx2expr::opt

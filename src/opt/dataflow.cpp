@@ -1,0 +1,98 @@
+#include "opt/dataflow.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "expr/walk.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+bool is_open(Expr node) { return !node.is_closed(); }
+
+std::vector<Expr> body_nodes(Expr body) { return expr::postorder({&body, 1}, is_open); }
+
+bool ends_in_lambda(Expr value) { return value.is(Kind::Map) || value.is(Kind::Join); }
+
+}  // namespace
+
+std::vector<Expr> Dataflow::root_values() const {
+  std::vector<Expr> values(roots.size());
+  std::ranges::transform(roots, values.begin(), &Root::value);
+  return values;
+}
+
+std::vector<Expr> inputs_of(Expr value) {
+  if (!value.is(Kind::Generate)) {
+    return {value.operands().begin(), value.operands().end() - (ends_in_lambda(value) ? 1 : 0)};
+  }
+  std::vector<Expr> inputs = body_nodes(value[0]);
+  std::erase_if(inputs, [](Expr node) { return is_open(node) || node.is(Kind::Number); });
+  return inputs;
+}
+
+Expr rebuild_body(Expr body, const std::function<Expr(Expr, std::span<const Expr>)>& visit) {
+  Images images;
+  for (const Expr node : body_nodes(body)) {
+    std::vector<Expr> operands;
+    for (const Expr operand : is_open(node) ? node.operands() : std::span<const Expr>()) {
+      operands.push_back(images.at(operand));
+    }
+    images[node] = node.is(Kind::Number) ? node : visit(node, operands);
+  }
+  return images.at(body);
+}
+
+Expr with_inputs(Expr value, std::span<const Expr> inputs) {
+  if (!value.is(Kind::Generate)) {
+    std::vector<Expr> operands(inputs.begin(), inputs.end());
+    if (ends_in_lambda(value)) operands.push_back(value.operands().back());
+    return expr::with_operands(value, operands);
+  }
+  // The closed nodes come in the order in which `inputs_of` listed them.
+  auto next = inputs.begin();
+  return expr::generate(value.type(), rebuild_body(value[0], [&](Expr node, std::span<const Expr> operands) {
+                          return is_open(node) ? expr::with_operands(node, operands) : *next++;
+                        }));
+}
+
+bool has_open_tensors(Expr generate) {
+  return std::ranges::any_of(body_nodes(generate[0]),
+                             [](Expr node) { return is_open(node) && !node.is_scalar(); });
+}
+
+std::vector<Expr> schedule(std::span<const Expr> roots) {
+  std::vector<Expr> order = expr::postorder(roots);
+  std::erase_if(order, is_open);
+  return order;
+}
+
+void adopt(Dataflow& flow, std::span<const Expr> order, const Images& images,
+           const std::function<Expr(Expr)>& restore) {
+  Images owners;
+  for (Root& root : flow.roots) {
+    const Expr restored = restore(root.value);
+    owners[root.value] = restored;
+    root.value = restored;
+  }
+  const std::vector<Expr> new_order = schedule(flow.root_values());
+  const std::unordered_set<Expr> alive(new_order.begin(), new_order.end());
+
+  // A value that was merged into its user leaves its origins with that user.
+  std::map<std::uint32_t, std::vector<std::string>> origins;
+  for (auto value = order.rbegin(); value != order.rend(); ++value) {
+    const auto image = images.find(*value);
+    if (image != images.end() && alive.contains(image->second)) owners[*value] = image->second;
+    const auto found = owners.find(*value);
+    if (found == owners.end()) continue;
+    const Expr owner = found->second;
+    for (const Expr input : inputs_of(*value)) owners.emplace(input, owner);
+    if (auto names = flow.origins.extract(value->id())) {
+      std::vector<std::string>& merged = origins[owner.id()];
+      merged.insert_range(merged.begin(), std::move(names.mapped()));
+    }
+  }
+  flow.origins = std::move(origins);
+}
+
+}  // namespace onnx2expr::opt

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "expr/build.hpp"
+
+/// The optimizer sees a program as values that flow into each other. A value is a closed expression; the
+/// body of a lambda or a generate is part of its value, and not one itself.
+namespace onnx2expr::opt {
+
+using expr::Aggregator;
+using expr::BinaryOp;
+using expr::CellType;
+using expr::Expr;
+using expr::Kind;
+using expr::Names;
+using expr::Type;
+using expr::UnaryOp;
+
+/// How closely the users of a value need it to follow the model.
+enum class Need : std::uint8_t {
+  Absolute,  ///< Hidden: it reaches the outputs only through sums with weights of both signs.
+  Relative,  ///< It feeds an output, a logarithm or a division, so small values must stay accurate.
+  Exact,     ///< It feeds a comparison, a rounding or an index, where the last bit decides.
+};
+
+struct Root {
+  Expr value;
+  Need need = Need::Relative;
+};
+
+struct Dataflow {
+  std::vector<Root> roots;
+  /// As in expr::Program.
+  std::map<std::uint32_t, std::vector<std::string>> origins;
+
+  std::vector<Expr> root_values() const;
+};
+
+/// The values that `value` reads.
+std::vector<Expr> inputs_of(Expr value);
+/// The same operation on other inputs of the same types.
+Expr with_inputs(Expr value, std::span<const Expr> inputs);
+
+/// The values under the roots, each after its inputs.
+std::vector<Expr> schedule(std::span<const Expr> roots);
+
+using Images = std::unordered_map<Expr, Expr>;
+
+/// Ends a pass that gave each value in `order` an image: puts `restore(root)` in place of each root, and
+/// carries the origins over to the images.
+void adopt(Dataflow& flow, std::span<const Expr> order, const Images& images,
+           const std::function<Expr(Expr)>& restore);
+
+/// Rebuilds a generate's body: `visit` gets each open node with its new operands, and each closed one with
+/// none.
+Expr rebuild_body(Expr body, const std::function<Expr(Expr node, std::span<const Expr> operands)>& visit);
+
+/// Whether the body of a generate holds tensors that differ from cell to cell. Few passes can see into those.
+bool has_open_tensors(Expr generate);
+
+}  // namespace onnx2expr::opt

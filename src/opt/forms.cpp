@@ -1,0 +1,147 @@
+#include "opt/forms.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "expr/rounding.hpp"
+
+namespace onnx2expr::opt {
+
+Stage stage_of(Expr value) {
+  if (value.uses_document()) return Stage::Document;
+  return value.uses_features() ? Stage::Query : Stage::Constant;
+}
+
+bool is_cellwise(Expr value) {
+  return value.is(Kind::Unary) || value.is(Kind::Binary) || value.is(Kind::In) || value.is(Kind::Map) ||
+         value.is(Kind::Join) || value.is(Kind::CellCast);
+}
+
+Expr in_cells(Expr value, CellType cell) {
+  if (!value.is_scalar() || cell == CellType::Double) return expr::cell_cast(value, cell);
+  if (cell == CellType::Float && expr::is_float_valued(value)) return value;
+  // Vespa has no cast for scalars, but a tensor of one cell rounds what is put into it.
+  const Expr stored = expr::literal(Type(cell, {{"k", 1}}), {&value, 1});
+  if (stored.is(Kind::Constant)) return value.pool().number(stored.value().at(0));
+  return expr::peek(stored, {{"k", value.pool().number(0)}});
+}
+
+Expr cellwise_on(Expr value, std::vector<Expr> inputs, Need need) {
+  const CellType cell = value.type().cell();
+  if (value.is(Kind::CellCast)) return in_cells(inputs[0], cell);
+  if (cell == CellType::Double) {
+    // The input that made the result double may have become a scalar, which never widens a tensor.
+    const bool has_double = std::ranges::any_of(
+        inputs, [](Expr input) { return !input.is_scalar() && input.type().cell() == CellType::Double; });
+    for (Expr& input : inputs) input = has_double ? input : expr::cell_cast(input, cell);
+    return with_inputs(value, inputs);
+  }
+  if (!std::ranges::all_of(inputs, &Expr::is_scalar)) return with_inputs(value, inputs);
+  // Beside a float tensor, a scalar was rounded first.
+  for (std::size_t i = 0; i < inputs.size() && !value.is(Kind::In); ++i) {
+    if (value[i].is_scalar()) inputs[i] = in_cells(inputs[i], cell);
+  }
+  const Expr result = with_inputs(value, inputs);
+  return need == Need::Exact || result.is(Kind::Number) ? in_cells(result, cell) : result;
+}
+
+std::optional<Product> as_product(Expr value) {
+  if (!value.is(Aggregator::Sum) || !value[0].is(BinaryOp::Mul)) return std::nullopt;
+  return Product{value[0][0], value[0][1], value.names()};
+}
+
+Expr sum_product(Expr left, Expr right, const Names& summed) {
+  const Expr product = left * right;
+  return expr::reduce(product, Aggregator::Sum, within(summed, product.type()));
+}
+
+std::optional<Linear> as_linear(Expr value) {
+  auto product = as_product(value);
+  if (!product) return std::nullopt;
+  auto& [input, weights, summed] = *product;
+  if (stage_of(input) < stage_of(weights)) std::swap(input, weights);
+  const bool has_all = outside(summed, input.type()).empty() && outside(summed, weights.type()).empty();
+  if (stage_of(input) == stage_of(weights) || !has_all || input.type().cell() != weights.type().cell())
+    return std::nullopt;
+  return Linear{input, weights, std::move(summed)};
+}
+
+Expr repeated_part(Expr value) {
+  if (!value.is(Kind::Generate) || std::ssize(value[0].free_indices()) == value.type().rank()) return {};
+  const Expr body = value[0];
+  const CellType cell = value.type().cell();
+  if (body.is_closed()) return in_cells(body, cell);
+  if (body.is(Kind::Peek) && body[0].is_closed() && body == cell_of(body[0])) {
+    if (std::ranges::all_of(body[0].type().dimensions(), [&](const auto& dimension) {
+          return value.type().size_of(dimension.name) == dimension.size;
+        })) {
+      return expr::cell_cast(body[0], cell);
+    }
+  }
+  const Type used = value.type().without(body.free_indices());
+  return expr::generate(value.type().without(used.names()), body);
+}
+
+Expr cell_of(Expr value) {
+  expr::Address address;
+  for (const std::string& name : value.type().names()) address.emplace_back(name, value.pool().index(name));
+  return expr::peek(value, std::move(address));
+}
+
+Expr broadcast(Expr value, const Type& type) {
+  if (value.type().rank() == type.rank()) return expr::cell_cast(value, type.cell());
+  return expr::generate(type, cell_of(value));
+}
+
+Expr slice(Expr value, const std::string& dimension, std::int64_t begin, std::int64_t size) {
+  expr::Pool& pool = value.pool();
+  const auto first = static_cast<double>(begin);
+  if (size == 1) return expr::peek(value, {{dimension, pool.number(first)}});
+  expr::Dimensions dimensions = value.type().dimensions();
+  expr::Address address;
+  for (auto& [name, extent] : dimensions) {
+    address.emplace_back(name, name == dimension ? pool.index(name) + first : pool.index(name));
+    if (name == dimension) extent = size;
+  }
+  return expr::generate(Type(value.type().cell(), std::move(dimensions)),
+                        expr::peek(value, std::move(address)));
+}
+
+Expr concat_all(std::span<const Expr> parts, const std::string& dimension) {
+  if (parts.size() == 1) return parts[0];
+  const std::size_t half = parts.size() / 2;
+  const Expr left = concat_all(parts.first(half), dimension);
+  return expr::concat(left, concat_all(parts.subspan(half), dimension), dimension);
+}
+
+Expr unrenamed(Expr value) {
+  while (value.is(Kind::Rename)) value = value[0];
+  return value;
+}
+
+std::string unused_name(const Names& taken) {
+  std::string name = "k";
+  for (int suffix = 0; std::ranges::contains(taken, name); ++suffix) name = "k" + std::to_string(suffix);
+  return name;
+}
+
+Names within(const Names& names, const Type& type) {
+  Names kept = names;
+  std::erase_if(kept, [&](const std::string& name) { return !type.has(name); });
+  return kept;
+}
+
+Names outside(const Names& names, const Type& type) {
+  Names kept = names;
+  std::erase_if(kept, [&](const std::string& name) { return type.has(name); });
+  return kept;
+}
+
+Names united(Names first, const Names& second) {
+  for (const std::string& name : second) {
+    if (!std::ranges::contains(first, name)) first.push_back(name);
+  }
+  return first;
+}
+
+}  // namespace onnx2expr::opt

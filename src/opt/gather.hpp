@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+
+#include "opt/dataflow.hpp"
+
+namespace onnx2expr::opt {
+
+/// A generate that reads whole rows of a table, at positions known only at run time.
+struct Gather {
+  /// Its row dimensions have the names that they have in the result.
+  Expr table;
+  /// The other dimensions of the table, with the index into each.
+  expr::Address address;
+  /// The dimensions of the result that the indices use.
+  Type lookups;
+
+  Type row_type() const;
+  Expr as_generate() const;
+};
+
+std::optional<Gather> as_gather(Expr value);
+
+}  // namespace onnx2expr::opt

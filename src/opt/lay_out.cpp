@@ -1,0 +1,198 @@
+#include <algorithm>
+
+#include "expr/walk.hpp"
+#include "opt/cost.hpp"
+#include "opt/forms.hpp"
+#include "opt/order_hints.hpp"
+#include "opt/passes.hpp"
+#include "opt/placed.hpp"
+
+namespace onnx2expr::opt {
+
+std::string name_in(const Names& frame, const std::string& name) {
+  return expr::axis_name(static_cast<int>(std::ranges::find(frame, name) - frame.begin()),
+                         static_cast<int>(frame.size()));
+}
+
+Expr Placed::within(const Names& frame) const {
+  Names names;
+  for (const std::string& name : order) names.push_back(name_in(frame, name));
+  return expr::rename_all(value, names);
+}
+
+namespace {
+
+/// What a later transpose would cost, in passes of plain arithmetic.
+constexpr double kTransposePasses = 3.5;
+
+Type type_in(const Names& frame, const Type& type) {
+  expr::Dimensions dimensions = type.dimensions();
+  for (auto& [name, size] : dimensions) name = name_in(frame, name);
+  return {type.cell(), std::move(dimensions)};
+}
+
+/// Builds each value in every promising order, and keeps the cheapest.
+class Layout {
+ public:
+  explicit Layout(Dataflow& flow) {
+    const std::vector<Expr> roots = flow.root_values();
+    const std::vector<Expr> order = schedule(roots);
+    hints_ = order_hints(roots, order);
+    uses_ = expr::use_counts(roots);
+    Images images;
+    for (const Expr value : order) images[value] = (placed_[value] = place(value)).value;
+    adopt(flow, order, images, [&](Expr root) { return as_written(root); });
+  }
+
+ private:
+  Expr as_written(Expr value) const {
+    return expr::rename_all(placed_.at(value).value, placed_.at(value).order);
+  }
+
+  Placed place(Expr value) {
+    if (value.operands().empty()) return {value, value.type().names()};
+    if (value.is(Kind::Rename)) return renamed(value);
+    if (const auto product = as_product(value); product && uses_.at(value[0]) == 1) {
+      const Placed& left = placed_.at(product->left);
+      const Placed& right = placed_.at(product->right);
+      return cheapest(value, product_spellings(left, right, product->summed), {left.value, right.value});
+    }
+    std::vector<Expr> known;
+    for (const Expr input : inputs_of(value)) known.push_back(placed_.at(input).value);
+    return cheapest(value, spellings(value), known);
+  }
+
+  Placed renamed(Expr value) const {
+    Placed result = placed_.at(value[0]);
+    for (std::string& name : result.order) name = value.names()[value[0].type().axis_of(name)];
+    return result;
+  }
+
+  Placed cheapest(Expr value, const std::vector<Placed>& spellings, const std::vector<Expr>& known) {
+    if (spellings.size() == 1) return spellings[0];
+    const Names& hint = hints_[value];
+    const auto cost = [&](const Placed& spelling) {
+      const bool follows_hint = std::equal(hint.begin(), hint.end(), spelling.order.begin());
+      const double later =
+          follows_hint ? 0 : kTransposePasses * cellwise_cost(value.type()) * runs_per_document(value);
+      return cost_above(spelling.value, known) + later;
+    };
+    std::vector<double> costs(spellings.size());
+    std::ranges::transform(spellings, costs.begin(), cost);
+    return spellings[std::ranges::min_element(costs) - costs.begin()];
+  }
+
+  std::vector<Placed> spellings(Expr value) {
+    if (const auto view = value.is_scalar() ? std::nullopt : as_view(value)) return of_view(value, *view);
+    if (value.is(Kind::Peek)) return of_peek(value);
+    if (value.is(Kind::Reduce)) return {of_reduce(value)};
+    if (!is_cellwise(value) && !value.is(Kind::Concat) && !value.is(Kind::If)) {
+      std::vector<Expr> inputs = inputs_of(value);
+      for (Expr& input : inputs) input = as_written(input);
+      if (!value.is(Kind::Generate) || has_open_tensors(value))
+        return {{with_inputs(value, inputs), value.type().names()}};
+      return {of_generate(value)};
+    }
+    std::vector<Placed> results;
+    for (const Names& frame : frames_for(value)) {
+      std::vector<Expr> inputs = inputs_of(value);
+      for (Expr& input : inputs) input = placed_.at(input).within(frame);
+      const bool is_concat = value.is(Kind::Concat);
+      results.push_back({is_concat ? expr::concat(inputs[0], inputs[1], name_in(frame, value.name()))
+                                   : with_inputs(value, inputs),
+                         frame});
+    }
+    return results;
+  }
+
+  /// The orders that keep an input's own, with what it lacks before or after.
+  std::vector<Names> frames_for(Expr value) {
+    std::vector<Names> frames;
+    const auto add = [&](const Names& frame) {
+      if (!std::ranges::contains(frames, frame)) frames.push_back(frame);
+    };
+    const Names all = value.type().names();
+    for (const Expr input : inputs_of(value)) {
+      if (input.is_scalar() || (value.uses_features() && !input.uses_features() && value.type().rank() == 1))
+        continue;
+      const Names& own = placed_.at(input).order;
+      add(united(outside(all, input.type()), own));
+      add(united(own, all));
+    }
+    if (frames.empty() || inputs_of(value).size() > 1)
+      add(united(hints_[value], frames.empty() ? all : frames[0]));
+    return frames;
+  }
+
+  Placed of_reduce(Expr value) const {
+    const Placed& input = placed_.at(value[0]);
+    Names names;
+    for (const std::string& name : value.names()) names.push_back(name_in(input.order, name));
+    return {expr::reduce(input.within(input.order), value.aggregator(), names),
+            within(input.order, value.type())};
+  }
+
+  Expr peek_in(const Names& frame, Expr peek, std::span<const Expr> indices) const {
+    expr::Address address;
+    for (const std::string& name : peek.names())
+      address.emplace_back(name_in(frame, name), indices[address.size()]);
+    return expr::peek(placed_.at(peek[0]).within(frame), std::move(address));
+  }
+
+  std::vector<Placed> of_peek(Expr value) const {
+    std::vector<Expr> indices;
+    for (const Expr index : value.operands().subspan(1)) indices.push_back(placed_.at(index).value);
+    const Placed& source = placed_.at(value[0]);
+    // A table that is read row by row keeps each row together.
+    const bool has_own_order = value[0].uses_features() || value.is_scalar();
+    const Names frame = has_own_order ? source.order : united(value.names(), source.order);
+    return {{peek_in(frame, value, indices), within(frame, value.type())}};
+  }
+
+  /// Any order costs the same for a body that runs once for each cell.
+  Placed of_generate(Expr value) {
+    const Names frame = united(hints_[value], value.type().names());
+    const Expr body = rebuild_body(value[0], [&](Expr node, std::span<const Expr> operands) {
+      if (node.is_closed()) return placed_.at(node).value;
+      if (node.is(Kind::Index)) return node.pool().index(name_in(frame, node.name()));
+      return node.is(Kind::Peek) ? peek_in(placed_.at(node[0]).order, node, operands.subspan(1))
+                                 : expr::with_operands(node, operands);
+    });
+    const Type type = type_in(frame, value.type());
+    // Filling by a multiplication is vectorized, and a generate's body is not.
+    const bool is_run_time_fill = body.is_closed() && body.uses_features() && type.cell() <= CellType::Float;
+    return {is_run_time_fill ? expr::fill(value.pool(), type, 1) * body : expr::generate(type, body), frame};
+  }
+
+  std::vector<Placed> of_view(Expr value, const View& view) {
+    const Placed& source = placed_.at(view.source);
+    std::vector<Expr> indices;
+    for (const std::string& name : source.order)
+      indices.push_back(view.indices[view.source.type().axis_of(name)]);
+    const Names natural = order_of_reading(indices, view.type);
+    std::vector<Names> frames{natural};
+    if (const Names hinted = united(hints_[value], natural); hinted != natural) frames.push_back(hinted);
+
+    std::vector<Placed> results;
+    for (const Names& frame : frames) {
+      expr::Address renaming;
+      for (const std::string& name : frame)
+        renaming.emplace_back(name, value.pool().index(name_in(frame, name)));
+      View placed{source.value, type_in(frame, view.type), indices};
+      for (Expr& index : placed.indices) index = expr::substitute_indices(index, renaming);
+      if (!value.uses_features()) return {{as_generate(placed), frame}};
+      for (const Expr spelling : view_spellings(placed)) results.push_back({spelling, frame});
+    }
+    return results;
+  }
+
+  std::unordered_map<Expr, Names> hints_;
+  std::unordered_map<Expr, int> uses_;
+  std::unordered_map<Expr, Placed> placed_;
+};
+
+}  // namespace
+
+void lay_out(Dataflow& flow) { const Layout layout(flow); }
+
+}  // namespace onnx2expr::opt

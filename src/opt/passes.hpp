@@ -1,0 +1,26 @@
+#pragma once
+
+#include "opt/dataflow.hpp"
+
+/// The passes that change types, and so must see the whole program. Each is in the file of its name.
+namespace onnx2expr::opt {
+
+/// Computes only the part of each value that its users read: slices move up to where they save the most.
+void crop(Dataflow& flow);
+
+/// Drops each dimension of size 1, from the roots too. A value with no other dimensions becomes a scalar.
+void squeeze(Dataflow& flow);
+/// Gives back to a root the type that it had before `squeeze`.
+Expr unsqueeze(Expr value, const Type& type);
+
+/// Chooses the order of each value's dimensions in memory, and spells products and views to suit it.
+void lay_out(Dataflow& flow);
+
+enum class Order : std::uint8_t {
+  Free,  ///< Names may reorder dimensions, since `lay_out` is yet to come.
+  Kept,
+};
+/// Gives each value the dimension names that its user wants, which leaves few renames.
+void name_dimensions(Dataflow& flow, Order order);
+
+}  // namespace onnx2expr::opt

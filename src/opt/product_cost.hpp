@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+
+#include "opt/cost.hpp"
+
+namespace onnx2expr::opt {
+
+/// The instruction for a sum of products, if Vespa has one for its types; else it builds the whole product.
+std::optional<Instruction> product_instruction(Expr value);
+
+}  // namespace onnx2expr::opt

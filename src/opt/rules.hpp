@@ -1,0 +1,41 @@
+#pragma once
+
+#include "opt/rewrite.hpp"
+
+/// The rewrites that keep a value's type. Each is in the file of its name under rules/.
+namespace onnx2expr::opt {
+
+/// Computes now what reads no feature, unless the result would be much larger than what it comes from.
+Expr fold_constants(Expr value, const Site& site);
+/// Stores a renamed constant in its new order. It runs last, so that weights are transposed at most once.
+Expr settle_constants(Expr value, const Site& site);
+/// x * 1, x + 0, casts that undo each other, and peeks into what was just put together.
+Expr drop_identities(Expr value, const Site& site);
+/// Works on a tensor before it is repeated, and not after.
+Expr sink_broadcasts(Expr value, const Site& site);
+/// Turns a chain of reshapes, slices and transposes into one, with the simplest index formulas.
+Expr compose_views(Expr value, const Site& site);
+/// A chain of concats of scalars becomes one literal.
+Expr pack_scalars(Expr value, const Site& site);
+
+/// Brings sums of squares and means into the form of a product, and scales a sum rather than its terms.
+Expr simplify_products(Expr value, const Site& site);
+/// Moves constant scales before and after a linear map into its weights.
+Expr fold_scales(Expr value, const Site& site);
+/// Adds up the terms beside a linear map that are known before the document, and maps of the same input.
+Expr regroup_sums(Expr value, const Site& site);
+/// Two linear maps in a row become one, where that is cheaper.
+Expr compose_linear(Expr value, const Site& site);
+/// Splits a linear map over the query's and the document's share of its input.
+Expr split_linear(Expr value, const Site& site);
+/// Applies a linear map to a whole embedding table now, and not to the rows that each document looks up.
+Expr premultiply_tables(Expr value, const Site& site);
+
+/// Looks up whole rows, and not cell by cell.
+Expr gather_rows(Expr value, const Site& site);
+/// Spells hidden tanh, sigmoid, erf and softmax with the arithmetic that Vespa vectorizes.
+Expr approximate_activations(Expr value, const Site& site);
+/// Spells cellwise max and min as a concat and a reduce, which Vespa vectorizes.
+Expr vectorize_extremes(Expr value, const Site& site);
+
+}  // namespace onnx2expr::opt

@@ -1,0 +1,89 @@
+#include "expr/walk.hpp"
+#include "opt/forms.hpp"
+#include "opt/index_formula.hpp"
+#include "opt/rules.hpp"
+#include "opt/view.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+/// What `view` reads in place of the dimensions of its source.
+expr::Address address_of(const View& view) {
+  expr::Address address;
+  for (const std::string& name : view.source.type().names())
+    address.emplace_back(name, view.indices[address.size()]);
+  return address;
+}
+
+/// A view of cells that all have one formula, such as a fill, has that formula too.
+bool is_formula(Expr source) { return source.is(Kind::Generate) && source[0].is_closed(); }
+
+/// A view that keeps to one side of a concat reads that side.
+Expr through_concat(View view) {
+  const Expr concat = view.source;
+  const int axis = concat.type().axis_of(concat.name());
+  const std::int64_t seam = concat[0].type().size_of(concat.name());
+  auto table = tabulate(view.indices[axis], view.type);
+  if (!table) return {};
+  const bool is_left = table->is_within(seam);
+  if (!is_left) {
+    for (std::int64_t& index : table->values) index -= seam;
+    if (!table->is_within(concat[1].type().size_of(concat.name()))) return {};
+    view.indices[axis] = view.indices[axis] - static_cast<double>(seam);
+  }
+  const Expr side = in_cells(concat[is_left ? 0 : 1], concat.type().cell());
+  expr::Address address = address_of(view);
+  std::erase_if(address, [&](const auto& entry) { return !side.type().has(entry.first); });
+  return expr::generate(view.type, expr::peek(side, std::move(address)));
+}
+
+/// A view of a literal is a literal.
+Expr through_literal(const View& view) {
+  const auto table = tabulate(offset_of(view), view.type);
+  if (!table || view.type.is_scalar() || table->domain.rank() < view.type.rank()) return {};
+  std::vector<Expr> cells;
+  for (const std::int64_t offset : table->values) cells.push_back(view.source[offset]);
+  return expr::literal(view.type, cells);
+}
+
+/// A generate that also converts its cells is a view of a cast, or a cast of a view, whichever casts less.
+Expr without_conversion(Expr value) {
+  const Expr source = value[0][0];
+  if (!source.is_closed() || source.type().cell() == value.type().cell()) return {};
+  if (source.type().cell_count() > value.type().cell_count()) {
+    return expr::cell_cast(expr::generate(value.type().with_cell(source.type().cell()), value[0]),
+                           value.type().cell());
+  }
+  std::vector<Expr> operands(value[0].operands().begin(), value[0].operands().end());
+  operands[0] = expr::cell_cast(source, value.type().cell());
+  return expr::generate(value.type(), expr::with_operands(value[0], operands));
+}
+
+}  // namespace
+
+Expr compose_views(Expr value, const Site& site) {
+  if (value.is(Kind::Generate) && value[0].is(Kind::Peek)) {
+    if (const Expr plain = without_conversion(value)) return plain;
+  }
+  const auto view = as_view(value);
+  if (!view) return {};
+  const Expr source = view->source;
+  if (is_formula(source)) return expr::generate(view->type, in_cells(source[0], source.type().cell()));
+  // A rename is left for `name_dimensions` to absorb.
+  if (value.is(Kind::Rename)) return {};
+  if (const Expr shorter = source.is(Kind::Concat) ? through_concat(*view) : Expr()) return shorter;
+  if (source.is(Kind::Literal) && view->type.cell_count() <= source.type().cell_count())
+    return through_literal(*view);
+
+  // Reading past a view that others still use could turn a free reshape into a second copy.
+  const bool is_worthwhile =
+      site.is_private(source) || source.is(Kind::Rename) || repeated_part(source) || value.is_scalar();
+  auto inner = is_worthwhile ? as_view(source) : std::nullopt;
+  if (!inner) return simplest_form(*view);
+  const expr::Address address = address_of(*view);
+  for (Expr& index : inner->indices) index = expr::substitute_indices(index, address);
+  inner->type = view->type;
+  return as_generate(*inner);
+}
+
+}  // namespace onnx2expr::opt

@@ -1,0 +1,74 @@
+#include <cmath>
+
+#include "expr/rounding.hpp"
+#include "opt/forms.hpp"
+#include "opt/rules.hpp"
+#include "tensor/cells.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+/// Adding +0 turns -0 into +0, which a later division would tell apart.
+bool adds_nothing(Expr term, const Site& site) {
+  return term.is_number(0) && (std::signbit(term.number()) || site.need() == Need::Absolute);
+}
+
+Expr without_neutral_operand(Expr value, const Site& site) {
+  const Expr left = value[0];
+  const Expr right = value[1];
+  if (right.is_number(1) && (value.is(BinaryOp::Mul) || value.is(BinaryOp::Div) || value.is(BinaryOp::Pow)))
+    return left;
+  if (left.is_number(1) && value.is(BinaryOp::Mul)) return right;
+  if (value.is(BinaryOp::Add) && adds_nothing(right, site)) return left;
+  if (value.is(BinaryOp::Add) && adds_nothing(left, site)) return right;
+  if (value.is(BinaryOp::Sub) && right.is(Kind::Number) && adds_nothing(-right, site)) return left;
+  if (value.is(BinaryOp::Max) && right.is_number(-INFINITY)) return left;
+  if (value.is(BinaryOp::Min) && right.is_number(INFINITY)) return left;
+  return {};
+}
+
+bool holds_all_of(CellType wide, CellType narrow) { return wide <= CellType::Float && wide <= narrow; }
+
+Expr cell_of_literal(Expr peek, const Site& site) {
+  const Type& type = peek[0].type();
+  const std::vector<std::int64_t> strides = strides_of(type.shape());
+  std::int64_t offset = 0;
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    if (!peek[axis + 1].is(Kind::Number)) return {};
+    offset += static_cast<std::int64_t>(peek[axis + 1].number()) * strides[axis];
+  }
+  const Expr cell = peek[0][offset];
+  return type.cell() == CellType::Float && site.may_round() ? cell : in_cells(cell, type.cell());
+}
+
+/// Float cells round a scalar by themselves, when they store it or meet it in arithmetic.
+Expr without_rounding(Expr scalar) {
+  if (const Expr unrounded = expr::unrounded(scalar)) return unrounded;
+  const bool is_stored = scalar.is(Kind::Peek) && scalar[0].is(Kind::Literal) && scalar[1].is_number(0) &&
+                         scalar[0].type().cell() == CellType::Float && scalar[0].type().cell_count() == 1;
+  return is_stored && scalar.is_scalar() ? scalar[0][0] : scalar;
+}
+
+}  // namespace
+
+Expr drop_identities(Expr value, const Site& site) {
+  if (value.is(Kind::Binary)) {
+    if (const Expr kept = without_neutral_operand(value, site))
+      return expr::cell_cast(kept, value.type().cell());
+  }
+  if (value.type().cell() == CellType::Float && (value.is(Kind::Binary) || value.is(Kind::Literal))) {
+    std::vector<Expr> inputs = inputs_of(value);
+    for (Expr& input : inputs) input = without_rounding(input);
+    return with_inputs(value, inputs);
+  }
+  if (value.is(Kind::CellCast) && value[0].is(Kind::CellCast) &&
+      holds_all_of(value[0].type().cell(), value[0][0].type().cell())) {
+    return expr::cell_cast(value[0][0], value.type().cell());
+  }
+  if (value.is(Kind::Peek) && value.is_scalar() && value[0].is(Kind::Literal))
+    return cell_of_literal(value, site);
+  if (value.is(Kind::If) && value[1] == value[2]) return value[1];
+  return site.may_round() ? expr::unrounded(value) : Expr();
+}
+
+}  // namespace onnx2expr::opt

@@ -1,0 +1,59 @@
+#include <algorithm>
+#include <cstring>
+
+#include "eval/evaluator.hpp"
+#include "opt/forms.hpp"
+#include "opt/rules.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+/// Up to this many cells, a constant is stored whatever it was computed from.
+constexpr std::int64_t kSmallConstant = 16384;
+
+bool is_fill(Expr value) { return value.is(Kind::Generate) && value[0].is(Kind::Number); }
+
+/// The cells that are stored for a value that needs no more work; -1 for any other.
+std::int64_t stored_cells(Expr value) {
+  value = unrenamed(value);
+  if (is_fill(value)) return 0;
+  return value.operands().empty() ? value.type().cell_count() : -1;
+}
+
+bool is_uniform(const Tensor& tensor) {
+  const std::size_t width = byte_size(tensor.element_type());
+  return std::memcmp(tensor.bytes().data(), tensor.bytes().data() + width, tensor.bytes().size() - width) ==
+         0;
+}
+
+Expr constant_or_fill(Expr value, const Tensor& cells) {
+  if (is_uniform(cells)) return expr::fill(value.pool(), value.type(), cells.at(0));
+  return value.pool().constant(value.type(), cells);
+}
+
+}  // namespace
+
+Expr fold_constants(Expr value, const Site& /*site*/) {
+  if (value.uses_features() || stored_cells(value) >= 0) return {};
+  std::int64_t stored = 0;
+  for (const Expr input : inputs_of(as_product(value) ? value[0] : value)) {
+    const std::int64_t cells = stored_cells(input);
+    if (cells < 0 && input.type().cell_count() > kSmallConstant) return {};
+    stored += std::max<std::int64_t>(cells, 0);
+  }
+  // A product may outgrow its factors: the rewrites that make one have weighed its size.
+  const std::int64_t allowed = as_product(value) ? stored * stored : stored;
+  if (value.type().cell_count() > std::max(kSmallConstant, allowed)) return {};
+  return constant_or_fill(value, eval::evaluate(value));
+}
+
+Expr settle_constants(Expr value, const Site& site) {
+  if (!value.is(Kind::Rename) || !value[0].is(Kind::Constant)) return {};
+  if (!std::ranges::is_sorted(value.names()))
+    return value.pool().constant(value.type(), eval::evaluate(value));
+  // This rename copies nothing at run time, so it is not worth a second copy of large weights.
+  if (!site.is_private(value[0]) && value.type().cell_count() > kSmallConstant) return {};
+  return value.pool().constant(value.type(), value[0].value());
+}
+
+}  // namespace onnx2expr::opt

@@ -1,0 +1,71 @@
+#include <optional>
+
+#include "opt/bounds.hpp"
+#include "opt/forms.hpp"
+#include "opt/rules.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+struct Scaled {
+  Expr value;
+  BinaryOp op;
+  Expr scale;
+
+  Expr applied_to(Expr other) const { return expr::binary(op, other, scale); }
+  bool fits(Expr weights) const { return outside(scale.type().names(), weights.type()).empty(); }
+};
+
+std::optional<Scaled> as_scaled(Expr value) {
+  if (!value.is(BinaryOp::Mul) && !value.is(BinaryOp::Div)) return std::nullopt;
+  const bool is_scale_first = value.is(BinaryOp::Mul) && !value[0].uses_features();
+  const Scaled scaled{value[is_scale_first ? 1 : 0], value.binary_op(), value[is_scale_first ? 0 : 1]};
+  if (scaled.value.type() != value.type() || scaled.scale.uses_features() || !is_moderate(scaled.scale))
+    return std::nullopt;
+  const Bounds bounds = value.is(BinaryOp::Div) ? bounds_of(scaled.scale) : Bounds{1, 1};
+  if (bounds.low <= 0 && bounds.high >= 0) return std::nullopt;
+  return scaled;
+}
+
+/// `value` times the scale at no cost, if it is made of linear maps and constants.
+Expr absorbing(Expr value, const Scaled& scaled, const Site& site, int depth) {
+  if (!value.uses_features()) return scaled.applied_to(value);
+  if (!site.is_private(value) || depth == 0) return {};
+  if (value.is(BinaryOp::Add) || value.is(BinaryOp::Sub)) {
+    const Expr left = absorbing(value[0], scaled, site, depth - 1);
+    const Expr right = left ? absorbing(value[1], scaled, site, depth - 1) : Expr();
+    return right ? expr::binary(value.binary_op(), left, right) : Expr();
+  }
+  const auto linear = as_linear(value);
+  if (!linear || !scaled.fits(linear->weights) || !within(linear->summed, scaled.scale.type()).empty())
+    return {};
+  return sum_product(linear->input, scaled.applied_to(linear->weights), linear->summed);
+}
+
+/// Whether a sum is more than a shifted input, whose shift may cancel most of it and so must come first.
+bool has_linear_term(Expr value, int depth) {
+  if (as_linear(value)) return true;
+  const bool is_sum = value.is(BinaryOp::Add) || value.is(BinaryOp::Sub);
+  return is_sum && depth > 0 &&
+         (has_linear_term(value[0], depth - 1) || has_linear_term(value[1], depth - 1));
+}
+
+constexpr int kDeepestSum = 4;
+
+}  // namespace
+
+// A shift before a linear map stays where it is: (x - mean) is exact where W * x - W * mean would cancel.
+Expr fold_scales(Expr value, const Site& site) {
+  if (!site.may_round()) return {};
+  if (const auto after = as_scaled(value); after && has_linear_term(after->value, kDeepestSum)) {
+    const Expr folded = absorbing(after->value, *after, site, kDeepestSum + 1);
+    return folded && folded.type() == value.type() ? folded : Expr();
+  }
+  const auto linear = as_linear(value);
+  if (!linear || !site.is_private(linear->input)) return {};
+  const auto before = as_scaled(linear->input);
+  if (!before || !before->fits(linear->weights)) return {};
+  return sum_product(before->value, before->applied_to(linear->weights), linear->summed);
+}
+
+}  // namespace onnx2expr::opt

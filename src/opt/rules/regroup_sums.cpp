@@ -1,0 +1,83 @@
+#include <algorithm>
+
+#include "opt/forms.hpp"
+#include "opt/rules.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+constexpr std::size_t kMostTerms = 32;
+
+struct Term {
+  Expr value;
+  bool is_negative = false;
+};
+
+bool is_sum(Expr value) { return value.is(BinaryOp::Add) || value.is(BinaryOp::Sub); }
+
+/// Opens only the sums that hold a linear map of the document. Others, such as a difference of two
+/// timestamps, may depend on their order to cancel exactly.
+bool collect(Term term, const Site& site, int depth, std::vector<Term>& terms) {
+  const Expr value = term.value;
+  const std::size_t size_before = terms.size();
+  if (is_sum(value) && value.uses_document() && depth < 8 && terms.size() < kMostTerms &&
+      (depth == 0 || site.is_private(value))) {
+    const bool in_left = collect({value[0], term.is_negative}, site, depth + 1, terms);
+    const bool in_right =
+        collect({value[1], term.is_negative != value.is(BinaryOp::Sub)}, site, depth + 1, terms);
+    if (in_left || in_right) return true;
+    terms.resize(size_before);
+  }
+  terms.push_back(term);
+  return value.uses_document() && as_linear(value).has_value();
+}
+
+Term add(Term sum, Term term) {
+  if (!sum.value) return term;
+  if (sum.is_negative == term.is_negative) return {sum.value + term.value, sum.is_negative};
+  return {sum.is_negative ? term.value - sum.value : sum.value - term.value};
+}
+
+/// W1 * x + W2 * x as one map; an empty term if the two are not of that form.
+Term merged(Term first, Term second, const Site& site) {
+  const auto one = as_linear(first.value);
+  const auto other = as_linear(second.value);
+  if (!one || !other || one->input != other->input || one->summed != other->summed ||
+      one->weights.type() != other->weights.type() || !site.is_private(first.value) ||
+      !site.is_private(second.value)) {
+    return {};
+  }
+  const Term weights = add({one->weights, first.is_negative}, {other->weights, second.is_negative});
+  return {sum_product(one->input, weights.value, one->summed), weights.is_negative};
+}
+
+}  // namespace
+
+Expr regroup_sums(Expr value, const Site& site) {
+  std::vector<Term> terms;
+  if (!is_sum(value) || !site.may_round() || !collect({value}, site, 0, terms)) return {};
+  const auto has_other_cells = [&](Term term) {
+    return !term.value.is_scalar() && term.value.type().cell() != value.type().cell();
+  };
+  if (std::ranges::any_of(terms, has_other_cells)) return {};
+
+  std::ranges::stable_sort(
+      terms, {}, [](Term term) { return std::pair(stage_of(term.value), term.value.type().cell_count()); });
+  Term known;
+  std::vector<Term> remaining;
+  for (const Term term : terms) {
+    if (!term.value.uses_document()) {
+      known = add(known, term);
+      continue;
+    }
+    const auto twin = std::ranges::find_if(
+        remaining, [&](Term other) { return static_cast<bool>(merged(other, term, site).value); });
+    twin == remaining.end() ? remaining.push_back(term) : void(*twin = merged(*twin, term, site));
+  }
+  if (known.value) remaining.push_back(known);
+  if (remaining.size() == terms.size()) return {};
+  const Term total = std::ranges::fold_left(remaining, Term(), add);
+  return total.is_negative ? total.value * -1 : total.value;
+}
+
+}  // namespace onnx2expr::opt

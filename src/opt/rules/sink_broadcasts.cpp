@@ -1,0 +1,39 @@
+#include "opt/forms.hpp"
+#include "opt/rules.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+Expr below_cellwise(Expr value, const Site& site) {
+  std::vector<Expr> inputs = inputs_of(value);
+  bool has_broadcast = false;
+  for (Expr& input : inputs) {
+    const Expr part = repeated_part(input);
+    if (!part) continue;
+    input = part;
+    has_broadcast = true;
+  }
+  return has_broadcast ? broadcast(cellwise_on(value, inputs, site.need()), value.type()) : Expr();
+}
+
+Expr below_reduce(Expr value, const Site& site) {
+  const Expr part = repeated_part(value[0]);
+  if (!part || value.is(Aggregator::Count) || value.is(Aggregator::Prod)) return {};
+  Expr reduced = expr::reduce(part, value.aggregator(), within(value.names(), part.type()));
+  if (value.is(Aggregator::Sum)) {
+    double copies = 1;
+    for (const std::string& name : outside(value.names(), part.type()))
+      copies *= static_cast<double>(value[0].type().size_of(name));
+    reduced = reduced * copies;
+  }
+  return broadcast(site.may_round() ? reduced : in_cells(reduced, value.type().cell()), value.type());
+}
+
+}  // namespace
+
+Expr sink_broadcasts(Expr value, const Site& site) {
+  if (is_cellwise(value)) return below_cellwise(value, site);
+  return value.is(Kind::Reduce) ? below_reduce(value, site) : Expr();
+}
+
+}  // namespace onnx2expr::opt

@@ -1,0 +1,122 @@
+#include <algorithm>
+
+#include "opt/forms.hpp"
+#include "opt/index_formula.hpp"
+#include "opt/needs.hpp"
+#include "opt/passes.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+Names unit_dimensions(const Type& type) {
+  Names names = type.names();
+  std::erase_if(names, [&](const std::string& name) { return type.size_of(name) > 1; });
+  return names;
+}
+
+Type squeezed(const Type& type) { return type.without(unit_dimensions(type)); }
+
+/// For a value whose inside we leave as it is.
+Expr squeezed_afterwards(Expr value) {
+  const Names units = unit_dimensions(value.type());
+  // Vespa copies nothing for a sum over one cell, but it widens small cells and gives a scalar slowly.
+  if (value.type().cell() <= CellType::Float && value.type().cell_count() > 1) {
+    return expr::reduce(value, Aggregator::Sum, units);
+  }
+  expr::Address address;
+  for (const std::string& name : units) address.emplace_back(name, value.pool().number(0));
+  return expr::peek(value, std::move(address));
+}
+
+Expr squeezed_peek(Expr peek, std::span<const Expr> operands, const Type& domain) {
+  const Expr source = operands[0];
+  expr::Address address;
+  std::vector<Expr> unchecked;
+  for (std::size_t i = 0; i < peek.names().size(); ++i) {
+    if (source.type().has(peek.names()[i])) {
+      address.emplace_back(peek.names()[i], operands[i + 1]);
+    } else if (const auto table = tabulate(operands[i + 1], domain); !table || !table->is_within(1)) {
+      unchecked.push_back(operands[i + 1]);
+    }
+  }
+  Expr result = expr::peek(source, std::move(address));
+  for (const Expr index : unchecked) {
+    const Expr is_inside = expr::binary(BinaryOp::Less, expr::unary(UnaryOp::Fabs, index), 1);
+    result = expr::if_else(is_inside, result, expr::fill(peek.pool(), result.type(), 0));
+  }
+  return result;
+}
+
+class Squeezer {
+ public:
+  explicit Squeezer(Dataflow& flow) : needs_(needs_of(flow)) {
+    const std::vector<Expr> order = schedule(flow.root_values());
+    for (const Expr value : order) images_[value] = image_of(value);
+    adopt(flow, order, images_, [&](Expr root) { return images_.at(root); });
+  }
+
+ private:
+  Expr image_of(Expr value) {
+    std::vector<Expr> inputs = inputs_of(value);
+    for (Expr& input : inputs) input = images_.at(input);
+    if (is_cellwise(value)) return cellwise_on(value, inputs, needs_.at(value));
+    const Type type = squeezed(value.type());
+    const CellType cell = value.type().cell();
+    switch (value.kind()) {
+      case Kind::Feature: return squeezed_afterwards(value);
+      case Kind::Constant: return type == value.type() ? value : value.pool().constant(type, value.value());
+      case Kind::Literal: return in_cells(expr::literal(type, inputs), cell);
+      case Kind::Peek: return squeezed_peek(value, inputs, {});
+      case Kind::Reduce: return reduced(value, inputs[0]);
+      case Kind::Rename: return expr::rename_all(inputs[0], within(value.names(), type));
+      case Kind::Generate: return generated(value, inputs);
+      case Kind::Concat:
+        if (inputs[0].is_scalar() && inputs[1].is_scalar()) return expr::literal(type, inputs);
+        // A scalar takes on the cells of the other side, so that side must have the right ones.
+        return expr::concat(expr::cell_cast(inputs[0], cell), expr::cell_cast(inputs[1], cell), value.name());
+      default: return with_inputs(value, inputs);
+    }
+  }
+
+  Expr reduced(Expr value, Expr input) {
+    const Names names = within(value.names(), input.type());
+    if (names.empty() && value.is(Aggregator::Count))
+      return expr::fill(value.pool(), squeezed(value.type()), 1);
+    const Expr result = expr::reduce(input, value.aggregator(), names);
+    const bool may_stay_double = result.is_scalar() && needs_.at(value) != Need::Exact;
+    return may_stay_double ? result : in_cells(result, value.type().cell());
+  }
+
+  Expr generated(Expr value, std::vector<Expr> inputs) {
+    if (has_open_tensors(value)) {
+      const std::vector<Expr> originals = inputs_of(value);
+      for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = unsqueeze(inputs[i], originals[i].type());
+      return squeezed_afterwards(with_inputs(value, inputs));
+    }
+    const Type type = squeezed(value.type());
+    const Expr body = rebuild_body(value[0], [&](Expr node, std::span<const Expr> operands) {
+      if (node.is_closed()) return images_.at(node);
+      if (node.is(Kind::Index)) return type.has(node.name()) ? node : node.pool().number(0);
+      return node.is(Kind::Peek) ? squeezed_peek(node, operands, type) : expr::with_operands(node, operands);
+    });
+    return in_cells(expr::generate(type, body), value.type().cell());
+  }
+
+  std::unordered_map<Expr, Need> needs_;
+  Images images_;
+};
+
+}  // namespace
+
+void squeeze(Dataflow& flow) { const Squeezer squeezer(flow); }
+
+Expr unsqueeze(Expr value, const Type& type) {
+  if (value.type() == type) return value;
+  if (value.is_scalar()) return expr::literal(type, {&value, 1});
+  if (value.is(Kind::Constant)) return value.pool().constant(type, value.value());
+  if (value.is(Kind::Generate) && !has_open_tensors(value)) return expr::generate(type, value[0]);
+  const Type units = type.without(value.type().names()).with_cell(expr::decay(type.cell()));
+  return expr::cell_cast(value * expr::fill(value.pool(), units, 1), type.cell());
+}
+
+}  // namespace onnx2expr::opt
