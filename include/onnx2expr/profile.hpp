@@ -120,9 +120,9 @@ struct RankProfile {
   std::string text() const;
   /// The same program as JSON, in the format of proto/manifest.proto.
   std::string manifest() const;
-  /// One feed operation, as JSON, with a value for each of `fields`.
+  /// One feed operation, as JSON, with a value for each of `fields`. Empty if stateless.
   std::string sample_document() const;
-  /// The JSON body of a request that ranks with the profile.
+  /// The JSON body of a request that ranks with the profile; if stateless, the path of one to GET.
   std::string sample_query() const;
 };
 

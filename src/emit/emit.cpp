@@ -169,7 +169,7 @@ Emitted emit_into(const expr::Program& program, const ProfileOptions& options, c
     profile.inputs.push_back(describe(input));
     profile.onnx_inputs.push_back(input.name);
   }
-  find_sources(profile, application);
+  if (!options.stateless) find_sources(profile, application);
 
   const bool has_forest =
       write_expressions(program, free_names(program, options.name, application), files, emitted);

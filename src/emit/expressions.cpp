@@ -23,6 +23,7 @@ using expr::Kind;
 constexpr std::int64_t kLargestLiteral = 4;
 /// In a package, a longer expression gets a file.
 constexpr std::size_t kLongestLine = 2000;
+constexpr std::string_view kCall = "rankingExpression(";
 
 bool is_uniform(const Tensor& value) {
   const std::span<const std::byte> bytes = value.bytes();
@@ -70,14 +71,15 @@ class Writer {
   bool write() {
     const Boundaries boundaries = choose_boundaries(program_);
     name_results();
+    if (profile_.stateless) name_inputs();
     for (const expr::Function& function : program_.functions) {
       if (function.value) hints_.emplace(function.value, function.name_hint);
     }
     for (const ConstantUse& constant : boundaries.constants) write_constant(constant);
     for (const Boundary& function : boundaries.functions) write_function(function);
     for (const auto& [name, value] : aliases_) {
-      const std::string_view other_name = name_of(value);
-      add_function(name, value, other_name.empty() ? expr::print(value) : std::string(other_name));
+      add_function(name, value,
+                   texts_.contains(value) ? std::string(typed_name_of(value)) : expr::print(value));
     }
     return boundaries.wants_fast_forest;
   }
@@ -92,8 +94,8 @@ class Writer {
                                   .shape = output.shape,
                                   .labels = output.labels});
     }
-    if (program_.score && texts_.contains(program_.score)) {
-      profile_.score = texts_.at(program_.score);
+    if (program_.score && names_.contains(program_.score)) {
+      profile_.score = names_.at(program_.score);
     } else if (program_.score) {
       profile_.score = name_result(table_.is_free("score") ? "score" : "rank_score", program_.score);
     }
@@ -111,13 +113,49 @@ class Writer {
   /// A leaf keeps its own text, and a value has one name. Any other name is a function that repeats it.
   std::string name_result(const std::string& hint, Expr value) {
     std::string name = table_.take(hint);
-    if (value.operands().empty() || !texts_.emplace(value, name).second) aliases_.emplace_back(name, value);
+    if (value.operands().empty() || !names_.emplace(value, name).second) aliases_.emplace_back(name, value);
     return name;
+  }
+
+  /// A stateless model has arguments in place of features.
+  void name_inputs() {
+    for (std::size_t position = 0; position < program_.inputs.size(); ++position) {
+      const expr::Input& input = program_.inputs[position];
+      std::vector<std::string>& names = profile_.inputs[position].features;
+      for (std::size_t cell = 0; cell < names.size(); ++cell) {
+        const Expr feature = input.features[cell];
+        if (!is_feature_name(feature.name()))
+          fail(ErrorKind::BadOption, "a stateless model takes only names as --features, not {:?}",
+               feature.name());
+        if (!texts_.contains(feature))
+          texts_[feature] = table_.take(names.size() == 1 ? input.name : feature.name());
+        names[cell] = texts_[feature];
+      }
+    }
   }
 
   std::string_view name_of(Expr node) const {
     const auto found = texts_.find(node);
     return found == texts_.end() ? std::string_view() : found->second;
+  }
+
+  /// Deployment checks each function of a stateless model alone, and takes the others for scalars. A product
+  /// with ones tells it their types. It does not look into a generate, where that would be redone for each
+  /// cell.
+  std::string_view typed_name_of(Expr node) {
+    const std::string_view name = name_of(node);
+    if (!profile_.stateless || node.is_scalar()) return name;
+    if (name.empty() && node.is(Kind::Generate) && node.is_closed()) {
+      scratch_ = print_unchecked(node);
+    } else if (name.starts_with(kCall)) {
+      const expr::Type& type = node.type();
+      scratch_ = text("({} * {}(1))", name, to_string(type));
+      if (decay(type.cell()) != type.cell())
+        scratch_ = text("cell_cast({}, {})", scratch_, to_string(type.cell()));
+    } else {
+      return name;
+    }
+    return scratch_;
   }
 
   void write_constant(const ConstantUse& use) {
@@ -127,16 +165,17 @@ class Writer {
       return;
     if (is_uniform(value)) {
       const std::string fill = expr::print(expr::fill(constant.pool(), constant.type(), value.at(0)));
-      texts_[constant] = use.needs_name ? add_function(table_.take_numbered("fill"), constant, fill) : fill;
+      if (use.needs_name) return define(table_.take_numbered("fill"), constant, fill);
+      texts_[constant] = fill;
       return;
     }
     // The pool keeps equal cells once, whatever their dimensions are called.
     const auto [first, is_first] = first_with_cells_.emplace(&value, constant);
     if (!is_first) {
       const std::string renamed = print(expr::rename_all(first->second, constant.type().names()));
-      texts_[constant] = add_function(table_.take_numbered("c"), constant, renamed);
+      define(table_.take_numbered("c"), constant, renamed);
     } else if (!files_ && !is_finite(value)) {
-      texts_[constant] = add_function(table_.take_numbered("c"), constant, expr::print(constant));
+      define(table_.take_numbered("c"), constant, expr::print(constant));
     } else {
       const std::string name = table_.take_numbered("c");
       texts_[constant] = text("constant({})", name);
@@ -148,8 +187,13 @@ class Writer {
     }
   }
 
-  std::string print(Expr value) const {
+  std::string print_unchecked(Expr value) const {
     return expr::print(value, [&](Expr node) { return name_of(node); });
+  }
+
+  std::string print(Expr value) {
+    if (value.is(Kind::Generate)) return print_unchecked(value);
+    return expr::print(value, [&](Expr node) { return typed_name_of(node); });
   }
 
   std::string body_of(const Boundary& function) {
@@ -164,7 +208,8 @@ class Writer {
     return recognizer_.is_forest(value) ? print(value) + " + -0.0" : print(value);
   }
 
-  std::string new_name(const Boundary& function) {
+  std::string name_for(const Boundary& function) {
+    if (names_.contains(function.value)) return names_.at(function.value);
     if (const auto hint = hints_.find(function.value); hint != hints_.end() && !hint->second.empty())
       return table_.take(hint->second);
     if (!function.forest_features.empty()) return table_.take_numbered("forest");
@@ -175,16 +220,21 @@ class Writer {
   }
 
   void write_function(const Boundary& function) {
-    std::string body = body_of(function);
-    if (!texts_.contains(function.value)) texts_[function.value] = new_name(function);
-    add_function(texts_[function.value], function.value, std::move(body));
+    define(name_for(function), function.value, body_of(function));
     std::unordered_set<std::string_view> seen;
     for (const std::string& node : function.nodes) {
       if (seen.insert(node).second) profile_.functions.back().nodes.push_back(node);
     }
   }
 
-  std::string add_function(const std::string& name, Expr value, std::string expression) {
+  /// Adds a function that others then call for this value.
+  void define(const std::string& name, Expr value, std::string expression) {
+    add_function(name, value, std::move(expression));
+    // A stateless model's functions take all its inputs, in no fixed order. This form passes them on.
+    texts_[value] = profile_.stateless ? text("{}{})", kCall, name) : name;
+  }
+
+  void add_function(const std::string& name, Expr value, std::string expression) {
     const int braces = brace_depth(expression);
     if (braces > vespa_limits::kBraces && !files_) {
       fail(ErrorKind::Limit,
@@ -199,7 +249,6 @@ class Writer {
                                   .expression = std::move(expression),
                                   .file = has_file ? files_->layout.expression_file(name) : ""});
     emitted_.values.push_back(value);
-    return name;
   }
 
   const expr::Program& program_;
@@ -209,7 +258,10 @@ class Writer {
   RankProfile& profile_;
   /// What stands for a node in the text of others.
   std::unordered_map<Expr, std::string> texts_;
+  /// The names of the outputs, the score and the match features.
+  std::unordered_map<Expr, std::string> names_;
   std::unordered_map<Expr, std::string> hints_;
+  std::string scratch_;
   std::vector<std::pair<std::string, Expr>> aliases_;
   std::unordered_map<const Tensor*, Expr> first_with_cells_;
   expr::ForestRecognizer recognizer_;

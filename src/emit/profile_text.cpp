@@ -35,13 +35,24 @@ Lines input_lines(const RankProfile& profile) {
   return lines;
 }
 
+Lines argument_lines(const RankProfile& model) {
+  Lines lines;
+  for (const RankProfile::Input& input : model.inputs) {
+    for (const std::string& name : input.features)
+      lines.push_back(text("{}: {}", name, input.type == "double" ? "tensor()" : input.type));
+  }
+  return lines;
+}
+
 Lines constant_lines(const RankProfile& profile) {
   Lines lines;
   for (const RankProfile::Constant& constant : profile.constants) {
     const std::string value = constant.file.empty()
                                   ? emit::encode_inline(constant.value)
                                   : "file:" + emit::reference_to(profile, constant.file, false);
-    lines.push_back(text("{} {}: {}", constant.feature, constant.type, value));
+    const std::string name =
+        profile.stateless ? emit::mentions_in(constant.feature).front().argument : constant.feature;
+    lines.push_back(text("{} {}: {}", name, constant.type, value));
   }
   return lines;
 }
@@ -72,11 +83,13 @@ std::string_view to_string(Phase phase) {
 }
 
 std::string RankProfile::text() const {
-  std::string out = onnx2expr::text("rank-profile {}{} {{\n", name, inherits_clause(*this));
-  append_block(out, "inputs", input_lines(*this));
+  std::string out =
+      onnx2expr::text("{} {}{} {{\n", stateless ? "model" : "rank-profile", name, inherits_clause(*this));
+  append_block(out, "inputs", stateless ? argument_lines(*this) : input_lines(*this));
   append_block(out, "constants", constant_lines(*this));
   for (const Function& function : functions)
     append_block(out, "function " + function.name + "()", {expression_line(*this, function)});
+  if (stateless) return out + "}\n";
   append_block(out, std::string(to_string(phase)) + "-phase", phase_lines(*this));
   // Without the clause, ours would replace the inherited match features.
   append_block(out, "match-features" + inherits_clause(*this), match_features);

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "emit/constants.hpp"
 #include "expr/parse.hpp"
@@ -41,15 +42,33 @@ std::string sample_value(const std::string& type, double number) {
   return text(R"({{"cells": [{{"address": {{{}}}, "value": {}}}]}})", address, number);
 }
 
-/// A request takes a tensor as a literal in a string.
-std::string sample_query_value(const std::string& type, double number) {
-  if (!type.starts_with("tensor")) return sample_value(type, number);
-  if (type.contains('{')) return R"("{}")";
+std::string tensor_literal(const std::string& type, double number) {
+  if (type.contains('{')) return "{}";
   const expr::Type dense = expr::parse_type(type);
-  if (dense.cell_count() <= kMostCellsShown) return text(R"("{}")", sample_value(type, number));
+  if (dense.cell_count() <= kMostCellsShown) return sample_value(type, number);
   std::string address;
   for (const std::string& name : dense.names()) address += text("{}{}:0", address.empty() ? "" : ",", name);
-  return text(R"("{{{{{}}}:{}}}")", address, number);
+  return text("{{{{{}}}:{}}}", address, number);
+}
+
+/// A request takes a tensor as a literal in a string.
+std::string sample_query_value(const std::string& type, double number) {
+  return type.starts_with("tensor") ? text(R"("{}")", tensor_literal(type, number))
+                                    : sample_value(type, number);
+}
+
+std::string evaluation_path(const RankProfile& model) {
+  const std::string& function =
+      model.score.empty() && !model.functions.empty() ? model.functions.back().name : model.score;
+  std::string path = text("/model-evaluation/v1/{}/{}/eval", model.name, function);
+  char separator = '?';
+  for (const RankProfile::Input& input : model.inputs) {
+    for (const std::string& name : input.features) {
+      const std::string value = tensor_literal(input.type, sample_number(model, name));
+      path += text("{}{}={}", std::exchange(separator, '&'), name, value);
+    }
+  }
+  return path;
 }
 
 std::string_view schema_of(const RankProfile& profile) {
@@ -59,6 +78,7 @@ std::string_view schema_of(const RankProfile& profile) {
 }  // namespace
 
 std::string RankProfile::sample_document() const {
+  if (stateless) return "";
   std::string values;
   for (const Source& field : fields) {
     const double number = sample_number(*this, "attribute(" + field.name + ")");
@@ -69,6 +89,7 @@ std::string RankProfile::sample_document() const {
 }
 
 std::string RankProfile::sample_query() const {
+  if (stateless) return evaluation_path(*this);
   std::string body = onnx2expr::text(R"({{"yql": "select * from {} where true", "ranking.profile": "{}")",
                                      schema_of(*this), name);
   for (const Source& input : query_inputs) {

@@ -1,0 +1,385 @@
+#include "emit/package.hpp"
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <csignal>
+#include <filesystem>
+#include <thread>
+
+#include "emit/files.hpp"
+#include "emit/programs.hpp"
+#include "emit/read_back.hpp"
+#include "emit/transaction.hpp"
+#include "expr/print.hpp"
+#include "support/files.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+using Files = std::map<std::string, std::string>;
+using Paths = std::vector<std::string>;
+
+constexpr std::string_view kUserSchema = R"(# A } in a comment closes nothing.
+schema shop inherits base {
+    document shop inherits base
+    {
+        field x type tensor<float>(k[3]) { indexing: attribute | summary }
+        field tags type tensor<float>(tag{}) { indexing: attribute }
+        field emb type tensor<bfloat16>(x[384]) {
+            indexing {
+                input emb | attribute emb;
+            }
+        }
+        field title type string { indexing: index }  # not an attribute
+        field colour type string { indexing: attribute }
+    }
+    import field brand.rating as rating {}
+    rank-profile text {
+        inputs {
+            query(q) tensor<float>(j[2]): [1, 2]
+        }
+        function m_y() { expression: if(attribute(a) < 1, 2, 3) }
+        first-phase { expression: m_y + attribute(tags){tag:"#"} }
+    }
+    rank-profile trees inherits text {
+        second-phase {
+            expression {
+                xgboost("old.json")
+            }
+        }
+    }
+    rank-profile child inherits trees {}
+}
+)";
+
+/// An application's folder, with short ways to compile into it.
+class Application {
+ public:
+  void add_user_files() const {
+    write_file(folder / "services.xml", "<services/>");
+    write_file(folder / "schemas/shop.sd", kUserSchema);
+    write_file(folder / "schemas/base.sd",
+               "schema base { document base { field a type float { indexing: attribute } } }");
+  }
+
+  /// The profile, with the notes of writing it among its own.
+  RankProfile compile(const ProgramText& text, const ProfileOptions& options = {.name = "m"},
+                      PackageOptions package = {}) const {
+    package.directory = folder.path();
+    RankProfile profile = emit::emit(text.program, options, package).profile;
+    for (const std::string& note : emit::write_package(profile, package)) profile.notes.push_back(note);
+    return profile;
+  }
+
+  /// The error, which must have left every file as it was.
+  std::string refusal(const ProgramText& text, const ProfileOptions& options = {.name = "m"},
+                      const PackageOptions& package = {}) const {
+    const Files before = files();
+    std::string error = error_of([&] { compile(text, options, package); });
+    CHECK(files() == before);
+    return error;
+  }
+
+  /// An empty folder counts too.
+  Files files() const {
+    Files contents;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder.path())) {
+      if (entry.is_directory() && !std::filesystem::is_empty(entry)) continue;
+      contents[entry.path().lexically_relative(folder.path())] =
+          entry.is_directory() ? "" : read_file(entry.path());
+    }
+    return contents;
+  }
+
+  Paths paths() const {
+    Paths found;
+    for (const auto& [path, content] : files()) found.push_back(path);
+    return found;
+  }
+
+  TemporaryFolder folder;
+};
+
+ProgramText long_sum() {
+  ProgramText text;
+  text.input("a", "double").let("sum", "a");
+  for (int term = 2; term < 200; ++term) text.let("sum", "sum + sin(a * " + std::to_string(term) + ")");
+  return text.score("sum");
+}
+
+/// Runs `action` in a process of its own, and gives its wait status.
+int status_of(const std::function<void()>& action) {
+  const pid_t child = fork();
+  if (child == 0) {
+    // Catch2 has handlers for these.
+    std::signal(SIGINT, SIG_DFL);
+    std::signal(SIGTERM, SIG_DFL);
+    _exit(error_of(action) == "no error" ? 0 : 1);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  return status;
+}
+
+TEST_CASE_METHOD(Application, "a whole application has all its files, the same on every run") {
+  const RankProfile profile = compile(small_ranker());
+  CHECK(paths() == Paths{"constants/m_c1.json", "onnx2expr/m/m.files", "onnx2expr/m/m.json", "schemas/m.sd",
+                         "schemas/m/m.profile", "services.xml"});
+  CHECK(profile.notes.empty());
+  CHECK_THAT(files()["schemas/m.sd"], ContainsSubstring("field x type tensor<float>(k[3])"));
+  CHECK(files()["onnx2expr/m/m.json"] == profile.manifest());
+  CHECK(profile.sample_document() == R"({"put": "id:sample:m::1", "fields": {"x": [1,1,1]}})");
+  CHECK(profile.sample_query() ==
+        R"x({"yql": "select * from m where true", "ranking.profile": "m", "input.query(q)": "[1,1]"})x");
+
+  const Application other;
+  other.compile(small_forest());
+  other.compile(small_ranker());
+  CHECK(other.files() == files());
+}
+
+TEST_CASE_METHOD(Application, "a package reads back in each form") {
+  for (const ProgramText& text : {small_ranker(), long_sum()}) {
+    for (const ConstantFormat format : {ConstantFormat::Json, ConstantFormat::JsonLz4, ConstantFormat::Tbf}) {
+      const RankProfile profile = compile(text, {.name = "m"}, {.constants = format});
+      const emit::StoredModel stored = emit::read_package(folder.path());
+      CHECK(expr::print(stored.program.score) == expr::print(text.program.score));
+      CHECK(expr::print(emit::read_back(profile).score) == expr::print(text.program.score));
+      CHECK(stored.profile.manifest() == profile.manifest());
+      CHECK(files().size() == 6);
+    }
+  }
+  CHECK(files().contains("schemas/m.m.y.expression"));
+}
+
+TEST_CASE_METHOD(Application, "a damaged package is an error that names the file") {
+  CHECK_THAT(error_of([&] { emit::read_package(folder.path()); }), ContainsSubstring("onnx2expr compile"));
+  compile(small_ranker());
+  const Files whole = files();
+  const std::vector<std::array<std::string, 3>> damages{
+      {"constants/m_c1.json", R"({"values":[1]})", "m_c1.json"},
+      {"onnx2expr/m/m.json", "{", "expected a manifest"},
+      {"onnx2expr/m/m.json", R"({"format_version": 2})", "format 2"},
+      {"onnx2expr/m/m.json", R"({"format_version": 1, "phase": "first", "file": "../x"})", "a path inside"},
+      {"schemas/m/m.profile", "rank-profile m {", "m.profile"},
+      {"schemas/m/m.profile", "rank-profile m {}", "lacks the function"},
+  };
+  for (const auto& [path, content, message] : damages) {
+    write_file(folder / path, content);
+    CHECK_THAT(error_of([&] { emit::read_package(folder.path()); }), ContainsSubstring(message));
+    write_file(folder / path, whole.at(path));
+  }
+}
+
+TEST_CASE_METHOD(Application, "models coexist, and each replaces only its own files") {
+  add_user_files();
+  const Files users = files();
+  compile(small_ranker(1), {.name = "a"}, {.schema = "shop"});
+  const Files with_first = files();
+  compile(small_ranker(2), {.name = "b"}, {.schema = "shop"});
+  CHECK(files().contains("constants/shop.b_c1.json"));
+  compile(long_sum(), {.name = "b"}, {.schema = "shop"});
+  CHECK(!files().contains("constants/shop.b_c1.json"));
+  for (const auto& [path, content] : with_first) CHECK(files()[path] == content);
+  for (const auto& [path, content] : users) CHECK(files()[path] == content);
+
+  CHECK(emit::read_package(folder.path(), "a").program.inputs.size() == 2);
+  CHECK(emit::read_package(folder.path(), "shop.b").program.inputs.size() == 1);
+  CHECK_THAT(error_of([&] { emit::read_package(folder.path()); }), ContainsSubstring("'shop.a', 'shop.b'"));
+}
+
+TEST_CASE_METHOD(Application, "whole applications share a folder") {
+  compile(small_ranker(), {.name = "a"});
+  compile(small_forest(), {.name = "b"});
+  compile(small_ranker(2), {.name = "a"});
+  CHECK_THAT(files()["services.xml"], ContainsSubstring(R"(type="a")") && ContainsSubstring(R"(type="b")"));
+
+  // Once another model needs its fields, a schema stays as it is.
+  compile(small_ranker(3), {.name = "c"}, {.schema = "a"});
+  const std::string schema = files()["schemas/a.sd"];
+  CHECK_THAT(compile(small_forest(), {.name = "a"}).notes.at(0), ContainsSubstring("field a type float"));
+  compile(small_ranker(), {.name = "a"}, {.schema = "a"});
+  CHECK(files()["schemas/a.sd"] == schema);
+  CHECK(files().contains("services.xml"));
+}
+
+TEST_CASE_METHOD(Application, "the user's files are never overwritten or removed") {
+  SECTION("an application of their own") {
+    add_user_files();
+    CHECK_THAT(refusal(small_ranker()), ContainsSubstring("--schema"));
+    CHECK_THAT(refusal(small_ranker(), {.name = "text"}, {.schema = "shop"}),
+               ContainsSubstring("already defines"));
+    CHECK_THAT(refusal(small_ranker(), {}, {.schema = "shpo"}), ContainsSubstring("'base', 'shop'"));
+    write_file(folder / "schemas/shop/m.profile", "rank-profile m {}");
+    CHECK_THAT(refusal(small_ranker(), {.name = "m"}, {.schema = "shop"}),
+               ContainsSubstring("not written for this"));
+  }
+  SECTION("an edited profile") {
+    compile(small_ranker());
+    write_file(folder / "schemas/m/m.profile", "# Mine\n" + files()["schemas/m/m.profile"]);
+    CHECK_THAT(refusal(small_ranker(2)), ContainsSubstring("has been edited"));
+  }
+  SECTION("an edited schema, services.xml or stale constant") {
+    compile(small_ranker());
+    const Paths edited{"services.xml", "schemas/m.sd", "constants/m_c1.json"};
+    for (const std::string& path : edited) write_file(folder / path, files()[path] + "\n");
+    Files before = files();
+    compile(small_ranker(2), {.name = "m"}, {.constants = ConstantFormat::Tbf});
+    for (const std::string& path : edited) CHECK(files()[path] == before[path]);
+  }
+  SECTION("a list of files that leads out of the package") {
+    compile(small_ranker());
+    write_file(folder / "onnx2expr/m/m.files", files()["onnx2expr/m/m.files"] + "0  ../other\n");
+    CHECK_THAT(refusal(small_ranker(2)), ContainsSubstring("a path inside"));
+  }
+}
+
+TEST_CASE_METHOD(Application, "types come from the user's schema, and a mismatch is reported") {
+  add_user_files();
+  const PackageOptions shop{.directory = folder.path(), .schema = "shop"};
+  const Files types = emit::declared_types({.inherits = {"child"}}, shop);
+  CHECK(types == Files{{"attribute(a)", "double"},
+                       {"attribute(colour)", "double"},
+                       {"attribute(emb)", "tensor<bfloat16>(x[384])"},
+                       {"attribute(tags)", "tensor<float>(tag{})"},
+                       {"attribute(title)", "double"},
+                       {"attribute(x)", "tensor<float>(k[3])"},
+                       {"query(q)", "tensor<float>(j[2])"}});
+
+  const auto reading = [](const std::string& field, const std::string& type, ElementType element) {
+    ProgramText text;
+    text.input(field, type).output("y", field).program.inputs[0].element_type = element;
+    return text;
+  };
+  const auto error = [&](const ProgramText& text) { return refusal(text, {}, shop); };
+  CHECK_THAT(error(reading("x", "tensor<float>(k[4])", ElementType::Float)),
+             ContainsSubstring("tensor<float>(k[3])"));
+  CHECK_THAT(error(reading("tags", "double", ElementType::Float)), ContainsSubstring("tag{}"));
+  CHECK_THAT(error(reading("colour", "double", ElementType::Float)),
+             ContainsSubstring("declares it as string"));
+  CHECK_THAT(error(reading("a", "double", ElementType::String)), ContainsSubstring("as a string"));
+  CHECK_THAT(error(reading("a", "double", ElementType::Int64)), ContainsSubstring("would round"));
+  CHECK_THAT(error(reading("title", "double", ElementType::String)), ContainsSubstring("not an attribute"));
+  CHECK(compile(reading("rating", "double", ElementType::Float), {}, shop).notes.empty());
+  CHECK(compile(reading("emb", "tensor<bfloat16>(x[384])", ElementType::Float), {}, shop).notes.empty());
+  CHECK_THAT(compile(reading("age", "double", ElementType::Int64), {}, shop).notes.at(0),
+             ContainsSubstring("field age type long"));
+}
+
+TEST_CASE_METHOD(Application, "an inherited profile keeps its scores") {
+  add_user_files();
+  const PackageOptions shop{.schema = "shop"};
+  const RankProfile ranker = compile(small_ranker(), {.name = "m", .inherits = {"text"}}, shop);
+  CHECK(ranker.score == "m_y_2");
+  CHECK_THAT(ranker.text(), !ContainsSubstring("inputs"));
+
+  CHECK(compile(small_forest(), {.name = "m", .inherits = {"text", "default"}}, shop).properties.size() == 1);
+  const RankProfile over_trees = compile(small_forest(), {.name = "m", .inherits = {"child"}}, shop);
+  CHECK(over_trees.properties.empty());
+  CHECK_THAT(over_trees.notes.at(0), ContainsSubstring("forest in profile 'trees'"));
+  CHECK_THAT(over_trees.notes.at(1), ContainsSubstring("second phase"));
+
+  write_file(folder / "schemas/shop/mine.profile",
+             "rank-profile mine inherits m { first-phase { expression: file:mine } }");
+  write_file(folder / "schemas/mine.expression", "if(a < 0.1, 1, 2) +\nif(b < 0.1, 1, 2)");
+  CHECK(compile(small_forest(), {.name = "m"}, shop).properties.empty());
+}
+
+TEST_CASE_METHOD(Application, "constants that the container cannot read are refused") {
+  add_user_files();
+  const PackageOptions lz4{.schema = "shop", .constants = ConstantFormat::JsonLz4};
+  const ProfileOptions global{.name = "g", .phase = Phase::Global};
+  CHECK_THAT(refusal(small_ranker(), global, lz4), ContainsSubstring("lz4"));
+  CHECK_THAT(refusal(small_ranker(), {.stateless = true}, {.constants = ConstantFormat::Tbf}),
+             ContainsSubstring("JSON"));
+  compile(small_ranker(), {.name = "m"}, lz4);
+  CHECK_THAT(refusal(small_ranker(), global, {.schema = "shop"}), ContainsSubstring("has lz4 constants"));
+  compile(small_ranker(), {.name = "m"}, {.schema = "shop"});
+  compile(small_ranker(), global, {.schema = "shop"});
+  CHECK_THAT(refusal(small_ranker(), {.name = "m"}, lz4), ContainsSubstring("has a global phase"));
+}
+
+TEST_CASE_METHOD(Application, "a stateless model has arguments, and tells the types of its functions") {
+  ProgramText text = small_ranker();
+  text.output("z", "exp(x) * exp(x) * tensor<float>(k[3])(exp(x){k:(2 - k)})");
+  const RankProfile model = compile(text, {.name = "m", .stateless = true});
+  CHECK(paths() == Paths{"models/m.model", "models/m.parts/m_c1.json", "onnx2expr/m.files",
+                         "onnx2expr/m.json", "services.xml"});
+  CHECK_THAT(files()["models/m.model"],
+             ContainsSubstring("m_x: tensor<float>(k[3])") &&
+                 ContainsSubstring("(rankingExpression(m_t1) * tensor<float>(k[3])(1))") &&
+                 ContainsSubstring("(rankingExpression(m_t1){k:(2 - k)})"));
+  CHECK(model.sample_query() == "/model-evaluation/v1/m/m_y/eval?m_x=[1,1,1]&m_q=[1,1]");
+  CHECK(emit::read_package(folder.path()).program.score.is_scalar());
+}
+
+TEST_CASE_METHOD(Application, "a failure leaves the earlier package whole, and no litter") {
+  compile(small_ranker());
+  const Files before = files();
+  ProgramText large = small_ranker(2);
+  large.weights("v", "tensor<float>(i[3000],k[3])").output("z", "x * v");
+
+  SECTION("a full disk") {
+    const auto write_little = [&](const std::string& directory) {
+      const rlimit limit{.rlim_cur = 4096, .rlim_max = 4096};
+      setrlimit(RLIMIT_FSIZE, &limit);
+      const PackageOptions package{.directory = directory};
+      emit::write_package(emit::emit(large.program, {.name = "m"}, package).profile, package);
+    };
+    CHECK(WEXITSTATUS(status_of([&] { write_little(folder.path()); })) == 1);
+    CHECK(WEXITSTATUS(status_of([&] { write_little(folder / "new/app"); })) == 1);
+  }
+  SECTION("a manifest that cannot be written") {
+    const PackageOptions package{.directory = folder.path()};
+    const RankProfile profile = emit::emit(large.program, {.name = "m"}, package).profile;
+    CHECK_THAT(
+        error_of([&] { emit::write_package(profile, package, folder / "services.xml/manifest.json"); }),
+        ContainsSubstring("cannot write"));
+  }
+  SECTION("a fault in the middle of the commit") {
+    emit::Transaction transaction;
+    transaction.open(folder.path());
+    transaction.put("schemas/m.sd", "new");
+    transaction.remove("constants/m_c1.json");
+    transaction.put("new/folder/file", "new");
+    transaction.put("services.xml/file", "new");
+    CHECK_THAT(error_of([&] { transaction.commit(); }), ContainsSubstring("cannot write"));
+  }
+  SECTION("Ctrl-C") {
+    const int status = status_of([&] {
+      emit::Transaction transaction;
+      transaction.open(folder.path());
+      transaction.put("services.xml", "new");
+      std::raise(SIGINT);
+      transaction.commit();
+    });
+    CHECK((WIFSIGNALED(status) && WTERMSIG(status) == SIGINT));
+  }
+  CHECK(files() == before);
+}
+
+TEST_CASE_METHOD(Application, "several threads write to one application", "[threads]") {
+  add_user_files();
+  const auto add_model = [&](int seed) {
+    const PackageOptions package{.directory = folder.path(), .schema = "shop"};
+    const ProfileOptions options{.name = "m" + std::to_string(seed)};
+    emit::write_package(emit::emit(small_ranker(seed).program, options, package).profile, package);
+  };
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(4);
+    for (int seed = 0; seed < 4; ++seed) threads.emplace_back(add_model, seed);
+  }
+  for (int seed = 0; seed < 4; ++seed) {
+    CHECK(expr::print(emit::read_package(folder.path(), "m" + std::to_string(seed)).program.score) ==
+          expr::print(small_ranker(seed).program.score));
+  }
+}
+
+}  // namespace
+}  // namespace onnx2expr::testing
