@@ -104,6 +104,7 @@ Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
       if (tensor[0].type().cell_count() != tensor.type().cell_count() || tensor.is(Aggregator::Count))
         return {};
       return read(tensor[0], offset, depth);
+    case Kind::If: return tensor.is_scalar() ? resolve_peeks(tensor, depth) : Expr();
     case Kind::CellCast:
     case Kind::Unary:
     case Kind::Binary:
@@ -131,7 +132,9 @@ Expr CellReader::compute(Expr tensor, const Position& position, int depth) {
 }
 
 Expr CellReader::resolve_peeks(Expr scalar, int depth) {
-  const auto descend = [](Expr node) {
+  const auto descend = [&](Expr node) {
+    // An `if` may be a whole tree, so only those who need the features pay for a look inside.
+    if (node.is(Kind::If)) return node.is_scalar() && computes_on_peeks_;
     return node.is_scalar() && (node.is(Kind::Unary) || node.is(Kind::Binary) || node.is(Kind::In));
   };
   std::unordered_map<Expr, Expr> resolved;

@@ -52,14 +52,25 @@ Expr condition_of(const Split& split) {
   return unary(UnaryOp::Not, binary(BinaryOp::GreaterEqual, split.feature, split.threshold));
 }
 
+Expr branch(const Split& split, Expr below, Expr above) {
+  return below == above ? below : if_else(condition_of(split), below, above);
+}
+
 bool ForestRecognizer::is_tree(Expr node) { return answer(node).role == Role::Tree; }
 bool ForestRecognizer::is_forest(Expr node) { return answer(node).role == Role::Forest; }
 std::int64_t ForestRecognizer::leaf_count(Expr node) { return answer(node).leaves; }
 
+ForestRecognizer::Answer& ForestRecognizer::slot(Expr node) {
+  constexpr std::size_t kPageSize = 1024;
+  const std::size_t page = node.id() / kPageSize;
+  if (page >= pages_.size()) pages_.resize(page + 1);
+  if (pages_[page].empty()) pages_[page].resize(kPageSize);
+  return pages_[page][node.id() % kPageSize];
+}
+
 ForestRecognizer::Answer ForestRecognizer::answer(Expr node) {
-  if (node.id() >= answers_.size()) answers_.resize(node.pool().size());
-  const auto is_known = [&](Expr part) { return answers_[part.id()].role != Role::Unknown; };
-  if (is_known(node)) return answers_[node.id()];
+  const auto is_known = [&](Expr part) { return slot(part).role != Role::Unknown; };
+  if (is_known(node)) return slot(node);
 
   std::vector<Expr> pending{node};
   while (!pending.empty()) {
@@ -69,9 +80,9 @@ ForestRecognizer::Answer ForestRecognizer::answer(Expr node) {
       pending.push_back(*unknown);
       continue;
     }
-    Answer& result = answers_[next.id()];
+    Answer& result = slot(next);
     if (!parts.empty()) {
-      result = combine(next, answers_[parts[0].id()], answers_[parts[1].id()]);
+      result = combine(next, slot(parts[0]), slot(parts[1]));
     } else if (next.is(Kind::Number)) {
       result = {.leaves = 1, .role = Role::Leaf};
     } else {
@@ -79,7 +90,7 @@ ForestRecognizer::Answer ForestRecognizer::answer(Expr node) {
     }
     pending.pop_back();
   }
-  return answers_[node.id()];
+  return slot(node);
 }
 
 ForestRecognizer::Answer ForestRecognizer::combine(Expr node, Answer left, Answer right) {
@@ -149,20 +160,45 @@ std::vector<Forest> find_forests(std::span<const Expr> roots) {
 
 Expr with_features(const Forest& forest, std::span<const Expr> features) {
   if (std::ranges::equal(forest.features, features)) return forest.root;
-  std::vector<Expr> replacements(forest.root.id());
-  const auto replaced = [&](Expr node) { return node.is(Kind::Number) ? node : replacements[node.id()]; };
   std::unordered_map<Expr, Expr> new_feature;
   for (std::size_t i = 0; i < features.size(); ++i) new_feature[forest.features[i]] = features[i];
-
-  for (const Expr node : branch_nodes(forest.trees)) {
+  const auto with_new_feature = [&](Expr node, Expr below, Expr above) {
     Split split = *as_split(node[0]);
     split.feature = new_feature.at(split.feature);
-    replacements[node.id()] = if_else(condition_of(split), replaced(node[1]), replaced(node[2]));
+    return branch(split, below, above);
+  };
+  return sum_of_trees(forest.root.pool(), rebuild_trees(forest.trees, with_new_feature));
+}
+
+std::vector<Expr> rebuild_trees(std::span<const Expr> trees, const BranchRewrite& rewrite) {
+  if (trees.empty()) return {};
+  std::vector<Expr> replacements(trees.front().pool().size());
+  const auto replaced = [&](Expr node) { return node.is(Kind::Number) ? node : replacements[node.id()]; };
+  for (const Expr node : branch_nodes(trees)) {
+    replacements[node.id()] = rewrite(node, replaced(node[1]), replaced(node[2]));
   }
+  std::vector<Expr> results;
+  results.reserve(trees.size());
+  for (const Expr tree : trees) results.push_back(replaced(tree));
+  return results;
+}
+
+Expr sum_of_trees(Pool& pool, std::span<const Expr> terms) {
+  ForestRecognizer recognizer;
   std::vector<Expr> trees;
-  trees.reserve(forest.trees.size());
-  for (const Expr tree : forest.trees) trees.push_back(replaced(tree));
-  return balanced(BinaryOp::Add, trees);
+  std::vector<Expr> parts;
+  double constant = 0;
+  for (const Expr term : terms) {
+    if (term.is(Kind::Number)) {
+      constant += term.number();
+    } else {
+      (recognizer.is_tree(term) ? trees : parts).push_back(term);
+    }
+  }
+  if (!trees.empty()) parts.push_back(balanced(BinaryOp::Add, trees));
+  if (parts.empty()) return pool.number(constant);
+  const Expr sum = balanced(BinaryOp::Add, parts);
+  return constant == 0 ? sum : sum + constant;
 }
 
 std::vector<Expr> branch_nodes(std::span<const Expr> trees) {

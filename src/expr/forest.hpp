@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
@@ -26,6 +27,8 @@ struct Split {
 
 std::optional<Split> as_split(Expr condition);
 Expr condition_of(const Split& split);
+/// The tree node; or just the branch, if both are the same.
+Expr branch(const Split& split, Expr below, Expr above);
 
 struct Forest {
   Expr root;
@@ -60,17 +63,26 @@ class ForestRecognizer {
     Role role = Role::Unknown;
   };
 
+  Answer& slot(Expr node);
   Answer answer(Expr node);
   static Answer combine(Expr node, Answer left, Answer right);
 
-  std::vector<Answer> answers_;
+  /// By id, in pages, so that a few questions about a large pool cost little.
+  std::vector<std::vector<Answer>> pages_;
 };
 
 /// The largest forests under the roots, with those inside their features, in topological order.
 std::vector<Forest> find_forests(std::span<const Expr> roots);
 
+/// Adds up scalars. The trees among them stay together, since any other term would hide a forest from Vespa.
+Expr sum_of_trees(Pool& pool, std::span<const Expr> terms);
+
 /// The same forest over other features, given in the order of `forest.features`.
 Expr with_features(const Forest& forest, std::span<const Expr> features);
+
+/// The trees with each branch node replaced, from the leaves up. `below` and `above` are its new branches.
+using BranchRewrite = std::function<Expr(Expr node, Expr below, Expr above)>;
+std::vector<Expr> rebuild_trees(std::span<const Expr> trees, const BranchRewrite& rewrite);
 
 /// The nodes of the trees, each once and after its branches. Leaves are left out.
 std::vector<Expr> branch_nodes(std::span<const Expr> trees);

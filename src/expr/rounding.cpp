@@ -89,6 +89,13 @@ Values values_of(Expr node, const std::unordered_map<Expr, Values>& known) {
 
 bool is_float(double value) { return std::isnan(value) || static_cast<float>(value) == value; }
 
+double least_float_from(double value) {
+  const auto nearest = static_cast<float>(value);
+  return nearest < value ? std::nextafter(nearest, std::numeric_limits<float>::infinity()) : nearest;
+}
+
+double least_float_above(double value) { return least_float_from(std::nextafter(value, kUnbounded)); }
+
 bool is_float_valued(Expr scalar) {
   std::unordered_map<Expr, Values> known;
   for (const Expr node : postorder({&scalar, 1}, depends_on_operands)) known[node] = values_of(node, known);

@@ -9,6 +9,10 @@ namespace onnx2expr::expr {
 /// Whether a float holds the value exactly. True for NaN.
 bool is_float(double value);
 
+/// The least float that is not below the value, and the least that is above it.
+double least_float_from(double value);
+double least_float_above(double value);
+
 /// Whether a float provably holds every value of the scalar.
 bool is_float_valued(Expr scalar);
 

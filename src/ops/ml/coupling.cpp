@@ -56,30 +56,24 @@ Value quadratic_form(const Value& pairs, std::int64_t count) {
 Value couple_row(const Value& pairs, std::int64_t count) {
   Builder& build = pairs.builder();
   const Value form = quadratic_form(pairs, count);
-  const auto excess_of = [&](const Value& p) {
-    const Value product = matmul(form, p);
-    return matmul(p, product) - product;
-  };
-  Values steps;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const Value unit = cast(equal(build.iota(count), static_cast<double>(i)), form.type());
-    steps.push_back(unit / take(take(form, 0, i), 0, i));
-  }
+  const auto quadratic = [&](const Value& p) { return matmul(p, matmul(form, p)); };
 
   Values states{build.full(form.type(), {count}, 1 / static_cast<double>(count))};
   while (std::ssize(states) <= kSweeps) {
+    // Normalizing once for each sweep leaves one function for each step, and Vespa limits their depth.
     Value p = states.back();
-    for (const Value& step : steps) {
-      p = p + excess_of(p) * step;
-      p = p / sum(p, {0});
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Value row = take(form, 0, i);
+      const Value unit = cast(equal(build.iota(count), static_cast<double>(i)), form.type());
+      p = p + unit * ((quadratic(p) / sum(p, {0}) - matmul(row, p)) / take(row, 0, i));
     }
-    states.push_back(p);
+    states.push_back(p / sum(p, {0}));
   }
   Expr result = states.back().expr();
   for (int sweep = kSweeps - 1; sweep >= 0; --sweep) {
-    const Value error = reduce(abs(excess_of(states[sweep])), Aggregator::Max, {0});
-    result = expr::if_else(less(error.expr(), kTolerance / static_cast<double>(count)), states[sweep].expr(),
-                           result);
+    const Value& p = states[sweep];
+    const Value error = reduce(abs(matmul(form, p) - quadratic(p)), Aggregator::Max, {0});
+    result = expr::if_else(less(error.expr(), kTolerance / static_cast<double>(count)), p.expr(), result);
   }
   return build.wrap(form.type(), result);
 }

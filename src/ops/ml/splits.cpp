@@ -19,11 +19,6 @@ double cut_of(const TreeNode& node) {
   return node.threshold == kInfinity ? kNan : std::nextafter(node.threshold, kInfinity);
 }
 
-double next_float_from(double cut) {
-  const auto nearest = static_cast<float>(cut);
-  return nearest < cut ? std::nextafter(nearest, std::numeric_limits<float>::infinity()) : nearest;
-}
-
 void sort_distinct(std::vector<double>& values) {
   std::erase_if(values, [](double value) { return std::isnan(value); });
   std::ranges::sort(values);
@@ -38,10 +33,6 @@ Expr count_reached(Expr value, std::span<const double> cuts, double already) {
   const Expr above =
       count_reached(value, cuts.subspan(middle + 1), already + static_cast<double>(middle) + 1);
   return choose(less(value, cuts[middle]), below, above);
-}
-
-Expr branch(const expr::Split& split, Expr below, Expr above) {
-  return below == above ? below : expr::if_else(condition_of(split), below, above);
 }
 
 }  // namespace
@@ -80,12 +71,12 @@ Expr Splitter::by_order(const TreeNode& node, Expr if_true, Expr if_false) {
   if (std::isnan(cut) || cut == -kInfinity) {
     // All numbers go one way, and only a NaN fails to reach minus infinity.
     const expr::Split is_missing{.feature = source.ordered, .threshold = -kInfinity, .nan_is_less = true};
-    return branch(is_missing, nan_is_below ? below : above, std::isnan(cut) ? below : above);
+    return expr::branch(is_missing, nan_is_below ? below : above, std::isnan(cut) ? below : above);
   }
   const auto reached = std::ranges::upper_bound(source.cuts, cut) - source.cuts.begin();
-  const double threshold = source.cuts.empty() ? next_float_from(cut) : static_cast<double>(reached);
-  return branch({.feature = source.ordered, .threshold = threshold, .nan_is_less = nan_is_below}, below,
-                above);
+  const double threshold = source.cuts.empty() ? expr::least_float_from(cut) : static_cast<double>(reached);
+  return expr::branch({.feature = source.ordered, .threshold = threshold, .nan_is_less = nan_is_below}, below,
+                      above);
 }
 
 Expr Splitter::by_category(std::int32_t feature, std::vector<double> members, bool has_nan, Expr inside,
@@ -95,7 +86,7 @@ Expr Splitter::by_category(std::int32_t feature, std::vector<double> members, bo
   for (const double member : members) set.members.push_back(set.source.pool().number(member));
   if (members.empty() && !has_nan) return outside;
   const Expr indicator = members.empty() ? is_nan(set.source) : indicator_of(set);
-  return branch({.feature = indicator, .threshold = 0.5}, outside, inside);
+  return expr::branch({.feature = indicator, .threshold = 0.5}, outside, inside);
 }
 
 }  // namespace onnx2expr::ops

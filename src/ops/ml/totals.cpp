@@ -124,29 +124,10 @@ std::vector<Contributors> contributors_by_target(const Ensemble& ensemble) {
   return result;
 }
 
-/// Keeps the proper trees together, since any other term would hide the forest from Vespa.
-Expr sum_of(expr::Pool& pool, const std::vector<Expr>& terms, expr::ForestRecognizer& recognizer) {
-  std::vector<Expr> trees;
-  std::vector<Expr> parts;
-  double constant = 0;
-  for (const Expr term : terms) {
-    if (term.is(expr::Kind::Number)) {
-      constant += term.number();
-    } else {
-      (recognizer.is_tree(term) ? trees : parts).push_back(term);
-    }
-  }
-  if (!trees.empty()) parts.push_back(balanced(expr::BinaryOp::Add, trees));
-  if (parts.empty()) return pool.number(constant);
-  const Expr sum = balanced(expr::BinaryOp::Add, parts);
-  return constant == 0 ? sum : sum + constant;
-}
-
 class RowTotals {
  public:
-  RowTotals(const Ensemble& ensemble, TreeBuilder builder, expr::Pool& pool,
-            expr::ForestRecognizer& recognizer)
-      : ensemble_(ensemble), builder_(std::move(builder)), pool_(pool), recognizer_(recognizer) {}
+  RowTotals(const Ensemble& ensemble, TreeBuilder builder, expr::Pool& pool)
+      : ensemble_(ensemble), builder_(std::move(builder)), pool_(pool) {}
 
   Total total(std::int64_t target, const Contributors& contributors, Aggregate aggregate, bool keep_doubles) {
     if (contributors.trees.empty()) return {pool_.number(0), pool_.number(0)};
@@ -154,7 +135,7 @@ class RowTotals {
     Total result{.has_weight = pool_.number(1)};
     if (!contributors.always_has_weight) {
       const auto is_weighted = [&](const TreeNode& leaf) { return weight(leaf) ? 1.0 : 0.0; };
-      result.has_weight = greater(sum_of(pool_, build_all(contributors, is_weighted), recognizer_), 0);
+      result.has_weight = greater(sum_of_trees(pool_, build_all(contributors, is_weighted)), 0);
     }
 
     if (aggregate == Aggregate::Min || aggregate == Aggregate::Max) {
@@ -171,7 +152,7 @@ class RowTotals {
     const auto tail = [&](const TreeNode& leaf) { return float_tail(weight(leaf).value_or(0)); };
     std::vector<Expr> terms = build_all(contributors, head);
     if (keep_doubles) terms.append_range(build_all(contributors, tail));
-    result.value = sum_of(pool_, terms, recognizer_);
+    result.value = sum_of_trees(pool_, terms);
     if (aggregate == Aggregate::Average)
       result.value = result.value / static_cast<double>(ensemble_.trees.size());
     return result;
@@ -218,7 +199,6 @@ class RowTotals {
   const Ensemble& ensemble_;
   TreeBuilder builder_;
   expr::Pool& pool_;
-  expr::ForestRecognizer& recognizer_;
 };
 
 }  // namespace
@@ -230,11 +210,10 @@ std::vector<Total> tree_totals(const Ensemble& ensemble, const Value& rows, Aggr
   check_tree_size(ensemble.target_count);
   check_tree_size(cell_count({rows.size(0), ensemble.target_count + std::ssize(ensemble.weights)}));
   const std::vector<Contributors> contributors = contributors_by_target(ensemble);
-  expr::ForestRecognizer recognizer;
   std::int64_t leaves = 0;
   std::vector<Total> totals;
   for (std::int64_t row = 0; row < rows.size(0); ++row) {
-    RowTotals row_totals(ensemble, {ensemble, rows, row, leaves}, rows.builder().pool(), recognizer);
+    RowTotals row_totals(ensemble, {ensemble, rows, row, leaves}, rows.builder().pool());
     for (std::int64_t target = 0; target < ensemble.target_count; ++target) {
       totals.push_back(
           row_totals.total(target, contributors[target], aggregate, result_type == ElementType::Double));
