@@ -1,0 +1,121 @@
+#include "eval/forest.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <unordered_map>
+
+#include "expr/forest.hpp"
+
+namespace onnx2expr::eval {
+namespace {
+
+using expr::Expr;
+
+/// Fewer leaves run as fast as plain selections.
+constexpr std::int64_t kLeastLeaves = 16;
+/// A sweep costs the same for any number of documents up to a block.
+constexpr std::int64_t kLeastSweptDocuments = 12;
+/// Shared sums can stand for more terms than are worth listing.
+constexpr std::size_t kMostTerms = 1 << 22;
+
+class Flattener {
+ public:
+  void add(Expr root) {
+    FlatForest::Tree& tree = forest_.trees.emplace_back();
+    std::vector<std::pair<Expr, int>> nodes_and_depths{{root, 0}};
+    for (std::size_t next = 0; next < nodes_and_depths.size(); ++next) {
+      const auto [node, depth] = nodes_and_depths[next];
+      tree.depth = depth;
+      if (node.is(expr::Kind::Number)) {
+        tree.nodes.push_back({.number = node.number()});
+        continue;
+      }
+      expr::Split split = *expr::as_split(node[0]);
+      const bool is_flipped = unflip(split);
+      tree.nodes.push_back({.number = split.threshold,
+                            .below = static_cast<std::int32_t>(nodes_and_depths.size()),
+                            .feature = position_of(split.feature),
+                            .nan_is_below = split.nan_is_less});
+      nodes_and_depths.emplace_back(node[is_flipped ? 2 : 1], depth + 1);
+      nodes_and_depths.emplace_back(node[is_flipped ? 1 : 2], depth + 1);
+    }
+  }
+
+  PlannedForest finish(std::vector<Expr> rest) && {
+    // Trees that are walked together then end together.
+    std::ranges::stable_sort(forest_.trees, {}, &FlatForest::Tree::depth);
+    forest_.feature_count = static_cast<std::int32_t>(features_.size());
+    return {std::move(features_), std::move(rest), std::make_shared<ForestKernel>(forest_)};
+  }
+
+ private:
+  /// A negated feature helps FastForest, but here it would only be one more feature.
+  static bool unflip(expr::Split& split) {
+    if (!split.feature.is(expr::UnaryOp::Neg) || !std::isfinite(split.threshold)) return false;
+    split = {.feature = split.feature[0],
+             .threshold = std::nextafter(-split.threshold, std::numeric_limits<double>::infinity()),
+             .nan_is_less = !split.nan_is_less};
+    return true;
+  }
+
+  std::int32_t position_of(Expr feature) {
+    const auto [entry, is_new] = positions_.try_emplace(feature, features_.size());
+    if (is_new) features_.push_back(feature);
+    return entry->second;
+  }
+
+  FlatForest forest_;
+  std::vector<Expr> features_;
+  std::unordered_map<Expr, std::int32_t> positions_;
+};
+
+}  // namespace
+
+ForestKernel::ForestKernel(const FlatForest& forest) : walk_(forest) {
+  if (ForestSweep::takes(forest)) sweep_.emplace(forest);
+}
+
+std::size_t ForestKernel::scratch_bytes(std::int64_t documents) const {
+  const bool may_sweep = sweep_ && documents >= kLeastSweptDocuments;
+  if (!may_sweep) return walk_.scratch_bytes(documents);
+  return std::max(sweep_->scratch_bytes(), walk_.scratch_bytes(kLeastSweptDocuments));
+}
+
+void ForestKernel::run(const double* features, std::int64_t documents, double* sums,
+                       std::byte* scratch) const {
+  if (sweep_ && documents >= kLeastSweptDocuments) {
+    sweep_->run(features, documents, sums, scratch);
+  } else {
+    walk_.run(features, documents, sums, scratch);
+  }
+}
+
+std::optional<PlannedForest> plan_forest(Expr sum) {
+  expr::ForestRecognizer recognizer;
+  std::vector<Expr> trees;
+  std::vector<Expr> rest;
+  std::int64_t leaves = 0;
+  std::vector<Expr> pending{sum};
+  while (!pending.empty()) {
+    const Expr term = pending.back();
+    pending.pop_back();
+    if (term.is(expr::BinaryOp::Add)) {
+      pending.push_back(term[1]);
+      pending.push_back(term[0]);
+    } else if (recognizer.is_tree(term)) {
+      trees.push_back(term);
+      leaves += recognizer.leaf_count(term);
+    } else {
+      rest.push_back(term);
+    }
+    if (trees.size() + rest.size() > kMostTerms || leaves > expr::kMaxForestLeaves) return std::nullopt;
+  }
+  if (leaves < kLeastLeaves) return std::nullopt;
+
+  Flattener flattener;
+  for (const Expr tree : trees) flattener.add(tree);
+  return std::move(flattener).finish(std::move(rest));
+}
+
+}  // namespace onnx2expr::eval

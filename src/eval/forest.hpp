@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "eval/forest_sweep.hpp"
+#include "eval/forest_walk.hpp"
+#include "expr/expr.hpp"
+
+namespace onnx2expr::eval {
+
+/// Adds up the leaves that documents reach. A document's sum is the same however many run together.
+class ForestKernel {
+ public:
+  explicit ForestKernel(const FlatForest& forest);
+
+  std::size_t scratch_bytes(std::int64_t documents) const;
+  /// `features` is [feature][documents], and `scratch` is aligned to 64 bytes.
+  void run(const double* features, std::int64_t documents, double* sums, std::byte* scratch) const;
+
+ private:
+  ForestWalk walk_;
+  std::optional<ForestSweep> sweep_;
+};
+
+struct PlannedForest {
+  /// Closed scalars.
+  std::vector<expr::Expr> features;
+  /// The terms of the sum that are not trees.
+  std::vector<expr::Expr> rest;
+  std::shared_ptr<const ForestKernel> kernel;
+};
+
+/// For a scalar sum, or a single `if`, that has enough tree nodes to be worth a kernel.
+std::optional<PlannedForest> plan_forest(expr::Expr sum);
+
+}  // namespace onnx2expr::eval
