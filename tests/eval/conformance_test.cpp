@@ -4,9 +4,9 @@
 #include <catch2/catch_test_macros.hpp>
 #include <map>
 
-#include "eval/harness.hpp"
 #include "expr/parse.hpp"
 #include "support/files.hpp"
+#include "support/harness.hpp"
 
 namespace onnx2expr::testing {
 namespace {

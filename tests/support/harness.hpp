@@ -1,12 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "eval/evaluator.hpp"
-#include "eval/reference.hpp"
+#include "support/reference.hpp"
 
 namespace onnx2expr::testing {
 
@@ -16,11 +17,15 @@ class Harness {
   explicit Harness(std::int64_t documents = 1) : documents_(documents) {}
 
   expr::Pool& pool() const { return *program_.pool; }
+  /// The inputs so far, with the expression as the one output.
+  expr::Program program_of(expr::Expr expression) const;
   std::int64_t documents() const { return documents_; }
 
   /// The cells are those of one document, which all share, or of each document in turn.
+  /// A name that starts with q is a query's input.
   expr::Expr add_input(const std::string& name, const expr::Type& type, const Cells& cells);
-  /// Names stand for the inputs.
+  void define(const std::string& name, expr::Expr value) { names_[name] = value; }
+  /// Names stand for the inputs, and for what was defined.
   expr::Expr parse(std::string_view text) const;
 
   /// Each document's cells in turn.
@@ -31,6 +36,7 @@ class Harness {
   std::int64_t documents_;
   expr::Program program_;
   std::vector<Tensor> inputs_;
+  std::map<std::string, expr::Expr> names_;
 };
 
 /// Calls the function once for each set of vector instructions that the kernels have and this processor runs.

@@ -1,4 +1,4 @@
-#include "eval/reference.hpp"
+#include "support/reference.hpp"
 
 #include <algorithm>
 #include <bit>

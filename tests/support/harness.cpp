@@ -1,4 +1,4 @@
-#include "eval/harness.hpp"
+#include "support/harness.hpp"
 
 #include "eval/kernels/targets.hpp"
 #include "expr/parse.hpp"
@@ -9,7 +9,8 @@
 namespace onnx2expr::testing {
 
 expr::Expr Harness::add_input(const std::string& name, const expr::Type& type, const Cells& cells) {
-  const expr::Expr feature = pool().feature("attribute(" + name + ")", type);
+  const expr::Expr feature =
+      pool().feature((name.starts_with('q') ? "query(" : "attribute(") + name + ")", type);
   const ElementType element = expr::element_type(type.cell());
   program_.inputs.push_back({name, element, {1, type.cell_count()}, {feature}});
   inputs_.push_back(
@@ -20,16 +21,20 @@ expr::Expr Harness::add_input(const std::string& name, const expr::Type& type, c
 expr::Expr Harness::parse(std::string_view text) const {
   return expr::parse(pool(), text, [&](const std::string& name) {
     for (const expr::Input& input : program_.inputs) {
-      if (input.name == name) return input.features.front();
+      if (input.name == name || input.features.front().name() == name) return input.features.front();
     }
-    return expr::Expr();
+    return names_.contains(name) ? names_.at(name) : expr::Expr();
   });
 }
 
-Cells Harness::run(expr::Expr expression, int threads) const {
+expr::Program Harness::program_of(expr::Expr expression) const {
   expr::Program program = program_;
   program.outputs = {{"y", ElementType::Double, {1, expression.type().cell_count()}, expression}};
-  return eval::Evaluator(program).run(inputs_, threads).outputs.front().to_doubles();
+  return program;
+}
+
+Cells Harness::run(expr::Expr expression, int threads) const {
+  return eval::Evaluator(program_of(expression)).run(inputs_, threads).outputs.front().to_doubles();
 }
 
 Cells Harness::reference(expr::Expr expression) const {

@@ -1,0 +1,1 @@
+add_suite(expr test_expressions)

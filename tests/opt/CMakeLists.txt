@@ -1,0 +1,1 @@
+add_suite(opt test_expressions onnx2expr_opt)

@@ -1,0 +1,90 @@
+#include "opt/fixture.hpp"
+
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+#include <random>
+#include <unordered_set>
+
+#include "expr/parse.hpp"
+#include "expr/print.hpp"
+#include "opt/cost.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+std::string spelled_out(std::string text) {
+  for (std::size_t at = text.find("T("); at != std::string::npos; at = text.find("T(", at))
+    text.replace(at, 1, "tensor<float>");
+  return text;
+}
+
+Cells cells_for(const std::string& name, const expr::Type& type) {
+  std::seed_seq seed(name.begin(), name.end());
+  std::mt19937 random(seed);
+  Cells cells(type.cell_count());
+  for (double& cell : cells) cell = (static_cast<double>(random() % 2048) / 1024) - 1;
+  return cells;
+}
+
+}  // namespace
+
+Optimized& Optimized::input(const std::string& name, const std::string& type) {
+  return input(name, type, cells_for(name, expr::parse_type(spelled_out(type))));
+}
+
+Optimized& Optimized::input(const std::string& name, const std::string& type, const Cells& cells) {
+  harness_.add_input(name, expr::parse_type(spelled_out(type)), cells);
+  return *this;
+}
+
+Optimized& Optimized::weights(const std::string& name, const std::string& type) {
+  const expr::Type parsed = expr::parse_type(spelled_out(type));
+  const Tensor cells = Tensor::from_doubles(ElementType::Double, parsed.shape(), cells_for(name, parsed));
+  harness_.define(name, harness_.pool().constant(parsed, cells));
+  return *this;
+}
+
+Optimized& Optimized::let(const std::string& name, const std::string& expression) {
+  harness_.define(name, harness_.parse(spelled_out(expression)));
+  return *this;
+}
+
+Optimized& Optimized::of(const std::string& expression, double tolerance, opt::Engine engine) {
+  const expr::Expr plain = harness_.parse(spelled_out(expression));
+  program = opt::optimize(harness_.program_of(plain), engine);
+  REQUIRE(value().type() == plain.type());
+  const Cells expected = harness_.run(plain);
+  const Cells actual = cells();
+  const auto agree = [&](double left, double right) {
+    return left == right || (std::isnan(left) && std::isnan(right)) ||
+           std::fabs(left - right) <= tolerance * std::max(1.0, std::fabs(right));
+  };
+  const auto [wrong, right] = std::ranges::mismatch(actual, expected, agree);
+  if (wrong != actual.end())
+    FAIL_CHECK(expression << ": cell " << wrong - actual.begin() << " is " << *wrong << ", not " << *right);
+  return *this;
+}
+
+std::string Optimized::instructions() const {
+  const expr::Expr root = value();
+  const std::vector<expr::Expr> order = opt::schedule({&root, 1});
+  std::unordered_set<expr::Expr> run{root};
+  for (auto next = order.rbegin(); next != order.rend(); ++next) {
+    if (run.contains(*next)) run.insert_range(opt::instruction_inputs(*next));
+  }
+  std::string names;
+  for (const expr::Expr next : order) {
+    const std::string_view name =
+        run.contains(next) && next.uses_document() ? opt::instruction_for(next).name : "";
+    if (!name.empty() && name != "ReplaceType" && name != "DenseCellRange")
+      names.append(names.empty() ? "" : " ").append(name);
+  }
+  return names;
+}
+
+std::string Optimized::text() const {
+  return expr::print(value(), [](expr::Expr node) { return node.is(expr::Kind::Constant) ? "w" : ""; });
+}
+
+}  // namespace onnx2expr::testing

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "opt/optimize.hpp"
+#include "support/harness.hpp"
+
+namespace onnx2expr::testing {
+
+/// Optimizes expression text, and checks that the value stays. `T(..)` is short for `tensor<float>(..)`.
+class Optimized {
+ public:
+  /// Cells from -1 to 1, which differ from name to name. Names that start with q belong to the query.
+  Optimized& input(const std::string& name, const std::string& type);
+  Optimized& input(const std::string& name, const std::string& type, const Cells& cells);
+  Optimized& weights(const std::string& name, const std::string& type);
+  Optimized& let(const std::string& name, const std::string& expression);
+
+  /// Fails the test if a cell moves by more than the tolerance, times its size where that is above 1.
+  Optimized& of(const std::string& expression, double tolerance = 2e-5,
+                opt::Engine engine = opt::Engine::Native);
+
+  /// Vespa's instructions for each document, in order, less those that copy nothing.
+  std::string instructions() const;
+  /// With each constant as "w".
+  std::string text() const;
+  Cells cells() const { return harness_.run(value()); }
+  expr::Expr value() const { return program.outputs[0].value; }
+
+  expr::Program program;
+
+ private:
+  Harness harness_;
+};
+
+}  // namespace onnx2expr::testing
