@@ -41,7 +41,8 @@ TEST_CASE("every conformance case gives the result of Vespa's C++ engine") {
       decompress(read_file(shared_path("data/vespa-conformance-dense.jsonl.xz"))));
   simdjson::dom::parser parser;
   int cases = 0;
-  for (const simdjson::dom::element& line : parser.parse_many(lines)) {
+  for (auto document : parser.parse_many(lines)) {
+    const simdjson::dom::element line = document.value();
     const std::string text(line["expression"].get_string().value());
     Harness harness;
     std::map<std::string, expr::Expr> constants;
