@@ -14,8 +14,7 @@ dependencies:
   - simdjson=4
   - lz4-c=1
   - xxhash=0.8
-  - eigen
-  - openblas
+  - eigen=5
   # Tests and benchmarks
   - catch2=3
   - benchmark=1

@@ -10,6 +10,15 @@ constexpr std::int64_t kUnitColumns = 512;
 constexpr std::int64_t kUnitLeftCells = 49152;
 /// A multiple of the rows that each routine takes at once.
 constexpr std::int64_t kRowGroup = 12;
+constexpr std::int64_t kLargeUnitRows = 256;
+
+/// Whether the right input is too large, and its panels too scattered, to be read where it lies.
+bool is_large(const ProductKernel::Spec& spec) {
+  const Product& product = spec.product;
+  return spec.form == ProductForm::Matrix && product.left_depth == 1 && product.left_row >= product.depth &&
+         product.right_depth >= product.columns && product.rows >= 24 && product.columns >= 128 &&
+         product.columns * product.depth >= 131072;
+}
 
 }  // namespace
 
@@ -32,6 +41,10 @@ ProductKernel::ProductKernel(Spec spec)
     : spec_(std::move(spec)), routine_(product_routine(spec_.form, spec_.doubles)) {
   const Product& product = spec_.product;
   unit_rows_ = kRowGroup * divide_up(kUnitLeftCells, kRowGroup * product.depth);
+  if (const ProductRoutine large = is_large(spec_) ? large_product_routine(spec_.doubles) : nullptr) {
+    routine_ = large;
+    unit_rows_ = kLargeUnitRows;
+  }
   row_parts_ = divide_up(product.rows, unit_rows_);
   column_parts_ = divide_up(product.columns, kUnitColumns);
   units_ = spec_.nest.count() * row_parts_ * column_parts_;

@@ -57,6 +57,14 @@ class ProductKernel final : public Kernel {
 
 ProductRoutine product_routine(ProductForm form, bool doubles);
 
+/// Eigen's matrix product, which copies blocks of both inputs to suit the caches. The left input's terms must
+/// be consecutive. Null if this processor lacks the instructions that it was built for.
+ProductRoutine large_product_routine(bool doubles);
+void large_float_product(const Product& product, const std::byte* left, const std::byte* right,
+                         std::byte* output);
+void large_double_product(const Product& product, const std::byte* left, const std::byte* right,
+                          std::byte* output);
+
 /// Cells in one vector on this processor.
 std::int64_t vector_lanes(bool doubles);
 

@@ -170,6 +170,11 @@ ProductRoutine choose_product(ProductForm form, bool doubles) {
   return doubles ? choose_for<double>(form) : choose_for<float>(form);
 }
 
+ProductRoutine choose_large_product(bool doubles) {
+  if (HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2) return nullptr;
+  return doubles ? large_double_product : large_float_product;
+}
+
 std::int64_t count_lanes(bool doubles) {
   return doubles ? Tiles<double, false>::kLanes : Tiles<float, false>::kLanes;
 }
@@ -182,10 +187,15 @@ HWY_AFTER_NAMESPACE();
 namespace onnx2expr::eval {
 
 HWY_EXPORT(choose_product);
+HWY_EXPORT(choose_large_product);
 HWY_EXPORT(count_lanes);
 
 ProductRoutine product_routine(ProductForm form, bool doubles) {
   return HWY_DYNAMIC_DISPATCH(choose_product)(form, doubles);
+}
+
+ProductRoutine large_product_routine(bool doubles) {
+  return HWY_DYNAMIC_DISPATCH(choose_large_product)(doubles);
 }
 
 std::int64_t vector_lanes(bool doubles) { return HWY_DYNAMIC_DISPATCH(count_lanes)(doubles); }
