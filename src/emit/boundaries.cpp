@@ -34,7 +34,7 @@ struct Extent {
   int tensor_nesting = 0;
   int braces = 0;
   int function_depth = 0;
-  int path_length = 0;
+  int path_steps = 0;
 };
 
 /// Scalar work that is never cut: a tree, a forest, or a rounding to float.
@@ -86,8 +86,20 @@ bool is_tensor_function(Expr node) {
   if (node.is(Kind::Unary) || node.is(Kind::If)) return false;
   // The printer may write these two as `map` or `join`.
   if (node.is(Kind::In)) return !node.is_scalar();
-  if (node.is(Kind::Binary)) return !node.is_scalar() && node[0].is_scalar();
+  if (node.is(Kind::Binary)) return !node.is_scalar() && node[0].is_scalar() && node.binary_op() > BinaryOp::Mul;
   return true;
+}
+
+bool is_operator(Expr node) {
+  if (node.is(Kind::Binary)) return node.binary_op() != BinaryOp::Pow && node.binary_op() < BinaryOp::Atan2;
+  return node.is(expr::UnaryOp::Neg) || node.is(expr::UnaryOp::Not);
+}
+
+/// Of Java's stack, from a node down to an operand that is written out in it.
+int steps_to(Expr node, Expr inline_operand) {
+  if (node.is(Kind::Generate)) return vespa_limits::kStepsPerGenerate;
+  const bool has_parentheses = inline_operand && is_operator(inline_operand) && (is_operator(node) || node.is(Kind::Peek));
+  return (is_tensor_function(node) ? vespa_limits::kStepsPerTensorFunction : 1) + static_cast<int>(has_parentheses);
 }
 
 /// The printer continues the left operand's sum without parentheses.
@@ -204,12 +216,14 @@ class Planner {
     const std::span<const Expr> parts = parts_of(node);
     for (std::size_t position = 0; position < parts.size(); ++position) {
       const Extent& part = extents[parts[position].id()];
-      const bool is_flat = position == 0 && continues_sum(node) && !use_of(parts[0]).is_function;
-      const int step = is_unit ? unit->second.nesting : static_cast<int>(!is_flat);
+      const bool is_inline = !use_of(parts[position]).is_function;
+      int levels = is_unit ? unit->second.nesting : 1;
+      int steps = is_unit ? unit->second.nesting : steps_to(node, is_inline ? parts[position] : Expr());
+      if (position == 0 && is_inline && !is_unit && continues_sum(node)) levels = steps = 0;
       const bool is_index = node.is(Kind::Peek) && position > 0;
       extent.terms = std::min(extent.terms + part.terms, vespa_limits::kTerms + 1);
-      extent.nesting = std::max(extent.nesting, part.nesting + step);
-      extent.path_length = std::max(extent.path_length, part.path_length + step);
+      extent.nesting = std::max(extent.nesting, part.nesting + levels);
+      extent.path_steps = std::max(extent.path_steps, part.path_steps + steps);
       extent.tensor_nesting = std::max(extent.tensor_nesting, part.tensor_nesting);
       extent.braces = std::max(extent.braces, part.braces + static_cast<int>(is_index));
       extent.function_depth = std::max(extent.function_depth, part.function_depth);
@@ -241,9 +255,9 @@ class Planner {
         largest.tensor_nesting = std::max(largest.tensor_nesting, extent.tensor_nesting);
         extent = {.terms = 1,
                   .function_depth = extent.function_depth + 1,
-                  .path_length = extent.path_length + vespa_limits::kPathPerFunction};
+                  .path_steps = extent.path_steps + vespa_limits::kStepsPerFunction};
         largest.function_depth = std::max(largest.function_depth, extent.function_depth);
-        largest.path_length = std::max(largest.path_length, extent.path_length);
+        largest.path_steps = std::max(largest.path_steps, extent.path_steps);
       }
       extents[node.id()] = extent;
     }
@@ -252,7 +266,7 @@ class Planner {
 
   static bool fits(const Extent& extent) {
     return extent.function_depth <= vespa_limits::kFunctionDepth &&
-           extent.path_length <= vespa_limits::kPathLength;
+           extent.path_steps <= vespa_limits::kPathSteps;
   }
 
   static void require_fit(const Extent& extent) {
@@ -266,8 +280,8 @@ class Planner {
     };
     require(extent.function_depth, vespa_limits::kFunctionDepth,
             "feature depth (functions that each need the one before)");
-    require(extent.path_length, vespa_limits::kPathLength,
-            "the depth of a function chain (operations that each need the one before)");
+    require(extent.path_steps, vespa_limits::kPathSteps,
+            "the depth of a function chain (steps through operations that each need the one before)");
     require(extent.nesting, vespa_limits::kNesting, "nesting in one expression");
     require(extent.tensor_nesting, vespa_limits::kTensorNesting, "nested tensor functions in one expression");
     require(extent.terms, vespa_limits::kTerms, "the size of expressions (operations and operands)");

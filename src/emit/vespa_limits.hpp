@@ -7,10 +7,12 @@ namespace onnx2expr::emit::vespa_limits {
 
 /// Vespa resolves 256 features deep. The rest is for the phase, the input and the user's own functions.
 inline constexpr int kFunctionDepth = 240;
-/// Operations on the longest path through all functions. Deployment follows that path on its stack.
-inline constexpr int kPathLength = 1400;
-/// A call from one function to the next takes as much of that stack as this many operations.
-inline constexpr int kPathPerFunction = 2;
+/// Deployment follows the longest path through all functions on its stack, which overflows near 2,000 steps.
+/// An operator, a pair of parentheses or a scalar function is one step.
+inline constexpr int kPathSteps = 1900;
+inline constexpr int kStepsPerFunction = 2;
+inline constexpr int kStepsPerTensorFunction = 2;
+inline constexpr int kStepsPerGenerate = 3;
 
 /// Both of Vespa's parsers recurse on nesting.
 inline constexpr int kNestingToCut = 100;
