@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <cmath>
+#include <random>
+
+#include "expr/parse.hpp"
+#include "opt/fixture.hpp"
+#include "opt/rules.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+
+constexpr double kBudget = 5e-7;
+
+/// What a hidden activation becomes, for rows of the given length.
+Cells approximated(const std::string& expression, const Cells& cells, std::size_t length) {
+  Harness harness;
+  harness.add_input("x", expr::parse_type(text("tensor<float>(i[{}],j[{}])", cells.size() / length, length)),
+                    cells);
+  const expr::Expr form = opt::approximate_activations(harness.parse(expression), {opt::Need::Absolute, {}});
+  REQUIRE(form);
+  return harness.run(form);
+}
+
+TEST_CASE("approximate_activations: tanh, sigmoid and erf stay within the budget on every size of input") {
+  const auto op = GENERATE(expr::UnaryOp::Tanh, expr::UnaryOp::Sigmoid, expr::UnaryOp::Erf);
+  Cells inputs{NAN, INFINITY, -INFINITY};
+  for (int step = -1000000; step <= 1000000; ++step) inputs.push_back(static_cast<float>(step * 2e-5));
+  for (int power = -149; power < 128; ++power)
+    inputs.insert(inputs.end(), {std::ldexp(1, power), -std::ldexp(1, power)});
+  const Cells results = approximated(text("{}(x)", spelling(op)), inputs, inputs.size());
+  CHECK(std::isnan(results[0]));
+  // The bound is absolute, so that it also holds for x times the result, as in GELU.
+  double worst = 0;
+  for (std::size_t i = 1; i < inputs.size(); ++i) {
+    const double error = std::fabs(results[i] - apply(op, inputs[i]));
+    if (!(error <= worst)) worst = error;
+  }
+  CHECK(worst <= kBudget);
+}
+
+const std::string kSoftmax = "exp(x - reduce(x, max, j)) / reduce(exp(x - reduce(x, max, j)), sum, j)";
+
+TEST_CASE("approximate_activations: softmax stays within the budget") {
+  const std::size_t length = GENERATE(2U, 32U, 512U);
+  std::mt19937 random(1);
+  Cells inputs;
+  // Half the rows have one winner and a crowd at one distance, whose errors all point the same way.
+  for (int row = 0; row < 2000; ++row) {
+    const double spread = row / 100.0;
+    for (std::size_t j = 0; j < length; ++j) {
+      const double distance = row % 2 == 0 ? std::min<double>(static_cast<double>(j), 1)
+                                           : static_cast<double>(random() % 1000) / 1000;
+      inputs.push_back(static_cast<float>(spread * (0.5 - distance)));
+    }
+  }
+  const Cells results = approximated(kSoftmax, inputs, length);
+  double worst = 0;
+  for (std::size_t first = 0; first < inputs.size(); first += length) {
+    double total = 0;
+    double approximate_total = 0;
+    double size = 1;
+    for (std::size_t j = first; j < first + length; ++j) {
+      total += std::exp(inputs[j]);
+      approximate_total += results[j];
+      size = std::max(size, std::fabs(inputs[j]));
+    }
+    // Dividing by the results' own sum takes out the rounding of the float sum, which the plain form has too.
+    for (std::size_t j = first; j < first + length; ++j) {
+      const double error = std::fabs((results[j] / approximate_total) - (std::exp(inputs[j]) / total)) / size;
+      if (!(error <= worst)) worst = error;
+    }
+  }
+  CHECK(worst <= kBudget);
+}
+
+TEST_CASE("approximate_activations: a mask still masks, and NaN stays NaN") {
+  Cells inputs(256, 0);
+  std::ranges::copy(Cells{-INFINITY, -3.4e38, -10000}, inputs.begin());
+  inputs[200] = NAN;
+  const Cells results = approximated(kSoftmax, inputs, 128);
+  CHECK(Cells(results.begin(), results.begin() + 3) == Cells{0, 0, 0});
+  CHECK(std::all_of(results.begin() + 128, results.end(), [](double cell) { return std::isnan(cell); }));
+}
+
+TEST_CASE("approximate_activations: only what is hidden behind signed weights") {
+  Optimized test;
+  test.input("x", "T(k[256])").weights("w", "T(k[256])");
+  CHECK_THAT(test.of("reduce(sigmoid(x) * w, sum)").text(), !ContainsSubstring("sigmoid"));
+  const std::string kept =
+      GENERATE("sigmoid(x)", "reduce(log(sigmoid(x)) * w, sum)", "reduce((x / sigmoid(x)) * w, sum)",
+               "reduce(sigmoid(x) * fabs(w), sum)", "reduce((sigmoid(x) > 0.5) * w, sum)");
+  CHECK_THAT(test.of(kept).text(), ContainsSubstring("sigmoid"));
+}
+
+TEST_CASE("vectorize_extremes: relu is exact, keeps NaN, and stays as it is for Java") {
+  Optimized test;
+  Cells cells(64, -1);
+  cells[1] = NAN;
+  cells[2] = INFINITY;
+  CHECK(test.input("x", "T(k[64])", cells).of("relu(x)", 0).instructions() == "Concat DenseSingleReduce");
+  CHECK(test.of("relu(x)", 0, opt::Engine::Java).text() == "relu(attribute(x))");
+}
+
+}  // namespace
+}  // namespace onnx2expr::testing

@@ -1,0 +1,129 @@
+#include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
+#include <cmath>
+
+#include "opt/fixture.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+using Catch::Matchers::ContainsSubstring;
+
+/// An input x of 32 cells, weights w from it to 64, and a bias b and a scale s of that size.
+Optimized layer() {
+  Optimized test;
+  test.input("x", "T(k[32])")
+      .weights("w", "T(j[64],k[32])")
+      .weights("b", "T(j[64])")
+      .weights("s", "T(j[64])");
+  return test;
+}
+
+TEST_CASE("fold_scales: batch normalization joins the layer before it") {
+  CHECK(layer().of("((reduce(x * w, sum, k) + b) - s) * s + b").instructions() ==
+        "DenseXWProduct MixedSimpleJoin");
+}
+
+TEST_CASE("fold_scales: a scale joins the layer after it, and a shift stays") {
+  Optimized test = layer();
+  test.input("time", "T(k[32])", Cells(32, 1700000128)).weights("g", "T(k[32])");
+  CHECK(test.of("reduce((x * g) * w, sum, k)").instructions() == "DenseXWProduct");
+  CHECK(test.of("reduce(((time - 1700000000) / 128) * w, sum, k)").instructions() ==
+        "JoinWithNumber DenseXWProduct");
+}
+
+TEST_CASE("fold_scales: nothing is rounded another way in front of a floor") {
+  Optimized test;
+  test.input("n", "T(k[2])", {7, 14}).let("w", "T(j[2],k[2]):[[1, 1], [-3, 5]]");
+  CHECK(test.of("floor(reduce(n * w, sum, k) / 7)", 0).cells() == Cells{3, 7});
+  CHECK_THAT(test.text(), ContainsSubstring("/ 7"));
+}
+
+TEST_CASE("regroup_sums: a bias and a query's term are added once for the query") {
+  Optimized test = layer();
+  test.input("q", "T(j[64])").weights("v", "T(j[64],k[32])");
+  CHECK(test.of("((reduce(x * w, sum, k) + q) - b) + s").instructions() == "DenseXWProduct MixedSimpleJoin");
+  CHECK(test.of("reduce(x * w, sum, k) - reduce(x * v, sum, k)").instructions() == "DenseXWProduct");
+}
+
+TEST_CASE("regroup_sums: a difference of large values keeps its order") {
+  Optimized test = layer();
+  test.input("then", "T(j[64])", Cells(64, 1.7e9)).input("qnow", "T(j[64])", Cells(64, 1.7e9));
+  test.of("reduce(x * w, sum, k) + ((then - qnow) + b) + s");
+}
+
+TEST_CASE("compose_linear: two maps become one only where that is cheaper") {
+  Optimized test = layer();
+  test.weights("v", "T(i[16],j[64])").weights("narrow", "T(h[2],k[32])").weights("wide", "T(h[2],i[256])");
+  CHECK(test.of("reduce((reduce(x * w, sum, k) + b) * v, sum, j)").instructions() ==
+        "DenseXWProduct MixedSimpleJoin");
+  CHECK(test.of("reduce(reduce(x * narrow, sum, k) * wide, sum, h)").instructions() ==
+        "DenseXWProduct DenseXWProduct");
+}
+
+TEST_CASE("compose_linear: a query's vector takes in the document's projection") {
+  Optimized test = layer();
+  CHECK(test.input("q", "T(j[64])").of("reduce((reduce(x * w, sum, k) + b) * q, sum)").instructions() ==
+        "DenseDotProduct Join");
+}
+
+TEST_CASE("split_linear: the query's half of a layer runs once for each query") {
+  Optimized test = layer();
+  test.input("q", "T(k[96])").weights("v", "T(j[64],k[128])").weights("mean", "T(k[128])");
+  CHECK(test.of("reduce(concat(q, x, k) * v, sum, k) + b").instructions() ==
+        "DenseXWProduct MixedSimpleJoin");
+  REQUIRE(test.program.functions.size() == 1);
+  CHECK(!test.program.functions[0].value.uses_document());
+  CHECK(test.of("reduce((concat(q, x, k) - mean) * v, sum, k)").instructions() ==
+        "MixedSimpleJoin DenseXWProduct MixedSimpleJoin");
+}
+
+TEST_CASE("split_linear: a difference is split only if its sides are known to be small") {
+  Optimized test = layer();
+  test.input("qrows", "T(i[20],k[32])");
+  CHECK_THAT(test.of("reduce((tanh(qrows) - tanh(x)) * w, sum, k)").instructions(),
+             !ContainsSubstring("MatMul"));
+  CHECK_THAT(test.of("reduce((qrows - x) * w, sum, k)").instructions(), ContainsSubstring("MatMul"));
+}
+
+TEST_CASE("simplify_products: a mean of squares is a dot product") {
+  CHECK(layer().of("reduce(pow(x, 2), avg)").instructions() == "DenseDotProduct Join");
+}
+
+TEST_CASE("premultiply_tables: a layer moves into a table, within the budget") {
+  Optimized test = layer();
+  test.input("id", "double", {17})
+      .input("beyond", "double", {100})
+      .weights("small", "T(k[32],v[100])")
+      .weights("large", "T(k[32],v[20000])");
+  CHECK(test.of("reduce(T(k[32])(small{k:(k),v:(id)}) * w, sum, k)").instructions() == "Peek");
+  CHECK(test.of("reduce(T(k[32])(small{k:(k),v:(beyond)}) * w, sum, k)").cells() == Cells(64, 0));
+  CHECK(test.of("reduce(T(k[32])(large{k:(k),v:(id)}) * w, sum, k)").instructions() == "Peek DenseXWProduct");
+}
+
+TEST_CASE("lay_out: every product reaches BLAS") {
+  Optimized test = layer();
+  test.input("rows", "T(a[4],i[8],k[32])")
+      .input("left", "T(i[16],k[32],z[4])")
+      .input("right", "T(j[16],k[32],z[4])");
+  test.input("row", "T(h[1],i[1],k[32])");
+  CHECK(test.of("reduce(row * w, sum, k)").instructions() == "DenseXWProduct");
+  CHECK(test.of("reduce(rows * w, sum, k)").instructions() == "DenseMatMul");
+  CHECK_THAT(test.of("reduce(left * right, sum, k)").instructions(), ContainsSubstring("DenseMultiMatMul"));
+}
+
+TEST_CASE("lay_out: splitting and merging attention heads copies nothing") {
+  Optimized test;
+  test.input("x", "T(t[32],u[64])")
+      .weights("w", "T(h[64],u[64])")
+      .weights("v", "T(h[64],u[64])")
+      .weights("out", "T(h[64],z[8])");
+  test.let("keys", "T(d[16],n[4],t[32])(reduce(x * w, sum, u){h:(n * 16 + d),t:(t)})");
+  test.let("values", "T(d[16],n[4],s[32])(reduce(x * v, sum, u){h:(n * 16 + d),t:(s)})");
+  test.let("mixed", "reduce(reduce(keys * values, sum, d) * values, sum, s)");
+  test.of("reduce(T(h[64],t[32])(mixed{n:(h / 16),d:(h % 16),t:(t)}) * out, sum, h)", 1e-2);
+  CHECK(test.instructions() == "DenseMatMul DenseMatMul DenseMultiMatMul DenseMultiMatMul DenseMatMul");
+}
+
+}  // namespace
+}  // namespace onnx2expr::testing
