@@ -16,8 +16,8 @@ using Indices = std::vector<Expr>;
 struct Requirement {
   Expr expression;
   Range range;
-  /// The model is defined on any value, but means it as a mask of 0 and 1.
-  bool is_mask = false;
+  /// False inside a branch that may not run.
+  bool is_certain = true;
 };
 
 /// Makes the values that have no operand. Everything else is a free function on values: see cellwise.hpp,
@@ -51,23 +51,26 @@ class Builder {
   void note(const std::string& text);
   /// The model is invalid unless the cells lie in the range.
   void require(const Value& value, double low, double high);
-  void expect_mask(const Value& value);
-  /// Marks a Map that changes only integers which overflow, so that a requirement passes through it.
-  void mark_wrap_around(Expr map) { wrap_arounds_.insert(map); }
+  void expect_mask(const Value& value) { require(value, 0, 1); }
+  /// The requirements from this one on were made in a branch that may not run.
+  void doubt_requirements(std::size_t first);
+  /// Marks a Map or a Generate that passes on every small integer of its operand, and so its requirements.
+  void mark_lossless(Expr expression) { lossless_.insert(expression); }
 
   /// The notes made since the last call.
   std::vector<std::string> take_notes();
   const std::vector<Requirement>& requirements() const { return requirements_; }
-  bool is_wrap_around(Expr map) const { return wrap_arounds_.contains(map); }
+  bool is_lossless(Expr expression) const { return lossless_.contains(expression); }
 
  private:
-  Value make(ElementType type, Shape shape, Expr expression, const Range& range);
+  std::shared_ptr<Value::State> make(ElementType type, Shape shape, Expr expression, const Range& range);
   Value strings(const Tensor& tensor);
 
   expr::Pool& pool_;
+  std::int64_t value_count_ = 0;
   std::vector<std::string> notes_;
   std::vector<Requirement> requirements_;
-  std::unordered_set<Expr> wrap_arounds_;
+  std::unordered_set<Expr> lossless_;
 };
 
 /// The scalar cell at an address. A computed index must not be negative; past the end, it gives 0.

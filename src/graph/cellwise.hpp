@@ -65,6 +65,8 @@ Value cast(const Value& x, ElementType type);
 Value retype(const Value& x, ElementType type);
 /// Brings whole numbers into an integer type, modulo its size.
 Value wrap_around(const Value& x, ElementType type);
+/// Strings as `expr::string_value`s, also if they were positions in a list of labels.
+Value hashed(const Value& strings);
 
 /// A lambda on doubles (see scalar.hpp). It may use nothing but its arguments and numbers.
 using UnaryBody = std::function<Expr(Expr)>;

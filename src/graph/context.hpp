@@ -56,12 +56,16 @@ class Context {
 
   /// The outputs of a subgraph, which may use the values around this node.
   Values run(const load::Graph& subgraph, const Values& arguments) const;
+  /// The outputs of two subgraphs that take no arguments. An error lists the obstacles in both.
+  std::pair<Values, Values> run_both(const load::Graph& first, const load::Graph& second) const;
   /// This node's outputs by libonnx's function body.
   Values expand() const;
 
  private:
   template <class Held>
   const Held* find(std::string_view name, std::string_view expected, bool required) const;
+  template <class Cell>
+  const std::vector<Cell>& list(std::string_view name, std::string_view expected) const;
 
   Scope& scope_;
   const load::Node& node_;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +21,12 @@ struct LoweredValue {
   expr::Output output;
 };
 
+/// A cell of one of the program's outputs.
+struct ScoreCell {
+  std::size_t output = 0;
+  std::int64_t offset = 0;
+};
+
 struct Lowered {
   expr::Program program;
   /// What the user should know, such as that a result depends on bits which a double does not hold.
@@ -27,11 +35,13 @@ struct Lowered {
   std::map<std::string, Tensor> fixed_inputs;
   /// Each node output that was lowered, in the model's order.
   std::vector<LoweredValue> values;
+  std::optional<ScoreCell> score_cell;
   /// What `--score` could be, if the program has none.
   std::vector<std::string> score_choices;
 };
 
 /// Lowers what the model's outputs need, and nothing else. One error lists every obstacle.
+/// With a score chosen, an output that cannot be expressed is left out, with a note.
 Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry);
 
 }  // namespace onnx2expr::graph

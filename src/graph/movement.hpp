@@ -52,6 +52,8 @@ enum class Border : std::uint8_t { Edge, Reflect, Wrap };
 /// One amount before and after each axis; a negative one cuts. `fill` has one cell.
 Value pad(const Value& x, const Integers& before, const Integers& after, const Operand& fill = 0.0);
 Value pad(const Value& x, const Integers& before, const Integers& after, Border border);
+/// Moves the cells toward the end of an axis, and fills the gap.
+Value delay(const Value& x, std::int64_t axis, std::int64_t steps, double fill);
 
 /// Every whole window over the last `kernel.size()` axes, as [leading axes..., positions..., kernel...].
 Value windows(const Value& x, const Integers& kernel, const Integers& strides, const Integers& dilations);

@@ -11,6 +11,12 @@ inline constexpr std::int64_t kCells = std::int64_t{1} << 30;
 inline constexpr std::int64_t kLiteralCells = std::int64_t{1} << 25;
 /// Steps of a recurrent layer, and rows of a determinant: each is written out.
 inline constexpr std::int64_t kUnrolledSteps = 4096;
+/// Axes of a tensor.
+inline constexpr int kRank = 64;
+/// Nodes of subgraphs, counted again for each turn of a Loop or a Scan.
+inline constexpr std::int64_t kUnrolledNodes = 200'000;
+/// Tensor operations that a whole model lowers to.
+inline constexpr std::int64_t kOperations = std::int64_t{1} << 22;
 /// Nesting of parentheses and calls in expression text that we read.
 inline constexpr int kExpressionNesting = 1000;
 

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "expr/program.hpp"
+#include "graph/builder.hpp"
+
+namespace onnx2expr::graph {
+
+/// What the uses of an input say about its values.
+struct Domain {
+  /// Values that suit every use, to draw inputs from.
+  std::optional<expr::Interval> valid;
+  /// Past this magnitude the model is either invalid or blind to a value's low bits.
+  double significant = 0;
+};
+
+/// One for each input, worked back from the builder's requirements.
+std::vector<Domain> input_domains(const std::vector<expr::Input>& inputs, std::span<const Expr> roots,
+                                  const Builder& builder);
+
+}  // namespace onnx2expr::graph

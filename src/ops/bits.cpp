@@ -1,0 +1,175 @@
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "graph/operands.hpp"
+#include "ops/operands.hpp"
+
+namespace onnx2expr::ops {
+namespace {
+
+constexpr int kBitsInDouble = 53;
+
+int width(ElementType type) { return 8 * static_cast<int>(byte_size(type)); }
+
+/// The bits of the largest magnitude, less the sign.
+int bits_needed(const Range& range) {
+  const double largest = std::max(range.high, -range.low - 1);
+  return largest < 1 ? 1 : std::ilogb(largest) + 1;
+}
+
+/// Applies `combine` to each pair of bits, along an extra axis, and adds the results up again.
+Value bitwise(const Value& left, const Value& right, const Range& range,
+              Value (*combine)(const Value&, const Value&)) {
+  check(is_integer(left.type()), "its operands must be integers, but are {}", to_string(left.type()));
+  const int count = std::min(bits_needed(range), kBitsInDouble);
+  if (count < bits_needed(range)) note_lost_bits(left.builder());
+  const double end = std::ldexp(1.0, count);
+  std::vector<double> weights(count);
+  for (int bit = 0; bit < count; ++bit) weights[bit] = std::ldexp(1.0, bit);
+  // In two's complement, the sign bit has a negative weight.
+  if (range.low < 0) weights.push_back(-end);
+  const Value weight = left.builder().constant(ElementType::Double, {std::ssize(weights)}, weights);
+  const auto bits = [&](const Value& x) {
+    return join(unsqueeze(x, {-1}), weight, ElementType::Bool,
+                [](Expr a, Expr w) { return abs(floor(a / abs(w)) % 2); });
+  };
+  const Value total = sum(combine(bits(left), bits(right)) * weight, {-1});
+  return retype(total.within(range.low < 0 ? -end : 0, end - 1), left.type());
+}
+
+Value bitwise_and(Context& op) {
+  const auto [left, right] = like_operands(op);
+  // An operand that is not negative bounds the result.
+  Range range = left.range().hull(right.range());
+  for (const Range& own : {left.range(), right.range()}) {
+    if (own.low >= 0 && (range.low < 0 || own.high < range.high)) range = own;
+  }
+  return bitwise(left, right, range, logical_and);
+}
+
+Value bitwise_or(Context& op) {
+  const auto [left, right] = like_operands(op);
+  return bitwise(left, right, left.range().hull(right.range()), logical_or);
+}
+
+Value bitwise_xor(Context& op) {
+  const auto [left, right] = like_operands(op);
+  return bitwise(left, right, left.range().hull(right.range()),
+                 [](const Value& a, const Value& b) { return not_equal(a, b); });
+}
+
+Value bitwise_not(Context& op) {
+  const Value x = op.input(0);
+  if (x.type() == ElementType::UInt64) {
+    unsupported("the result needs all 64 bits, and Vespa's doubles hold 53. Use a signed or a narrower type");
+  }
+  const Range all = Range::of(x.type());
+  return (all.low < 0 ? -1 : all.high) - x;
+}
+
+Value bit_shift(Context& op) {
+  const auto [x, distance] = like_operands(op);
+  const std::string direction = op.string("direction");
+  check(direction == "LEFT" || direction == "RIGHT", "direction must be LEFT or RIGHT, but is '{}'",
+        direction);
+  const int bits = width(x.type());
+  const auto scaled = [&](Expr a, Expr power) { return apply(expr::BinaryOp::Ldexp, a, power); };
+  if (direction == "RIGHT") {
+    return join(
+        x, distance, x.type(), [&](Expr a, Expr n) { return floor(scaled(a, 0 - minimum(n, bits))); },
+        Range::between(0, x.range().high));
+  }
+  const double largest =
+      std::ldexp(x.range().high, static_cast<int>(std::min<double>(distance.range().high, bits)));
+  if (bits > kBitsInDouble && largest > kExactInDouble) note_lost_bits(op.build());
+  return join(
+      x, distance, x.type(),
+      [&](Expr a, Expr n) { return scaled(a, minimum(n, bits)) % std::ldexp(1.0, bits); },
+      Range::between(0, largest));
+}
+
+/// An IEEE format.
+struct Layout {
+  explicit Layout(ElementType type)
+      : fraction_bits(type == ElementType::Double    ? 52
+                      : type == ElementType::Float   ? 23
+                      : type == ElementType::Float16 ? 10
+                                                     : 7),
+        sign(std::ldexp(1.0, width(type) - 1)),
+        unit(std::ldexp(1.0, fraction_bits)),
+        lowest_exponent(2 - (sign / unit / 2)),
+        infinity(sign - unit) {}
+
+  int fraction_bits;
+  /// The weights of the sign bit and of the exponent's lowest bit.
+  double sign;
+  double unit;
+  double lowest_exponent;
+  /// Its bits.
+  double infinity;
+};
+
+Value times_power_of_two(const Value& x, const Value& exponent) {
+  return join(x, exponent, [](Expr a, Expr n) { return apply(expr::BinaryOp::Ldexp, a, n); });
+}
+
+/// The bits as a signed integer.
+Value float_bits(const Value& value) {
+  const Layout layout(value.type());
+  const bool is_narrow = byte_size(value.type()) == 2;
+  const Value x =
+      cast(is_narrow ? cast(retype(value, ElementType::Float), value.type()) : value, ElementType::Double);
+  const Value size = abs(x);
+  // A logarithm can be off by one at a power of two.
+  const Value guess =
+      clip(floor(log(size) / std::numbers::ln2), layout.lowest_exponent - 1, 2 - layout.lowest_exponent);
+  const Value leading = times_power_of_two(size, -guess);
+  const Value exponent = maximum(guess + (leading >= 2) - (leading < 1), layout.lowest_exponent);
+  const Value finite = ((exponent - layout.lowest_exponent) * layout.unit) +
+                       times_power_of_two(size, layout.fraction_bits - exponent);
+  const Value bits = select(is_nan(x), layout.infinity + (layout.unit / 2),
+                            select(equal(size, kInfinity), layout.infinity, finite));
+  const Value is_negative = logical_or(x < 0, 1 / x < 0);
+  return retype(select(is_negative, bits - layout.sign, bits).within(-layout.sign, layout.sign - 1),
+                ElementType::Int64);
+}
+
+Value float_from_bits(const Value& integer, ElementType type) {
+  if (type == ElementType::Double)
+    unsupported("it needs all 64 bits of an integer, and Vespa's doubles hold 53. Feed the model doubles");
+  const Layout layout(type);
+  const Value bits = retype(mod(retype(integer, ElementType::Int64), 2 * layout.sign), ElementType::Double);
+  const Value size = fmod(bits, layout.sign);
+  const Value steps = maximum(floor(size / layout.unit) - 1, 0);
+  const Value finite = times_power_of_two(size - (steps * layout.unit),
+                                          steps + (layout.lowest_exponent - layout.fraction_bits));
+  const Value magnitude =
+      select(size < layout.infinity, finite, select(size > layout.infinity, kNan, kInfinity));
+  return retype(select(bits < layout.sign, magnitude, -magnitude), type);
+}
+
+Value bit_cast(Context& op) {
+  const Value x = op.input(0);
+  const ElementType type = load::element_type_numbered(op.integer("to"));
+  check(byte_size(type) == byte_size(x.type()) && type != ElementType::String,
+        "cannot read the bits of {} as {}", to_string(x.type()), to_string(type));
+  if (type == x.type()) return x;
+  if (x.type() == ElementType::Double) note_lost_bits(op.build());
+  const Value bits = is_floating(x.type()) ? float_bits(x) : x;
+  return is_floating(type) ? float_from_bits(bits, type) : cast(bits, type);
+}
+
+}  // namespace
+
+void register_bits(Registry& registry) {
+  constexpr std::string_view kLowBits = "A 64-bit operand must be below 2^53";
+  registry.add("BitwiseAnd", bitwise_and, kLowBits);
+  registry.add("BitwiseOr", bitwise_or, kLowBits);
+  registry.add("BitwiseXor", bitwise_xor, kLowBits);
+  registry.add("BitwiseNot", bitwise_not, "Not on uint64");
+  registry.add("BitShift", bit_shift, "A shift by the type's width or more gives 0");
+  registry.add("BitCast", bit_cast, "Not to double. A NaN loses its sign and payload");
+}
+
+}  // namespace onnx2expr::ops

@@ -1,0 +1,100 @@
+#include "ops/family.hpp"
+
+namespace onnx2expr::ops {
+namespace {
+
+Combine combine_mode(const Context& op) {
+  const std::string mode = op.string("reduction", "none");
+  if (mode == "add") return Combine::Add;
+  if (mode == "mul") return Combine::Multiply;
+  if (mode == "max") return Combine::Max;
+  if (mode == "min") return Combine::Min;
+  check(mode == "none", "reduction must be none, add, mul, max or min, but is '{}'", mode);
+  return Combine::Replace;
+}
+
+Value scatter_along_axis(Context& op) {
+  return scatter_elements(op.input(0), op.input(1), op.input(2), op.integer("axis", 0), combine_mode(op));
+}
+
+Value tensor_scatter(Context& op) {
+  const Value cache = op.input(0);
+  const Value update = op.input(1);
+  const int axis = cache.axis(op.integer("axis", -2));
+  const std::string mode = op.string("mode", "linear");
+  check(mode == "linear" || mode == "circular", "mode must be linear or circular, but is '{}'", mode);
+  Value positions = along(op.build().iota(update.size(axis)), axis, update.rank());
+  if (op.has_input(2)) positions = positions + along(op.input(2), 0, update.rank());
+  if (mode == "circular") positions = mod(positions, static_cast<double>(cache.size(axis)));
+  return scatter_elements(cache, broadcast_to(positions, update.shape()), update, axis);
+}
+
+Value reverse_sequence(Context& op) {
+  const Value x = op.input(0);
+  const int time_axis = x.axis(op.integer("time_axis", 0));
+  op.build().require(op.input(1), 1, static_cast<double>(x.size(time_axis)));
+  const Value lengths = along(op.input(1), op.integer("batch_axis", 1), x.rank());
+  const Value time = along(op.build().iota(x.size(time_axis)), time_axis, x.rank());
+  const auto source = [](Expr step, Expr length) {
+    return choose(less(step, length), (length - 1) - step, step);
+  };
+  return gather_elements(x, broadcast_to(join(time, lengths, source), x.shape()), time_axis);
+}
+
+Value compress(Context& op) {
+  const Value x = op.has("axis") ? op.input(0) : reshape(op.input(0), {op.input(0).size()});
+  const std::int64_t axis = op.integer("axis", 0);
+  const Integers condition = op.input_integers(1);
+  Integers kept;
+  for (std::int64_t position = 0; position < std::min(std::ssize(condition), x.size(axis)); ++position) {
+    if (condition[position] != 0) kept.push_back(position);
+  }
+  return gather(x, op.build().integers(kept), axis);
+}
+
+Value non_zero(Context& op) {
+  const Value x = op.input(0).rank() == 0 ? reshape(op.input(0), {1}) : op.input(0);
+  if (!x.is_constant()) {
+    unsupported(
+        "the shape of its result depends on the data, and Vespa's tensors have fixed sizes. Select with a "
+        "mask (Where) instead");
+  }
+  Integers offsets;
+  for (std::int64_t offset = 0; offset < x.size(); ++offset) {
+    if (x.constant().at(offset) != 0) offsets.push_back(offset);
+  }
+  Values coordinates(x.rank());
+  Value rest = op.build().integers(offsets);
+  for (int axis = x.rank() - 1; axis >= 0; --axis) {
+    coordinates[axis] = mod(rest, static_cast<double>(x.size(axis)));
+    rest = rest / static_cast<double>(x.size(axis));
+  }
+  return op.build().constant(stack(coordinates, 0).constant());
+}
+
+}  // namespace
+
+void register_indexing(Registry& registry) {
+  constexpr std::string_view kReads = "A run-time index out of range reads zeros";
+  constexpr std::string_view kWrites = "A run-time index out of range writes nothing";
+  registry.add(
+      "Gather", [](Context& op) { return gather(op.input(0), op.input(1), op.integer("axis", 0)); }, kReads);
+  registry.add(
+      "GatherElements",
+      [](Context& op) { return gather_elements(op.input(0), op.input(1), op.integer("axis", 0)); }, kReads);
+  registry.add(
+      "GatherND",
+      [](Context& op) { return gather_nd(op.input(0), op.input(1), op.integer("batch_dims", 0)); }, kReads);
+  registry.add("Scatter", scatter_along_axis, kWrites);
+  registry.add("ScatterElements", scatter_along_axis, kWrites);
+  registry.add(
+      "ScatterND",
+      [](Context& op) { return scatter_nd(op.input(0), op.input(1), op.input(2), combine_mode(op)); },
+      kWrites);
+  registry.add("TensorScatter", tensor_scatter, kWrites);
+  registry.add("ReverseSequence", reverse_sequence);
+  registry.add("Compress", compress, "The condition must be known at compile time");
+  registry.add("NonZero", non_zero, "The input must be known at compile time");
+}
+
+}  // namespace onnx2expr::ops

@@ -1,0 +1,180 @@
+#include <cctype>
+#include <numbers>
+
+#include "ops/family.hpp"
+#include "ops/operands.hpp"
+
+namespace onnx2expr::ops {
+namespace {
+
+using expr::UnaryOp;
+
+template <UnaryOp kOp>
+Value built_in(Context& op) {
+  return apply(kOp, op.input(0));
+}
+
+template <Value (*kFunction)(const Value&)>
+Value unary(Context& op) {
+  return kFunction(op.input(0));
+}
+
+template <Expr (*kBody)(Expr)>
+Value lambda(Context& op) {
+  return map(op.input(0), kBody);
+}
+
+template <Value (*kFunction)(const Operand&, const Operand&)>
+Value binary(Context& op) {
+  const auto [left, right] = like_operands(op);
+  return kFunction(left, right);
+}
+
+template <Value (*kFunction)(const Operand&, const Operand&)>
+Value variadic(Context& op) {
+  Value result = op.input(0);
+  for (const Value& next : op.inputs(1)) {
+    check_same_type(result, next);
+    result = kFunction(result, next);
+  }
+  return result;
+}
+
+/// Below this, asinh and atanh are the first two terms of their series, which a logarithm near 1 would lose.
+constexpr double kNearZero = 0x1p-13;
+/// Above this, the 1 under the root is lost anyway, and the square may overflow.
+constexpr double kFarFromZero = 0x1p28;
+
+Expr asinh(Expr x) {
+  const Expr size = abs(x);
+  const Expr far =
+      choose(less(size, kFarFromZero), log(size + sqrt((x * x) + 1)), log(size) + std::numbers::ln2);
+  return choose(less(size, kNearZero), x - (x * x * x / 6), choose(less(x, 0), -1, 1) * far);
+}
+
+Expr acosh(Expr x) {
+  return choose(less(abs(x), kFarFromZero), log(x + (sqrt(x - 1) * sqrt(x + 1))), log(x) + std::numbers::ln2);
+}
+
+Expr atanh(Expr x) {
+  return choose(less(abs(x), kNearZero), x + (x * x * x / 3), log((1 + x) / (1 - x)) * 0.5);
+}
+
+Value sign(Context& op) {
+  const Value x = op.input(0);
+  const auto body = [](Expr a) { return choose(greater(a, 0), 1, choose(less(a, 0), -1, a)); };
+  return map(x, x.type(), body, {-1, 1, x.range().maybe_nan});
+}
+
+Value is_inf(Context& op) {
+  const bool positive = op.flag("detect_positive", true);
+  const bool negative = op.flag("detect_negative", true);
+  const Value x = op.input(0);
+  if (positive == negative)
+    return positive ? equal(abs(x), kInfinity) : op.build().full(ElementType::Bool, x.shape(), 0);
+  return equal(x, positive ? kInfinity : -kInfinity);
+}
+
+Value power(Context& op) {
+  const auto [base, exponent] = broadcast_operands(op);
+  return pow(base, exponent);
+}
+
+Value remainder(Context& op) {
+  const auto [left, right] = like_operands(op);
+  return op.flag("fmod") ? fmod(left, right) : mod(left, right);
+}
+
+Value clip_to_bounds(Context& op) {
+  Value x = op.input(0);
+  if (op.has("min")) x = maximum(x, op.number("min"));
+  if (op.has("max")) x = minimum(x, op.number("max"));
+  if (op.has_input(1)) x = maximum(x, reshape(op.input(1), {}));
+  if (op.has_input(2)) x = minimum(x, reshape(op.input(2), {}));
+  return x;
+}
+
+template <Value (*kFunction)(const Value&, const Value&)>
+Value logical(Context& op) {
+  const auto [left, right] = like_operands(op);
+  return kFunction(left, right);
+}
+
+Value where(Context& op) {
+  check_same_type(op.input(1), op.input(2));
+  return select(op.input(0), op.input(1), op.input(2));
+}
+
+/// Before opset 6, Cast names its type in capitals.
+ElementType element_type_named(std::string name) {
+  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  for (int type = 0; type <= static_cast<int>(ElementType::String); ++type) {
+    if (to_string(static_cast<ElementType>(type)) == name) return static_cast<ElementType>(type);
+  }
+  invalid("attribute 'to' must name an element type, but is '{}'", name);
+}
+
+Value cast_to(Context& op) {
+  return cast(op.input(0), op.opset() >= 6 ? load::element_type_numbered(op.integer("to"))
+                                           : element_type_named(op.string("to")));
+}
+
+}  // namespace
+
+void register_math(Registry& registry) {
+  registry.add("Abs", unary<abs>);
+  registry.add("Acos", built_in<UnaryOp::Acos>);
+  registry.add("Acosh", lambda<acosh>);
+  registry.add("Asin", built_in<UnaryOp::Asin>);
+  registry.add("Asinh", lambda<asinh>);
+  registry.add("Atan", built_in<UnaryOp::Atan>);
+  registry.add("Atanh", lambda<atanh>);
+  registry.add("Ceil", unary<ceil>);
+  registry.add("Cos", built_in<UnaryOp::Cos>);
+  registry.add("Cosh", built_in<UnaryOp::Cosh>);
+  registry.add("Erf", built_in<UnaryOp::Erf>);
+  registry.add("Exp", built_in<UnaryOp::Exp>);
+  registry.add("Floor", unary<floor>);
+  registry.add("Log", built_in<UnaryOp::Log>);
+  registry.add("Neg", [](Context& op) { return -op.input(0); });
+  registry.add("Reciprocal", [](Context& op) { return 1 / op.input(0); });
+  registry.add("Round", unary<round>);
+  registry.add("Sign", sign);
+  registry.add("Sin", built_in<UnaryOp::Sin>);
+  registry.add("Sinh", built_in<UnaryOp::Sinh>);
+  registry.add("Sqrt", built_in<UnaryOp::Sqrt>);
+  registry.add("Tan", built_in<UnaryOp::Tan>);
+  registry.add("Tanh", built_in<UnaryOp::Tanh>);
+
+  registry.add("Add", binary<(operator+)>);
+  registry.add("Sub", binary<(operator-)>);
+  registry.add("Mul", binary<(operator*)>);
+  registry.add("Div", binary<(operator/)>, "An integer divided by 0 gives 0");
+  registry.add("Mod", remainder, "An integer modulo 0 gives 0");
+  registry.add("Pow", power);
+  registry.add("Max", variadic<maximum>);
+  registry.add("Min", variadic<minimum>);
+  registry.add("Sum", variadic<(operator+)>);
+  registry.add("Mean", [](Context& op) { return variadic<(operator+)>(op) / op.input_count(); });
+  registry.add("Clip", clip_to_bounds);
+
+  registry.add("Equal", binary<equal>, "Compares strings too");
+  registry.add("Greater", binary<(operator>)>);
+  registry.add("GreaterOrEqual", binary<(operator>=)>);
+  registry.add("Less", binary<(operator<)>);
+  registry.add("LessOrEqual", binary<(operator<=)>);
+  registry.add("IsInf", is_inf);
+  registry.add("IsNaN", unary<is_nan>);
+  registry.add("And", logical<logical_and>);
+  registry.add("Or", logical<logical_or>);
+  registry.add("Xor", binary<not_equal>);
+  registry.add("Not", unary<logical_not>);
+  registry.add("Where", where);
+
+  registry.add(
+      "Cast", cast_to,
+      "Not between strings and numbers, nor to or from the 2-, 4- and 8-bit types other than int8 and uint8");
+  registry.add("CastLike", [](Context& op) { return cast(op.input(0), op.input(1).type()); }, "As Cast");
+}
+
+}  // namespace onnx2expr::ops
