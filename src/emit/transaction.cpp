@@ -132,7 +132,9 @@ void Transaction::stage(const std::string& target, const std::string& staging_fo
 }
 
 void Transaction::apply(Change& change) {
-  change.is_backed_up = std::rename(change.target.c_str(), change.backup.c_str()) == 0;
+  // With a link as its backup, a file is replaced in one step, and a reader never misses it.
+  const bool is_linked = !change.staged.empty() && link(change.target.c_str(), change.backup.c_str()) == 0;
+  change.is_backed_up = is_linked || std::rename(change.target.c_str(), change.backup.c_str()) == 0;
   require(change.is_backed_up || errno == ENOENT, change.target);
   if (change.staged.empty()) return;
   change.is_placed = std::rename(change.staged.c_str(), change.target.c_str()) == 0;
@@ -141,7 +143,7 @@ void Transaction::apply(Change& change) {
 
 void Transaction::undo() noexcept {
   std::for_each(changes_.rbegin(), changes_.rend(), [](const Change& change) {
-    if (change.is_placed) unlink(change.target.c_str());
+    if (change.is_placed && !change.is_backed_up) unlink(change.target.c_str());
     if (change.is_backed_up) std::rename(change.backup.c_str(), change.target.c_str());
   });
 }
