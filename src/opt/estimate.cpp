@@ -1,0 +1,111 @@
+#include "opt/estimate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_set>
+
+#include "expr/forest.hpp"
+#include "expr/walk.hpp"
+#include "opt/cost.hpp"
+#include "opt/forms.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+/// A branch that the processor cannot predict, as in a tree over varied documents.
+constexpr double kBranch = 5;
+
+double mean_depth(const expr::Forest& forest) {
+  return std::log2(static_cast<double>(forest.leaf_count) / static_cast<double>(forest.trees.size()));
+}
+
+double walking_cost(const expr::Forest& forest) {
+  return kBranch * mean_depth(forest) * static_cast<double>(forest.trees.size());
+}
+
+double fast_forest_cost(const expr::Forest& forest) {
+  return (0.17 * static_cast<double>(forest.leaf_count)) + (2.5 * static_cast<double>(forest.trees.size())) +
+         (12 * static_cast<double>(forest.features.size()));
+}
+
+class Estimator {
+ public:
+  Estimator(std::span<const Expr> functions, bool uses_fast_forest) : uses_fast_forest_(uses_fast_forest) {
+    for (const Expr& function : functions) positions_.emplace(function, &function - functions.data());
+  }
+
+  FunctionEstimate estimate(Expr function, std::size_t position) {
+    FunctionEstimate result{.nanoseconds = kFunctionCost};
+    const auto is_call = [&](Expr value) {
+      return positions_.contains(value) && positions_.at(value) < position;
+    };
+    if (!is_call(function) && forests_.is_forest(function)) {
+      const expr::Forest forest = forests_.describe(function);
+      for (const Expr feature : forest.features) {
+        if (is_call(feature)) result.calls.push_back(positions_.at(feature));
+      }
+      result.instructions = {uses_fast_forest_ ? "FastForest" : "LLVM"};
+      result.nanoseconds += uses_fast_forest_ ? fast_forest_cost(forest) : walking_cost(forest);
+      return result;
+    }
+
+    const std::vector<Expr> nodes =
+        expr::postorder({&function, 1}, [&](Expr node) { return !is_call(node); });
+    const bool is_compiled = std::ranges::all_of(nodes, &Expr::is_scalar);
+    std::unordered_set<Expr> run{function};
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+      if (is_call(*node)) {
+        result.calls.push_back(positions_.at(*node));
+      } else if (is_compiled) {
+        result.nanoseconds += node->operands().empty() ? 0 : kCompiledStepCost;
+      } else if (run.contains(*node)) {
+        run.insert_range(instruction_inputs(*node));
+        const Instruction instruction = instruction_for(*node);
+        result.nanoseconds += instruction.nanoseconds;
+        if (!instruction.name.empty()) result.instructions.emplace_back(instruction.name);
+      }
+    }
+    std::ranges::reverse(result.instructions);
+    if (is_compiled) result.instructions = {"LLVM"};
+    return result;
+  }
+
+ private:
+  std::unordered_map<Expr, std::size_t> positions_;
+  expr::ForestRecognizer forests_;
+  bool uses_fast_forest_;
+};
+
+/// ONNX Runtime's fixed costs: for a call through Vespa's wrapper, and for each node that it runs.
+constexpr double kOnnxCall = 2200;
+constexpr double kOnnxNode = 330;
+
+}  // namespace
+
+std::vector<FunctionEstimate> estimate_functions(std::span<const Expr> functions, bool uses_fast_forest) {
+  Estimator estimator(functions, uses_fast_forest);
+  std::vector<FunctionEstimate> estimates;
+  for (const Expr function : functions) estimates.push_back(estimator.estimate(function, estimates.size()));
+  return estimates;
+}
+
+double estimate_onnx(const expr::Program& plain) {
+  std::vector<Expr> roots;
+  for (const expr::Output& output : plain.outputs) roots.push_back(output.value);
+  double total = kOnnxCall;
+  std::unordered_set<Expr> forest_roots;
+  for (const expr::Forest& forest : expr::find_forests(roots)) {
+    total += 1.3 * walking_cost(forest);
+    forest_roots.insert(forest.root);
+  }
+  // It vectorizes every operator, and does the query's share of the work for each document.
+  for (const Expr value : expr::postorder(roots, [&](Expr node) { return !forest_roots.contains(node); })) {
+    if (!value.is_closed() || !value.uses_features()) continue;
+    if (as_product(value)) total += best_product_cost(value) / runs_per_document(value);
+    if (plain.origins.contains(value.id()))
+      total += kOnnxNode + (0.25 * static_cast<double>(value.type().cell_count()));
+  }
+  return total;
+}
+
+}  // namespace onnx2expr::opt

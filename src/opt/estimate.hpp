@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "expr/program.hpp"
+
+namespace onnx2expr::opt {
+
+struct FunctionEstimate {
+  /// Vespa's names for its instructions, in order; or the one engine that runs it as a whole.
+  std::vector<std::string> instructions;
+  double nanoseconds = 0;
+  /// The positions of the functions that it calls.
+  std::vector<std::size_t> calls;
+};
+
+/// One run of each function of a profile in Vespa's C++ engine.
+std::vector<FunctionEstimate> estimate_functions(std::span<const expr::Expr> functions,
+                                                 bool uses_fast_forest);
+
+/// Nanoseconds for one document through Vespa's `onnx()` feature, from the program before optimization.
+double estimate_onnx(const expr::Program& plain);
+
+}  // namespace onnx2expr::opt
