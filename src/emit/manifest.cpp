@@ -1,31 +1,24 @@
 #include "emit/manifest.hpp"
 
 #include <google/protobuf/util/json_util.h>
-#include <utf8_validity.h>
 
 #include <algorithm>
 #include <cmath>
 
 #include "emit/constants.hpp"
+#include "emit/message_json.hpp"
 #include "manifest.pb.h"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr {
 namespace {
 
+using emit::as_utf8;
+
 using proto::Manifest;
 
 constexpr std::uint32_t kFormatVersion = 1;
 constexpr std::string_view kStateless = "stateless";
-
-/// ONNX lets a name be any bytes, and JSON does not.
-std::string as_utf8(std::string name) {
-  for (std::size_t valid = utf8_range::SpanStructurallyValid(name); valid < name.size();) {
-    name[valid] = '?';
-    valid += utf8_range::SpanStructurallyValid(std::string_view(name).substr(valid));
-  }
-  return name;
-}
 
 void add_all(const std::vector<std::string>& names, google::protobuf::RepeatedPtrField<std::string>* target) {
   for (const std::string& name : names) target->Add(as_utf8(name));
@@ -76,22 +69,6 @@ void write(const RankProfile::Output& output, Manifest::Output& entry) {
   add_all(output.labels, entry.mutable_labels());
 }
 
-/// Protocol Buffers escapes `<` and `>` for HTML's sake, which hides every tensor type from a reader and from
-/// grep.
-std::string with_plain_angles(std::string_view json) {
-  std::string plain;
-  plain.reserve(json.size());
-  for (std::size_t escape = json.find('\\'); escape != std::string_view::npos; escape = json.find('\\')) {
-    const std::string_view code = json.substr(escape, 6);
-    const bool is_angle = code == R"(\u003c)" || code == R"(\u003e)";
-    plain += json.substr(0, is_angle ? escape : escape + 2);
-    if (is_angle) plain += code.back() == 'c' ? '<' : '>';
-    json.remove_prefix(escape + (is_angle ? code.size() : 2));
-  }
-  plain += json;
-  return plain;
-}
-
 /// The enumerator up to `last` that `to_string` gives this name.
 template <class Enum>
 Enum named(std::string_view name, Enum last, std::string_view what) {
@@ -138,14 +115,7 @@ std::string RankProfile::manifest() const {
   message.mutable_properties()->insert(properties.begin(), properties.end());
   add_all(onnx_inputs, message.mutable_onnx_inputs());
 
-  google::protobuf::util::JsonPrintOptions options;
-  options.add_whitespace = true;
-  options.always_print_fields_with_no_presence = true;
-  options.preserve_proto_field_names = true;
-  std::string json;
-  const absl::Status status = google::protobuf::util::MessageToJsonString(message, &json, options);
-  if (!status.ok()) fail(ErrorKind::Limit, "cannot write the manifest: {}", std::string(status.message()));
-  return with_plain_angles(json);
+  return emit::to_json(message);
 }
 
 RankProfile emit::parse_manifest(std::string_view json) {
