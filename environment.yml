@@ -13,6 +13,7 @@ dependencies:
   - tbb-devel=2023
   - simdjson=4
   - lz4-c=1
+  - libzip=1
   - xxhash=0.8
   - eigen=5
   # Tests and benchmarks

@@ -10,9 +10,11 @@ namespace onnx2expr::load {
 Model load_file(const std::string& path);
 Model load_bytes(std::string bytes);
 
+/// The TensorProto.DataType number.
+int data_type_of(ElementType type);
+
 /// A TensorProto file, such as the `input_0.pb` of an ONNX test-data folder.
 Tensor read_tensor_file(const std::string& path);
-void write_tensor_file(const std::string& path, const std::string& name, const Tensor& tensor);
 
 /// The bytes of a model with this graph. Each domain is imported at the version that its first node has.
 std::string serialize(const Graph& graph);

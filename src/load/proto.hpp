@@ -21,7 +21,6 @@ struct Source {
 using Initializer = std::variant<Tensor, UnsupportedTensor>;
 
 std::optional<ElementType> find_element_type(std::int64_t data_type);
-int data_type_of(ElementType type);
 /// For example "float8e4m3fn".
 std::string data_type_name(std::int64_t data_type);
 

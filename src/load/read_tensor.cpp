@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "load/external_data.hpp"
+#include "load/file.hpp"
 #include "load/proto.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"

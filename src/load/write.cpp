@@ -1,5 +1,3 @@
-#include <fstream>
-
 #include "load/file.hpp"
 #include "load/proto.hpp"
 #include "tensor/fail.hpp"
@@ -149,11 +147,6 @@ std::string serialize(const std::string& name, const Tensor& tensor) {
   const onnx::TensorProto proto = to_proto(name, tensor);
   if (proto.ByteSizeLong() > INT32_MAX) fail(ErrorKind::Limit, "a tensor file holds at most 2 GiB");
   return proto.SerializeAsString();
-}
-
-void write_tensor_file(const std::string& path, const std::string& name, const Tensor& tensor) {
-  std::ofstream file(path, std::ios::binary);
-  if (!(file << serialize(name, tensor) << std::flush)) fail(ErrorKind::Io, "cannot write {}", path);
 }
 
 }  // namespace onnx2expr::load

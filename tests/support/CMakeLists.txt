@@ -11,3 +11,4 @@ target_link_libraries(test_onnx_text PRIVATE ONNX::onnx ONNX::onnx_proto protobu
 add_test_library(test_expressions "harness.cpp;random_expression.cpp;reference.cpp" onnx2expr_eval hwy::hwy)
 # The reference visits every cell of every case.
 set_source_files_properties(reference.cpp PROPERTIES COMPILE_OPTIONS -O1)
+add_test_library(test_support models.cpp test_files test_onnx_text onnx2expr_verify)

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "onnx2expr/tensor.hpp"
+
+namespace onnx2expr {
+
+/// By name.
+using NamedTensors = std::map<std::string, Tensor>;
+
+/// Files of documents. They are read a block at a time, so any size fits in memory.
+struct DataOptions {
+  /// ONNX test-data folders; .npy and .npz files; CSV or TSV; Vespa feeds in JSON Lines; Vespa query results.
+  std::vector<std::string> paths;
+  /// Values that all documents share, by input name or by feature, such as "query(q)".
+  NamedTensors query;
+  /// The JSON body of a Vespa query, for more such values.
+  std::string query_file;
+  /// The column, array or field with the scores to expect.
+  std::string expect;
+  /// The column that names each row.
+  std::string id;
+  /// A table writes one and a half as "1,5".
+  bool decimal_comma = false;
+
+  /// Called after each block, with the documents so far and the share of the current file that is read.
+  std::function<void(std::int64_t documents, double share)> on_progress;
+  /// Called with what the user should know of how a file was read.
+  std::function<void(const std::string& note)> on_note;
+};
+
+/// The values for one document or for many.
+struct Results {
+  /// In graph order. N documents replace a leading axis of 1 with N, and otherwise add an axis.
+  std::vector<Tensor> outputs;
+  /// A double for each document; no cells if the program has no score.
+  Tensor scores;
+};
+
+/// The values for a block of a data file.
+struct Block {
+  std::int64_t documents = 0;
+  Results results;
+  /// One for each document, or none if the file has none.
+  std::vector<std::string> ids;
+};
+
+/// Reads a NumPy `.npy` file, or else an ONNX TensorProto.
+Tensor read_tensor(const std::string& path);
+
+}  // namespace onnx2expr

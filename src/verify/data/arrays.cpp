@@ -1,0 +1,116 @@
+#include <algorithm>
+
+#include "load/context.hpp"
+#include "verify/data/cells.hpp"
+#include "verify/data/readers.hpp"
+
+namespace onnx2expr::verify {
+namespace {
+
+struct Match {
+  std::size_t array = 0;
+  Slot slot;
+};
+
+std::vector<Match> match_arrays(const Intake& intake, const std::vector<std::string>& names,
+                                std::optional<std::size_t> expected) {
+  const NameIndex index(names);
+  std::vector<Match> matches;
+  std::vector<Slot> missing;
+  for (const Slot& slot : intake.open_slots()) {
+    Slot whole = whole_slot(intake.profile(), slot.input);
+    const bool is_wholly_open = intake.is_wholly_open(slot.input);
+    // numpy.savez gives this name to an array that it gets by position.
+    whole.names.push_back(text("arr_{}", slot.input));
+    const bool is_only_choice = names.size() == (expected ? 2 : 1) && !index.find(slot.names) &&
+                                intake.open_slots().front().input == intake.open_slots().back().input;
+    const std::optional<std::size_t> for_whole =
+        is_only_choice ? (expected == 0 ? 1 : 0) : index.find(whole.names);
+    if (for_whole && is_wholly_open) {
+      if (slot.first == 0) matches.push_back({*for_whole, whole});
+    } else if (const auto for_slot = index.find(slot.names)) {
+      matches.push_back({*for_slot, slot});
+    } else {
+      missing.push_back(slot);
+    }
+  }
+  if (!missing.empty()) refuse_missing(missing, "array", names);
+  return matches;
+}
+
+/// How many documents each array that is used holds, by its position.
+std::map<std::size_t, std::int64_t> document_counts(const std::vector<Array>& arrays,
+                                                    const std::vector<Match>& matches) {
+  std::map<std::size_t, std::int64_t> counts;
+  for (const Match& match : matches) {
+    const std::int64_t count = documents_in(arrays[match.array].shape, match.slot);
+    if (counts.emplace(match.array, count).first->second != count) {
+      fail(ErrorKind::BadData, "'{}' cannot feed inputs of different sizes", arrays[match.array].name);
+    }
+  }
+  return counts;
+}
+
+std::int64_t common_count(const std::vector<Array>& arrays,
+                          const std::map<std::size_t, std::int64_t>& counts) {
+  std::optional<std::size_t> leader;
+  for (const auto& [array, count] : counts) {
+    if (count == 1) continue;
+    if (leader && counts.at(*leader) != count) {
+      fail(ErrorKind::BadData, "'{}' holds {} documents, but '{}' holds {}", arrays[*leader].name,
+           counts.at(*leader), arrays[array].name, count);
+    }
+    leader = array;
+  }
+  return leader ? counts.at(*leader) : 1;
+}
+
+}  // namespace
+
+Array array_of(const std::string& name, const Tensor& values) {
+  return {name, values.shape(), [values, read = std::int64_t{0}](std::int64_t cells) mutable {
+            read += cells;
+            return cells_from(values, read - cells, {cells});
+          }};
+}
+
+void read_arrays(Intake& intake, const std::vector<Array>& arrays, const std::string& source,
+                 std::int64_t block_size, const std::function<void(Rows&)>& annotate) {
+  std::vector<std::string> names;
+  for (const Array& array : arrays) names.push_back(array.name);
+  const std::string& expect = intake.options().expect;
+  const std::optional<std::size_t> expected = expect.empty() ? std::nullopt : NameIndex(names).find({expect});
+  if (!expect.empty() && !expected) {
+    fail(ErrorKind::BadData, "there is no array '{}' for --expect; found {}", expect, quoted_names(names));
+  }
+  const std::vector<Match> matches = match_arrays(intake, names, expected);
+  std::map<std::size_t, std::int64_t> counts = document_counts(arrays, matches);
+  const std::int64_t total = common_count(arrays, counts);
+  if (expected && counts.emplace(*expected, cell_count(arrays[*expected].shape)).first->second != total) {
+    fail(ErrorKind::BadData, "'{}' must have one score for each of the {} documents, but has shape {}",
+         expect, total, to_string(arrays[*expected].shape));
+  }
+
+  std::map<std::size_t, Tensor> values;
+  for (std::int64_t done = 0; done < total;) {
+    const std::int64_t count = std::min(block_size, total - done);
+    for (const auto& [array, held] : counts) {
+      if (held > 1 || done == 0)
+        values[array] = arrays[array].next(cell_count(arrays[array].shape) / held * std::min(held, count));
+    }
+    Rows rows = intake.new_block(count, source);
+    rows.first_number = done;
+    for (const Match& match : matches) {
+      const ElementType type = intake.profile().inputs[match.slot.input].element_type;
+      load::in_context(
+          [&] { return text("'{}'", names[match.array]); },
+          [&] { intake.place(match.slot, converted(values[match.array], type), rows.documents); });
+    }
+    if (expected) rows.expected_scores = converted(values[*expected], ElementType::Double).to_doubles();
+    if (annotate) annotate(rows);
+    done += count;
+    intake.deliver(rows, count, static_cast<double>(done) / static_cast<double>(total));
+  }
+}
+
+}  // namespace onnx2expr::verify

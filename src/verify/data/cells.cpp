@@ -1,0 +1,124 @@
+#include "verify/data/cells.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <string>
+
+#include "tensor/fail.hpp"
+#include "verify/documents.hpp"
+
+namespace onnx2expr::verify {
+namespace {
+
+constexpr std::array<std::string_view, 8> kMissing{"", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"};
+constexpr std::size_t kQuotedCharacters = 40;
+
+template <class Number>
+std::optional<Number> parse_all(std::string_view text) {
+  Number number{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
+}
+
+[[noreturn]] void refuse_number(std::string_view text, bool decimal_comma) {
+  std::string_view advice;
+  if (parse_number(text, !decimal_comma)) {
+    advice = decimal_comma ? "; leave out --decimal-comma, or save the file with no thousands separator"
+                           : "; if that is a decimal comma, add --decimal-comma";
+  }
+  fail(ErrorKind::BadData, "expected a number, but found '{}'{}", text.substr(0, kQuotedCharacters), advice);
+}
+
+}  // namespace
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const std::size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return "";
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::optional<double> parse_number(std::string_view text, bool decimal_comma) {
+  if (!decimal_comma) {
+    if (const auto number = parse_all<double>(text)) return number;
+  }
+  std::string plain(trimmed(text));
+  if (plain.starts_with('+') && plain.size() > 1) plain.erase(0, 1);
+  if (decimal_comma) {
+    if (plain.contains('.')) return std::nullopt;
+    std::ranges::replace(plain, ',', '.');
+  }
+  std::ranges::transform(plain, plain.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  if (std::ranges::contains(kMissing, plain)) return std::numeric_limits<double>::quiet_NaN();
+  if (plain == "true" || plain == "false") return plain == "true" ? 1 : 0;
+  return parse_all<double>(plain);
+}
+
+void store_number(Tensor& tensor, std::int64_t offset, double value) {
+  const ElementType type = tensor.element_type();
+  const auto cell = static_cast<std::size_t>(offset);
+  if (type == ElementType::Float) {
+    tensor.mutable_cells<float>()[cell] = static_cast<float>(value);
+  } else if (type == ElementType::Double) {
+    tensor.mutable_cells<double>()[cell] = value;
+  } else if (type == ElementType::Int64 && std::fabs(value) < 0x1p63 && value == std::trunc(value)) {
+    tensor.mutable_cells<std::int64_t>()[cell] = static_cast<std::int64_t>(value);
+  } else {
+    copy_cells(converted(Tensor::borrow(ElementType::Double, {}, &value), type), tensor, offset);
+  }
+}
+
+void store_text(Tensor& tensor, std::int64_t offset, std::string_view text, bool decimal_comma) {
+  const auto cell = static_cast<std::size_t>(offset);
+  if (tensor.element_type() == ElementType::String) {
+    tensor.mutable_cells<std::string>()[cell] = text;
+    return;
+  }
+  if (tensor.element_type() == ElementType::Int64) {
+    if (const auto whole = parse_all<std::int64_t>(text)) {
+      tensor.mutable_cells<std::int64_t>()[cell] = *whole;
+      return;
+    }
+  }
+  const std::optional<double> number = parse_number(text, decimal_comma);
+  if (!number) refuse_number(text, decimal_comma);
+  store_number(tensor, offset, *number);
+}
+
+void store_list(Tensor& tensor, std::int64_t offset, std::int64_t count, std::string_view text) {
+  constexpr std::string_view kSeparators = "[], \t\r\n";
+  std::int64_t found = 0;
+  for (std::size_t start = text.find_first_not_of(kSeparators); start != std::string_view::npos; ++found) {
+    const std::size_t end = text.find_first_of(kSeparators, start);
+    if (found < count) store_text(tensor, offset + found, text.substr(start, end - start));
+    start = text.find_first_not_of(kSeparators, end);
+  }
+  if (found != count) fail(ErrorKind::BadData, "expected a list of {} numbers, but found {}", count, found);
+}
+
+Tensor converted(const Tensor& values, ElementType type) {
+  if (values.element_type() == type) return values;
+  if (type == ElementType::String) fail(ErrorKind::BadData, "expected text, but found a number");
+  if (values.element_type() == ElementType::String) {
+    Tensor numbers(type, values.shape());
+    std::int64_t offset = 0;
+    for (const std::string& cell : values.cells<std::string>()) store_text(numbers, offset++, cell);
+    return numbers;
+  }
+  Tensor result = values.cast(type);
+  if (is_floating(type)) return result;
+  for (std::int64_t offset = 0; offset < values.size(); ++offset) {
+    const double value = values.at(offset);
+    if (std::isnan(value))
+      fail(ErrorKind::BadData, "the value is missing, and {} has no missing value", to_string(type));
+    if (value != result.at(offset))
+      fail(ErrorKind::BadData, "expected {}, but found {}", to_string(type), value);
+  }
+  return result;
+}
+
+}  // namespace onnx2expr::verify

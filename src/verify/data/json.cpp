@@ -1,0 +1,342 @@
+#include <simdjson.h>
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+#include <unordered_map>
+
+#include "expr/parse.hpp"
+#include "load/context.hpp"
+#include "verify/data/cells.hpp"
+#include "verify/data/readers.hpp"
+
+namespace onnx2expr::verify {
+namespace {
+
+using simdjson::dom::element;
+
+constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
+constexpr std::size_t kQuotedCharacters = 40;
+
+std::optional<element> member(element object, std::string_view key) {
+  element value;
+  return object[key].get(value) == simdjson::SUCCESS ? std::optional(value) : std::nullopt;
+}
+
+[[noreturn]] void refuse(std::string_view expected, element found) {
+  fail(ErrorKind::BadData, "expected {}, but found {}", expected,
+       simdjson::minify(found).substr(0, kQuotedCharacters));
+}
+
+void store_cell(element value, Tensor& input, std::int64_t offset) {
+  if (value.is_string()) {
+    store_text(input, offset, std::string_view(value));
+  } else if (value.is_null() && input.element_type() == ElementType::String) {
+    store_text(input, offset, "");
+  } else if (value.is_int64() && input.element_type() == ElementType::Int64) {
+    input.mutable_cells<std::int64_t>()[static_cast<std::size_t>(offset)] = std::int64_t(value);
+  } else if (value.is_number()) {
+    store_number(input, offset, double(value));
+  } else if (value.is_bool() || value.is_null()) {
+    store_number(input, offset, value.is_null() ? kMissing : static_cast<double>(bool(value)));
+  } else {
+    refuse("a number", value);
+  }
+}
+
+/// Reads one slot's cells in any of the forms that Vespa has for a dense tensor.
+class SlotReader {
+ public:
+  SlotReader(const RankProfile& profile, const Slot& slot)
+      : type_(expr::parse_type(profile.inputs[slot.input].type)), cells_(slot.cells()) {}
+
+  void store(element value, Tensor& input, std::int64_t offset) const {
+    if (value.is_object()) {
+      const auto cells = member(value, "cells");
+      const auto values = member(value, "values");
+      if (!cells && !values) refuse("a tensor with 'values' or 'cells'", value);
+      values ? store(*values, input, offset) : store_addressed(*cells, input, offset);
+    } else if (value.is_string() && input.element_type() != ElementType::String && !type_.is_scalar()) {
+      const std::string_view text = value;
+      // A literal may begin with its type, as in "tensor(x[2]):[1,2]".
+      text.contains('[') ? store_list(input, offset, cells_, text.substr(text.rfind(':') + 1))
+                         : store_hex(text, input, offset);
+    } else if (const std::int64_t found = store_nested(value, input, offset, 0); found != cells_) {
+      fail(ErrorKind::BadData, "expected {} values, but found {}", cells_, found);
+    }
+  }
+
+  /// What Vespa reads from an attribute that is not set.
+  void store_unset(Tensor& input, std::int64_t offset) const {
+    const bool is_zero = !type_.is_scalar() || input.element_type() == ElementType::Bool;
+    for (std::int64_t cell = 0; cell < cells_; ++cell) store_text(input, offset + cell, is_zero ? "0" : "");
+  }
+
+ private:
+  std::int64_t store_nested(element value, Tensor& input, std::int64_t offset, std::int64_t found) const {
+    if (value.is_array()) {
+      for (const element item : simdjson::dom::array(value)) found = store_nested(item, input, offset, found);
+      return found;
+    }
+    if (found < cells_) store_cell(value, input, offset + found);
+    return found + 1;
+  }
+
+  void store_hex(std::string_view digits, Tensor& input, std::int64_t offset) const {
+    Tensor cells(expr::element_type(type_.cell()), {cells_});
+    const std::size_t width = byte_size(cells.element_type());
+    bool is_hex = digits.size() == 2 * cells.bytes().size();
+    for (std::size_t position = 0; is_hex && position < cells.bytes().size(); ++position) {
+      std::uint8_t byte = 0;
+      const char* pair = &digits[2 * position];
+      is_hex = std::from_chars(pair, pair + 2, byte, 16).ptr == pair + 2;
+      // Each cell is big-endian, and its width a power of two.
+      cells.mutable_bytes()[position ^ (width - 1)] = std::byte{byte};
+    }
+    if (!is_hex) {
+      fail(ErrorKind::BadData, "expected {} hexadecimal digits for {}, but found '{}'",
+           2 * cells.bytes().size(), to_string(type_), digits.substr(0, kQuotedCharacters));
+    }
+    copy_cells(converted(cells, input.element_type()), input, offset);
+  }
+
+  void store_addressed(element cells, Tensor& input, std::int64_t offset) const {
+    if (!cells.is_array()) refuse("a list of cells, each with its address", cells);
+    store_unset(input, offset);
+    for (const element cell : simdjson::dom::array(cells)) {
+      const auto address = member(cell, "address");
+      const auto value = member(cell, "value");
+      if (!address || !value) refuse("a cell with 'address' and 'value'", cell);
+      std::int64_t position = 0;
+      for (const expr::Dimension& dimension : type_.dimensions()) {
+        Tensor index = Tensor::from_int64s(ElementType::Int64, {}, {-1});
+        if (const auto label = member(*address, dimension.name)) store_cell(*label, index, 0);
+        const std::int64_t along = index.cells<std::int64_t>().front();
+        if (along < 0 || along >= dimension.size) refuse("an address in " + to_string(type_), *address);
+        position = (position * dimension.size) + along;
+      }
+      store_cell(*value, input, offset + position);
+    }
+  }
+
+  expr::Type type_;
+  std::int64_t cells_;
+};
+
+class DocumentReader {
+ public:
+  DocumentReader(Intake& intake, std::string path, std::string_view unit)
+      : intake_(&intake), path_(std::move(path)), unit_(unit), is_ever_set_(intake.open_slots().size()) {
+    for (const Slot& slot : intake.open_slots()) {
+      for (const std::string& name : slot.names) slots_by_name_[name].push_back(readers_.size());
+      readers_.emplace_back(intake.profile(), slot);
+    }
+  }
+
+  /// A document, a list of documents, or a query result. `line` is 0 in a file of one JSON value.
+  void add(element value, std::int64_t line, std::int64_t bytes_read) {
+    bytes_read_ = bytes_read;
+    if (value.is_array()) {
+      for (const element item : simdjson::dom::array(value)) add(item, line, bytes_read);
+    } else if (const auto root = member(value, "root")) {
+      if (const auto hits = member(*root, "children")) add(*hits, line, bytes_read);
+    } else if (member(value, "remove")) {
+      ++removals_;
+    } else {
+      const std::int64_t number = line > 0 ? line : ++documents_;
+      load::in_context([&] { return text("{} {}", unit_, number); }, [&] { add_document(value, number); });
+      if (std::ssize(rows_.numbers) == rows_.documents.count) flush();
+    }
+  }
+
+  void finish() {
+    flush();
+    if (removals_ > 0) intake_->note(text("{}: skipped {} remove operations", path_, removals_));
+    if (!never_set().empty() && !seen_keys_.empty()) {
+      std::vector<std::string> names;
+      for (const Slot& slot : never_set()) names.push_back(slot.names.front());
+      intake_->note(text("{}: no document has a value for {}", path_, quoted_names(names)));
+    }
+  }
+
+ private:
+  void add_document(element document, std::int64_t number) {
+    if (!document.is_object()) refuse("a document", document);
+    if (member(document, "update"))
+      fail(ErrorKind::BadData, "an update holds only part of a document; use puts");
+    if (rows_.numbers.empty()) rows_ = intake_->new_block(intake_->block_size(), text("{} {}", path_, unit_));
+    const std::int64_t row = std::ssize(rows_.numbers);
+    is_set_.assign(readers_.size(), false);
+    expected_.reset();
+    id_.reset();
+
+    const element fields = member(document, "fields").value_or(document);
+    const bool is_hit = member(document, "relevance").has_value();
+    // What ranking itself saw comes first.
+    for (const std::string_view features : {"matchfeatures", "summaryfeatures", "rankfeatures"}) {
+      if (const auto values = member(fields, features)) read_fields(*values, row);
+    }
+    read_fields(fields, row);
+    store_the_rest(row, is_hit);
+
+    const DataOptions& options = intake_->options();
+    if (!options.expect.empty()) {
+      if (!expected_) expected_ = member(document, options.expect);
+      if (!expected_) fail(ErrorKind::BadData, "there is no field '{}' for --expect", options.expect);
+      Tensor score = Tensor::borrow(ElementType::Double, {}, &rows_.expected_scores.emplace_back());
+      store_cell(*expected_, score, 0);
+    }
+    if (!id_ && !options.id.empty()) fail(ErrorKind::BadData, "there is no field '{}' for --id", options.id);
+    if (!id_) id_ = member(document, member(document, "put") ? "put" : "id");
+    if (id_) {
+      rows_.ids.resize(rows_.numbers.size());
+      rows_.ids.push_back(id_->is_string() ? std::string(std::string_view(*id_)) : simdjson::minify(*id_));
+    }
+    rows_.numbers.push_back(number);
+  }
+
+  void read_fields(element fields, std::int64_t row) {
+    if (!fields.is_object()) refuse("an object of fields", fields);
+    const DataOptions& options = intake_->options();
+    for (const auto [key, value] : simdjson::dom::object(fields)) {
+      if (row == 0 && intake_->documents_read() == first_document_) seen_keys_.emplace_back(key);
+      if (key == options.expect && !expected_) expected_ = value;
+      if (key == options.id && !key.empty()) id_ = value;
+      const auto slots = slots_by_name_.find(key);
+      if (slots == slots_by_name_.end()) continue;
+      for (const std::size_t position : slots->second) {
+        if (is_set_[position] || (value.is_null() && intake_->open_slots()[position].cells() > 1)) continue;
+        is_set_[position] = is_ever_set_[position] = true;
+        store(position, row,
+              [&](Tensor& input, std::int64_t offset) { readers_[position].store(value, input, offset); });
+      }
+    }
+  }
+
+  /// A feed may leave out an attribute. Any other feature, and anything in a result, must be there.
+  void store_the_rest(std::int64_t row, bool is_hit) {
+    std::vector<Slot> missing;
+    for (std::size_t position = 0; position < readers_.size(); ++position) {
+      if (is_set_[position]) continue;
+      const Slot& slot = intake_->open_slots()[position];
+      const auto is_attribute = [](const std::string& name) { return name.starts_with("attribute("); };
+      if (is_hit || std::ranges::none_of(slot.names, is_attribute)) {
+        missing.push_back(slot);
+      } else {
+        store(position, row,
+              [&](Tensor& input, std::int64_t offset) { readers_[position].store_unset(input, offset); });
+      }
+    }
+    if (!missing.empty()) refuse_missing(missing, is_hit ? "match feature" : "field", seen_keys_);
+  }
+
+  void store(std::size_t position, std::int64_t row, const auto& write) {
+    const Slot& slot = intake_->open_slots()[position];
+    load::in_context([&] { return text("field '{}'", slot.names.front()); },
+                     [&] { write(rows_.documents.inputs[slot.input], intake_->offset_of(slot, row)); });
+  }
+
+  std::vector<Slot> never_set() const {
+    std::vector<Slot> slots;
+    for (std::size_t position = 0; position < readers_.size(); ++position) {
+      if (!is_ever_set_[position]) slots.push_back(intake_->open_slots()[position]);
+    }
+    return slots;
+  }
+
+  void flush() {
+    if (rows_.numbers.empty()) return;
+    // A tensor that no document has is a wrong name, and so are fields of which none is ever there.
+    const std::vector<Slot> unset = never_set();
+    const bool lacks_tensor = std::ranges::any_of(unset, [](const Slot& slot) { return slot.cells() > 1; });
+    if (lacks_tensor || (!unset.empty() && unset.size() == readers_.size()))
+      refuse_missing(unset, "field", seen_keys_);
+    if (!rows_.ids.empty()) rows_.ids.resize(rows_.numbers.size());
+    intake_->deliver(rows_, std::ssize(rows_.numbers), share_of_file(path_, bytes_read_));
+    rows_ = {};
+  }
+
+  Intake* intake_;
+  std::string path_;
+  std::string_view unit_;
+  std::int64_t first_document_ = intake_->documents_read();
+  std::vector<SlotReader> readers_;
+  std::unordered_map<std::string_view, std::vector<std::size_t>> slots_by_name_;
+  std::vector<bool> is_ever_set_;
+  /// Those of the first document, for messages.
+  std::vector<std::string> seen_keys_;
+  Rows rows_;
+  std::int64_t documents_ = 0;
+  std::int64_t removals_ = 0;
+  std::int64_t bytes_read_ = 0;
+
+  // Of the document that is being read.
+  std::vector<bool> is_set_;
+  std::optional<element> expected_;
+  std::optional<element> id_;
+};
+
+element checked(simdjson::simdjson_result<element> parsed) {
+  if (parsed.error() != simdjson::SUCCESS) {
+    fail(ErrorKind::BadData, "expected JSON in UTF-8: {}", simdjson::error_message(parsed.error()));
+  }
+  return parsed.value();
+}
+
+void collect_query_values(element body, std::map<std::string, element>& values) {
+  if (!body.is_object()) return;
+  for (const auto [key, value] : simdjson::dom::object(body)) {
+    const std::size_t feature = key.find("query(");
+    if (feature != std::string_view::npos) {
+      values.emplace(key.substr(feature), value);
+    } else {
+      collect_query_values(value, values);
+    }
+  }
+}
+
+}  // namespace
+
+void read_json(Intake& intake, const std::string& path) {
+  std::ifstream file = open_data_file(path);
+  simdjson::dom::parser parser;
+  std::optional<DocumentReader> reader;
+  std::int64_t bytes_read = 0;
+  std::int64_t number = 0;
+  for (std::string line; std::getline(file, line);) {
+    bytes_read += std::ssize(line) + 1;
+    ++number;
+    if (trimmed(line).empty()) continue;
+    const auto parsed = parser.parse(line);
+    if (!reader && parsed.error() != simdjson::SUCCESS && path.ends_with(".json")) {
+      // Not a value on each line, so one value in all.
+      reader.emplace(intake, path, "document").add(checked(parser.load(path)), 0, bytes_read);
+      break;
+    }
+    if (!reader) reader.emplace(intake, path, "line");
+    reader->add(load::in_context([&] { return text("line {}", number); }, [&] { return checked(parsed); }),
+                number, bytes_read);
+  }
+  if (reader) reader->finish();
+}
+
+NamedTensors read_query(const RankProfile& profile, const std::string& path) {
+  open_data_file(path);
+  simdjson::dom::parser parser;
+  std::map<std::string, element> given;
+  collect_query_values(checked(parser.load(path)), given);
+  NamedTensors values;
+  for (std::size_t input = 0; input < profile.inputs.size(); ++input) {
+    for (const Slot& slot : feature_slots(profile, input)) {
+      for (const std::string& name : slot.names) {
+        if (!given.contains(name)) continue;
+        Tensor& cells = values[name] = Tensor(profile.inputs[input].element_type, slot.shape);
+        load::in_context([&] { return name; },
+                         [&] { SlotReader(profile, slot).store(given.at(name), cells, 0); });
+      }
+    }
+  }
+  return values;
+}
+
+}  // namespace onnx2expr::verify

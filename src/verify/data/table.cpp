@@ -1,0 +1,130 @@
+#include <simdjson.h>
+
+#include <algorithm>
+
+#include "load/context.hpp"
+#include "verify/data/cells.hpp"
+#include "verify/data/header.hpp"
+#include "verify/data/readers.hpp"
+#include "verify/parallel.hpp"
+
+namespace onnx2expr::verify {
+namespace {
+
+/// Title rows and empty rows may come before the header.
+constexpr std::int64_t kRowsToSearch = 20;
+constexpr std::int64_t kRowsForAThread = 512;
+
+/// As a category, text that is off by a space or by its encoding would count as unseen, with no sign of it.
+std::string category_in(const Field& field) {
+  if (!field.is_quoted && trimmed(field.raw) != field.raw) {
+    fail(ErrorKind::BadData,
+         "'{}' begins or ends with a space; remove it, or put the cell in quotes to keep it", field.raw);
+  }
+  if (!simdjson::validate_utf8(field.raw))
+    fail(ErrorKind::BadData, "the text is not UTF-8; save the file as UTF-8");
+  return field.text();
+}
+
+class RowParser {
+ public:
+  RowParser(const Intake& intake, const TableHeader& header)
+      : intake_(&intake), header_(&header), decimal_comma_(intake.options().decimal_comma) {}
+
+  void parse(const Record& record, std::int64_t row, Rows& rows) {
+    split_fields(record.text, header_->delimiter, fields_);
+    require_width(record);
+    std::size_t column = 0;
+    const auto place = [&] {
+      return text("line {}, column {} ('{}')", record.line, column + 1, header_->names[column]);
+    };
+    load::in_context(place, [&] {
+      for (const TableHeader::Use& use : header_->uses) {
+        column = use.column;
+        store(fields_[column], use.slot, intake_->offset_of(use.slot, row),
+              rows.documents.inputs[use.slot.input]);
+      }
+      const auto position = static_cast<std::size_t>(row);
+      if (header_->expected) {
+        column = *header_->expected;
+        Tensor score = Tensor::borrow(ElementType::Double, {}, &rows.expected_scores[position]);
+        store_text(score, 0, fields_[column].raw, decimal_comma_);
+      }
+      if (header_->id) rows.ids[position] = fields_[*header_->id].text();
+    });
+  }
+
+ private:
+  /// A row may have more or fewer cells than the header only where those are empty.
+  void require_width(const Record& record) {
+    const std::vector<std::string>& names = header_->names;
+    if (fields_.size() == names.size()) return;
+    const auto common = static_cast<std::ptrdiff_t>(std::min(fields_.size(), names.size()));
+    const auto is_empty = [](const Field& field) { return trimmed(field.raw).empty(); };
+    if (!std::all_of(fields_.begin() + common, fields_.end(), is_empty) ||
+        !std::all_of(names.begin() + common, names.end(), std::mem_fn(&std::string::empty))) {
+      fail(ErrorKind::BadData, "line {}: expected {} cells, as in the header, but found {}", record.line,
+           names.size(), fields_.size());
+    }
+    fields_.resize(names.size());
+  }
+
+  void store(const Field& field, const Slot& slot, std::int64_t offset, Tensor& input) const {
+    if (!slot.shape.empty() && (slot.cells() > 1 || field.raw.starts_with('[')) &&
+        (input.element_type() != ElementType::String || slot.cells() > 1)) {
+      store_list(input, offset, slot.cells(), field.raw);
+    } else if (input.element_type() == ElementType::String) {
+      store_text(input, offset, category_in(field));
+    } else {
+      store_text(input, offset, field.raw, decimal_comma_);
+    }
+  }
+
+  const Intake* intake_;
+  const TableHeader* header_;
+  bool decimal_comma_;
+  std::vector<Field> fields_;
+};
+
+}  // namespace
+
+void read_table(Intake& intake, const std::string& path) {
+  std::ifstream file = open_data_file(path);
+  RecordReader reader(file);
+  const TableHeader header = find_header(intake, reader.next(kRowsToSearch));
+  reader.resume_after(header.record);
+  if (header.is_by_order) {
+    intake.note(
+        text("{}: the model does not name its columns, so they are taken in the file's order; to match "
+             "them by name, compile with --features",
+             path));
+  }
+
+  const std::string blanks{' ', '\t', '"', header.delimiter};
+  std::int64_t empty_rows = 0;
+  for (std::vector<Record> records; !(records = reader.next(intake.block_size())).empty();) {
+    std::erase_if(records, [&](const Record& record) {
+      const bool is_empty = record.text.find_first_not_of(blanks) == std::string_view::npos;
+      if (is_empty && (header.names.size() == 1 || record.text.contains(header.delimiter))) ++empty_rows;
+      return is_empty;
+    });
+    Rows rows = intake.new_block(std::ssize(records), path + " line");
+    for (const Record& record : records) rows.numbers.push_back(record.line);
+    if (header.expected) rows.expected_scores.resize(records.size());
+    if (header.id) rows.ids.resize(records.size());
+    for_slices(std::ssize(records), kRowsForAThread, intake.threads(),
+               [&](std::int64_t first, std::int64_t end) {
+                 RowParser parser(intake, header);
+                 for (std::int64_t row = first; row < end; ++row)
+                   parser.parse(records[static_cast<std::size_t>(row)], row, rows);
+               });
+    intake.deliver(rows, std::ssize(records), share_of_file(path, reader.bytes_read()));
+  }
+  if (empty_rows > 0) {
+    intake.note(
+        text("{}: skipped {} empty rows; to score a row whose values are all missing, write NaN in a cell",
+             path, empty_rows));
+  }
+}
+
+}  // namespace onnx2expr::verify

@@ -1,0 +1,253 @@
+#include "verify/diagnose.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <span>
+
+#include "emit/emit.hpp"
+#include "emit/read_back.hpp"
+#include "expr/print.hpp"
+#include "load/file.hpp"
+#include "ops/ops.hpp"
+#include "opt/optimize.hpp"
+#include "tensor/fail.hpp"
+#include "verify/compare.hpp"
+#include "verify/onnx_runtime.hpp"
+
+namespace onnx2expr::verify {
+namespace {
+
+using graph::LoweredValue;
+using Values = std::map<std::string, Tensor>;
+
+constexpr std::int64_t kShownCells = 8;
+constexpr std::size_t kShownCharacters = 600;
+
+/// The node's inputs, and the values that its subgraphs name.
+void collect_reads(const load::Node& node, std::set<std::string>& names) {
+  names.insert(node.inputs.begin(), node.inputs.end());
+  for (const auto& [name, attribute] : node.attributes) {
+    const auto* body = std::get_if<std::shared_ptr<const load::Graph>>(&attribute);
+    if (body == nullptr) continue;
+    for (const load::Node& inner : (*body)->nodes) collect_reads(inner, names);
+    for (const load::ValueInfo& output : (*body)->outputs) names.insert(output.name);
+  }
+}
+
+load::ValueInfo declaration_of(const std::string& name, const Tensor& value) {
+  std::vector<load::DeclaredSize> shape;
+  for (const std::int64_t size : value.shape()) shape.push_back({.size = size});
+  return {.name = name, .element_type = value.element_type(), .shape = shape};
+}
+
+std::string preview(const std::string& name, const Tensor& value) {
+  std::string cells;
+  for (std::int64_t cell = 0; cell < std::min(value.size(), kShownCells); ++cell) {
+    if (cell > 0) cells += ", ";
+    if (value.element_type() == ElementType::String) {
+      cells += text("\"{}\"", value.cells<std::string>()[static_cast<std::size_t>(cell)]);
+    } else {
+      cells += is_floating(value.element_type())
+                   ? text("{:.9g}", value.at(cell))
+                   : text("{}", cells_from(value, cell, {}).to_int64s().front());
+    }
+  }
+  return text("{} = {}{} {{{}{}}}", name, to_string(value.element_type()), to_string(value.shape()), cells,
+              value.size() > kShownCells ? ", ..." : "");
+}
+
+/// The outputs as the text that would ship for them gives them.
+std::vector<Tensor> run_as_shipped(expr::Program program, bool optimize, const Values& inputs) {
+  if (optimize) program = opt::optimize(std::move(program));
+  const expr::Program shipped = emit::read_back(emit::emit(program, {}).profile);
+  std::vector<Tensor> document;
+  for (const expr::Input& input : shipped.inputs) document.push_back(inputs.at(input.name));
+  return eval::Evaluator(shipped).run(document).outputs;
+}
+
+class Diagnosis {
+ public:
+  Diagnosis(const Subject& subject, const std::vector<Tensor>& document)
+      : subject_(subject), precision_(precision_of(graph())), inputs_(subject.model_inputs(document)) {
+    for (const LoweredValue& value : subject.lowered->values) {
+      const bool is_tensor = value.node->op_type != "ZipMap" && value.output.value;
+      if (is_tensor && value.output.element_type != ElementType::String) candidates_.push_back(&value);
+    }
+    load::Graph exposed = graph();
+    exposed.outputs.clear();
+    for (const LoweredValue* value : candidates_) exposed.outputs.push_back({.name = value->output.name});
+    const std::vector<Tensor> outputs = OnnxRuntime::from_bytes(load::serialize(exposed)).run(inputs_);
+    expected_ = inputs_;
+    for (std::size_t output = 0; output < outputs.size(); ++output) {
+      expected_[candidates_[output]->output.name] = outputs[output];
+    }
+  }
+
+  std::optional<NodeFault> find(bool wants_reproducer) const {
+    std::optional<Finding> finding = first_wrong(candidates_);
+    // Exposing every value can keep the optimizer from the faulty rewrite, so walk up from the outputs too.
+    if (!finding) finding = walk_up();
+    if (!finding) return std::nullopt;
+    const LoweredValue& value = *finding->value;
+    NodeFault fault{.node = value.node->name,
+                    .op_type = value.node->op_type,
+                    .output = value.output.name,
+                    .difference = finding->difference,
+                    .expression = expression_of(value)};
+    for (const std::string& input : value.node->inputs) {
+      if (const Tensor* known = known_value(input)) fault.inputs.push_back(preview(input, *known));
+    }
+    if (wants_reproducer) fault.reproducer = reproducer(value);
+    return fault;
+  }
+
+ private:
+  struct Finding {
+    const LoweredValue* value;
+    Difference difference;
+  };
+
+  const load::Graph& graph() const { return subject_.model->graph; }
+
+  const Tensor* known_value(const std::string& name) const {
+    if (const auto found = expected_.find(name); found != expected_.end()) return &found->second;
+    const auto initializer = graph().initializers.find(name);
+    return initializer != graph().initializers.end() ? std::get_if<Tensor>(&initializer->second) : nullptr;
+  }
+
+  std::optional<Difference> difference(const Tensor& actual, const Tensor& expected) const {
+    const std::vector<double> got = numbers_of(actual);
+    const std::vector<double> wanted = numbers_of(expected);
+    if (got.size() != wanted.size()) return Difference{.actual = NAN, .expected = NAN, .error = INFINITY};
+    Tally tally("", expected.size(), precision_.of(expected.element_type()));
+    tally.calibrate(wanted);
+    tally.add(got, wanted, {}, 0);
+    const std::vector<Difference>& mismatches = tally.comparison().mismatches;
+    return mismatches.empty() ? std::nullopt : std::optional(mismatches.front());
+  }
+
+  std::optional<Finding> first_wrong(std::span<const LoweredValue* const> values) const {
+    expr::Program program = subject_.lowered->program;
+    program.score = {};
+    program.match_features.clear();
+    program.outputs.clear();
+    for (const LoweredValue* value : values) program.outputs.push_back(value->output);
+    const std::vector<Tensor> actual = run_as_shipped(program, subject_.is_optimized, inputs_);
+    for (std::size_t position = 0; position < values.size(); ++position) {
+      if (const auto found = difference(actual[position], expected_.at(values[position]->output.name))) {
+        return Finding{values[position], *found};
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Finding> walk_up() const {
+    std::set<std::string> names;
+    for (const load::ValueInfo& output : graph().outputs) names.insert(output.name);
+    std::optional<Finding> finding;
+    for (auto value = candidates_.rbegin(); value != candidates_.rend(); ++value) {
+      if (!names.contains((*value)->output.name)) continue;
+      if (const auto found = first_wrong({&*value, 1})) {
+        finding = found;
+        names.clear();
+        collect_reads(*(*value)->node, names);
+      }
+    }
+    return finding;
+  }
+
+  std::string expression_of(const LoweredValue& value) const {
+    std::map<std::uint32_t, std::string> names;
+    for (const LoweredValue* other : candidates_) names.emplace(other->output.value.id(), other->output.name);
+    std::string printed = expr::print(value.output.value, [&](expr::Expr node) -> std::string_view {
+      const auto name = names.find(node.id());
+      if (name != names.end()) return name->second;
+      return node.is(expr::Kind::Constant) && node.type().cell_count() > kShownCells ? "constant(...)" : "";
+    });
+    return printed.size() > kShownCharacters ? printed.substr(0, kShownCharacters) + "..." : printed;
+  }
+
+  /// The value's node, and the nodes up to `depth` steps before it. What they read becomes the inputs.
+  load::Graph cut(const LoweredValue& value, std::size_t depth) const {
+    load::Graph part{.outputs = {declaration_of(value.output.name, expected_.at(value.output.name))}};
+    std::map<std::string, std::size_t> distances{{value.output.name, 0}};
+    for (auto node = graph().nodes.rbegin(); node != graph().nodes.rend(); ++node) {
+      std::optional<std::size_t> distance;
+      for (const std::string& output : node->outputs) {
+        const auto read = distances.find(output);
+        if (read == distances.end() || (read->second > depth && expected_.contains(output))) continue;
+        distance = std::min(distance.value_or(read->second), read->second);
+      }
+      if (!distance) continue;
+      for (const std::string& output : node->outputs) distances.erase(output);
+      std::set<std::string> reads;
+      collect_reads(*node, reads);
+      reads.erase("");
+      for (const std::string& name : reads) distances.emplace(name, *distance + 1);
+      part.nodes.insert(part.nodes.begin(), *node);
+    }
+    for (const auto& [name, distance] : distances) {
+      const Tensor* known = known_value(name);
+      if (known == nullptr) continue;
+      if (varies(name)) {
+        part.inputs.push_back(declaration_of(name, *known));
+      } else {
+        part.initializers.emplace(name, *known);
+      }
+    }
+    return part;
+  }
+
+  bool varies(const std::string& name) const {
+    if (inputs_.contains(name)) return !subject_.lowered->fixed_inputs.contains(name);
+    return std::ranges::any_of(candidates_, [&](const LoweredValue* value) {
+      return value->output.name == name && value->output.value.uses_features();
+    });
+  }
+
+  bool shows_fault(const std::string& bytes, const Tensor& expected) const {
+    const load::Model model = load::load_bytes(bytes);
+    const std::vector<Tensor> actual =
+        run_as_shipped(ops::lower(model, {}), subject_.is_optimized, expected_);
+    return difference(actual.front(), expected).has_value();
+  }
+
+  std::map<std::string, std::string> reproducer(const LoweredValue& value) const {
+    const Tensor& expected = expected_.at(value.output.name);
+    std::size_t depth = 0;
+    while (depth < graph().nodes.size() && !shows_fault(load::serialize(cut(value, depth)), expected)) {
+      depth = (2 * depth) + 1;
+    }
+    const load::Graph part = cut(value, depth);
+    std::map<std::string, std::string> files{
+        {"model.onnx", load::serialize(part)},
+        {"test_data_set_0/output_0.pb", load::serialize(value.output.name, expected)}};
+    for (std::size_t input = 0; input < part.inputs.size(); ++input) {
+      const std::string& name = part.inputs[input].name;
+      files[text("test_data_set_0/input_{}.pb", input)] = load::serialize(name, expected_.at(name));
+    }
+    return files;
+  }
+
+  Subject subject_;
+  Precision precision_;
+  Values inputs_;
+  /// ONNX Runtime's value for each input and candidate.
+  Values expected_;
+  std::vector<const LoweredValue*> candidates_;
+};
+
+}  // namespace
+
+std::optional<NodeFault> diagnose(const Subject& subject, const std::vector<Tensor>& document,
+                                  bool wants_reproducer) {
+  try {
+    return Diagnosis(subject, document).find(wants_reproducer);
+  } catch (const Error&) {
+    // The mismatch stands, and is reported without its node.
+    return std::nullopt;
+  }
+}
+
+}  // namespace onnx2expr::verify

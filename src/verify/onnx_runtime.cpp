@@ -1,0 +1,201 @@
+#include "verify/onnx_runtime.hpp"
+
+#include <core/session/onnxruntime_cxx_api.h>
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <utility>
+
+#include "load/file.hpp"
+#include "tensor/fail.hpp"
+#include "tensor/limits.hpp"
+#include "verify/documents.hpp"
+
+namespace onnx2expr::verify {
+namespace {
+
+/// ONNX Runtime computes every intermediate tensor in full, even one that we never need to hold.
+struct LimitedAllocator : OrtAllocator {
+  static constexpr std::size_t kMostBytes = limits::kCells * sizeof(float);
+  static constexpr std::align_val_t kAlignment{64};
+
+  LimitedAllocator() : OrtAllocator{} {
+    version = ORT_API_VERSION;
+    // ONNX Runtime reports an exception as the node's failure, but would use a null pointer.
+    Alloc = [](OrtAllocator*, std::size_t bytes) {
+      if (bytes > kMostBytes)
+        fail(ErrorKind::Limit, "it needs a tensor of {} bytes; the limit is {}", bytes, kMostBytes);
+      return ::operator new(bytes, kAlignment);
+    };
+    Free = [](OrtAllocator*, void* block) { ::operator delete(block, kAlignment); };
+    Info = [](const OrtAllocator* self) -> const OrtMemoryInfo* {
+      return static_cast<const LimitedAllocator*>(self)->memory;
+    };
+  }
+
+  Ort::MemoryInfo memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
+};
+
+struct Environment {
+  Environment() {
+    env.DisableTelemetryEvents();
+    Ort::ThrowOnError(Ort::GetApi().RegisterAllocator(env, &allocator));
+  }
+
+  LimitedAllocator allocator;
+  Ort::Env env{ORT_LOGGING_LEVEL_FATAL, "onnx2expr"};
+};
+
+/// ONNX Runtime allows one for each process. It is never destroyed, since sessions may outlive `main`.
+const Environment& environment() {
+  static const auto* const kEnvironment = new Environment;
+  return *kEnvironment;
+}
+
+bool multiplies_bytes(const load::Node& node) {
+  constexpr std::array<std::string_view, 5> kOperators{
+      "MatMulInteger", "MatMulIntegerToFloat", "QLinearMatMul", "DynamicQuantizeMatMul", "QAttention"};
+  return std::ranges::contains(kOperators, node.op_type);
+}
+
+Ort::Session open_session(const load::Model& model) {
+  Ort::SessionOptions options;
+  options.SetGraphOptimizationLevel(ORT_DISABLE_ALL).SetIntraOpNumThreads(1).DisableMemPattern();
+  options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
+  options.AddConfigEntry("session.use_env_allocators", "1");
+  if (std::ranges::any_of(model.graph.nodes, multiplies_bytes)) {
+    // On x86 without VNNI, uint8 times int8 saturates at 16 bits. The cure is one of the extended rewrites.
+    options.SetGraphOptimizationLevel(ORT_ENABLE_EXTENDED).AddConfigEntry("session.x64quantprecision", "1");
+  }
+  if (model.bytes) return {environment().env, model.bytes->data(), model.bytes->size(), options};
+  return {environment().env, model.path.c_str(), options};
+}
+
+[[noreturn]] void report(ErrorKind kind, const Ort::Exception& error) {
+  const std::string_view message = error.what();
+  fail(kind, "{}", message.substr(0, message.find('\n')));
+}
+
+Ort::Value to_value(const Tensor& tensor) {
+  const Shape& shape = tensor.shape();
+  const auto type = static_cast<ONNXTensorElementDataType>(load::data_type_of(tensor.element_type()));
+  if (tensor.element_type() != ElementType::String && tensor.size() > 0) {
+    return Ort::Value::CreateTensor(environment().allocator.memory,
+                                    const_cast<std::byte*>(tensor.bytes().data()), tensor.bytes().size(),
+                                    shape.data(), shape.size(), type);
+  }
+  Ort::Value value =
+      Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), shape.data(), shape.size(), type);
+  for (std::size_t cell = 0; std::cmp_less(cell, tensor.size()); ++cell) {
+    const std::string& string = tensor.cells<std::string>()[cell];
+    std::ranges::copy(string, value.GetResizedStringTensorElementBuffer(cell, string.size()));
+  }
+  return value;
+}
+
+Tensor to_tensor(Ort::Value value) {
+  const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
+  const ElementType type = load::element_type_numbered(info.GetElementType());
+  if (type == ElementType::String) {
+    std::vector<std::string> strings(info.GetElementCount());
+    for (std::size_t cell = 0; cell < strings.size(); ++cell)
+      strings[cell] = value.GetStringTensorElement(cell);
+    return Tensor::from_strings(info.GetShape(), std::move(strings));
+  }
+  // A copy, since an output may be an input or an initializer that ONNX Runtime passes through.
+  Tensor tensor(type, info.GetShape());
+  copy_cells(Tensor::borrow(type, tensor.shape(), value.GetTensorRawData()), tensor, 0);
+  return tensor;
+}
+
+/// For each of a ZipMap's keys in sorted order, as ONNX Runtime's maps hold them, its class.
+template <class Label>
+std::vector<std::size_t> sorted_positions(const std::vector<Label>& labels) {
+  std::vector<std::size_t> positions(labels.size());
+  for (std::size_t position = 0; position < labels.size(); ++position) positions[position] = position;
+  std::ranges::sort(positions, {}, [&](std::size_t position) -> const Label& { return labels[position]; });
+  return positions;
+}
+
+std::vector<std::size_t> zip_map_classes(const load::Graph& graph, std::string value) {
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (node->outputs.size() != 1 || node->outputs.front() != value) continue;
+    if (node->op_type == "Identity") value = node->inputs.front();
+    if (node->op_type != "ZipMap") continue;
+    for (const auto& [name, labels] : node->attributes) {
+      const auto* numbers = std::get_if<std::vector<std::int64_t>>(&labels);
+      if (numbers != nullptr && !numbers->empty()) return sorted_positions(*numbers);
+      const auto* strings = std::get_if<std::vector<std::string>>(&labels);
+      if (strings != nullptr && !strings->empty()) return sorted_positions(*strings);
+    }
+  }
+  return {};
+}
+
+Tensor from_zip_map(const Ort::Value& maps, const std::vector<std::size_t>& classes) {
+  const Ort::AllocatorWithDefaultOptions allocator;
+  const std::size_t documents = maps.GetCount();
+  Tensor table(ElementType::Float, {static_cast<std::int64_t>(documents), std::ssize(classes)});
+  for (std::size_t document = 0; document < documents; ++document) {
+    const Tensor values =
+        to_tensor(maps.GetValue(static_cast<int>(document), allocator).GetValue(1, allocator));
+    if (values.size() != std::ssize(classes)) fail(ErrorKind::BadModel, "a ZipMap has the same label twice");
+    for (std::size_t key = 0; key < classes.size(); ++key) {
+      table.mutable_cells<float>()[(document * classes.size()) + classes[key]] = values.cells<float>()[key];
+    }
+  }
+  return table;
+}
+
+}  // namespace
+
+struct OnnxRuntime::Session {
+  Ort::Session session;
+  std::vector<std::string> outputs;
+  /// For each output; empty unless it comes from a ZipMap.
+  std::vector<std::vector<std::size_t>> classes;
+};
+
+OnnxRuntime::OnnxRuntime(const load::Model& model) try
+    : session_(std::make_shared<Session>(open_session(model))) {
+  for (const load::ValueInfo& output : model.graph.outputs) {
+    session_->outputs.push_back(output.name);
+    session_->classes.push_back(output.element_type ? std::vector<std::size_t>()
+                                                    : zip_map_classes(model.graph, output.name));
+  }
+} catch (const Ort::Exception& error) {
+  report(ErrorKind::Unsupported, error);
+}
+
+OnnxRuntime OnnxRuntime::from_bytes(std::string bytes) {
+  return OnnxRuntime(load::load_bytes(std::move(bytes)));
+}
+
+std::vector<Tensor> OnnxRuntime::run(const std::map<std::string, Tensor>& inputs) const try {
+  std::vector<const char*> input_names;
+  std::vector<Ort::Value> values;
+  for (const auto& [name, tensor] : inputs) {
+    input_names.push_back(name.c_str());
+    values.push_back(to_value(tensor));
+  }
+  std::vector<const char*> output_names;
+  for (const std::string& name : session_->outputs) output_names.push_back(name.c_str());
+
+  std::vector<Tensor> outputs;
+  for (Ort::Value& value : session_->session.Run(Ort::RunOptions(nullptr), input_names.data(), values.data(),
+                                                 values.size(), output_names.data(), output_names.size())) {
+    const std::vector<std::size_t>& classes = session_->classes[outputs.size()];
+    if (classes.empty() && (value == nullptr || !value.HasValue() || !value.IsTensor())) {
+      fail(ErrorKind::Unsupported, "output '{}' is not a tensor", session_->outputs[outputs.size()]);
+    }
+    outputs.push_back(classes.empty() ? to_tensor(std::move(value)) : from_zip_map(value, classes));
+  }
+  return outputs;
+} catch (const Ort::Exception& error) {
+  report(ErrorKind::BadData, error);
+}
+
+std::string OnnxRuntime::name() { return "ONNX Runtime " + Ort::GetVersionString(); }
+
+}  // namespace onnx2expr::verify

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "load/model.hpp"
+
+namespace onnx2expr::verify {
+
+/// A model in ONNX Runtime. Several threads may share one.
+class OnnxRuntime {
+ public:
+  /// Reads the model's own file or bytes, not our graph. Throws Error if ONNX Runtime cannot load it.
+  explicit OnnxRuntime(const load::Model& model);
+  static OnnxRuntime from_bytes(std::string bytes);
+
+  /// The outputs in graph order; a ZipMap gives a [documents, classes] tensor. Throws Error if the run fails.
+  std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs) const;
+
+  /// For example "ONNX Runtime 1.24.2".
+  static std::string name();
+
+ private:
+  struct Session;
+  std::shared_ptr<Session> session_;
+};
+
+}  // namespace onnx2expr::verify

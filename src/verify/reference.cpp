@@ -1,0 +1,99 @@
+#include "verify/reference.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <mutex>
+
+#include "tensor/fail.hpp"
+#include "verify/compare.hpp"
+#include "verify/parallel.hpp"
+
+namespace onnx2expr::verify {
+namespace {
+
+constexpr std::int64_t kDocumentsForAThread = 64;
+
+std::string conflict_between(const expr::Output& output, const Tensor& value) {
+  if (value.element_type() == output.element_type && value.shape() == output.shape) return "";
+  return text("expected {}{}, but the program has {}{}", to_string(value.element_type()),
+              to_string(value.shape()), to_string(output.element_type), to_string(output.shape));
+}
+
+std::vector<double> scores_in(const Columns& columns, const graph::Lowered& lowered, std::int64_t count) {
+  const auto [output, offset] = lowered.score_cell.value();
+  const std::int64_t cells = cell_count(lowered.program.outputs[output].shape);
+  std::vector<double> scores;
+  for (std::int64_t document = 0; document < count; ++document) {
+    scores.push_back(columns[output][static_cast<std::size_t>((document * cells) + offset)]);
+  }
+  return scores;
+}
+
+}  // namespace
+
+Columns columns_of(const expr::Program& program, const eval::Results& results) {
+  Columns columns;
+  for (const expr::Output& output : program.outputs) {
+    columns.push_back(numbers_of(results.outputs[columns.size()], output.labels));
+  }
+  if (program.score) columns.push_back(results.scores.to_doubles());
+  return columns;
+}
+
+Reference::Reference(const Subject& subject) : subject_(subject) {
+  try {
+    runtime_.emplace(*subject.model);
+  } catch (const Error& error) {
+    give_up(error.what());
+  }
+}
+
+void Reference::give_up(const std::string& reason) {
+  runtime_.reset();
+  plain_.emplace(subject_.lowered->program);
+  reason_ = reason;
+}
+
+Answers Reference::run(const Documents& documents) const {
+  const expr::Program& program = subject_.lowered->program;
+  Answers answers{.rejections = std::vector<std::string>(static_cast<std::size_t>(documents.count)),
+                  .conflicts = std::vector<std::string>(program.outputs.size())};
+  if (plain_) {
+    answers.columns = columns_of(program, evaluate(program, *plain_, documents));
+    return answers;
+  }
+
+  for (const expr::Output& output : program.outputs) {
+    answers.columns.emplace_back(documents.count * cell_count(output.shape),
+                                 std::numeric_limits<double>::quiet_NaN());
+  }
+  std::mutex conflicts_mutex;
+  const auto answer = [&](std::int64_t document) {
+    const std::vector<Tensor> values =
+        runtime_->run(subject_.model_inputs(document_at(program.inputs, documents, document)));
+    for (std::size_t output = 0; output < values.size(); ++output) {
+      const std::string conflict = conflict_between(program.outputs[output], values[output]);
+      if (conflict.empty()) {
+        std::ranges::copy(numbers_of(values[output], program.outputs[output].labels),
+                          answers.columns[output].begin() + (document * values[output].size()));
+      } else {
+        const std::scoped_lock lock(conflicts_mutex);
+        answers.conflicts[output] = std::max(answers.conflicts[output], conflict);
+      }
+    }
+  };
+  for_slices(documents.count, kDocumentsForAThread, 0, [&](std::int64_t first, std::int64_t end) {
+    for (std::int64_t document = first; document < end; ++document) {
+      try {
+        answer(document);
+      } catch (const Error& error) {
+        answers.rejections[static_cast<std::size_t>(document)] = error.what();
+      }
+    }
+  });
+  if (program.score)
+    answers.columns.push_back(scores_in(answers.columns, *subject_.lowered, documents.count));
+  return answers;
+}
+
+}  // namespace onnx2expr::verify

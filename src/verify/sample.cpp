@@ -1,0 +1,122 @@
+#include "verify/sample.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "expr/walk.hpp"
+
+namespace onnx2expr::verify {
+namespace {
+
+// The standard's distributions differ between libraries; its engines do not.
+class Random {
+ public:
+  explicit Random(std::uint64_t seed) : engine_(seed) {}
+
+  /// In (0, 1).
+  double fraction() { return (static_cast<double>(engine_() >> 12) + 0.5) * 0x1p-52; }
+  double between(double low, double high) { return low + (fraction() * (high - low)); }
+  double whole_between(double low, double high) { return std::min(std::floor(between(low, high + 1)), high); }
+  /// Bell-shaped, with mean 0 and variance 1.
+  double bell() {
+    double sum = 0;
+    for (int term = 0; term < 3; ++term) sum += between(-1, 1);
+    return sum;
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+/// An open end, or one that is only the limit of a type, lies this far from the other or from zero.
+constexpr double kUsualSpread = 9;
+constexpr double kOpenEnd = 0x1p31 - 1;
+
+expr::Interval closed(expr::Interval valid) {
+  if (valid.low <= -kOpenEnd) valid.low = std::min(valid.high - kUsualSpread, 0.0);
+  if (valid.high >= kOpenEnd) valid.high = std::max(valid.low, 0.0) + kUsualSpread;
+  return valid;
+}
+
+bool is_fed_as_int8(const expr::Input& input) {
+  return input.features.front().type().cell() == expr::CellType::Int8;
+}
+
+expr::Interval whole_range(const expr::Input& input, std::int64_t document) {
+  if (input.element_type == ElementType::Bool) return {0, 1};
+  if (input.valid) return closed({std::ceil(input.valid->low), std::floor(input.valid->high)});
+  if (input.element_type == ElementType::UInt8) return {0, is_fed_as_int8(input) ? 127.0 : 255.0};
+  if (input.element_type == ElementType::Int8 || is_fed_as_int8(input)) return {-128, 127};
+  // Nothing is known, so some documents stay within what any mask, count or divisor allows.
+  if (document % 4 == 1) return {0, 1};
+  return {document % 4 == 3 ? 1.0 : 0.0, kUsualSpread};
+}
+
+void sample_integers(const expr::Input& input, std::int64_t document, Random& random,
+                     std::span<double> cells) {
+  const expr::Interval range = whole_range(input, document);
+  for (double& cell : cells) cell = random.whole_between(range.low, range.high);
+  // A mask that hides everything leaves nothing to compare.
+  if (range.low == 0 && range.high == 1 && cells.size() > 2) cells.front() = 1;
+}
+
+void sample_floats(const expr::Input& input, std::int64_t document, Random& random, std::span<double> cells) {
+  if (input.valid) {
+    const expr::Interval range = closed(*input.valid);
+    for (double& cell : cells) cell = random.between(range.low, range.high);
+    return;
+  }
+  // Some documents stay within the domain of a logarithm, a root or an arc sine.
+  const bool is_tame = document % 4 == 1;
+  for (double& cell : cells) cell = is_tame ? random.fraction() : random.bell();
+}
+
+std::vector<std::string> known_strings(const expr::Program& program) {
+  std::vector<expr::Expr> roots;
+  for (const expr::Output& output : program.outputs) {
+    if (output.value) roots.push_back(output.value);
+  }
+  std::vector<std::string> strings{"unseen"};
+  for (const expr::Expr node : expr::postorder(roots)) {
+    if (node.is(expr::Kind::String)) strings.push_back(node.name());
+  }
+  return strings;
+}
+
+Tensor sample_strings(const expr::Program& program, const Shape& shape, Random& random) {
+  const std::vector<std::string> choices = known_strings(program);
+  Tensor strings(ElementType::String, shape);
+  for (std::string& cell : strings.mutable_cells<std::string>()) {
+    cell =
+        choices[static_cast<std::size_t>(random.whole_between(0, static_cast<double>(choices.size() - 1)))];
+  }
+  return strings;
+}
+
+Tensor sample_numbers(const expr::Input& input, std::int64_t count, Random& random) {
+  Tensor numbers(ElementType::Double, stacked(count, input.shape));
+  const auto size = static_cast<std::size_t>(cell_count(input.shape));
+  const bool is_whole = !is_floating(input.element_type) || is_fed_as_int8(input);
+  const auto sample = is_whole ? sample_integers : sample_floats;
+  for (std::int64_t document = 0; document < count; ++document) {
+    sample(input, document, random,
+           numbers.mutable_cells<double>().subspan(static_cast<std::size_t>(document) * size, size));
+  }
+  return numbers.cast(input.element_type);
+}
+
+}  // namespace
+
+Documents sample_documents(const expr::Program& program, std::int64_t count, std::uint64_t seed) {
+  Random random(seed);
+  Documents documents{.count = count};
+  for (const expr::Input& input : program.inputs) {
+    documents.inputs.push_back(input.element_type == ElementType::String
+                                   ? sample_strings(program, stacked(count, input.shape), random)
+                                   : sample_numbers(input, count, random));
+  }
+  return as_stored(program, std::move(documents));
+}
+
+}  // namespace onnx2expr::verify

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "eval/evaluator.hpp"
+#include "graph/lower.hpp"
+
+namespace onnx2expr::verify {
+
+/// What is being verified.
+struct Subject {
+  const load::Model* model = nullptr;
+  const graph::Lowered* lowered = nullptr;
+  /// The program parsed back from the written text, and its evaluator.
+  const expr::Program* shipped = nullptr;
+  const eval::Evaluator* evaluator = nullptr;
+  bool is_optimized = true;
+
+  /// All the model's inputs, from one document's values for the program's.
+  std::map<std::string, Tensor> model_inputs(const std::vector<Tensor>& document) const {
+    std::map<std::string, Tensor> inputs = lowered->fixed_inputs;
+    for (std::size_t input = 0; input < document.size(); ++input) {
+      inputs.emplace(shipped->inputs[input].name, document[input]);
+    }
+    return inputs;
+  }
+};
+
+}  // namespace onnx2expr::verify

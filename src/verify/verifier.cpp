@@ -1,0 +1,269 @@
+#include "verify/verifier.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "expr/walk.hpp"
+#include "tensor/fail.hpp"
+#include "verify/diagnose.hpp"
+#include "verify/sample.hpp"
+
+namespace onnx2expr::verify {
+namespace {
+
+/// Enough to see each kind of sample, and few enough to keep a large model quick.
+constexpr std::int64_t kFewestSamples = 2;
+constexpr std::int64_t kMostSamples = 64;
+constexpr double kCellsToSample = 4e8;
+
+constexpr std::int64_t kNeighbours = 16;
+/// Eight of a float's last bits: about what a short sum loses.
+constexpr double kNudge = 0x1p-20;
+/// Rounding decides few documents. Past this share, the program is at fault.
+constexpr std::int64_t kDocumentsForEachUnstable = 100;
+constexpr std::int64_t kFewestUnstable = 2;
+
+std::int64_t sample_count(const expr::Program& program) {
+  std::vector<expr::Expr> roots;
+  for (const expr::Output& output : program.outputs) {
+    if (output.value) roots.push_back(output.value);
+  }
+  double cells = 1;
+  for (const expr::Expr node : expr::postorder(roots)) cells += static_cast<double>(node.type().cell_count());
+  return std::clamp(static_cast<std::int64_t>(kCellsToSample / cells), kFewestSamples, kMostSamples);
+}
+
+bool rejects_all(const Answers& answers) { return !std::ranges::contains(answers.rejections, ""); }
+
+/// Copies of one document, each with its floats moved by rounding errors of its own.
+Documents neighbours_of(const std::vector<Tensor>& document) {
+  std::minstd_rand engine;  // NOLINT(bugprone-random-generator-seed): reports must be repeatable
+  Documents neighbours{.count = kNeighbours};
+  for (const Tensor& input : document) {
+    if (!is_floating(input.element_type())) {
+      neighbours.inputs.push_back(input);
+      continue;
+    }
+    std::vector<double> cells;
+    for (std::int64_t neighbour = 0; neighbour < kNeighbours; ++neighbour) {
+      for (const double cell : input.to_doubles()) {
+        cells.push_back(cell * (1 + (kNudge * (static_cast<double>(engine() % 17) - 8) / 8)));
+      }
+    }
+    neighbours.inputs.push_back(Tensor::from_doubles(input.element_type(), {std::ssize(cells)}, cells));
+  }
+  return neighbours;
+}
+
+void require_pinned_values(const Rows& rows, const graph::Lowered& lowered) {
+  for (const auto& [name, value] : rows.other_inputs) {
+    const auto pinned = lowered.fixed_inputs.find(name);
+    if (pinned == lowered.fixed_inputs.end()) continue;
+    const std::string difference = first_difference(value, pinned->second, {});
+    if (!difference.empty()) {
+      fail(ErrorKind::BadData,
+           "{}: input '{}' is pinned to another value ({}); pin it to this one, or use other data",
+           rows.location(0), name, difference);
+    }
+  }
+}
+
+}  // namespace
+
+Verifier::Verifier(const Subject& subject)
+    : subject_(subject),
+      precision_(precision_of(subject.model->graph)),
+      reference_(subject),
+      with_reference_(make_side()) {}
+
+Verifier::Side Verifier::make_side() const {
+  Side side;
+  for (const expr::Output& output : subject_.shipped->outputs) {
+    side.tallies.emplace_back(output.name, cell_count(output.shape), precision_.of(output.element_type));
+  }
+  if (const auto& score = subject_.lowered->score_cell) {
+    side.tallies.emplace_back("score", 1,
+                              precision_.of(subject_.shipped->outputs[score->output].element_type));
+  }
+  return side;
+}
+
+void Verifier::add_samples(std::uint64_t seed) {
+  const expr::Program& plain = subject_.lowered->program;
+  const Rows samples{.documents = sample_documents(plain, sample_count(plain), seed), .source = "sample"};
+  Answers answers = reference_.run(samples.documents);
+  if (rejects_all(answers)) {
+    reference_.give_up(answers.rejections.front());
+    answers = reference_.run(samples.documents);
+  }
+  compare(samples, answers);
+}
+
+void Verifier::add(Rows rows) {
+  rows.documents = as_stored(*subject_.shipped, std::move(rows.documents));
+  require_pinned_values(rows, *subject_.lowered);
+  Answers answers = reference_.run(rows.documents);
+  const auto sampled = [&] {
+    return reference_.run(sample_documents(subject_.lowered->program, kFewestSamples, 0));
+  };
+  if (documents_ == 0 && rejects_all(answers) && rejects_all(sampled())) {
+    reference_.give_up(answers.rejections.front());
+    answers = reference_.run(rows.documents);
+  }
+  const auto rejection = std::ranges::find_if_not(answers.rejections, &std::string::empty);
+  if (rejection != answers.rejections.end()) {
+    fail(ErrorKind::BadData, "{}: these values are not valid for the model. ONNX Runtime says: {}",
+         rows.location(rejection - answers.rejections.begin()), *rejection);
+  }
+  compare(rows, answers);
+}
+
+void Verifier::compare(const Rows& rows, const Answers& answers) {
+  const expr::Program& program = *subject_.shipped;
+  const Columns actual = columns_of(program, evaluate(program, *subject_.evaluator, rows.documents));
+  const Columns& expected = answers.columns;
+  std::vector<Tally>& tallies = with_reference_.tallies;
+  for (std::size_t column = 0; column < tallies.size(); ++column) tallies[column].calibrate(expected[column]);
+  for (std::size_t output = 0; output < answers.conflicts.size(); ++output) {
+    if (!answers.conflicts[output].empty()) tallies[output].add_conflict(answers.conflicts[output]);
+  }
+
+  const std::int64_t most_looks =
+      kFewestUnstable + ((documents_ + rows.documents.count) / kDocumentsForEachUnstable);
+  for (std::int64_t row = 0; row < rows.documents.count; ++row) {
+    if (!answers.rejections[static_cast<std::size_t>(row)].empty()) continue;
+    ++documents_;
+    bool is_excused = false;
+    if (differs(actual, expected, row)) {
+      is_excused =
+          !first_mismatch_ && (is_tie(actual, expected, row) ||
+                               (++second_looks_ <= most_looks && is_unstable(rows, actual, expected, row)));
+      if (is_excused) ++unstable_documents_;
+      if (!is_excused && !first_mismatch_) {
+        first_mismatch_ = {rows.location(row), document_at(program.inputs, rows.documents, row)};
+      }
+    }
+    for (std::size_t column = 0; column < tallies.size(); ++column) {
+      Tally& tally = tallies[column];
+      tally.add(tally.part(actual[column], row), tally.part(expected[column], row), rows, row, is_excused);
+    }
+    const auto position = static_cast<std::size_t>(row);
+    if (program.score) with_reference_.rank_order.add(actual.back()[position], expected.back()[position]);
+  }
+  compare_with_expected(rows, actual);
+}
+
+void Verifier::compare_with_expected(const Rows& rows, const Columns& actual) {
+  const std::vector<Tensor> stored =
+      rows.read_expected_outputs ? rows.read_expected_outputs() : std::vector<Tensor>();
+  if (stored.empty() && rows.expected_scores.empty()) return;
+  if (stored.size() > subject_.shipped->outputs.size()) {
+    fail(ErrorKind::BadData, "{} has {} outputs, but the model has {}", rows.location(0), stored.size(),
+         subject_.shipped->outputs.size());
+  }
+  if (!with_expected_) with_expected_ = make_side();
+  const auto compare_column = [&](std::size_t column, const std::vector<double>& expected) {
+    Tally& tally = with_expected_->tallies[column];
+    tally.calibrate(expected);
+    for (std::int64_t row = 0; row < rows.documents.count; ++row) {
+      tally.add(tally.part(actual[column], row), tally.part(expected, row), rows, row);
+    }
+  };
+  for (std::size_t column = 0; column < stored.size(); ++column) {
+    const expr::Output& output = subject_.shipped->outputs[column];
+    const Tensor& expected = stored[column];
+    if (expected.size() == std::ssize(actual[column])) {
+      compare_column(column, numbers_of(expected, output.labels));
+    } else {
+      with_expected_->tallies[column].add_conflict(text("{} has shape {}, but the program has {}",
+                                                        rows.location(0), to_string(expected.shape()),
+                                                        to_string(output.shape)));
+    }
+  }
+  if (rows.expected_scores.empty()) return;
+  compare_column(actual.size() - 1, rows.expected_scores);
+  for (std::size_t row = 0; row < rows.expected_scores.size(); ++row) {
+    with_expected_->rank_order.add(actual.back()[row], rows.expected_scores[row]);
+  }
+}
+
+bool Verifier::differs(const Columns& actual, const Columns& expected, std::int64_t row) const {
+  for (std::size_t column = 0; column < actual.size(); ++column) {
+    const Tally& tally = with_reference_.tallies[column];
+    if (tally.mismatch(tally.part(actual[column], row), tally.part(expected[column], row))) return true;
+  }
+  return false;
+}
+
+/// Whether only a class label differs, between two classes whose scores are level.
+bool Verifier::is_tie(const Columns& actual, const Columns& expected, std::int64_t row) const {
+  bool has_level_classes = false;
+  for (std::size_t column = 0; column < subject_.shipped->outputs.size(); ++column) {
+    const expr::Output& output = subject_.lowered->program.outputs[column];
+    const Tally& tally = with_reference_.tallies[column];
+    const std::span<const double> values = tally.part(expected[column], row);
+    if (!is_floating(output.element_type) && values.size() == 1) continue;
+    if (tally.mismatch(tally.part(actual[column], row), values)) return false;
+    if (output.labels.size() < 2 || values.size() != output.labels.size()) continue;
+    const double best = std::ranges::max(values);
+    has_level_classes |=
+        std::ranges::count_if(values, [&](double value) { return tally.allows(value, best); }) > 1;
+  }
+  return has_level_classes;
+}
+
+/// Whether rounding errors in the inputs move the reference as far as the program is from it.
+bool Verifier::is_unstable(const Rows& rows, const Columns& actual, const Columns& expected,
+                           std::int64_t row) const {
+  if (precision_.has_trees) return false;
+  const Answers nearby =
+      reference_.run(neighbours_of(document_at(subject_.shipped->inputs, rows.documents, row)));
+  for (std::size_t column = 0; column < actual.size(); ++column) {
+    const Tally& tally = with_reference_.tallies[column];
+    const std::span<const double> got = tally.part(actual[column], row);
+    const std::span<const double> wanted = tally.part(expected[column], row);
+    for (std::size_t cell = 0; cell < got.size(); ++cell) {
+      bool is_reached = tally.allows(got[cell], wanted[cell]);
+      for (std::int64_t neighbour = 0; neighbour < kNeighbours && !is_reached; ++neighbour) {
+        const double moved = tally.part(nearby.columns[column], neighbour)[cell];
+        is_reached = std::fabs(got[cell] - wanted[cell]) <= 2 * std::fabs(moved - wanted[cell]);
+      }
+      if (!is_reached) return false;
+    }
+  }
+  return true;
+}
+
+Report Verifier::finish(bool wants_reproducer) {
+  const auto agreement_of = [](Side& side) {
+    Agreement agreement{.rank_order = side.rank_order.agreement()};
+    for (const Tally& tally : side.tallies) {
+      const Comparison& comparison = tally.comparison();
+      if (comparison.values > 0 || !comparison.conflict.empty()) agreement.comparisons.push_back(comparison);
+    }
+    return agreement;
+  };
+  Report report{.documents = documents_,
+                .reference = reference_.name(),
+                .why_not_onnx_runtime = reference_.why_not_onnx_runtime(),
+                .relative_tolerance = precision_.floats.relative,
+                .absolute_tolerance = precision_.floats.absolute,
+                .unstable_documents = unstable_documents_,
+                .with_reference = agreement_of(with_reference_)};
+  if (with_expected_) report.with_expected = agreement_of(*with_expected_);
+
+  const auto is_all_nan = [](const Comparison& comparison) { return comparison.nans == comparison.values; };
+  if (!report.with_reference.matches() || (report.with_expected && !report.with_expected->matches())) {
+    report.verdict = Verdict::Mismatch;
+  } else if (documents_ > 0 && std::ranges::none_of(report.with_reference.comparisons, is_all_nan)) {
+    report.verdict = Verdict::Verified;
+  }
+  if (first_mismatch_ && reference_.is_onnx_runtime()) {
+    report.fault = diagnose(subject_, first_mismatch_->inputs, wants_reproducer);
+    if (report.fault) report.fault->difference.document = first_mismatch_->location;
+  }
+  return report;
+}
+
+}  // namespace onnx2expr::verify

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "onnx2expr/report.hpp"
+#include "verify/compare.hpp"
+#include "verify/reference.hpp"
+
+namespace onnx2expr::verify {
+
+/// Compares the shipped program with the reference, a block of documents at a time.
+class Verifier {
+ public:
+  explicit Verifier(const Subject& subject);
+
+  /// Adds seeded documents, and ones aimed at the model's branches.
+  void add_samples(std::uint64_t seed);
+  /// Adds the user's documents. One that ONNX Runtime rejects is an error.
+  void add(Rows rows);
+  Report finish(bool wants_reproducer);
+
+ private:
+  struct Side {
+    std::vector<Tally> tallies;
+    RankOrder rank_order;
+  };
+  struct Suspect {
+    std::string location;
+    std::vector<Tensor> inputs;
+  };
+
+  Side make_side() const;
+  void compare(const Rows& rows, const Answers& answers);
+  void compare_with_expected(const Rows& rows, const Columns& actual);
+  bool differs(const Columns& actual, const Columns& expected, std::int64_t row) const;
+  bool is_unstable(const Rows& rows, const Columns& actual, const Columns& expected, std::int64_t row) const;
+  bool is_tie(const Columns& actual, const Columns& expected, std::int64_t row) const;
+
+  Subject subject_;
+  Precision precision_;
+  Reference reference_;
+  Side with_reference_;
+  std::optional<Side> with_expected_;
+  std::int64_t documents_ = 0;
+  std::int64_t second_looks_ = 0;
+  std::int64_t unstable_documents_ = 0;
+  std::optional<Suspect> first_mismatch_;
+};
+
+}  // namespace onnx2expr::verify
