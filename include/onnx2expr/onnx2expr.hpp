@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnx2expr/data.hpp"
+#include "onnx2expr/error.hpp"
+#include "onnx2expr/options.hpp"
+#include "onnx2expr/package.hpp"
+#include "onnx2expr/profile.hpp"
+#include "onnx2expr/report.hpp"
+#include "onnx2expr/tensor.hpp"
+
+/// Every function here reports a failure as an Error, and none prints or exits.
+namespace onnx2expr {
+
+struct CompileOptions {
+  ModelOptions model;
+  /// With no name, the profile takes that of the model's file.
+  ProfileOptions profile{.name = ""};
+  /// Where the program is to be written, if that is known. Without it, the profile holds its own constants.
+  std::optional<PackageOptions> package;
+  /// Compares the written text with ONNX Runtime on seeded inputs, and throws if they differ.
+  bool verify = true;
+};
+
+struct VerifyOptions {
+  /// Documents in files, in memory (as for `Program::evaluate`), or both. With neither, seeded ones are used.
+  DataOptions data;
+  NamedTensors inputs;
+  std::uint64_t seed = 0;
+  /// On a mismatch, the folder to write the smallest model and input that still show it to.
+  std::string reproducer;
+};
+
+/// A compiled model. Copies share it, and several threads may use one at once.
+class Program {
+ public:
+  struct State;
+  explicit Program(std::shared_ptr<const State> state);
+
+  /// The functions, constants and inputs; its `text()` is the rank profile.
+  const RankProfile& profile() const;
+  /// What the user should know before deploying.
+  const std::vector<std::string>& notes() const;
+  /// What `compile` found, unless it was told not to verify.
+  const std::optional<Report>& verification() const;
+
+  /// Writes all the files of an application package, or changes nothing. The manifest also goes to
+  /// `manifest_path`, if given. Returns further notes.
+  std::vector<std::string> write(const PackageOptions& package, const std::string& manifest_path = "") const;
+  void write_manifest(const std::string& path) const;
+
+  /// Compares the written text with ONNX Runtime. A mismatch is a verdict, not an Error.
+  Report verify(const VerifyOptions& options = {}) const;
+
+  /// Evaluates the written text, with one tensor for each of `profile().inputs`. An input whose leading axis
+  /// is N where the program has 1 holds N documents, and all share the other inputs. 0 threads is all cores.
+  Results evaluate(std::span<const Tensor> inputs, int threads = 0) const;
+  /// The same, by input name or by feature. Values convert to the input's element type, and any input may
+  /// hold N documents along an added leading axis.
+  Results evaluate(const NamedTensors& inputs, int threads = 0) const;
+  /// Evaluates files, and hands over each block of documents in order.
+  void evaluate(const DataOptions& data, const std::function<void(const Block&)>& take,
+                int threads = 0) const;
+
+  /// Random values that are valid for the model, by input name, with N documents laid out as in Results.
+  NamedTensors sample_inputs(std::int64_t documents = 1, std::uint64_t seed = 0) const;
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+Program compile(const std::string& model_path, const CompileOptions& options = {});
+/// From the bytes of a model that has no external data.
+Program compile_bytes(std::string model, const CompileOptions& options = {});
+
+/// A program that was written earlier. It can be evaluated, but not verified or written again.
+/// `name` picks one of several models in the package, as "NAME" or "SCHEMA.NAME".
+Program open_package(const std::string& directory, const std::string& name = "");
+
+/// Writes all the blocks' documents as `output_N.pb`, the files of an ONNX test-data folder.
+void save_outputs(const RankProfile& profile, std::span<const Block> blocks, const std::string& directory);
+
+/// The value of one ranking expression as a Vespa literal, such as "tensor(x[2]):[1,2]". `features` has an
+/// expression for each name that it uses.
+std::string evaluate_expression(std::string_view expression,
+                                const std::map<std::string, std::string>& features = {});
+
+struct Operator {
+  std::string domain;
+  std::string name;
+  bool supported = false;
+  /// For an operator that is not supported: why, and what to do.
+  std::string note;
+};
+
+/// By domain and name.
+std::vector<Operator> operators();
+/// The same as a Markdown page.
+std::string operators_page();
+
+std::string_view version();
+
+}  // namespace onnx2expr

@@ -1,0 +1,137 @@
+#include <filesystem>
+#include <new>
+#include <utility>
+
+#include "api/state.hpp"
+#include "emit/package.hpp"
+#include "emit/read_back.hpp"
+#include "load/context.hpp"
+#include "load/file.hpp"
+#include "ops/ops.hpp"
+#include "opt/optimize.hpp"
+
+namespace onnx2expr {
+namespace {
+
+using DeclaredTypes = std::map<std::string, std::string>;
+
+/// Lowers with the types that the user's application gives to the bound features.
+graph::Lowered lower_for_application(const load::Model& model, ModelOptions options,
+                                     const DeclaredTypes& declared) {
+  for (auto& [input, binding] : options.inputs) {
+    if (binding.type.empty() && declared.contains(binding.feature))
+      binding.type = declared.at(binding.feature);
+  }
+  graph::Lowered lowered = ops::lower_in_detail(model, options);
+
+  // The names of the default attributes are known only now.
+  bool is_retyped = false;
+  for (const expr::Input& input : lowered.program.inputs) {
+    if (options.inputs.contains(input.name) || options.features.contains(input.name)) continue;
+    const expr::Expr feature = input.features.front();
+    const auto type = declared.find(feature.name());
+    if (input.features.size() > 1 || type == declared.end() || type->second == to_string(feature.type()))
+      continue;
+    options.inputs[input.name] = {feature.name(), type->second};
+    is_retyped = true;
+  }
+  return is_retyped ? ops::lower_in_detail(model, options) : std::move(lowered);
+}
+
+std::string score_choices_note(const RankProfile& profile, const std::vector<std::string>& choices) {
+  std::string list;
+  for (const std::string& choice : choices) list += text("{}--score '{}'", list.empty() ? "" : ", ", choice);
+  return text(
+      "the model implies no single score, so '{}' only has functions for other profiles to inherit{}{}",
+      profile.name, list.empty() ? "" : ". To rank by it, choose one: ", list);
+}
+
+void build(Program::State& state) {
+  Compilation& stages = state.compilation.value();  // NOLINT(bugprone-unchecked-optional-access)
+  const CompileOptions& options = stages.options;
+  const DeclaredTypes declared =
+      options.package ? emit::declared_types(options.profile, *options.package) : DeclaredTypes();
+  stages.lowered = lower_for_application(*stages.model, options.model, declared);
+  stages.optimized = options.model.optimize ? opt::optimize(stages.lowered.program) : stages.lowered.program;
+  emit::Emitted emitted = options.package ? emit::emit(stages.optimized, options.profile, *options.package)
+                                          : emit::emit(stages.optimized, options.profile);
+  stages.function_values = std::move(emitted.values);
+  state.profile = std::move(emitted.profile);
+  for (const load::ValueInfo& input : stages.model->graph.inputs)
+    state.profile.onnx_inputs.push_back(input.name);
+
+  state.notes = stages.lowered.notes;
+  state.notes.append_range(state.profile.notes);
+  if (state.profile.score.empty() && !state.profile.stateless) {
+    state.notes.push_back(score_choices_note(state.profile, stages.lowered.score_choices));
+  }
+}
+
+template <class Work>
+Program within_memory(const std::string& what, const Work& work) {
+  try {
+    return work();
+  } catch (const std::bad_alloc&) {
+    fail(ErrorKind::Limit, "{} needs more memory than is available; use smaller sizes or a larger machine",
+         what);
+  }
+}
+
+}  // namespace
+
+Program compile_model(const std::shared_ptr<const load::Model>& model, CompileOptions options) {
+  if (options.profile.name.empty()) {
+    const std::string stem = std::filesystem::path(model->path).stem();
+    options.profile.name = stem.empty() ? ProfileOptions().name : profile_name_from(stem);
+  }
+  const auto state = std::make_shared<Program::State>();
+  const bool verifies = options.verify;
+  state->compilation = {.model = model, .options = std::move(options)};
+  const auto work = [&] {
+    build(*state);
+    if (!verifies) return;
+    const Report& report = state->verification.emplace(Program(state).verify());
+    if (report.verdict == Verdict::Mismatch) {
+      fail(ErrorKind::Mismatch,
+           "{}Nothing was written. `verify --reproducer DIR` saves a small model that shows this.",
+           report.text());
+    }
+  };
+  model->path.empty() ? work() : load::in_context([&] { return model->path; }, work);
+  return Program(state);
+}
+
+Program compile(const std::string& model_path, const CompileOptions& options) {
+  return within_memory(model_path, [&] {
+    return compile_model(std::make_shared<const load::Model>(load::load_file(model_path)), options);
+  });
+}
+
+Program compile_bytes(std::string model, const CompileOptions& options) {
+  return within_memory("the model", [&] {
+    return compile_model(std::make_shared<const load::Model>(load::load_bytes(std::move(model))), options);
+  });
+}
+
+Program open_package(const std::string& directory, const std::string& name) {
+  return within_memory(directory, [&] {
+    emit::StoredModel stored = emit::read_package(directory, name);
+    const auto state = std::make_shared<Program::State>();
+    state->profile = std::move(stored.profile);
+    state->set_shipped(stored.program);
+    return Program(state);
+  });
+}
+
+std::vector<Operator> operators() {
+  std::vector<Operator> list;
+  for (const ops::OperatorInfo& info : ops::list_operators())
+    list.push_back({info.domain, info.name, info.supported, info.note});
+  return list;
+}
+
+std::string operators_page() { return ops::operators_page(); }
+
+std::string_view version() { return ONNX2EXPR_VERSION; }
+
+}  // namespace onnx2expr

@@ -1,0 +1,46 @@
+#include "eval/evaluator.hpp"
+#include "expr/parse.hpp"
+#include "load/context.hpp"
+#include "onnx2expr/onnx2expr.hpp"
+
+namespace onnx2expr {
+namespace {
+
+std::string nested_cells(const Tensor& value, int axis, std::int64_t& offset) {
+  if (axis == value.rank()) {
+    const double cell = value.at(offset++);
+    return value.element_type() == ElementType::Double ? text("{}", cell)
+                                                       : text("{}", static_cast<float>(cell));
+  }
+  std::string cells = "[";
+  for (std::int64_t position = 0; position < value.shape()[axis]; ++position) {
+    if (position > 0) cells += ',';
+    cells += nested_cells(value, axis + 1, offset);
+  }
+  return cells + "]";
+}
+
+}  // namespace
+
+std::string evaluate_expression(std::string_view expression,
+                                const std::map<std::string, std::string>& features) {
+  expr::Pool pool;
+  std::map<std::string, expr::Expr> values;
+  const expr::Resolver resolve = [&](const std::string& name) {
+    const auto definition = features.find(name);
+    if (definition == features.end()) return expr::Expr();
+    const auto [value, is_new] = values.emplace(name, expr::Expr());
+    if (is_new) {
+      value->second = load::in_context([&] { return name; },
+                                       [&] { return expr::parse(pool, definition->second, resolve); });
+    }
+    if (!value->second) fail(ErrorKind::BadExpression, "'{}' is defined by itself", name);
+    return value->second;
+  };
+  const expr::Expr root = expr::parse(pool, expression, resolve);
+  std::int64_t offset = 0;
+  const std::string cells = nested_cells(eval::evaluate(root), 0, offset);
+  return root.is_scalar() ? cells : to_string(root.type()) + ":" + cells;
+}
+
+}  // namespace onnx2expr

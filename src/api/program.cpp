@@ -1,0 +1,154 @@
+#include <filesystem>
+#include <utility>
+
+#include "api/state.hpp"
+#include "emit/package.hpp"
+#include "emit/read_back.hpp"
+#include "emit/transaction.hpp"
+#include "load/file.hpp"
+#include "tensor/fail.hpp"
+#include "verify/data/data.hpp"
+#include "verify/sample.hpp"
+#include "verify/verifier.hpp"
+
+namespace onnx2expr {
+namespace {
+
+void write_files(const std::string& directory, const std::map<std::string, std::string>& files) {
+  emit::Transaction transaction;
+  transaction.open(directory);
+  for (const auto& [name, contents] : files) transaction.put(name, contents);
+  transaction.commit();
+}
+
+void require_unused(const std::string& directory) {
+  std::error_code error;
+  if (std::filesystem::exists(directory, error) && !std::filesystem::is_empty(directory, error)) {
+    fail(ErrorKind::BadOption, "{} is not empty; give a new folder for the reproducer", directory);
+  }
+}
+
+Results evaluate_documents(const Program::State::Shipped& shipped, const verify::Documents& documents,
+                           int threads) {
+  const expr::Program& program = shipped.program;
+  eval::Results results =
+      verify::evaluate(program, shipped.evaluator, verify::as_stored(program, documents), threads);
+  for (std::size_t output = 0; output < program.outputs.size(); ++output) {
+    Tensor& values = results.outputs[output];
+    values = values.reshaped(verify::batched(documents.count, program.outputs[output].shape));
+  }
+  return {std::move(results.outputs), std::move(results.scores)};
+}
+
+}  // namespace
+
+const Program::State::Shipped& Program::State::shipped() const {
+  std::call_once(shipped_once_, [&] {
+    const expr::Program program = emit::read_back(profile);
+    shipped_ = std::make_unique<Shipped>(program, eval::Evaluator(program));
+  });
+  return *shipped_;
+}
+
+void Program::State::set_shipped(const expr::Program& program) {
+  std::call_once(shipped_once_,
+                 [&] { shipped_ = std::make_unique<Shipped>(program, eval::Evaluator(program)); });
+}
+
+const Compilation& Program::State::require_compilation(std::string_view action) const {
+  if (!compilation)
+    fail(ErrorKind::BadOption, "a package does not hold its ONNX model; to {} it, compile the model", action);
+  return *compilation;
+}
+
+Program::Program(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+
+const RankProfile& Program::profile() const { return state_->profile; }
+const std::vector<std::string>& Program::notes() const { return state_->notes; }
+const std::optional<Report>& Program::verification() const { return state_->verification; }
+
+std::vector<std::string> Program::write(const PackageOptions& package,
+                                        const std::string& manifest_path) const {
+  const Compilation& stages = state_->require_compilation("write");
+  const std::optional<PackageOptions>& planned = stages.options.package;
+  if (planned && planned->directory == package.directory && planned->schema == package.schema &&
+      planned->constants == package.constants) {
+    return emit::write_package(state_->profile, package, manifest_path);
+  }
+  // The application's types and the constants' format change the text, so it is made and verified anew.
+  CompileOptions options = stages.options;
+  options.package = package;
+  return emit::write_package(compile_model(stages.model, options).profile(), package, manifest_path);
+}
+
+void Program::write_manifest(const std::string& path) const {
+  emit::write_file(path, state_->profile.manifest());
+}
+
+Report Program::verify(const VerifyOptions& options) const {
+  const Compilation& stages = state_->require_compilation("verify");
+  if (!options.reproducer.empty()) require_unused(options.reproducer);
+  const State::Shipped& shipped = state_->shipped();
+  const std::scoped_lock lock(state_->compilation_mutex);
+  verify::Verifier verifier({.model = stages.model.get(),
+                             .lowered = &stages.lowered,
+                             .shipped = &shipped.program,
+                             .evaluator = &shipped.evaluator,
+                             .is_optimized = stages.options.model.optimize});
+  if (!options.inputs.empty()) verifier.add(verify::rows_from(profile(), options.inputs, options.data));
+  if (!options.data.paths.empty()) {
+    verify::read_data(profile(), options.data, 0, [&](const verify::Rows& rows) { verifier.add(rows); });
+  } else if (options.inputs.empty()) {
+    verifier.add_samples(options.seed);
+  }
+  Report report = verifier.finish(!options.reproducer.empty());
+  if (report.fault && !options.reproducer.empty()) write_files(options.reproducer, report.fault->reproducer);
+  return report;
+}
+
+Results Program::evaluate(std::span<const Tensor> inputs, int threads) const {
+  eval::Results results = state_->shipped().evaluator.run(inputs, threads);
+  return {std::move(results.outputs), std::move(results.scores)};
+}
+
+Results Program::evaluate(const NamedTensors& inputs, int threads) const {
+  return evaluate_documents(state_->shipped(), verify::rows_from(profile(), inputs).documents, threads);
+}
+
+void Program::evaluate(const DataOptions& data, const std::function<void(const Block&)>& take,
+                       int threads) const {
+  const State::Shipped& shipped = state_->shipped();
+  verify::read_data(profile(), data, threads, [&](const verify::Rows& rows) {
+    take({rows.documents.count, evaluate_documents(shipped, rows.documents, threads), rows.ids});
+  });
+}
+
+NamedTensors Program::sample_inputs(std::int64_t documents, std::uint64_t seed) const {
+  const expr::Program& program = state_->shipped().program;
+  const verify::Documents samples = verify::sample_documents(program, documents, seed);
+  NamedTensors inputs;
+  for (std::size_t position = 0; position < program.inputs.size(); ++position) {
+    const expr::Input& input = program.inputs[position];
+    inputs.emplace(input.name, samples.inputs[position].reshaped(verify::batched(documents, input.shape)));
+  }
+  return inputs;
+}
+
+void save_outputs(const RankProfile& profile, std::span<const Block> blocks, const std::string& directory) {
+  std::int64_t documents = 0;
+  for (const Block& block : blocks) documents += block.documents;
+  std::map<std::string, std::string> files;
+  for (std::size_t position = 0; position < profile.outputs.size(); ++position) {
+    const RankProfile::Output& output = profile.outputs[position];
+    Tensor all(output.element_type, verify::batched(documents, output.shape));
+    std::int64_t filled = 0;
+    for (const Block& block : blocks) {
+      verify::copy_cells(block.results.outputs[position], all, filled);
+      filled += block.results.outputs[position].size();
+    }
+    files[text("output_{}.pb", position)] = load::serialize(output.onnx, all);
+  }
+  write_files(directory, files);
+}
+
+}  // namespace onnx2expr

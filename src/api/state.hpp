@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "emit/emit.hpp"
+#include "eval/evaluator.hpp"
+#include "graph/lower.hpp"
+#include "onnx2expr/onnx2expr.hpp"
+
+namespace onnx2expr {
+
+/// Each stage on the way from a model to its profile.
+struct Compilation {
+  std::shared_ptr<const load::Model> model;
+  CompileOptions options;
+  graph::Lowered lowered;
+  expr::Program optimized;
+  /// The value of each of the profile's functions, in the pool of `optimized`.
+  std::vector<expr::Expr> function_values;
+};
+
+struct Program::State {
+  RankProfile profile;
+  std::vector<std::string> notes;
+  std::optional<Report> verification;
+  /// Empty for a program that was read from a package.
+  std::optional<Compilation> compilation;
+  /// Held by whatever may add nodes to the compilation's pools.
+  mutable std::mutex compilation_mutex;
+
+  struct Shipped {
+    expr::Program program;
+    eval::Evaluator evaluator;
+  };
+  /// Parsed from the profile's text on first use.
+  const Shipped& shipped() const;
+  void set_shipped(const expr::Program& program);
+  /// Throws for a program that was read from a package. `action` says what needs the model.
+  const Compilation& require_compilation(std::string_view action) const;
+
+ private:
+  mutable std::once_flag shipped_once_;
+  mutable std::unique_ptr<Shipped> shipped_;
+};
+
+Program compile_model(const std::shared_ptr<const load::Model>& model, CompileOptions options);
+
+}  // namespace onnx2expr

@@ -1,0 +1,235 @@
+#include "arguments.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <filesystem>
+#include <numeric>
+
+#include "onnx2expr/onnx2expr.hpp"
+
+namespace onnx2expr::cli {
+namespace {
+
+/// An option that may be given many times, with one value each time.
+CLI::Option* add_list(CLI::App& command, const std::string& name, Texts& values, const std::string& form,
+                      const std::string& help) {
+  return command.add_option(name, values, help)->allow_extra_args(false)->option_text(form);
+}
+
+CLI::Option* add_text(CLI::App& command, const std::string& name, std::string& value, const std::string& form,
+                      const std::string& help) {
+  const auto is_filled = [](const std::string& text) { return text.empty() ? "the value is empty" : ""; };
+  return command.add_option(name, value, help)->option_text(form)->check(is_filled);
+}
+
+CLI::Option* add_choice(CLI::App& command, const std::string& name, std::string& value, const Texts& choices,
+                        const std::string& help) {
+  return add_text(command, name, value, CLI::detail::join(choices, "|"), help)->check(CLI::IsMember(choices));
+}
+
+CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help,
+                      const Texts& examples) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  std::string footer = "EXAMPLES:";
+  for (const std::string& example : examples) footer += "\n  onnx2expr " + example;
+  command.footer(footer);
+  return command;
+}
+
+void add_model_options(CLI::App& command, Arguments& to) {
+  add_text(command, "model", to.path, "MODEL.onnx", "The ONNX model")->required();
+  command.option_defaults()->group("MODEL OPTIONS");
+  add_list(command, "--dim", to.dims, "NAME=N", "The size of a symbolic dimension");
+  add_list(command, "--shape", to.shapes, "INPUT=1,50", "An input's whole shape");
+  add_list(command, "--pin", to.pins, "INPUT=2,3|@FILE", "Fix an input's value; the file is .pb or .npy");
+  add_list(command, "--input", to.inputs, "INPUT=FEATURE[:TYPE]",
+           "What feeds an input: attribute(..), query(..), constant(..) or a function");
+  add_list(command, "--features", to.features, "INPUT=@FILE",
+           "A scalar feature for each column, one on each line");
+  add_text(command, "--score", to.score, "OUTPUT[:INDEX|=LABEL]",
+           "The output, and its cell or class, to rank by");
+  add_list(command, "--match-feature", to.match_features, "NODE", "Show a node's value in results");
+  add_text(command, "--name", to.name, "NAME", "The profile's name and prefix; by default the file's");
+  command.add_option("-O", to.optimization, "-O0 writes one plain function for each node")
+      ->option_text("0|1")
+      ->check(CLI::Range(0, 1));
+}
+
+void add_data_options(CLI::App& command, Arguments& to) {
+  command.option_defaults()->group("DATA OPTIONS");
+  CLI::Option* data = add_list(command, "--data", to.data, "PATH",
+                               "ONNX test data, .npy, .npz, CSV, TSV, a Vespa feed or a query result");
+  add_list(command, "--query", to.query, "NAME=1,2|@FILE",
+           "A value for all documents; @FILE alone is a Vespa query body")
+      ->needs(data);
+  command.add_flag("--decimal-comma", to.decimal_comma, "The table writes 1.5 as 1,5")->needs(data);
+}
+
+void add_compile(CLI::App& app, Arguments& to) {
+  CLI::App& command =
+      add_command(app, "compile", "Write a model as a rank profile, and verify the written text",
+                  {"compile ranker.onnx", "compile ranker.onnx -o app --input 'user=query(user)'",
+                   "compile trees.onnx -o app --schema item --features input=@features.txt --phase second"});
+  CLI::Option* output = add_text(command, "-o,--output", to.output, "DIR",
+                                 "Write an application package, and not standard output");
+  add_text(command, "--schema", to.schema, "NAME", "Add to this schema of the application in DIR")
+      ->needs(output);
+  add_choice(command, "--constants", to.constants, {"json", "lz4", "tbf"}, "The format of constant files")
+      ->needs(output);
+  add_text(command, "--manifest", to.manifest, "FILE", "Also write the program as JSON");
+  command.add_flag("--no-verify", to.no_verify, "Skip the comparison with ONNX Runtime");
+  add_model_options(command, to);
+  command.option_defaults()->group("PROFILE OPTIONS");
+  add_choice(command, "--phase", to.phase, {"first", "second", "global"},
+             "The phase that ranks by the model");
+  command.add_option("--rerank-count", to.rerank_count, "Hits that the second or global phase scores")
+      ->option_text("N")
+      ->check(CLI::Range(1, INT32_MAX));
+  add_list(command, "--inherits", to.inherits, "PROFILE", "A profile to inherit")->delimiter(',');
+  command.add_flag("--stateless", to.stateless, "Write a .model file for stateless model evaluation");
+}
+
+void add_verify(CLI::App& app, Arguments& to) {
+  CLI::App& command =
+      add_command(app, "verify", "Compare a model's expressions with ONNX Runtime, or with expected scores",
+                  {"verify ranker.onnx", "verify ranker.onnx --data rows.csv --expect prediction",
+                   "verify ranker.onnx --data result.json --query @query.json --expect relevance"});
+  command.add_flag("--json", to.json, "Print the report as JSON");
+  add_text(command, "--reproducer", to.reproducer, "DIR",
+           "On a mismatch, save the smallest model and input that show it");
+  CLI::Option* seed = command.add_option("--seed", to.seed, "The seed for random inputs")->option_text("N");
+  add_data_options(command, to);
+  add_text(command, "--expect", to.expect, "COLUMN", "The column or field with the scores to expect")
+      ->needs("--data");
+  seed->excludes("--data");
+  add_model_options(command, to);
+}
+
+void add_eval(CLI::App& app, Arguments& to) {
+  CLI::App& command = add_command(
+      app, "eval", "Score documents with a written package, or evaluate one expression",
+      {"eval app --data rows.csv -o scores.csv", "eval app --data feed.jsonl --query 'query(user)=0.5,1'",
+       "eval -e 'reduce(a * a, sum)' --let 'a=tensor(x[2]):[3,4]'"});
+  CLI::Option* package = add_text(command, "package", to.path, "DIR", "A package that compile wrote");
+  add_text(command, "-o,--output", to.output, "FILE", "Write the scores here, and not to standard output")
+      ->needs(package);
+  add_choice(command, "--format", to.format, {"csv", "jsonl", "npy"},
+             "By default from the file's extension, or csv")
+      ->needs(package);
+  command.add_flag("--outputs", to.all_outputs, "Write each output's cells as well as the score")
+      ->needs(package);
+  add_text(command, "--save", to.save, "DIR", "Write the outputs as output_N.pb")->needs(package);
+  add_text(command, "--name", to.name, "[SCHEMA.]NAME", "The model, if the package has several")
+      ->needs(package);
+  command.add_option("--threads", to.threads, "By default one for each core")
+      ->option_text("N")
+      ->check(CLI::Range(1, INT32_MAX));
+  CLI::Option* expression =
+      command.add_option("-e,--expression", to.expression, "Evaluate this ranking expression")
+          ->option_text("TEXT")
+          ->excludes(package);
+  add_list(command, "--let", to.definitions, "NAME=EXPRESSION", "Define a name for -e")->needs(expression);
+  add_data_options(command, to);
+  add_text(command, "--id", to.id, "COLUMN", "The column or field to copy beside each score")
+      ->needs("--data");
+  package->needs("--data");
+  expression->excludes("--data");
+}
+
+void add_ops(CLI::App& app, Arguments& to) {
+  CLI::App& command =
+      add_command(app, "ops", "List the operators that can be compiled, and why others cannot",
+                  {"ops", "ops | grep Gather"});
+  command.add_flag("--markdown", to.markdown, "Print the list as a Markdown page");
+}
+
+std::size_t edit_distance(const std::string& left, const std::string& right) {
+  std::vector<std::size_t> row(right.size() + 1);
+  std::ranges::iota(row, 0);
+  for (const char letter : left) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t column = 1; column < row.size(); ++column) {
+      const std::size_t replaced = diagonal + (letter == right[column - 1] ? 0 : 1);
+      diagonal = row[column];
+      row[column] = std::min({replaced, row[column] + 1, row[column - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+std::string suggestion(const std::string& typed, const Texts& known) {
+  const auto distance = [&](const std::string& name) {
+    return name.starts_with(typed) ? 1 : edit_distance(typed, name);
+  };
+  const std::string& closest = *std::ranges::min_element(known, {}, distance);
+  return distance(closest) <= 2 ? "; did you mean '" + closest + "'?" : "";
+}
+
+/// A first word that is no command is a model, or an option, for `compile`.
+void supply_command(const CLI::App& app, Texts& words) {
+  Texts commands{"--help", "-h", "--version"};
+  for (const CLI::App* command : app.get_subcommands({})) commands.push_back(command->get_name());
+  if (words.empty()) throw UsageError("expected a command or a model\n\n" + app.help());
+  if (words.front() == "help") words = words.size() > 1 ? Texts{words[1], "--help"} : Texts{"--help"};
+  if (std::ranges::contains(commands, words.front())) return;
+  std::error_code error;
+  const bool is_model =
+      words.front().find_first_of("./") != std::string::npos || std::filesystem::exists(words.front(), error);
+  if (!is_model && (!words.front().starts_with('-') || words.size() == 1)) {
+    throw UsageError("'" + words.front() + "' is neither a command nor a model file" +
+                     suggestion(words.front(), commands));
+  }
+  words.insert(words.begin(), "compile");
+}
+
+void refuse_unknown_words(const CLI::App& command) {
+  const Texts words = command.remaining();
+  if (words.empty()) return;
+  const auto option =
+      std::ranges::find_if(words, [](const std::string& word) { return word.starts_with('-'); });
+  if (option == words.end()) throw UsageError("unexpected argument '" + words.front() + "'");
+  Texts known;
+  for (const CLI::Option* other : command.get_options()) {
+    for (const std::string& name : other->get_lnames()) known.push_back("--" + name);
+  }
+  const std::string typed = option->substr(0, option->find('='));
+  throw UsageError(command.get_name() + " has no option '" + typed + "'" + suggestion(typed, known));
+}
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(Texts words) {
+  Arguments arguments;
+  CLI::App app("Compiles ONNX models to Vespa ranking expressions.", "onnx2expr");
+  app.allow_extras();
+  app.require_subcommand(1);
+  app.set_version_flag("--version", "onnx2expr " + std::string(version()));
+  app.get_formatter()->column_width(34);
+  app.get_formatter()->enable_footer_formatting(false);
+  add_compile(app, arguments);
+  add_verify(app, arguments);
+  add_eval(app, arguments);
+  add_ops(app, arguments);
+  app.footer("`onnx2expr MODEL.onnx` means compile. `onnx2expr COMMAND --help` has options and examples.");
+
+  supply_command(app, words);
+  std::ranges::reverse(words);
+  std::string failure;
+  try {
+    app.parse(words);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    failure = error.what();
+  }
+  // A mistyped option explains other failures, so it comes first.
+  for (const CLI::App* command : app.get_subcommands()) {
+    refuse_unknown_words(*command);
+    arguments.command = command->get_name();
+  }
+  if (!failure.empty()) throw UsageError(failure + "; see onnx2expr " + arguments.command + " --help");
+  return arguments;
+}
+
+}  // namespace onnx2expr::cli

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace onnx2expr::cli {
+
+/// The command line itself is wrong.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+using Texts = std::vector<std::string>;
+
+/// The command line, as typed. Each `Texts` holds one value for each use of its option.
+struct Arguments {
+  std::string command;
+  /// The model, or the package for `eval`.
+  std::string path;
+
+  Texts dims;
+  Texts shapes;
+  Texts pins;
+  Texts inputs;
+  Texts features;
+  Texts match_features;
+  std::string score;
+  std::string name;
+  int optimization = 1;
+
+  std::string phase = "first";
+  int rerank_count = 0;
+  Texts inherits;
+  bool stateless = false;
+  std::string output;
+  std::string schema;
+  std::string constants = "json";
+  std::string manifest;
+  bool no_verify = false;
+
+  Texts data;
+  Texts query;
+  std::string id;
+  bool decimal_comma = false;
+
+  std::string expect;
+  std::uint64_t seed = 0;
+  std::string reproducer;
+  bool json = false;
+
+  std::optional<std::string> expression;
+  Texts definitions;
+  std::string save;
+  std::string format;
+  bool all_outputs = false;
+  int threads = 0;
+
+  bool markdown = false;
+};
+
+/// Nothing, if the command line only asked for help or the version, which have then been printed.
+std::optional<Arguments> parse_arguments(Texts words);
+
+}  // namespace onnx2expr::cli

@@ -1,0 +1,165 @@
+#include <fmt/format.h>
+
+#include <csignal>
+#include <filesystem>
+#include <new>
+
+#include "arguments.hpp"
+#include "console.hpp"
+#include "onnx2expr/onnx2expr.hpp"
+#include "options.hpp"
+#include "score_writer.hpp"
+
+namespace onnx2expr::cli {
+namespace {
+
+constexpr int kDone = 0;
+constexpr int kRefused = 1;
+constexpr int kWrongUsage = 2;
+
+void print_notes(const std::vector<std::string>& notes) {
+  for (const std::string& note : notes) print_note(note);
+}
+
+void refuse_to_overwrite(const std::string& output, const Texts& inputs) {
+  for (const std::string& input : inputs) {
+    if (std::error_code error; std::filesystem::equivalent(output, input, error)) {
+      throw UsageError(fmt::format("writing {} would replace an input; choose another path", output));
+    }
+  }
+}
+
+DataOptions reported_data(const Arguments& arguments) {
+  DataOptions data = data_options(arguments);
+  data.on_progress = show_progress;
+  data.on_note = print_note;
+  return data;
+}
+
+int run_compile(const Arguments& arguments) {
+  refuse_to_overwrite(arguments.manifest, {arguments.path});
+  CompileOptions options = compile_options(arguments);
+  if (!arguments.output.empty()) options.package = package_options(arguments);
+  const Program program = compile(arguments.path, options);
+  const RankProfile& profile = program.profile();
+  print_notes(program.notes());
+  if (options.package) {
+    print_notes(program.write(*options.package, arguments.manifest));
+    print_line(fmt::format("wrote {}", (std::filesystem::path(arguments.output) / profile.file).string()));
+    if (!profile.stateless) {
+      print_result(fmt::format("Sample document:\n{}\nSample query:\n{}\n", profile.sample_document(),
+                               profile.sample_query()));
+    }
+  } else {
+    if (!arguments.manifest.empty()) program.write_manifest(arguments.manifest);
+    print_result(profile.text());
+  }
+  finish_results();
+  if (const std::optional<Report>& report = program.verification()) {
+    (report->verdict == Verdict::Verified ? print_line : print_warning)(report->summary());
+  }
+  return kDone;
+}
+
+int run_verify(const Arguments& arguments) {
+  const VerifyOptions options{
+      .data = reported_data(arguments), .seed = arguments.seed, .reproducer = arguments.reproducer};
+  const Program program = compile(arguments.path, compile_options(arguments));
+  const Report report = program.verify(options);
+  clear_progress();
+  print_result(arguments.json ? report.json() : report.text());
+  if (report.verdict == Verdict::Mismatch && !arguments.reproducer.empty()) {
+    print_line(report.fault ? "wrote the reproducer to " + arguments.reproducer
+                            : "no node differs from ONNX Runtime, so there is no reproducer");
+  }
+  return report.verdict == Verdict::Verified ? kDone : kRefused;
+}
+
+ScoreFormat score_format(const Arguments& arguments) {
+  const std::string extension = std::filesystem::path(arguments.output).extension();
+  const std::string format =
+      arguments.format.empty() && !extension.empty() ? extension.substr(1) : arguments.format;
+  if (format == "npy" && arguments.output.empty()) throw UsageError("--format npy needs a file: add -o FILE");
+  if (format == "npy") return ScoreFormat::Npy;
+  if (format == "jsonl" || format == "ndjson") return ScoreFormat::JsonLines;
+  if (format.empty() || format == "csv") return ScoreFormat::Csv;
+  throw UsageError(
+      fmt::format("scores are written as .csv, .jsonl or .npy, not {}; or choose with --format", extension));
+}
+
+int run_eval(const Arguments& arguments) {
+  if (arguments.expression) {
+    print_result(evaluate_expression(*arguments.expression,
+                                     assignments(arguments.definitions, "--let", "NAME=EXPRESSION")) +
+                 "\n");
+    return kDone;
+  }
+  if (arguments.path.empty())
+    throw UsageError("eval needs a package and --data, or -e EXPRESSION; see onnx2expr eval --help");
+  if (arguments.path.ends_with(".onnx") && !std::filesystem::is_directory(arguments.path)) {
+    throw UsageError(fmt::format(
+        "eval takes a package, not a model; write one with: onnx2expr compile {} -o DIR", arguments.path));
+  }
+  refuse_to_overwrite(arguments.output, arguments.data);
+  const ScoreFormat format = score_format(arguments);
+  const DataOptions data = reported_data(arguments);
+  const Program program = open_package(arguments.path, arguments.name);
+
+  std::optional<ScoreWriter> writer;
+  if (arguments.save.empty() || !arguments.output.empty() || !arguments.format.empty()) {
+    writer.emplace(program.profile(), arguments.output, format, arguments.all_outputs);
+  }
+  std::vector<Block> saved;
+  const auto take = [&](const Block& block) {
+    if (writer) writer->write(block);
+    if (!arguments.save.empty()) saved.push_back(block);
+  };
+  program.evaluate(data, take, arguments.threads);
+  clear_progress();
+  if (!arguments.save.empty()) save_outputs(program.profile(), saved, arguments.save);
+  if (writer) writer->finish();
+  return kDone;
+}
+
+int run_ops(const Arguments& arguments) {
+  if (arguments.markdown) {
+    print_result(operators_page());
+    return kDone;
+  }
+  for (const Operator& op : operators()) {
+    const std::string_view status = op.supported ? "supported" : "refused";
+    print_result(fmt::format("{:<32}{:<20}{}{}{}\n", op.name, op.domain, status, op.note.empty() ? "" : ": ",
+                             op.note));
+  }
+  return kDone;
+}
+
+int run(Texts words) {
+  const std::optional<Arguments> arguments = parse_arguments(std::move(words));
+  if (!arguments) return kDone;
+  const std::map<std::string, int (*)(const Arguments&)> commands{
+      {"compile", run_compile}, {"verify", run_verify}, {"eval", run_eval}, {"ops", run_ops}};
+  const int status = commands.at(arguments->command)(*arguments);
+  finish_results();
+  return status;
+}
+
+}  // namespace
+}  // namespace onnx2expr::cli
+
+int main(int count, char** words) {
+  namespace cli = onnx2expr::cli;
+  // A file past the size limit is then a failed write, which is undone, and not the end of the process.
+  static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+  try {
+    return cli::run({words + 1, words + count});
+  } catch (const cli::UsageError& error) {
+    cli::print_error(error.what());
+    return cli::kWrongUsage;
+  } catch (const std::bad_alloc&) {
+    cli::print_error("the job needs more memory than is available; use smaller sizes or a larger machine");
+  } catch (const std::exception& error) {
+    cli::print_error(error.what());
+  }
+  return cli::kRefused;
+}

@@ -1,0 +1,185 @@
+#include "options.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <fstream>
+#include <utility>
+
+namespace onnx2expr::cli {
+namespace {
+
+std::string trimmed(std::string_view text, std::string_view padding = " \t\r") {
+  const std::size_t first = text.find_first_not_of(padding);
+  if (first == std::string_view::npos) return "";
+  return std::string(text.substr(first, text.find_last_not_of(padding) - first + 1));
+}
+
+/// Splits at the commas that are outside parentheses, as in "bm25(title),distance(field,v)".
+Texts split_list(std::string_view text) {
+  if (trimmed(text).empty()) return {};
+  Texts items(1);
+  int depth = 0;
+  for (const char letter : text) {
+    depth += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');
+    if (letter == ',' && depth == 0) {
+      items.emplace_back();
+    } else {
+      items.back() += letter;
+    }
+  }
+  for (std::string& item : items) item = trimmed(item);
+  return items;
+}
+
+/// Brackets, as in "[[1,2],[3,4]]", are allowed and mean nothing.
+Texts split_values(std::string_view text) {
+  Texts values = split_list(trimmed(text, "[] "));
+  for (std::string& value : values) value = trimmed(value, "[] ");
+  return values;
+}
+
+template <class Number>
+std::optional<std::vector<Number>> numbers_in(const Texts& texts) {
+  std::vector<Number> numbers;
+  for (const std::string& text : texts) {
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), numbers.emplace_back());
+    if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  }
+  return numbers;
+}
+
+Shape sizes_in(const std::string& text, std::string_view option) {
+  const std::optional<Shape> sizes = numbers_in<std::int64_t>(split_values(text));
+  if (!sizes || std::ranges::any_of(*sizes, [](std::int64_t size) { return size < 0; })) {
+    throw UsageError(
+        fmt::format("{} expects whole numbers that are not negative, but got '{}'", option, text));
+  }
+  return *sizes;
+}
+
+Tensor pinned_value(const std::string& text) {
+  if (text.starts_with('@')) return read_tensor(text.substr(1));
+  Texts values = split_values(text);
+  const Shape shape{std::ssize(values)};
+  Texts digits = values;
+  for (std::string& value : digits) {
+    if (value == "true" || value == "false") value = value == "true" ? "1" : "0";
+  }
+  if (const auto integers = numbers_in<std::int64_t>(digits))
+    return Tensor::from_int64s(ElementType::Int64, shape, *integers);
+  if (const auto numbers = numbers_in<double>(digits))
+    return Tensor::from_doubles(ElementType::Double, shape, *numbers);
+  return Tensor::from_strings(shape, std::move(values));
+}
+
+/// "attribute(v)", or with a type: "attribute(v):tensor<bfloat16>(x[384])".
+Binding binding_in(const std::string& text) {
+  const std::size_t separator = text.find_first_of(": ");
+  if (separator == std::string::npos) return {.feature = text};
+  return {.feature = text.substr(0, separator), .type = trimmed(text.substr(separator), ": ")};
+}
+
+Texts features_in(const std::string& text) {
+  if (!text.starts_with('@')) return split_list(text);
+  const std::string path = text.substr(1);
+  std::ifstream file(path);
+  std::error_code error;
+  if (!file || std::filesystem::is_directory(path, error))
+    throw Error(ErrorKind::Io, fmt::format("{}: cannot read this list of features", path));
+  Texts features;
+  for (std::string line; std::getline(file, line);) {
+    constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+    if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
+    if (line.contains('\0'))
+      throw Error(
+          ErrorKind::BadOption,
+          fmt::format("{}: expected UTF-8 text, but found UTF-16 or binary data; save it as UTF-8", path));
+    line = trimmed(line);
+    if (!line.empty() && !line.starts_with('#')) features.push_back(line);
+  }
+  return features;
+}
+
+ModelOptions model_options(const Arguments& arguments) {
+  ModelOptions options{.score = arguments.score,
+                       .match_features = arguments.match_features,
+                       .optimize = arguments.optimization > 0};
+  for (const auto& [name, text] : assignments(arguments.dims, "--dim", "NAME=N")) {
+    const Shape sizes = sizes_in(text, "--dim");
+    if (sizes.size() != 1)
+      throw UsageError(fmt::format("--dim expects one size for '{}', but got '{}'", name, text));
+    options.dims[name] = sizes.front();
+  }
+  for (const auto& [name, text] : assignments(arguments.shapes, "--shape", "INPUT=1,50"))
+    options.shapes[name] = sizes_in(text, "--shape");
+  for (const auto& [name, text] : assignments(arguments.pins, "--pin", "INPUT=2,3 or INPUT=@FILE"))
+    options.pins[name] = pinned_value(text);
+  for (const auto& [name, text] : assignments(arguments.inputs, "--input", "INPUT=FEATURE"))
+    options.inputs[name] = binding_in(trimmed(text));
+  for (const auto& [name, text] : assignments(arguments.features, "--features", "INPUT=@FILE"))
+    options.features[name] = features_in(text);
+  return options;
+}
+
+}  // namespace
+
+std::map<std::string, std::string> assignments(const Texts& texts, std::string_view option,
+                                               std::string_view form) {
+  std::map<std::string, std::string> values;
+  for (const std::string& text : texts) {
+    const std::size_t equals = text.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      throw UsageError(fmt::format("{} expects {}, but got '{}'", option, form, text));
+    if (!values.emplace(text.substr(0, equals), text.substr(equals + 1)).second) {
+      throw UsageError(fmt::format("{} is given twice for '{}'", option, text.substr(0, equals)));
+    }
+  }
+  return values;
+}
+
+CompileOptions compile_options(const Arguments& arguments) {
+  const std::map<std::string, Phase> phases{
+      {"first", Phase::First}, {"second", Phase::Second}, {"global", Phase::Global}};
+  return {.model = model_options(arguments),
+          .profile = {.name = arguments.name,
+                      .phase = phases.at(arguments.phase),
+                      .rerank_count = arguments.rerank_count,
+                      .inherits = arguments.inherits,
+                      .stateless = arguments.stateless},
+          .verify = arguments.command == "compile" && !arguments.no_verify};
+}
+
+PackageOptions package_options(const Arguments& arguments) {
+  const std::map<std::string, ConstantFormat> formats{
+      {"json", ConstantFormat::Json}, {"lz4", ConstantFormat::JsonLz4}, {"tbf", ConstantFormat::Tbf}};
+  return {.directory = arguments.output,
+          .schema = arguments.schema,
+          .constants = formats.at(arguments.constants)};
+}
+
+DataOptions data_options(const Arguments& arguments) {
+  DataOptions options{.paths = arguments.data,
+                      .expect = arguments.expect,
+                      .id = arguments.id,
+                      .decimal_comma = arguments.decimal_comma};
+  Texts named;
+  for (const std::string& text : arguments.query) {
+    if (!text.starts_with('@')) {
+      named.push_back(text);
+    } else if (!std::exchange(options.query_file, text.substr(1)).empty()) {
+      throw UsageError("--query takes only one query body");
+    }
+  }
+  for (const auto& [name, text] : assignments(named, "--query", "NAME=1,2 or NAME=@FILE or @FILE")) {
+    // As text, since only the library knows whether the input takes numbers or categories.
+    const Texts values = split_values(text);
+    options.query[name] = text.starts_with('@') ? read_tensor(text.substr(1))
+                                                : Tensor::from_strings({std::ssize(values)}, values);
+  }
+  return options;
+}
+
+}  // namespace onnx2expr::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "arguments.hpp"
+#include "onnx2expr/onnx2expr.hpp"
+
+/// Turns the words of a command line into the library's options.
+namespace onnx2expr::cli {
+
+/// Splits each "NAME=VALUE". `option` and `form` are for the message.
+std::map<std::string, std::string> assignments(const Texts& texts, std::string_view option,
+                                               std::string_view form);
+
+/// Without a package.
+CompileOptions compile_options(const Arguments& arguments);
+PackageOptions package_options(const Arguments& arguments);
+DataOptions data_options(const Arguments& arguments);
+
+}  // namespace onnx2expr::cli

@@ -1,0 +1,176 @@
+#include "score_writer.hpp"
+
+#include <fmt/format.h>
+#include <simdjson.h>
+
+#include <array>
+#include <charconv>
+#include <cmath>
+
+#include "arguments.hpp"
+
+namespace onnx2expr::cli {
+namespace {
+
+/// The shortest text that reads back as the same value.
+void append_number(std::string& row, const Tensor& values, std::int64_t offset) {
+  std::array<char, 32> digits{};
+  const auto print = [&](auto number) {
+    row.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+  };
+  const double value = values.at(offset);
+  if (std::isnan(value)) {
+    row += "nan";
+  } else if (values.element_type() == ElementType::Double) {
+    print(value);
+  } else if (is_floating(values.element_type())) {
+    print(static_cast<float>(value));
+  } else {
+    row += fmt::format("{:.0f}", value);
+  }
+}
+
+std::string csv_text(const std::string& text) {
+  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
+
+std::string json_text(const std::string& text) {
+  simdjson::builder::string_builder builder(text.size() + 2);
+  builder.escape_and_append_with_quotes(text);
+  return std::string(builder.view().value());
+}
+
+const std::string& string_at(const Tensor& values, std::int64_t offset) {
+  return values.cells<std::string>()[static_cast<std::size_t>(offset)];
+}
+
+void append_json_cell(std::string& row, const Tensor& values, std::int64_t offset) {
+  if (values.element_type() == ElementType::String) {
+    row += json_text(string_at(values, offset));
+  } else if (std::isfinite(values.at(offset))) {
+    append_number(row, values, offset);
+  } else {
+    row += "null";
+  }
+}
+
+}  // namespace
+
+ScoreWriter::ScoreWriter(const RankProfile& profile, const std::string& path, ScoreFormat format,
+                         bool all_outputs)
+    : file_(path), format_(format) {
+  if (!profile.score.empty()) columns_.push_back({.name = "score"});
+  for (std::size_t position = 0; position < profile.outputs.size() && (all_outputs || profile.score.empty());
+       ++position) {
+    const RankProfile::Output& output = profile.outputs[position];
+    if (format == ScoreFormat::Npy && output.element_type == ElementType::String) {
+      throw UsageError(fmt::format(
+          "output '{}' is text, which does not fit an array of numbers; write csv or jsonl", output.onnx));
+    }
+    const bool is_taken = output.onnx == "id" || (output.onnx == "score" && !profile.score.empty());
+    columns_.push_back(
+        {is_taken ? "output_" + output.onnx : output.onnx, cell_count(output.shape), position});
+  }
+  if (format == ScoreFormat::Npy) file_.write(npy_header());
+}
+
+void ScoreWriter::write(const Block& block) {
+  if (documents_ == 0) has_ids_ = !block.ids.empty();
+  switch (format_) {
+    case ScoreFormat::Csv: file_.write(csv_rows(block)); break;
+    case ScoreFormat::JsonLines: file_.write(json_rows(block)); break;
+    case ScoreFormat::Npy: file_.write(npy_rows(block)); break;
+  }
+  documents_ += block.documents;
+}
+
+void ScoreWriter::finish() {
+  if (format_ == ScoreFormat::Npy) file_.overwrite_start(npy_header());
+  file_.commit();
+}
+
+std::string ScoreWriter::csv_rows(const Block& block) const {
+  std::string rows;
+  // Each cell is followed by a comma, and the last comma then becomes the line end.
+  const auto end_row = [&] {
+    if (rows.ends_with(',')) rows.pop_back();
+    rows += '\n';
+  };
+  if (documents_ == 0) {
+    if (has_ids_) rows += "id,";
+    for (const Column& column : columns_) {
+      for (std::int64_t cell = 0; cell < column.cells; ++cell) {
+        rows += csv_text(column.cells == 1 ? column.name : fmt::format("{}_{}", column.name, cell)) + ',';
+      }
+    }
+    end_row();
+  }
+  for (std::int64_t document = 0; document < block.documents; ++document) {
+    if (has_ids_)
+      rows += (block.ids.empty() ? "" : csv_text(block.ids[static_cast<std::size_t>(document)])) + ',';
+    for (const Column& column : columns_) {
+      const Tensor& values = column.values(block);
+      for (std::int64_t offset = document * column.cells; offset < (document + 1) * column.cells; ++offset) {
+        if (values.element_type() == ElementType::String) {
+          rows += csv_text(string_at(values, offset));
+        } else {
+          append_number(rows, values, offset);
+        }
+        rows += ',';
+      }
+    }
+    end_row();
+  }
+  return rows;
+}
+
+std::string ScoreWriter::json_rows(const Block& block) const {
+  std::vector<std::string> keys;
+  for (const Column& column : columns_)
+    keys.push_back((keys.empty() ? "" : ",") + json_text(column.name) + ":");
+  std::string rows;
+  for (std::int64_t document = 0; document < block.documents; ++document) {
+    rows += '{';
+    if (!block.ids.empty())
+      rows += "\"id\":" + json_text(block.ids[static_cast<std::size_t>(document)]) + ',';
+    for (std::size_t position = 0; position < columns_.size(); ++position) {
+      const Column& column = columns_[position];
+      rows += keys[position];
+      if (column.cells != 1) rows += '[';
+      for (std::int64_t cell = 0; cell < column.cells; ++cell) {
+        if (cell > 0) rows += ',';
+        append_json_cell(rows, column.values(block), (document * column.cells) + cell);
+      }
+      if (column.cells != 1) rows += ']';
+    }
+    rows += "}\n";
+  }
+  return rows;
+}
+
+std::string ScoreWriter::npy_rows(const Block& block) const {
+  std::vector<double> cells;
+  for (std::int64_t document = 0; document < block.documents; ++document) {
+    for (const Column& column : columns_) {
+      for (std::int64_t cell = 0; cell < column.cells; ++cell)
+        cells.push_back(column.values(block).at((document * column.cells) + cell));
+    }
+  }
+  return {reinterpret_cast<const char*>(cells.data()), cells.size() * sizeof(double)};
+}
+
+/// Always 128 bytes, so that it can be written again once the number of documents is known.
+std::string ScoreWriter::npy_header() const {
+  constexpr int kDictionaryBytes = 118;
+  std::int64_t width = 0;
+  for (const Column& column : columns_) width += column.cells;
+  const std::string dictionary = fmt::format("{{'descr': '<f8', 'fortran_order': False, 'shape': ({},{}), }}",
+                                             documents_, width == 1 ? "" : fmt::format(" {}", width));
+  return fmt::format("\x93NUMPY{:c}{:c}{:c}{:c}{:<{}}\n", 1, 0, kDictionaryBytes, 0, dictionary,
+                     kDictionaryBytes - 1);
+}
+
+}  // namespace onnx2expr::cli
