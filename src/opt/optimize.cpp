@@ -49,6 +49,7 @@ expr::Program optimize(expr::Program program, Engine engine) {
   Dataflow flow{.origins = std::move(program.origins)};
   for (const auto& [value, need] : promised) flow.roots.push_back({*value, need});
 
+  speed_up_forests(flow);
   const DetachedForests forests(flow);
   crop(flow);
   squeeze(flow);
@@ -57,6 +58,7 @@ expr::Program optimize(expr::Program program, Engine engine) {
   for (std::size_t i = 0; i < promised.size(); ++i) {
     flow.roots[i].value = unsqueeze(flow.roots[i].value, promised[i].first->type());
   }
+  forests.restore_types(flow);
 
   program.functions = function_boundaries(flow.root_values());
   for (const expr::Function& function : program.functions) flow.roots.push_back({function.value});

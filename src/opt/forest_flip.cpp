@@ -1,0 +1,56 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "expr/build.hpp"
+#include "expr/rounding.hpp"
+#include "opt/forest_rewrites.hpp"
+
+namespace onnx2expr::opt {
+
+Odds::Odds(const Trees& trees) {
+  // A tree that repeats a condition has chosen it only once.
+  std::unordered_map<Expr, Expr> last_tree;
+  for (const Expr tree : trees) {
+    for (const Expr node : expr::branch_nodes({&tree, 1})) {
+      if (std::exchange(last_tree[node[0]], tree) == tree) continue;
+      const expr::Split split = *expr::as_split(node[0]);
+      thresholds_[split.feature].push_back(split.threshold);
+    }
+  }
+  for (auto& [feature, thresholds] : thresholds_) std::ranges::sort(thresholds);
+}
+
+double Odds::of_reaching(const expr::Split& split) const {
+  const std::vector<double>& thresholds = thresholds_.at(split.feature);
+  const auto equal = std::ranges::equal_range(thresholds, split.threshold);
+  const auto higher = static_cast<double>(thresholds.end() - equal.end());
+  return (higher + static_cast<double>(equal.size()) / 2) / static_cast<double>(thresholds.size());
+}
+
+Trees flip_splits(const Trees& trees, const Odds& odds) {
+  const auto saving = [&](const expr::Split& split) {
+    return std::isfinite(split.threshold) ? std::max(2 * odds.of_reaching(split) - 1, 0.0) * kReachedNodeCost
+                                          : 0;
+  };
+  std::unordered_map<Expr, double> savings;
+  for (const Expr tree : trees) {
+    for (const Expr node : expr::branch_nodes({&tree, 1})) {
+      const expr::Split split = *expr::as_split(node[0]);
+      savings[split.feature] += saving(split);
+    }
+  }
+  return expr::rebuild_trees(trees, [&](Expr node, Expr below, Expr above) {
+    const expr::Split split = *expr::as_split(node[0]);
+    if (savings.at(split.feature) <= kDerivedFeatureCost || saving(split) == 0) {
+      return with_operands(node, std::array{node[0], below, above});
+    }
+    const expr::Split flipped{.feature = -split.feature,
+                              .threshold = expr::least_float_above(-split.threshold),
+                              .nan_is_less = !split.nan_is_less};
+    std::swap(below, above);
+    return expr::branch(flipped, below, above);
+  });
+}
+
+}  // namespace onnx2expr::opt

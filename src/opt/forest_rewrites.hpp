@@ -1,0 +1,49 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "expr/forest.hpp"
+#include "opt/cost.hpp"
+
+/// Rewrites of trees that make FastForest faster, and leave each document's leaves as they are. FastForest
+/// pays for each feature, and for each node whose threshold the feature reaches, on the document's path or
+/// not. The trees have float numbers and float-valued features. One may come back as a Number.
+namespace onnx2expr::opt {
+
+using Trees = std::vector<expr::Expr>;
+
+/// Nanoseconds in Vespa's rank program.
+inline constexpr double kDerivedFeatureCost = kFunctionCost + 3;
+inline constexpr double kReachedNodeCost = 0.5;
+
+/// A scalar with the forest's value, by the rewrites below where they apply.
+expr::Expr fastest_form(const expr::Forest& forest);
+
+/// Moves scaling and imputing of a feature into the thresholds and missing-value directions.
+Trees fold_preprocessing(const Trees& trees);
+
+/// Replaces the indicators of category sets by a few features that number the categories in some order.
+Trees order_categories(const Trees& trees);
+
+/// How likely a document is to reach a threshold. Trainers place thresholds where the data lies, so a
+/// threshold's rank among those of its feature stands in for the data's quantile.
+class Odds {
+ public:
+  explicit Odds(const Trees& trees);
+  double of_reaching(const expr::Split& split) const;
+
+ private:
+  std::unordered_map<expr::Expr, std::vector<double>> thresholds_;
+};
+
+/// Reorders the levels of oblivious trees, so that the widest test what is rarest.
+Trees reorder_levels(const Trees& trees, const Odds& odds);
+
+/// Tests the negated feature where most documents would reach the threshold.
+Trees flip_splits(const Trees& trees, const Odds& odds);
+
+/// Cuts trees into sums of trees of at most 64 leaves, which FastForest holds in one word.
+Trees cut_trees(const Trees& trees);
+
+}  // namespace onnx2expr::opt
