@@ -78,7 +78,8 @@ Shape shape_for(const expr::Output& output, std::optional<std::int64_t> document
 Tensor evaluate(expr::Expr constant_expression) {
   const expr::Type& type = constant_expression.type();
   Graph graph(0);
-  Lowering lowering(graph, {constant_expression});
+  Forests forests;
+  Lowering lowering(graph, forests, {constant_expression});
   const Value value = arrange(graph, lowering.lower(constant_expression), lowering.axes_of(type));
   const ElementType element = expr::element_type(type.cell());
   if (const auto number = graph.number_of(value))
@@ -100,7 +101,7 @@ struct Evaluator::Plans {
       if (plan->block() == block && std::ranges::equal(plan->feeds(), feeds)) return *plan;
     }
     return *made.emplace_back(
-        std::make_unique<Plan>(program, std::vector(feeds.begin(), feeds.end()), block, threads));
+        std::make_unique<Plan>(program, forests, std::vector(feeds.begin(), feeds.end()), block, threads));
   }
 
   const Plan& best(std::span<const Feed> feeds, std::int64_t documents, int threads) {
@@ -115,6 +116,7 @@ struct Evaluator::Plans {
 
   expr::Program program;
   std::mutex mutex;
+  Forests forests;
   std::vector<std::unique_ptr<Plan>> made;
 };
 

@@ -7,8 +7,8 @@
 #include <functional>
 #include <random>
 
-#include "eval/harness.hpp"
 #include "onnx2expr/error.hpp"
+#include "support/harness.hpp"
 
 namespace onnx2expr::testing {
 namespace {

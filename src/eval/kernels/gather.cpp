@@ -52,6 +52,12 @@ GatherKernel::GatherKernel(Spec spec) : spec_(std::move(spec)), inner_(spec_.nes
   unit_runs_ = std::clamp<std::int64_t>(kUnitBytes / run, 1, kMaxUnitRuns);
   parts_ = divide_up(inner_.size, unit_runs_);
   pick_ = pick_routine(run);
+  repeats_offsets_ = parts_ == 1;
+  for (std::size_t loop = 0; loop < spec_.nest.depth(); ++loop) {
+    for (std::size_t input = 1; input < spec_.nest.buffers(); ++input) {
+      repeats_offsets_ = repeats_offsets_ && spec_.nest.stride(loop, input) == 0;
+    }
+  }
   units_ = spec_.nest.count() * parts_;
   const std::int64_t cycles_per_run = 2 + 3 * std::ssize(spec_.indices) + divide_up(run, 16);
   cycles_ = static_cast<double>(spec_.nest.count() * inner_.size * cycles_per_run);
@@ -73,18 +79,21 @@ void GatherKernel::run(const Buffers& buffers, Window window) const {
   const std::int64_t run = spec_.cell_bytes * spec_.run_cells;
   const std::int64_t step = inner_.strides[0] * spec_.cell_bytes;
   std::array<std::int64_t, kMaxUnitRuns> offsets;
+  bool has_offsets = false;
   for_each_position(spec_.nest, parts_, window, [&](const Cursor& at, std::int64_t position, Window parts) {
     for (std::int64_t part = parts.begin; part < parts.end; ++part) {
       const std::int64_t first = part * unit_runs_;
       const std::int64_t count = std::min(unit_runs_, inner_.size - first);
-      const std::int64_t base = at[0] * spec_.cell_bytes + first * step;
-      for (std::int64_t each = 0; each < count; ++each) offsets[each] = base + each * step;
-      for (std::size_t input = 1; input <= spec_.indices.size(); ++input) {
-        add_index(input - 1, buffers.inputs[input], at[input] + first * inner_.strides[input], offsets.data(),
-                  count);
+      if (!has_offsets) {
+        for (std::int64_t each = 0; each < count; ++each) offsets[each] = (first + each) * step;
+        for (std::size_t input = 1; input <= spec_.indices.size(); ++input) {
+          add_index(input - 1, buffers.inputs[input], at[input] + first * inner_.strides[input],
+                    offsets.data(), count);
+        }
+        has_offsets = repeats_offsets_;
       }
-      pick_(buffers.output + (position * inner_.size + first) * run, buffers.inputs[0], run, offsets.data(),
-            count);
+      pick_(buffers.output + (position * inner_.size + first) * run,
+            buffers.inputs[0] + at[0] * spec_.cell_bytes, run, offsets.data(), count);
     }
   });
 }

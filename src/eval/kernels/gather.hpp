@@ -44,6 +44,8 @@ class GatherKernel final : public Kernel {
   std::int64_t unit_runs_;
   std::int64_t parts_;
   PickRoutine pick_;
+  /// The indices are the same at each position of the outer loops.
+  bool repeats_offsets_;
 };
 
 }  // namespace onnx2expr::eval

@@ -24,6 +24,8 @@ struct Axis {
   AxisId id = 0;
   std::int64_t size = 1;
   std::int64_t stride = 0;
+
+  bool operator==(const Axis&) const = default;
 };
 
 using Axes = std::vector<Axis>;

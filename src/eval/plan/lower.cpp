@@ -152,8 +152,10 @@ Lowering::Result Lowering::visit(Visit& visit) {
     case Kind::Generate: return generate(visit);
     case Kind::Reduce: return reduction(node, visit.scope);
     case Kind::Concat: return concat(node, visit.scope);
+    case Kind::Literal: return literal(node, visit.scope);
     default: break;
   }
+  if (const PlannedForest* trees = forests_.at(node)) return forest(*trees);
   if (const Expr exact = node.is_scalar() ? expr::unrounded(node) : Expr()) {
     const auto operand = need(std::span(&exact, 1), visit.scope);
     return operand ? Result(round_to(operand->front(), CellType::Float)) : std::nullopt;
@@ -169,11 +171,11 @@ Value Lowering::from_operands(Expr node, Values operands) {
     case Kind::Binary: return arithmetic(node.binary_op(), cell, operands);
     case Kind::If: return select(std::move(operands));
     case Kind::In: return round_to(membership(operands), cell);
+    case Kind::Literal:
     case Kind::CellCast: return round_to(operands[0], cell);
     case Kind::CellOrder:
       return rank_cells(graph_, convert(graph_, operands[0], precision_of(cell)), node.aggregator(),
                         axes_of(node.type()));
-    case Kind::Literal: return literal(node.type(), operands);
     case Kind::Rename: {
       const expr::Dimensions& before = node[0].type().dimensions();
       for (Axis& axis : operands[0].axes) {
@@ -238,12 +240,22 @@ Value Lowering::membership(const Values& operands) {
   return found;
 }
 
-Value Lowering::literal(const expr::Type& type, const Values& cells) {
-  std::vector<Piece> pieces;
-  pieces.reserve(cells.size());
-  for (const Value& cell : cells) pieces.push_back({cell});
+Lowering::Result Lowering::forest(const PlannedForest& forest) {
+  const AxisId along = graph_.new_axis();
+  const Result features = stack(forest.features, 0, along);
+  const auto rest = need(forest.rest, 0);
+  if (!features || !rest) return std::nullopt;
+  Value sum = run_forest(graph_, forest, *features, along);
+  for (const Value& term : *rest) sum = arithmetic(BinaryOp::Add, CellType::Double, std::array{sum, term});
+  return sum;
+}
+
+Lowering::Result Lowering::literal(Expr node, ScopeId scope) {
+  const expr::Type& type = node.type();
   const AxisId flat = graph_.new_axis();
-  Value value = round_to(concatenate(graph_, pieces, flat, {{flat}}), type.cell());
+  const Result cells = stack(node.operands(), scope, flat);
+  if (!cells) return std::nullopt;
+  Value value = round_to(*cells, type.cell());
   const std::int64_t stride = value.stride(flat);
   std::erase_if(value.axes, [&](const Axis& axis) { return axis.id == flat; });
   for (const Axis& axis : axes_of(type)) value.step({axis.id, axis.size, axis.stride * stride});
@@ -305,32 +317,6 @@ Lowering::Result Lowering::reduction(Expr node, ScopeId scope) {
   Value& value = values->front();
   if (!axes.empty() && !selects) value = convert(graph_, value, precision_of(node.type().cell()));
   return reduce(graph_, value, aggregator, axes);
-}
-
-Lowering::Result Lowering::concat(Expr node, ScopeId scope) {
-  // Concats within this one are written straight into it.
-  std::vector<Expr> leaves;
-  std::vector<Expr> open{node[1], node[0]};
-  while (!open.empty()) {
-    const Expr next = open.back();
-    open.pop_back();
-    if (next.is(Kind::Concat) && next.name() == node.name() && next.type().cell() == node.type().cell() &&
-        is_used_once(next)) {
-      open.insert(open.end(), {next[1], next[0]});
-    } else {
-      leaves.push_back(next);
-    }
-  }
-  const auto values = need(leaves, scope);
-  if (!values) return std::nullopt;
-  std::vector<Piece> pieces;
-  pieces.reserve(leaves.size());
-  for (std::size_t at = 0; at < leaves.size(); ++at) {
-    const Value& value = (*values)[at];
-    pieces.push_back({leaves[at].is_scalar() ? round_to(value, node.type().cell()) : value,
-                      leaves[at].type().size_of(node.name())});
-  }
-  return concatenate(graph_, pieces, axis_named(node.name()), axes_of(node.type()));
 }
 
 }  // namespace onnx2expr::eval

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "eval/plan/forests.hpp"
 #include "eval/plan/operations.hpp"
 #include "expr/expr.hpp"
 
@@ -15,7 +16,8 @@ namespace onnx2expr::eval {
 /// lambda is lowered once, for all its cells together. Only reads the pool, and does not recurse.
 class Lowering {
  public:
-  Lowering(Graph& graph, std::vector<expr::Expr> roots) : graph_(graph), roots_(std::move(roots)) {}
+  Lowering(Graph& graph, Forests& forests, std::vector<expr::Expr> roots)
+      : graph_(graph), forests_(forests), roots_(std::move(roots)) {}
 
   void bind(expr::Expr feature, Value value);
   /// For one of the roots.
@@ -62,21 +64,31 @@ class Lowering {
   Value arithmetic(Operation operation, expr::CellType cell, std::span<const Value> operands);
   Value select(Values operands);
   Value membership(const Values& operands);
-  Value literal(const expr::Type& type, const Values& cells);
+  Result literal(expr::Expr node, ScopeId scope);
+  Result forest(const PlannedForest& forest);
   Result lambda(Visit& visit);
   Result generate(Visit& visit);
   Result reduction(expr::Expr node, ScopeId scope);
+
+  // lower_lists.cpp: expressions that stand side by side. Those of one form are computed together.
+  struct Batch;
   Result concat(expr::Expr node, ScopeId scope);
+  Result stack(std::span<const expr::Expr> scalars, ScopeId scope, AxisId along);
+  Result together(const std::vector<expr::Expr>& nodes, Batch& batch);
+  Value side_by_side(const Values& values, const Axis& along);
+  std::size_t form_of(expr::Expr node, int depth);
 
   AxisId axis_named(const std::string& name);
   Axes axes_named(const expr::Type& type, const expr::Names& names);
   bool is_used_once(expr::Expr node);
 
   Graph& graph_;
+  Forests& forests_;
   std::vector<expr::Expr> roots_;
   std::unordered_map<std::uint64_t, Value> values_;
   std::unordered_map<std::string, AxisId> axes_;
   std::unordered_map<expr::Expr, int> use_counts_;
+  std::unordered_map<expr::Expr, std::size_t> forms_;
   std::vector<Scope> scopes_{1};
   std::vector<Visit> pending_;
 };

@@ -63,7 +63,8 @@ class Plan::Lease {
   std::unique_ptr<Workspace> workspace_;
 };
 
-Plan::Plan(const expr::Program& program, std::vector<Feed> feeds, std::int64_t block, int threads)
+Plan::Plan(const expr::Program& program, Forests& forests, std::vector<Feed> feeds, std::int64_t block,
+           int threads)
     : feeds_(std::move(feeds)), block_(block) {
   std::vector<std::pair<Expr, ElementType>> wanted;
   for (const expr::Output& output : program.outputs) wanted.emplace_back(output.value, output.element_type);
@@ -74,7 +75,7 @@ Plan::Plan(const expr::Program& program, std::vector<Feed> feeds, std::int64_t b
   }
 
   Graph graph(threads);
-  Lowering lowering(graph, roots);
+  Lowering lowering(graph, forests, roots);
   for (std::size_t at = 0; at < feeds_.size(); ++at) {
     const auto [type, per_document] = feeds_[at];
     const Stage stage = per_document ? Stage::Document : Stage::Shared;

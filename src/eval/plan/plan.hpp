@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "eval/plan/forests.hpp"
 #include "eval/plan/schedule.hpp"
 #include "expr/program.hpp"
 
@@ -28,7 +29,8 @@ class Plan {
     std::int64_t bytes_per_document = 0;
   };
 
-  Plan(const expr::Program& program, std::vector<Feed> feeds, std::int64_t block, int threads);
+  Plan(const expr::Program& program, Forests& forests, std::vector<Feed> feeds, std::int64_t block,
+       int threads);
 
   const std::vector<Feed>& feeds() const { return feeds_; }
   std::int64_t block() const { return block_; }
