@@ -52,7 +52,10 @@ void build(Program::State& state) {
   const DeclaredTypes declared =
       options.package ? emit::declared_types(options.profile, *options.package) : DeclaredTypes();
   stages.lowered = lower_for_application(*stages.model, options.model, declared);
-  stages.optimized = options.model.optimize ? opt::optimize(stages.lowered.program) : stages.lowered.program;
+  const bool runs_in_java = options.profile.stateless || options.profile.phase == Phase::Global;
+  if (options.model.optimize) stages.engine = runs_in_java ? opt::Engine::Java : opt::Engine::Native;
+  stages.optimized =
+      stages.engine ? opt::optimize(stages.lowered.program, *stages.engine) : stages.lowered.program;
   emit::Emitted emitted = options.package ? emit::emit(stages.optimized, options.profile, *options.package)
                                           : emit::emit(stages.optimized, options.profile);
   stages.function_values = std::move(emitted.values);

@@ -10,6 +10,7 @@
 #include "eval/evaluator.hpp"
 #include "graph/lower.hpp"
 #include "onnx2expr/onnx2expr.hpp"
+#include "opt/optimize.hpp"
 
 namespace onnx2expr {
 
@@ -18,6 +19,8 @@ struct Compilation {
   std::shared_ptr<const load::Model> model;
   CompileOptions options;
   graph::Lowered lowered;
+  /// What it is optimized for; empty at -O0.
+  std::optional<opt::Engine> engine;
   expr::Program optimized;
   /// The value of each of the profile's functions, in the pool of `optimized`.
   std::vector<expr::Expr> function_values;

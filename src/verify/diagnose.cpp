@@ -21,6 +21,8 @@ namespace {
 using graph::LoweredValue;
 using Values = std::map<std::string, Tensor>;
 
+/// Each exposed value is a function, and Vespa limits their chains.
+constexpr std::size_t kValuesAtOnce = 64;
 constexpr std::int64_t kShownCells = 8;
 constexpr std::size_t kShownCharacters = 600;
 
@@ -58,8 +60,9 @@ std::string preview(const std::string& name, const Tensor& value) {
 }
 
 /// The outputs as the text that would ship for them gives them.
-std::vector<Tensor> run_as_shipped(expr::Program program, bool optimize, const Values& inputs) {
-  if (optimize) program = opt::optimize(std::move(program));
+std::vector<Tensor> run_as_shipped(expr::Program program, std::optional<opt::Engine> engine,
+                                   const Values& inputs) {
+  if (engine) program = opt::optimize(std::move(program), *engine);
   const expr::Program shipped = emit::read_back(emit::emit(program, {}).profile);
   std::vector<Tensor> document;
   for (const expr::Input& input : shipped.inputs) document.push_back(inputs.at(input.name));
@@ -85,7 +88,11 @@ class Diagnosis {
   }
 
   std::optional<NodeFault> find(bool wants_reproducer) const {
-    std::optional<Finding> finding = first_wrong(candidates_);
+    std::optional<Finding> finding;
+    for (std::size_t first = 0; first < candidates_.size() && !finding; first += kValuesAtOnce) {
+      finding = first_wrong(
+          std::span(candidates_).subspan(first, std::min(kValuesAtOnce, candidates_.size() - first)));
+    }
     // Exposing every value can keep the optimizer from the faulty rewrite, so walk up from the outputs too.
     if (!finding) finding = walk_up();
     if (!finding) return std::nullopt;
@@ -133,7 +140,7 @@ class Diagnosis {
     program.match_features.clear();
     program.outputs.clear();
     for (const LoweredValue* value : values) program.outputs.push_back(value->output);
-    const std::vector<Tensor> actual = run_as_shipped(program, subject_.is_optimized, inputs_);
+    const std::vector<Tensor> actual = run_as_shipped(program, subject_.engine, inputs_);
     for (std::size_t position = 0; position < values.size(); ++position) {
       if (const auto found = difference(actual[position], expected_.at(values[position]->output.name))) {
         return Finding{values[position], *found};
@@ -208,8 +215,7 @@ class Diagnosis {
 
   bool shows_fault(const std::string& bytes, const Tensor& expected) const {
     const load::Model model = load::load_bytes(bytes);
-    const std::vector<Tensor> actual =
-        run_as_shipped(ops::lower(model, {}), subject_.is_optimized, expected_);
+    const std::vector<Tensor> actual = run_as_shipped(ops::lower(model, {}), subject_.engine, expected_);
     return difference(actual.front(), expected).has_value();
   }
 

@@ -157,9 +157,10 @@ struct OnnxRuntime::Session {
   std::vector<std::vector<std::size_t>> classes;
 };
 
-OnnxRuntime::OnnxRuntime(const load::Model& model) try
+OnnxRuntime::OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs) try
     : session_(std::make_shared<Session>(open_session(model))) {
   for (const load::ValueInfo& output : model.graph.outputs) {
+    if (!outputs.empty() && !std::ranges::contains(outputs, output.name)) continue;
     session_->outputs.push_back(output.name);
     session_->classes.push_back(output.element_type ? std::vector<std::size_t>()
                                                     : zip_map_classes(model.graph, output.name));

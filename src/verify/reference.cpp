@@ -41,8 +41,10 @@ Columns columns_of(const expr::Program& program, const eval::Results& results) {
 }
 
 Reference::Reference(const Subject& subject) : subject_(subject) {
+  std::vector<std::string> outputs;
+  for (const expr::Output& output : subject.shipped->outputs) outputs.push_back(output.name);
   try {
-    runtime_.emplace(*subject.model);
+    runtime_.emplace(*subject.model, outputs);
   } catch (const Error& error) {
     give_up(error.what());
   }

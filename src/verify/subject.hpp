@@ -6,6 +6,7 @@
 
 #include "eval/evaluator.hpp"
 #include "graph/lower.hpp"
+#include "opt/optimize.hpp"
 
 namespace onnx2expr::verify {
 
@@ -16,7 +17,8 @@ struct Subject {
   /// The program parsed back from the written text, and its evaluator.
   const expr::Program* shipped = nullptr;
   const eval::Evaluator* evaluator = nullptr;
-  bool is_optimized = true;
+  /// What it was optimized for; empty at -O0.
+  std::optional<opt::Engine> engine;
 
   /// All the model's inputs, from one document's values for the program's.
   std::map<std::string, Tensor> model_inputs(const std::vector<Tensor>& document) const {

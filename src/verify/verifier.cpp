@@ -69,6 +69,19 @@ void require_pinned_values(const Rows& rows, const graph::Lowered& lowered) {
   }
 }
 
+std::map<std::string, Tensor> stored_outputs(const Rows& rows, const load::Graph& graph) {
+  if (!rows.read_expected_outputs) return {};
+  const std::vector<Tensor> values = rows.read_expected_outputs();
+  if (values.size() > graph.outputs.size()) {
+    fail(ErrorKind::BadData, "{} has {} outputs, but the model has {}", rows.location(0), values.size(),
+         graph.outputs.size());
+  }
+  std::map<std::string, Tensor> outputs;
+  for (std::size_t output = 0; output < values.size(); ++output)
+    outputs[graph.outputs[output].name] = values[output];
+  return outputs;
+}
+
 }  // namespace
 
 Verifier::Verifier(const Subject& subject)
@@ -155,13 +168,8 @@ void Verifier::compare(const Rows& rows, const Answers& answers) {
 }
 
 void Verifier::compare_with_expected(const Rows& rows, const Columns& actual) {
-  const std::vector<Tensor> stored =
-      rows.read_expected_outputs ? rows.read_expected_outputs() : std::vector<Tensor>();
+  const std::map<std::string, Tensor> stored = stored_outputs(rows, subject_.model->graph);
   if (stored.empty() && rows.expected_scores.empty()) return;
-  if (stored.size() > subject_.shipped->outputs.size()) {
-    fail(ErrorKind::BadData, "{} has {} outputs, but the model has {}", rows.location(0), stored.size(),
-         subject_.shipped->outputs.size());
-  }
   if (!with_expected_) with_expected_ = make_side();
   const auto compare_column = [&](std::size_t column, const std::vector<double>& expected) {
     Tally& tally = with_expected_->tallies[column];
@@ -170,9 +178,10 @@ void Verifier::compare_with_expected(const Rows& rows, const Columns& actual) {
       tally.add(tally.part(actual[column], row), tally.part(expected, row), rows, row);
     }
   };
-  for (std::size_t column = 0; column < stored.size(); ++column) {
+  for (std::size_t column = 0; column < subject_.shipped->outputs.size(); ++column) {
     const expr::Output& output = subject_.shipped->outputs[column];
-    const Tensor& expected = stored[column];
+    if (!stored.contains(output.name)) continue;
+    const Tensor& expected = stored.at(output.name);
     if (expected.size() == std::ssize(actual[column])) {
       compare_column(column, numbers_of(expected, output.labels));
     } else {
