@@ -67,7 +67,8 @@ std::optional<onnx::FunctionProto> build_function(const OpSchema& schema, const 
   std::vector<onnx::TypeProto> types;
   types.reserve(inputs.size());
   for (const ValueInfo& input : inputs) types.push_back(to_proto(input));
-  const onnx::FunctionBodyBuildContextImpl context(to_proto(node), types);
+  const onnx::NodeProto call = to_proto(node);
+  const onnx::FunctionBodyBuildContextImpl context(call, types);
   onnx::FunctionProto function;
   try {
     if (schema.BuildContextDependentFunction(context, function, node.opset)) return function;
