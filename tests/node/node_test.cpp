@@ -39,6 +39,7 @@ std::string fault_of(const NodeCase& test, const expr::Program& program) {
 }
 
 Verdict judge(const std::string& name) {
+  CAPTURE(name);
   Verdict verdict;
   std::string_view stage = "reading";
   try {

@@ -1,0 +1,1 @@
+add_suite(graph test_support)

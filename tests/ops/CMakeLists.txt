@@ -1,0 +1,1 @@
+add_suite(ops test_support ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
