@@ -6,6 +6,7 @@ namespace onnx2expr::eval {
 namespace {
 
 constexpr std::int64_t kUnitBytes = std::int64_t{256} << 10;
+constexpr std::int64_t kLeastRepeats = 32;
 
 ByteLoop pop(std::vector<ByteLoop>& loops) {
   if (loops.empty()) return {};
@@ -62,6 +63,8 @@ CopyKernel::CopyKernel(const Spec& spec) : repeat_(repeat_routine()) {
   const ByteLoop& inner_top = plane_.rows.size > 1 ? plane_.rows : plane_.columns;
   const std::int64_t steps = outer_.empty() ? inner_top.size : outer_.front().loop.size;
   unit_steps_ = std::max<std::int64_t>(1, kUnitBytes / (block / steps));
+  // Each window builds its first step the slow way.
+  if (!outer_.empty() && outer_.front().repeats) unit_steps_ = std::max(unit_steps_, kLeastRepeats);
   units_ = divide_up(steps, unit_steps_);
   const bool moves_blocks = plane_.run >= kShortRun || plane_.columns.from == 0;
   cycles_ = static_cast<double>(block) / static_cast<double>(moves_blocks ? 16 : plane_.run);
