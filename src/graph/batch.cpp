@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "eval/evaluator.hpp"
-#include "graph/value.hpp"
+#include "graph/scope.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -60,19 +60,27 @@ bool keeps_rows(const load::Graph& graph, const load::Node& node, const std::vec
   return only_first && reshapes_each_row(graph, node);
 }
 
-/// Random cells for one row, or for a whole input that has no rows.
-std::vector<double> draw(const expr::Input& input, std::int64_t count, int trial, std::mt19937& random) {
+/// Random cells, of which the first `odd_count` are a row that stands out: in turn above the rest, below it,
+/// and like it. A shared maximum or minimum then cannot go unseen.
+std::vector<double> draw(const expr::Input& input, std::int64_t count, std::int64_t odd_count, int trial,
+                         std::mt19937& random) {
   const bool is_whole = !is_floating(input.element_type);
   // Without negative numbers, a logarithm or a root gives no NaN that would hide a difference.
-  const expr::Interval range =
-      input.valid.value_or(expr::Interval{trial == 0 || is_whole ? 0.0 : -2.0, is_whole ? 9.0 : 2.0});
-  std::vector<double> cells(count);
-  for (double& cell : cells) {
-    const double share = static_cast<double>(random()) * 0x1p-32;
-    cell = is_whole ? std::floor(range.low + (share * (range.high - range.low + 1)))
-                    : range.low + (share * (range.high - range.low));
+  const expr::Interval usual{trial < 2 || is_whole ? 0.0 : -2.0, is_whole ? 9.0 : 2.0};
+  const expr::Interval range = input.valid.value_or(usual);
+  std::vector<double> cells;
+  for (std::int64_t offset = 0; offset < count; ++offset) {
+    double share = static_cast<double>(random()) * 0x1p-32;
+    if (trial < 2 && odd_count > 0) share = (share + ((offset < odd_count) == (trial == 0) ? 1 : 0)) / 2;
+    const double cell = range.low + (share * (range.high - range.low + (is_whole ? 1 : 0)));
+    cells.push_back(is_whole ? std::floor(cell) : cell);
   }
   return cells;
+}
+
+bool reads_rows(Expr output, const expr::Program& program, const std::set<std::string>& inputs) {
+  return std::ranges::any_of(inputs_behind(output, program),
+                             [&](const std::string& name) { return inputs.contains(name); });
 }
 
 Tensor as_input(const expr::Input& input, const std::vector<double>& cells) {
@@ -141,7 +149,7 @@ bool keeps_rows_apart(const expr::Program& one_row, const expr::Program& two_row
     for (const expr::Input& input : two_rows.inputs) {
       const std::int64_t count = cell_count(input.shape);
       const std::int64_t shift = inputs.contains(input.name) ? count / 2 : 0;
-      const std::vector<double> cells = draw(input, count + shift, trial, random);
+      const std::vector<double> cells = draw(input, count + shift, shift, trial, random);
       runs[0].push_back(as_input(input, {cells.begin() + shift, cells.end()}));
       runs[1].push_back(as_input(input, {cells.begin(), cells.begin() + count}));
     }
@@ -152,7 +160,7 @@ bool keeps_rows_apart(const expr::Program& one_row, const expr::Program& two_row
       if (first[output].size() == 0) continue;
       if (first[output].size() == 2 * cell_count(shape) && first[output].rank() == std::ssize(shape)) {
         if (!has_moved_row(shape, first[output], second[output])) return false;
-      } else if (first[output] != second[output]) {
+      } else if (reads_rows(two_rows.outputs[output].value, two_rows, inputs)) {
         return false;
       }
     }

@@ -124,10 +124,8 @@ std::vector<Expr> features_for(const expr::Input& input, const ModelOptions& opt
 Value value_of(const expr::Input& input, Builder& builder) {
   const Expr feature = input.features[0];
   if (feature.is_scalar()) return builder.from_cells(input.element_type, input.shape, input.features);
-  const double largest = feature.type().cell() == CellType::Double ? kInfinity : kExactInFloat;
-  const Range range = is_floating(input.element_type) ? Range() : Range::between(-largest, largest);
   const expr::Names axes = expr::Type::positional(CellType::Float, feature.type().shape()).names();
-  return reshape(builder.wrap(input.element_type, expr::rename_all(feature, axes), range), input.shape);
+  return reshape(builder.wrap(input.element_type, expr::rename_all(feature, axes)), input.shape);
 }
 
 void check_distinct_features(const std::vector<expr::Input>& inputs) {

@@ -66,6 +66,17 @@ Value folded(const Value& value, const Values& inputs) {
 
 }  // namespace
 
+std::vector<std::string> inputs_behind(Expr expression, const expr::Program& program) {
+  const std::vector<Expr> nodes = expr::postorder({&expression, 1}, &Expr::uses_features);
+  const std::unordered_set<Expr> read(nodes.begin(), nodes.end());
+  std::vector<std::string> names;
+  for (const expr::Input& input : program.inputs) {
+    if (std::ranges::any_of(input.features, [&](Expr feature) { return read.contains(feature); }))
+      names.push_back(input.name);
+  }
+  return names;
+}
+
 Scope::Scope(Workspace& workspace, const load::Graph& graph) : workspace_(workspace), graph_(graph) {
   for (const load::Node& node : graph.nodes) {
     for (const std::string& output : node.outputs) {
@@ -236,13 +247,9 @@ std::string Scope::advice_to_pin(const load::Node& node, Expr needed) const {
     if (function_call_ == nullptr && value != nullptr && value->expr() == needed)
       subject = text("its input '{}'", input);
   }
-  const std::vector<Expr> nodes = expr::postorder({&needed, 1}, &Expr::uses_features);
-  const std::unordered_set<Expr> read(nodes.begin(), nodes.end());
   std::string pins;
-  for (const expr::Input& input : workspace_.program.inputs) {
-    if (std::ranges::any_of(input.features, [&](Expr feature) { return read.contains(feature); }))
-      pins += text(" --pin '{}=...'", input.name);
-  }
+  for (const std::string& input : inputs_behind(needed, workspace_.program))
+    pins += text(" --pin '{}=...'", input);
   return text(
       "{} must be known at compile time, but comes from the model's inputs. If it never changes, give{}",
       subject, pins);

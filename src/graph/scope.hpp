@@ -35,6 +35,9 @@ struct Workspace {
   std::int64_t unrolled_nodes = 0;
 };
 
+/// The names of the program's inputs that an expression reads.
+std::vector<std::string> inputs_behind(Expr expression, const expr::Program& program);
+
 /// A value, or why there is none.
 struct Outcome {
   Value value;

@@ -40,7 +40,8 @@ TEST_CASE("a leading dimension defaults to 1 only if no cells mix along it") {
   for (const char* mixing :
        {"y = Softmax<axis = 0>(x)", "y = ReduceMean(x, zero)", "y = ReduceMax(x)",
         "t = Transpose(x) y = MatMul(x, t)", "y = CumSum(x, a)", "m = ReduceMean(x, zero) y = Sub(x, m)",
-        "y = Gather(x, a)", "r = Reshape(x, row) y = Softmax(r)", "y = Trilu(x)"}) {
+        "y = Gather(x, a)", "r = Reshape(x, row) y = Softmax(r)", "y = Trilu(x)",
+        "m = ReduceMin(x) y = Sub(x, m)"}) {
     CAPTURE(mixing);
     CHECK_THAT(refused(model(mixing)),
                ContainsSubstring("no batch axis") && ContainsSubstring("--dim 'n=N'"));

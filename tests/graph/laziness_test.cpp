@@ -67,7 +67,7 @@ TEST_CASE("a fill or a repeat never becomes a constant") {
   CHECK(profile_text(uniform).size() < 1000);
 
   const std::string tiled =
-      model_from_text(R"(g (float[1] x) => (y) <float[1,4] c = {1, 2, 3, 4}, int64[2] r = {10000, 1000}> {
+      model_from_text(R"(g (float x) => (y) <float[1,4] c = {1, 2, 3, 4}, int64[2] r = {10000, 1000}> {
       t = Tile(c, r) a = Add(t, x) y = ReduceSum<keepdims = 0>(a) })");
   CHECK(constant_cells(ops::lower(load::load_bytes(tiled), {})) == 4);
   CHECK(profile_text(tiled).size() < 1500);
