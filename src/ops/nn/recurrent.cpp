@@ -7,6 +7,12 @@ namespace {
 
 enum Input : std::uint8_t { kX, kW, kR, kBias, kLengths, kInitialState, kPeepholes = 7 };
 
+/// Each value that a step reads twice becomes a function, and Vespa limits how deep functions may call one
+/// another. A longer sequence than this gets a product for each gate, which saves one such value a step.
+constexpr std::int64_t kMostFusedSteps = 64;
+
+Value times_transposed(const Value& x, const Value& weights) { return matmul(x, transpose(weights, {1, 0})); }
+
 /// One direction of a layer.
 struct Cell {
   const Context& op;
@@ -15,51 +21,59 @@ struct Cell {
   std::vector<Activation> activations;
   /// [gates * hidden, hidden]
   Value recurrence;
+  bool is_long;
   /// The part of the bias that cannot join the projected input; absent if all of it can.
   Value recurrent_bias;
 
   Value activate(int which, const Value& x) const {
     return activations[which](op.has("clip") ? clip(x, -op.number("clip"), op.number("clip")) : x);
   }
-  /// Some of the gates that lie side by side along the last axis.
-  Value gates(const Value& all, int first, int count = 1) const {
-    return slice(all, -1, first * hidden, (first + count) * hidden);
+  /// One of the gates that lie side by side along the last axis.
+  Value gate(const Value& all, int which) const {
+    return slice(all, -1, which * hidden, (which + 1) * hidden);
+  }
+  /// The hidden state times the weights of some gates.
+  Value recall(const Value& h, int first, int count) const {
+    const auto rows = [&](const Value& all) {
+      return slice(all, 0, first * hidden, (first + count) * hidden);
+    };
+    return plus_optional(times_transposed(h, rows(recurrence)),
+                         recurrent_bias ? rows(recurrent_bias) : Value());
+  }
+  /// The same for one gate, from a product that the first `fused` gates share.
+  Value recall_gate(const Value& h, int which, int fused) const {
+    return is_long ? recall(h, which, 1) : gate(recall(h, 0, fused), which);
   }
 };
 
-Value times_transposed(const Value& x, const Value& weights) { return matmul(x, transpose(weights, {1, 0})); }
-
 /// Each takes the projected input and the states, with the hidden state first, and gives the next states.
 Values rnn_step(const Cell& cell, const Value& input, const Values& states) {
-  return {cell.activate(0, input + times_transposed(states[0], cell.recurrence))};
+  return {cell.activate(0, input + cell.recall(states[0], 0, 1))};
 }
 
 Values gru_step(const Cell& cell, const Value& input, const Values& states) {
+  enum Gate : std::uint8_t { kUpdate, kReset, kCandidate };
   const Value& h = states[0];
   const bool resets_product = cell.op.flag("linear_before_reset");
-  const Values rows = split(cell.recurrence, 0, {2 * cell.hidden, cell.hidden});
-  const Value product =
-      plus_optional(times_transposed(h, resets_product ? cell.recurrence : rows[0]), cell.recurrent_bias);
-  const Value opened = cell.activate(0, cell.gates(input, 0, 2) + cell.gates(product, 0, 2));
-  const Value update = cell.gates(opened, 0);
-  const Value reset = cell.gates(opened, 1);
-  const Value recalled =
-      resets_product ? reset * cell.gates(product, 2) : times_transposed(reset * h, rows[1]);
-  const Value candidate = cell.activate(1, cell.gates(input, 2) + recalled);
+  const auto recalled = [&](Gate gate) { return cell.recall_gate(h, gate, resets_product ? 3 : 2); };
+  const Value update = cell.activate(0, cell.gate(input, kUpdate) + recalled(kUpdate));
+  const Value reset = cell.activate(0, cell.gate(input, kReset) + recalled(kReset));
+  const Value kept = resets_product ? reset * recalled(kCandidate) : cell.recall(reset * h, kCandidate, 1);
+  const Value candidate = cell.activate(1, cell.gate(input, kCandidate) + kept);
   return {(1 - update) * candidate + update * h};
 }
 
 Values lstm_step(const Cell& cell, const Value& input, const Values& states) {
   enum Gate : std::uint8_t { kIn, kOut, kForget, kCandidate };
-  const Value all = input + times_transposed(states[0], cell.recurrence);
+  const auto total = [&](Gate gate) { return cell.gate(input, gate) + cell.recall_gate(states[0], gate, 4); };
   const auto open = [&](Gate gate, const Value& memory) {
-    if (!cell.op.has_input(kPeepholes)) return cell.gates(cell.activate(0, cell.gates(all, kIn, 3)), gate);
-    const Value peephole = cell.gates(take(cell.op.input(kPeepholes), 0, cell.direction), gate);
-    return cell.activate(0, cell.gates(all, gate) + peephole * memory);
+    if (!cell.op.has_input(kPeepholes)) return cell.activate(0, total(gate));
+    const Value peephole = cell.gate(take(cell.op.input(kPeepholes), 0, cell.direction), gate);
+    return cell.activate(0, total(gate) + peephole * memory);
   };
   const Value in = open(kIn, states[1]);
   const Value forget = cell.op.flag("input_forget") ? 1 - in : open(kForget, states[1]);
-  const Value memory = forget * states[1] + in * cell.activate(1, cell.gates(all, kCandidate));
+  const Value memory = forget * states[1] + in * cell.activate(1, total(kCandidate));
   // As in ONNX Runtime, `clip` bounds the gates' inputs and not the memory.
   return {open(kOut, memory) * cell.activations[2](memory), memory};
 }
@@ -149,9 +163,9 @@ Values unroll(const Layer& layer, Cell cell, const Value& x, bool is_backward) {
   for (std::int64_t done = 0; done < x.size(0); ++done) {
     const std::int64_t step = is_backward ? x.size(0) - 1 - done : done;
     const Values next = layer.step(cell, take(projected, 0, step), states);
-    outputs[step] = if_within(step, next[0], 0);
     for (int state = 0; state < layer.state_count; ++state)
       states[state] = if_within(step, next[state], states[state]);
+    outputs[step] = if_within(step, states[0], 0);
   }
   // An empty sequence ends in zeros, as in ONNX Runtime.
   for (Value& state : states) state = if_within(0, state, 0);
@@ -168,7 +182,12 @@ Values lower_recurrent(const Context& op, const Layer& layer) {
   std::vector<Values> by_direction(1 + layer.state_count);
   for (int direction = 0; direction < std::ssize(is_backward); ++direction) {
     const Value recurrence = take(op.input(kR), 0, direction);
-    const Cell cell{op, direction, recurrence.size(1), activations_of(op, layer, direction), recurrence};
+    const Cell cell{op,
+                    direction,
+                    recurrence.size(1),
+                    activations_of(op, layer, direction),
+                    recurrence,
+                    x.size(0) > kMostFusedSteps};
     const Values results = unroll(layer, cell, x, is_backward[direction]);
     for (std::size_t i = 0; i < results.size(); ++i) by_direction[i].push_back(results[i]);
   }
