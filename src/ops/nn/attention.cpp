@@ -52,6 +52,10 @@ std::int64_t prepend_past(Heads& heads, const Value& keys, const Value& values) 
   return keys.size(2);
 }
 
+ElementType working_type(const Heads& heads) {
+  return heads.query.type() == ElementType::Double ? ElementType::Double : ElementType::Float;
+}
+
 Value scaled_scores(const Context& op, const Heads& heads) {
   const double given = op.number("scale", 0);
   const double scale = given != 0 ? given : 1 / std::sqrt(static_cast<double>(heads.query.size(3)));
@@ -103,7 +107,7 @@ Values lower_attention(Context& op) {
               split_heads(op, op.input(2), "kv_num_heads")};
   const std::int64_t past = prepend_past(heads, op.optional_input(4), op.optional_input(5));
   const ElementType type = heads.query.type();
-  const ElementType precision = type == ElementType::Double ? type : ElementType::Float;
+  const ElementType precision = working_type(heads);
 
   Value allowed = op.flag("is_causal") ? causal_mask(heads, past) : Value();
   Value bias;
@@ -127,6 +131,22 @@ Values lower_attention(Context& op) {
   const std::int64_t stage = op.integer("qk_matmul_output_mode");
   check(stage >= 0 && stage < std::ssize(stages), "expected qk_matmul_output_mode 0 to 3, found {}", stage);
   return {op.input(0).rank() == 3 ? merge_heads(y) : y, heads.key, heads.value, retype(stages[stage], type)};
+}
+
+Value lower_flex_attention(Context& op) {
+  const Heads heads{expect_rank(op.input(0), "Q", 4), expect_rank(op.input(1), "K", 4),
+                    expect_rank(op.input(2), "V", 4)};
+  const auto modified = [&](std::string_view modifier, const Value& x) {
+    if (!op.has(modifier)) return x;
+    const Values results = op.run(op.graph(modifier), {x});
+    check(results.size() == 1, "expected one output of {}, found {}", modifier, results.size());
+    return expect_shape(results[0], modifier, x.shape());
+  };
+  const ElementType precision = op.has("softmax_precision")
+                                    ? load::element_type_numbered(op.integer("softmax_precision"))
+                                    : working_type(heads);
+  const Value scores = modified("score_mod", cast(scaled_scores(op, heads), precision));
+  return retype(weigh_values(modified("prob_mod", softmax(scores, {-1})), heads), heads.query.type());
 }
 
 /// ONNX Runtime's masks: 0 or 1 for each key or each pair, or where each document's keys end and then start.
@@ -226,7 +246,7 @@ void register_attention(Registry& registry) {
                "A query whose keys are all masked out weighs them equally, as in ONNX Runtime.");
   registry.expand("RotaryEmbedding");
   registry.expand("LinearAttention");
-  registry.expand("ai.onnx.preview.FlexAttention");
+  registry.add("ai.onnx.preview.FlexAttention", lower_flex_attention);
   const std::string_view for_cpu = "The forms that ONNX Runtime's CPU provider runs.";
   registry.add("com.microsoft.Attention", lower_packed_attention, for_cpu);
   registry.add("com.microsoft.QAttention", lower_quantized_attention, for_cpu);
