@@ -1,6 +1,7 @@
 #include "ops/nn/quantization.hpp"
 
 #include "graph/layers.hpp"
+#include "graph/operands.hpp"
 #include "graph/sliding.hpp"
 #include "ops/family.hpp"
 #include "ops/nn/activations.hpp"
@@ -8,11 +9,8 @@
 namespace onnx2expr::ops {
 namespace {
 
-/// As a Float. Vespa computes scalars as doubles, and a scale that is off by one bit moves cells to the next
-/// integer, so a scalar is rounded as float arithmetic would have rounded it.
-Value as_float(const Value& x) {
-  return cast(x.rank() == 0 ? retype(x, ElementType::Double) : x, ElementType::Float);
-}
+// A scale that is off by one bit moves cells to the next integer. Vespa computes scalars as doubles, so each
+// step toward a scale is `settled`: rounded as float arithmetic would have rounded it.
 
 /// A scale or a zero point for the whole tensor may be written as a vector of one cell.
 Value scalar_if_single(const Value& parameter) {
@@ -22,7 +20,7 @@ Value scalar_if_single(const Value& parameter) {
 Value parameter(const Context& op, int position) { return scalar_if_single(op.optional_input(position)); }
 
 Value scale_input(const Context& op, int position) {
-  return retype(scalar_if_single(op.input(position)), ElementType::Float);
+  return settled(retype(scalar_if_single(op.input(position)), ElementType::Float));
 }
 
 /// Three inputs in a row.
@@ -54,17 +52,17 @@ Value to_integers(const Value& steps, const Value& zero_point, ElementType type)
 
 /// By the scale at `position` and the zero point after it.
 Value quantize_output(const Context& op, int position, const Value& x, ElementType type) {
-  return to_integers(as_float(x / scale_input(op, position)), parameter(op, position + 1), type);
+  return to_integers(x / scale_input(op, position), parameter(op, position + 1), type);
 }
 
 Quantized quantize_dynamically(const Value& x) {
   const Value low = minimum(reduce(x, Aggregator::Min, all_axes(x)), 0);
   const Value high = maximum(reduce(x, Aggregator::Max, all_axes(x)), 0);
-  const Value width = as_float(high - low);
-  const Value scale = select(equal(width, 0), 1, as_float(width / 255));
-  const Value zero_point = round(as_float(abs(low) / scale));
+  const Value width = settled(high - low);
+  const Value scale = select(equal(width, 0), 1, settled(width / 255));
+  const Value zero_point = round(abs(low) / scale);
   // The lowest cell lands on 0 exactly; the highest may round up to 256.
-  const Value cells = minimum(round(as_float(x / scale)) + zero_point, 255);
+  const Value cells = minimum(round(x / scale) + zero_point, 255);
   return {retype(cells.within(0, 255), ElementType::UInt8), scale,
           retype(zero_point.within(0, 255), ElementType::UInt8)};
 }
@@ -93,7 +91,7 @@ Value integer_matmul(const Quantized& left, const Quantized& right) {
 }
 
 Value product_scale(const Quantized& left, const Quantized& right) {
-  return as_float(per_row(scalar_if_single(left.scale)) * scalar_if_single(right.scale));
+  return settled(per_row(scalar_if_single(left.scale)) * scalar_if_single(right.scale));
 }
 
 Value integer_conv(const Context& op, const Quantized& x, const Quantized& filters) {
@@ -131,8 +129,8 @@ ElementType type_attribute(const Context& op, std::string_view name, ElementType
 Value lower_quantize_linear(Context& op) {
   const Value zero_point = spread(op, parameter(op, 2));
   const ElementType precision = type_attribute(op, "precision", ElementType::Float);
-  const Value steps =
-      as_float(cast(op.input(0), precision) / cast(spread(op, scale_input(op, 1)), precision));
+  const Value steps = retype(cast(op.input(0), precision) / cast(spread(op, scale_input(op, 1)), precision),
+                             ElementType::Float);
   return to_integers(retype(cast(steps, precision), ElementType::Float), zero_point,
                      zero_point ? zero_point.type() : type_attribute(op, "output_dtype", ElementType::UInt8));
 }
@@ -157,8 +155,8 @@ Value lower_conv_integer(Context& op) {
 
 /// An integer product in units of `scale`, to the scale at `position` and the zero point after it.
 Value requantize(const Context& op, int position, const Value& product, const Value& scale) {
-  const Value steps = cast(product, ElementType::Float) * as_float(scale / scale_input(op, position));
-  return to_integers(as_float(steps), parameter(op, position + 1), op.input(position + 1).type());
+  const Value steps = cast(product, ElementType::Float) * settled(scale / scale_input(op, position));
+  return to_integers(steps, parameter(op, position + 1), op.input(position + 1).type());
 }
 
 Value lower_qlinear_matmul(Context& op) {
@@ -172,7 +170,7 @@ Value lower_qlinear_conv(Context& op) {
   const Quantized filters = quantized_input(op, 3);
   const Value product = integer_conv(op, x, filters);
   return requantize(op, 6, plus_optional(product, per_channel(op.optional_input(8), product)),
-                    as_float(x.scale * per_channel(filters.scale, product)));
+                    settled(x.scale * per_channel(filters.scale, product)));
 }
 
 Value lower_dynamic_quantize_matmul(Context& op) {
@@ -192,7 +190,7 @@ Value lower_qgemm(Context& op) {
   if (op.flag("transA")) left.cells = transpose(left.cells, {1, 0});
   if (op.flag("transB")) right.cells = transpose(right.cells, {1, 0});
   const Value product = plus_optional(integer_matmul(left, right), op.optional_input(6));
-  const Value scale = as_float(as_float(left.scale * op.number("alpha", 1)) * right.scale);
+  const Value scale = settled(settled(left.scale * op.number("alpha", 1)) * right.scale);
   return op.has_input(7) ? requantize(op, 7, product, scale) : cast(product, ElementType::Float) * scale;
 }
 
