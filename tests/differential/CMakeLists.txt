@@ -1,0 +1,1 @@
+add_suite(differential test_support)

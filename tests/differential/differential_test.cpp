@@ -1,0 +1,69 @@
+#include <catch2/catch_test_macros.hpp>
+#include <cstdlib>
+#include <set>
+
+#include "differential/random_graph.hpp"
+#include "ops/ops.hpp"
+#include "support/models.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+std::uint64_t number_from_environment(const char* name, std::uint64_t fallback) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? fallback : std::stoull(value);
+}
+
+void check_program(const RandomGraph& graph, const std::string& model, bool optimize) {
+  CAPTURE(optimize);
+  ModelOptions options = graph.options;
+  options.optimize = optimize;
+  std::vector<Tensor> actual;
+  CHECK_NOTHROW(actual = run_compiled(model, graph.inputs, options));
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    const Wire& output = graph.outputs[i];
+    CAPTURE(output.name);
+    check_close(actual[i], output.value,
+                {.relative = 10 * output.error, .absolute = output.error * output.magnitude});
+  }
+}
+
+}  // namespace
+
+// DIFFERENTIAL_SEED is the first seed, and DIFFERENTIAL_GRAPHS the number of graphs.
+TEST_CASE("Random graphs give ONNX Runtime's values") {
+  const std::uint64_t first = number_from_environment("DIFFERENTIAL_SEED", 0);
+  const std::uint64_t count = number_from_environment("DIFFERENTIAL_GRAPHS", 3 * all_recipes().size());
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    CAPTURE(seed);
+    const RandomGraph graph = random_graph(seed);
+    if (graph.nodes.empty()) continue;
+    INFO(graph.description());
+    const std::string model = graph.model();
+    check_program(graph, model, false);
+    check_program(graph, model, true);
+  }
+}
+
+TEST_CASE("Random graphs hold every operator that ONNX Runtime can run") {
+  std::string nodes;
+  for (std::uint64_t seed = 0; seed < all_recipes().size(); ++seed) {
+    const RandomGraph graph = random_graph(seed);
+    CAPTURE(all_recipes()[seed].op);
+    CHECK(!graph.nodes.empty());
+    if (!graph.nodes.empty()) nodes += graph.nodes.front();
+  }
+  // ONNX Runtime 1.24 has no kernel for these, so ONNX's own node tests are their reference.
+  const std::set<std::string> absent{"BitCast",       "CausalConvWithState", "CumProd",      "DeformConv",
+                                     "FlexAttention", "LinearAttention",     "TensorScatter"};
+  for (const ops::OperatorInfo& op : ops::list_operators()) {
+    // The ai.onnx.ml operators have random tests of their own.
+    if (!op.supported || op.domain == "ai.onnx.ml" || absent.contains(op.name)) continue;
+    const std::string call = "= " + (op.domain == "ai.onnx" ? op.name : op.domain + "." + op.name);
+    const bool is_drawn = nodes.contains(call + "(") || nodes.contains(call + " <");
+    CAPTURE(call);
+    CHECK(is_drawn);
+  }
+}
+
+}  // namespace onnx2expr::testing

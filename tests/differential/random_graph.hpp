@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "differential/recipes.hpp"
+#include "onnx2expr/options.hpp"
+#include "support/onnx_text.hpp"
+
+namespace onnx2expr::testing {
+
+/// ONNX Runtime runs each node by itself as it is drawn, so its own rewrites play no part in the reference.
+struct RandomGraph {
+  int opset = 0;
+  /// In ONNX's text syntax.
+  std::vector<std::string> nodes;
+  Tensors inputs;
+  Tensors constants;
+  std::vector<Wire> outputs;
+  ModelOptions options;
+
+  std::string model() const;
+  /// The model's text, with every input and constant.
+  std::string description() const;
+};
+
+const std::vector<Recipe>& all_recipes();
+
+/// Seeds take the recipes in turn for their first node. The graph is empty if ONNX Runtime accepts no such
+/// node.
+RandomGraph random_graph(std::uint64_t seed);
+
+}  // namespace onnx2expr::testing
