@@ -193,6 +193,9 @@ class Reader {
 
   void look_at_neighbour(const std::string& name, const Statement& profile) {
     application_.has_global_phase |= !profile.all("global-phase").empty();
+    for (const Statement* function : profile.all("function")) {
+      if (name_of(*function).ends_with(kStagesHint)) application_.staged_profile = name;
+    }
     const std::vector<std::string> family = with_ancestors({name});
     const auto is_ours = [&](const std::string& ancestor) {
       return ancestor == options_.name || ancestor == options_.name + "_functions";

@@ -38,6 +38,8 @@ struct Application {
   std::string profile_with_forest;
   bool has_global_phase = false;
   bool has_lz4_constants = false;
+  /// A profile that is too deep for the container to load; empty if there is none.
+  std::string staged_profile;
 };
 
 inline constexpr const char* kFastForestProperty = "vespa.eval.use_fast_forest";

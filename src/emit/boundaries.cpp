@@ -35,6 +35,8 @@ struct Extent {
   int braces = 0;
   int function_depth = 0;
   int path_steps = 0;
+  int functions = 0;
+  bool follows_stage = false;
 };
 
 /// Scalar work that is never cut: a tree, a forest, or a rounding to float.
@@ -86,7 +88,8 @@ bool is_tensor_function(Expr node) {
   if (node.is(Kind::Unary) || node.is(Kind::If)) return false;
   // The printer may write these two as `map` or `join`.
   if (node.is(Kind::In)) return !node.is_scalar();
-  if (node.is(Kind::Binary)) return !node.is_scalar() && node[0].is_scalar() && node.binary_op() > BinaryOp::Mul;
+  if (node.is(Kind::Binary))
+    return !node.is_scalar() && node[0].is_scalar() && node.binary_op() > BinaryOp::Mul;
   return true;
 }
 
@@ -96,10 +99,15 @@ bool is_operator(Expr node) {
 }
 
 /// Of Java's stack, from a node down to an operand that is written out in it.
-int steps_to(Expr node, Expr inline_operand) {
-  if (node.is(Kind::Generate)) return vespa_limits::kStepsPerGenerate;
-  const bool has_parentheses = inline_operand && is_operator(inline_operand) && (is_operator(node) || node.is(Kind::Peek));
-  return (is_tensor_function(node) ? vespa_limits::kStepsPerTensorFunction : 1) + static_cast<int>(has_parentheses);
+int steps_to(Expr node, Expr inline_operand, ContainerUse container) {
+  if (node.is(Kind::Generate)) {
+    return container == ContainerUse::Evaluates ? vespa_limits::kStepsPerGenerateInContainer
+                                                : vespa_limits::kStepsPerGenerate;
+  }
+  const bool has_parentheses =
+      inline_operand && is_operator(inline_operand) && (is_operator(node) || node.is(Kind::Peek));
+  return (is_tensor_function(node) ? vespa_limits::kStepsPerTensorFunction : 1) +
+         static_cast<int>(has_parentheses);
 }
 
 /// The printer continues the left operand's sum without parentheses.
@@ -109,7 +117,8 @@ bool continues_sum(Expr node) {
 
 class Planner {
  public:
-  explicit Planner(const expr::Program& program) : program_(program), uses_(program.pool->size()) {
+  Planner(const expr::Program& program, ContainerUse container)
+      : program_(program), container_(container), uses_(program.pool->size()) {
     std::vector<Expr> roots;
     for (const expr::Output& output : program.outputs) roots.push_back(output.value);
     roots.push_back(program.score);
@@ -138,11 +147,13 @@ class Planner {
     std::erase_if(order_, [&](Expr node) { return use_of(node).writes == 0; });
 
     // Where one function for each wanted value would be too deep, merge ever larger ones.
-    Extent longest = cut(0);
-    for (std::int64_t least_terms = 4; !fits(longest) && least_terms <= vespa_limits::kTermsToCut * 4;
-         least_terms *= 2) {
-      longest = cut(least_terms);
+    std::int64_t least_terms = 0;
+    Extent longest = cut(least_terms, false);
+    while (!fits(longest) && least_terms <= vespa_limits::kTermsToCut) {
+      least_terms = std::max<std::int64_t>(4, least_terms * 2);
+      longest = cut(least_terms, false);
     }
+    if (!fits(longest) && container_ == ContainerUse::None) longest = cut(least_terms, true);
     require_fit(longest);
     return collect();
   }
@@ -158,6 +169,8 @@ class Planner {
     bool is_summed : 1 = false;
     bool has_other_use : 1 = false;
     bool is_function : 1 = false;
+    bool ends_stage : 1 = false;
+    bool follows_stage : 1 = false;
   };
 
   Use& use_of(Expr node) { return uses_[node.id()]; }
@@ -218,7 +231,8 @@ class Planner {
       const Extent& part = extents[parts[position].id()];
       const bool is_inline = !use_of(parts[position]).is_function;
       int levels = is_unit ? unit->second.nesting : 1;
-      int steps = is_unit ? unit->second.nesting : steps_to(node, is_inline ? parts[position] : Expr());
+      int steps =
+          is_unit ? unit->second.nesting : steps_to(node, is_inline ? parts[position] : Expr(), container_);
       if (position == 0 && is_inline && !is_unit && continues_sum(node)) levels = steps = 0;
       const bool is_index = node.is(Kind::Peek) && position > 0;
       extent.terms = std::min(extent.terms + part.terms, vespa_limits::kTerms + 1);
@@ -227,6 +241,7 @@ class Planner {
       extent.tensor_nesting = std::max(extent.tensor_nesting, part.tensor_nesting);
       extent.braces = std::max(extent.braces, part.braces + static_cast<int>(is_index));
       extent.function_depth = std::max(extent.function_depth, part.function_depth);
+      extent.follows_stage |= part.follows_stage;
     }
     extent.tensor_nesting += static_cast<int>(is_tensor_function(node));
     return extent;
@@ -239,7 +254,7 @@ class Planner {
   }
 
   /// Marks the functions, and gives the largest extent of any, with the terms of all.
-  Extent cut(std::int64_t least_wanted_terms) {
+  Extent cut(std::int64_t least_wanted_terms, bool in_stages) {
     std::vector<Extent> extents(uses_.size());
     Extent largest;
     for (const Expr node : order_) {
@@ -250,18 +265,31 @@ class Planner {
       use.is_function =
           may_cut(node) && (use.is_required || is_wanted || (is_full(extent) && !is_only_summed(node)));
       if (use.is_function) {
-        largest.terms += extent.terms;
-        largest.nesting = std::max(largest.nesting, extent.nesting);
-        largest.tensor_nesting = std::max(largest.tensor_nesting, extent.tensor_nesting);
-        extent = {.terms = 1,
-                  .function_depth = extent.function_depth + 1,
-                  .path_steps = extent.path_steps + vespa_limits::kStepsPerFunction};
-        largest.function_depth = std::max(largest.function_depth, extent.function_depth);
-        largest.path_steps = std::max(largest.path_steps, extent.path_steps);
+        extent = called(extent, largest);
+        use.follows_stage = extent.follows_stage;
+        use.ends_stage = in_stages && (extent.function_depth >= vespa_limits::kStageDepth ||
+                                       extent.path_steps >= vespa_limits::kStageSteps);
+        if (use.ends_stage) extent = {.terms = 1, .follows_stage = true};
       }
       extents[node.id()] = extent;
     }
     return largest;
+  }
+
+  /// The extent of a call to a function with this body, which is taken into `largest`.
+  static Extent called(const Extent& body, Extent& largest) {
+    const Extent call{.terms = 1,
+                      .function_depth = body.function_depth + 1,
+                      .path_steps = body.path_steps + vespa_limits::kStepsPerFunction,
+                      .follows_stage = body.follows_stage};
+    largest.terms += body.terms;
+    largest.nesting = std::max(largest.nesting, body.nesting);
+    largest.tensor_nesting = std::max(largest.tensor_nesting, body.tensor_nesting);
+    largest.function_depth = std::max(largest.function_depth, call.function_depth);
+    largest.path_steps = std::max(largest.path_steps, call.path_steps);
+    largest.follows_stage |= call.follows_stage;
+    ++largest.functions;
+    return call;
   }
 
   static bool fits(const Extent& extent) {
@@ -269,19 +297,24 @@ class Planner {
            extent.path_steps <= vespa_limits::kPathSteps;
   }
 
-  static void require_fit(const Extent& extent) {
-    const auto require = [](std::int64_t found, std::int64_t limit, std::string_view what) {
+  void require_fit(const Extent& extent) const {
+    const bool stages_would_help = container_ != ContainerUse::None && !fits(extent);
+    const std::string_view remedy =
+        stages_would_help ? "Rank with it in the first or second phase, in a schema that has no global phase"
+                          : "Use fewer layers or steps";
+    const auto require = [&](std::int64_t found, std::int64_t limit, std::string_view what) {
       if (found <= limit) return;
-      fail(
-          ErrorKind::Limit,
-          "the model does not fit Vespa's limit on {}: it needs {}, and the limit is {}. Use fewer layers or "
-          "steps, or run this model with onnx()",
-          what, found, limit);
+      fail(ErrorKind::Limit,
+           "the model does not fit Vespa's limit on {}: it needs {}, and the limit is {}. {}, or run it with "
+           "onnx()",
+           what, found, limit, remedy);
     };
     require(extent.function_depth, vespa_limits::kFunctionDepth,
             "feature depth (functions that each need the one before)");
     require(extent.path_steps, vespa_limits::kPathSteps,
             "the depth of a function chain (steps through operations that each need the one before)");
+    if (extent.follows_stage)
+      require(extent.functions, vespa_limits::kStagedFunctions, "the functions of a deep function chain");
     require(extent.nesting, vespa_limits::kNesting, "nesting in one expression");
     require(extent.tensor_nesting, vespa_limits::kTensorNesting, "nested tensor functions in one expression");
     require(extent.terms, vespa_limits::kTerms, "the size of expressions (operations and operands)");
@@ -297,6 +330,8 @@ class Planner {
       if (!use.is_function) continue;
       owners[node.id()] = static_cast<std::uint32_t>(boundaries.functions.size());
       Boundary& function = boundaries.functions.emplace_back(node);
+      function.ends_stage = use.ends_stage;
+      function.follows_stage = use.follows_stage;
       if (use.is_fast_forest) function.forest_features = units_.at(node).features;
     }
     // A node that several functions write out belongs to the first of them.
@@ -314,6 +349,7 @@ class Planner {
   }
 
   const expr::Program& program_;
+  ContainerUse container_;
   /// By id.
   std::vector<Use> uses_;
   std::vector<Expr> order_;
@@ -324,6 +360,8 @@ class Planner {
 
 }  // namespace
 
-Boundaries choose_boundaries(const expr::Program& program) { return Planner(program).plan(); }
+Boundaries choose_boundaries(const expr::Program& program, ContainerUse container) {
+  return Planner(program, container).plan();
+}
 
 }  // namespace onnx2expr::emit

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,10 @@ struct Boundary {
   std::vector<std::string> nodes;
   /// Not empty for a forest that FastForest computes exactly. Nothing else in it may be named.
   std::vector<expr::Expr> forest_features;
+  /// Vespa's limits on depth count only the functions that it has not yet resolved. Where a program is too
+  /// deep, a result first asks for the ends of its stages, in order.
+  bool ends_stage = false;
+  bool follows_stage = false;
 };
 
 struct ConstantUse {
@@ -30,7 +35,10 @@ struct Boundaries {
   bool wants_fast_forest = false;
 };
 
+/// How the container's Java code meets a profile. It loads each function alone, so stages are no help there.
+enum class ContainerUse : std::uint8_t { None, Loads, Evaluates };
+
 /// Decides what becomes a function. Throws ErrorKind::Limit if no choice keeps within Vespa's limits.
-Boundaries choose_boundaries(const expr::Program& program);
+Boundaries choose_boundaries(const expr::Program& program, ContainerUse container);
 
 }  // namespace onnx2expr::emit

@@ -53,6 +53,12 @@ void check_java_side(const expr::Program& program, const ProfileOptions& options
          "store those constants as JSON",
          files->layout.schema);
   }
+  if (is_global && !application.staged_profile.empty()) {
+    fail(ErrorKind::BadOption,
+         "with a global phase, the container loads each profile of the schema, and '{}' is too deep for "
+         "that; use --phase second",
+         application.staged_profile);
+  }
   const auto string_input =
       std::ranges::find(program.inputs, ElementType::String, &expr::Input::element_type);
   if ((is_global || options.stateless) && string_input != program.inputs.end()) {
@@ -62,6 +68,11 @@ void check_java_side(const expr::Program& program, const ProfileOptions& options
         "--phase first or second",
         string_input->name);
   }
+}
+
+ContainerUse container_use(const ProfileOptions& options, const Application& application) {
+  if (options.stateless || options.phase == Phase::Global) return ContainerUse::Evaluates;
+  return application.has_global_phase ? ContainerUse::Loads : ContainerUse::None;
 }
 
 RankProfile::Input describe(const expr::Input& input) {
@@ -171,8 +182,8 @@ Emitted emit_into(const expr::Program& program, const ProfileOptions& options, c
   }
   if (!options.stateless) find_sources(profile, application);
 
-  const bool has_forest =
-      write_expressions(program, free_names(program, options.name, application), files, emitted);
+  const bool has_forest = write_expressions(program, free_names(program, options.name, application), files,
+                                            container_use(options, application), emitted);
   if (has_forest) choose_fast_forest(profile, application);
   check_place(profile, application, files);
   return emitted;

@@ -49,6 +49,19 @@ int brace_depth(std::string_view expression) {
   return depth == 0 ? deepest : -1;
 }
 
+/// The same value through a generate, which costs Vespa nothing. Deployment's type checks stop there, where
+/// they would otherwise follow the whole chain.
+Expr copy_of(Expr value) {
+  expr::Pool& pool = value.pool();
+  if (value.is_scalar()) {
+    const expr::Type one_cell(expr::CellType::Double, {{"k", 1}});
+    return expr::peek(expr::generate(one_cell, value), {{"k", pool.number(0)}});
+  }
+  expr::Address address;
+  for (const std::string& name : value.type().names()) address.emplace_back(name, pool.index(name));
+  return expr::generate(value.type(), expr::peek(value, address));
+}
+
 /// A user's expression goes into the profile as it is, so it must end where its line does.
 void require_one_expression(const std::string& expression) {
   const auto is_control = [](char letter) { return letter >= 0 && letter < ' ' && letter != '\t'; };
@@ -68,8 +81,10 @@ class Writer {
         emitted_(emitted),
         profile_(emitted.profile) {}
 
-  bool write() {
-    const Boundaries boundaries = choose_boundaries(program_);
+  void write(const Boundaries& boundaries) {
+    for (const Boundary& function : boundaries.functions) {
+      if (function.follows_stage) staged_.insert(function.value);
+    }
     name_results();
     if (profile_.stateless) name_inputs();
     for (const expr::Function& function : program_.functions) {
@@ -77,11 +92,12 @@ class Writer {
     }
     for (const ConstantUse& constant : boundaries.constants) write_constant(constant);
     for (const Boundary& function : boundaries.functions) write_function(function);
+    const std::string stages = write_stages(boundaries);
     for (const auto& [name, value] : aliases_) {
-      add_function(name, value,
-                   texts_.contains(value) ? std::string(typed_name_of(value)) : expr::print(value));
+      const std::string body =
+          texts_.contains(value) ? std::string(typed_name_of(value)) : expr::print(value);
+      add_function(name, value, staged_.contains(value) ? text("if({0}, {1}, {1})", stages, body) : body);
     }
-    return boundaries.wants_fast_forest;
   }
 
  private:
@@ -113,7 +129,8 @@ class Writer {
   /// A leaf keeps its own text, and a value has one name. Any other name is a function that repeats it.
   std::string name_result(const std::string& hint, Expr value) {
     std::string name = table_.take(hint);
-    if (value.operands().empty() || !names_.emplace(value, name).second) aliases_.emplace_back(name, value);
+    if (value.operands().empty() || staged_.contains(value) || !names_.emplace(value, name).second)
+      aliases_.emplace_back(name, value);
     return name;
   }
 
@@ -225,6 +242,27 @@ class Writer {
     for (const std::string& node : function.nodes) {
       if (seen.insert(node).second) profile_.functions.back().nodes.push_back(node);
     }
+    if (!function.ends_stage) return;
+    const Expr call = program_.pool->feature(texts_.at(function.value), function.value.type());
+    define(table_.take_numbered("stage"), function.value, expr::print(copy_of(call)));
+  }
+
+  /// Adds a function that reads the end of each stage in turn, if there are any, and gives its name.
+  std::string write_stages(const Boundaries& boundaries) {
+    Expr stages;
+    std::string terms;
+    for (const Boundary& function : boundaries.functions) {
+      if (!function.ends_stage) continue;
+      const Expr term = expr::reduce(function.value, expr::Aggregator::Count, function.value.type().names());
+      stages = stages ? stages + term : term;
+      const std::string_view name = name_of(function.value);
+      terms.append(terms.empty() ? "" : " + ")
+          .append(function.value.is_scalar() ? std::string(name) : text("reduce({}, count)", name));
+    }
+    if (!stages) return "";
+    std::string name = table_.take(kStagesHint);
+    add_function(name, stages, terms);
+    return name;
   }
 
   /// Adds a function that others then call for this value.
@@ -261,6 +299,8 @@ class Writer {
   /// The names of the outputs, the score and the match features.
   std::unordered_map<Expr, std::string> names_;
   std::unordered_map<Expr, std::string> hints_;
+  /// Values that can be resolved only after the stages.
+  std::unordered_set<Expr> staged_;
   std::string scratch_;
   std::vector<std::pair<std::string, Expr>> aliases_;
   std::unordered_map<const Tensor*, Expr> first_with_cells_;
@@ -270,8 +310,10 @@ class Writer {
 }  // namespace
 
 bool write_expressions(const expr::Program& program, NameTable names, const std::optional<Files>& files,
-                       Emitted& emitted) {
-  return Writer(program, std::move(names), files, emitted).write();
+                       ContainerUse container, Emitted& emitted) {
+  const Boundaries boundaries = choose_boundaries(program, container);
+  Writer(program, std::move(names), files, emitted).write(boundaries);
+  return boundaries.wants_fast_forest;
 }
 
 }  // namespace onnx2expr::emit

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "emit/boundaries.hpp"
 #include "emit/emit.hpp"
 #include "emit/layout.hpp"
 #include "emit/names.hpp"
@@ -16,6 +17,6 @@ struct Files {
 /// Fills in the constants, the functions, the outputs, the score and the match features.
 /// Returns whether the functions would gain from FastForest.
 bool write_expressions(const expr::Program& program, NameTable names, const std::optional<Files>& files,
-                       Emitted& emitted);
+                       ContainerUse container, Emitted& emitted);
 
 }  // namespace onnx2expr::emit

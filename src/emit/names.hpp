@@ -8,6 +8,9 @@
 
 namespace onnx2expr::emit {
 
+/// Names the function by which a very deep profile resolves its stages in order.
+inline constexpr std::string_view kStagesHint = "stages_in_order";
+
 bool is_word_letter(char letter);
 /// Letters, digits and `_`, with no digit first.
 bool is_identifier(std::string_view name);

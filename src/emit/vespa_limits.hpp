@@ -9,10 +9,18 @@ namespace onnx2expr::emit::vespa_limits {
 inline constexpr int kFunctionDepth = 240;
 /// Deployment follows the longest path through all functions on its stack, which overflows near 2,000 steps.
 /// An operator, a pair of parentheses or a scalar function is one step.
-inline constexpr int kPathSteps = 1900;
+inline constexpr int kPathSteps = 1800;
 inline constexpr int kStepsPerFunction = 2;
 inline constexpr int kStepsPerTensorFunction = 2;
 inline constexpr int kStepsPerGenerate = 3;
+/// The container evaluates on half as much stack, which matters only here.
+inline constexpr int kStepsPerGenerateInContainer = 7;
+
+/// A deeper program is split into stages of about this size.
+inline constexpr int kStageDepth = 100;
+inline constexpr int kStageSteps = 800;
+/// Deployment takes quadratic time in the functions of a chain.
+inline constexpr int kStagedFunctions = 10'000;
 
 /// Both of Vespa's parsers recurse on nesting.
 inline constexpr int kNestingToCut = 100;

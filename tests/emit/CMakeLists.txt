@@ -1,1 +1,1 @@
-add_suite(emit onnx2expr_emit test_files simdjson::simdjson)
+add_suite(emit test_support simdjson::simdjson)

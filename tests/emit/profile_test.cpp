@@ -25,18 +25,18 @@ ProgramText with_inputs() {
   return text;
 }
 
-/// The longest chain of functions that each use the one before.
-int function_depth(const RankProfile& profile) {
-  std::map<std::string, int> depths;
-  int deepest = 0;
-  for (const RankProfile::Function& function : profile.functions) {
+/// As Vespa counts it: from left to right, and a function that is already resolved adds nothing.
+int resolver_depth(const RankProfile& profile, const std::string& seed) {
+  Expressions unresolved = expressions_of(profile);
+  const auto resolve = [&](this const auto& self, const std::string& name) -> int {
+    const auto function = unresolved.extract(name);
+    if (!function) return 0;
     int depth = 0;
-    for (const emit::Mention& mention : emit::mentions_in(function.expression)) {
-      if (depths.contains(mention.word)) depth = std::max(depth, depths[mention.word]);
-    }
-    deepest = std::max(deepest, depths[function.name] = depth + 1);
-  }
-  return deepest;
+    for (const emit::Mention& mention : emit::mentions_in(function.mapped()))
+      depth = std::max(depth, self(mention.word));
+    return depth + 1;
+  };
+  return resolve(seed);
 }
 
 int nesting(const std::string& expression) {
@@ -301,8 +301,18 @@ TEST_CASE("a long chain of nodes is merged into few enough functions") {
   for (int layer = 0; layer < 200; ++layer)
     text.node("h", "rename(reduce(h * w, sum, k), j, k)").node("h", "relu(h)");
   const RankProfile profile = text.output("y", "h").profile();
-  CHECK(function_depth(profile) <= 240);
+  CHECK(resolver_depth(profile, "m_y") <= 240);
   CHECK(expr::print(emit::read_back(profile).outputs[0].value) == expr::print(text.values["h"]));
+}
+
+TEST_CASE("a chain that cannot be merged is resolved in stages") {
+  ProgramText text = with_inputs();
+  text.let("h", "t").output("shallow", "h + 1");
+  for (int link = 0; link < 1000; ++link) text.let("h", "h * h");
+  const RankProfile profile = text.output("deep", "h").score("reduce(h, sum)").profile();
+  CHECK(resolver_depth(profile, "m_deep") <= 110);
+  CHECK(resolver_depth(profile, "m_y") <= 110);
+  CHECK(expressions_of(profile).at("m_shallow") == "attribute(t) + 1");
 }
 
 TEST_CASE("deep and long expressions are cut") {
@@ -335,16 +345,16 @@ TEST_CASE("deep and long expressions are cut") {
 
 TEST_CASE("a program that cannot fit is refused, with the limit named") {
   const auto refusal = [](const std::string& start, const std::string& step, int steps,
-                          const std::string& end) {
+                          const std::string& end, Phase phase = Phase::First) {
     ProgramText text = with_inputs();
     text.values["j"] = text.program.pool->index("j");
     text.let("h", start);
     for (int level = 0; level < steps; ++level) text.let("h", step);
-    return error_of([&] { text.output("y", end).profile(); });
+    return error_of([&] { emit::emit(text.score("reduce(" + end + ", sum)").program, {.phase = phase}); });
   };
-  CHECK_THAT(refusal("t", "h * h", 300, "h"), ContainsSubstring("feature depth"));
-  CHECK_THAT(refusal("s", "sin(h)", 100'000, "h"), ContainsSubstring("Vespa's limit"));
-  CHECK_THAT(refusal("s", "sin(h)", 5000, "h"), ContainsSubstring("function chain"));
+  CHECK_THAT(refusal("t", "h * h", 300, "h", Phase::Global), ContainsSubstring("feature depth"));
+  CHECK_THAT(refusal("s", "sin(h)", 5000, "h", Phase::Global), ContainsSubstring("function chain"));
+  CHECK_THAT(refusal("t", "h * h", 100'000, "h"), ContainsSubstring("function chain"));
   CHECK_THAT(refusal("j", "sin(h)", 600, "tensor(j[2])(h)"), ContainsSubstring("nesting in one expression"));
   CHECK_THAT(refusal("j", "h * h", 60, "tensor(j[2])(h)"), ContainsSubstring("size of expressions"));
   CHECK_THAT(refusal("j", "t{k:(h)}", 4, "tensor(j[2])(h)"), ContainsSubstring("braces"));
