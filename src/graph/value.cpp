@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "eval/evaluator.hpp"
+#include "expr/walk.hpp"
 #include "graph/context.hpp"
 #include "graph/value_state.hpp"
 #include "tensor/limits.hpp"
@@ -37,7 +38,8 @@ Range Range::hull(const Range& other) const {
 }
 
 expr::CellType cell_type(ElementType type, const Range& range) {
-  const bool needs_double = is_floating(type) ? type == ElementType::Double : range.magnitude() > kExactInFloat;
+  const bool needs_double =
+      is_floating(type) ? type == ElementType::Double : range.magnitude() > kExactInFloat;
   return needs_double ? expr::CellType::Double : expr::CellType::Float;
 }
 
@@ -62,7 +64,8 @@ const std::vector<std::string>& Value::labels() const { return tensor_state().la
 
 Value Value::within(double low, double high) const {
   if (empty()) return *this;
-  return builder().wrap(type(), expr(), Range::between(std::max(low, range().low), std::min(high, range().high)));
+  return builder().wrap(type(), expr(),
+                        Range::between(std::max(low, range().low), std::min(high, range().high)));
 }
 
 bool Value::is_constant() const { return empty() || !expr().uses_features(); }
@@ -71,10 +74,12 @@ const Tensor& Value::constant() const {
   const State& state = tensor_state();
   if (state.cells) return *state.cells;
   if (!is_constant()) throw NotConstant{expr()};
-  if (size() > limits::kCells) {
-    fail(ErrorKind::Limit, "a constant of shape {} is past the limit of {} cells", to_string(shape()), limits::kCells);
-  }
   if (empty()) return state.cells.emplace(type(), shape());
+  for (const Expr node : expr::postorder({&state.expression, 1})) {
+    if (node.type().cell_count() <= limits::kCells) continue;
+    fail(ErrorKind::Limit, "a constant of shape {} is past the limit of {} cells",
+         to_string(node.type().shape()), limits::kCells);
+  }
   const std::optional<double> number = uniform();
   const Tensor cells = number && size() == 1 ? Tensor::from_doubles(ElementType::Double, {}, {*number})
                                              : eval::evaluate(expr());
@@ -97,7 +102,8 @@ Value Value::with_labels(std::vector<std::string> labels) const {
 bool Value::is_sequence() const { return state_ && state_->items; }
 
 const Values& Value::items() const {
-  if (!state_ || !state_->items) invalid("expected a sequence, but found {}", state_ ? "a tensor" : "no value");
+  if (!state_ || !state_->items)
+    invalid("expected a sequence, but found {}", state_ ? "a tensor" : "no value");
   return *state_->items;
 }
 
@@ -110,7 +116,8 @@ Integers normalize_axes(const Integers& axes, int rank) {
   Integers positions;
   for (const std::int64_t axis : axes) {
     const int position = normalize_axis(axis, rank);
-    if (std::ranges::contains(positions, position)) invalid("the axes {} name axis {} twice", to_string(axes), position);
+    if (std::ranges::contains(positions, position))
+      invalid("the axes {} name axis {} twice", to_string(axes), position);
     positions.push_back(position);
   }
   return positions;

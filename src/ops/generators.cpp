@@ -37,7 +37,10 @@ Value range(Context& op) {
   const double start = op.input_number(0);
   const double step = op.input_number(2);
   check(step != 0, "delta must not be 0");
-  const double steps = std::max(std::ceil((op.input_number(1) - start) / step), 0.0);
+  // ONNX Runtime subtracts in the operands' type, which decides the count when the limit is on a step.
+  const double distance = op.input_number(1) - start;
+  const double steps =
+      std::max(std::ceil((type == ElementType::Float ? static_cast<float>(distance) : distance) / step), 0.0);
   check(steps < kExactInDouble, "it has no end: start is {}, limit {} and delta {}", start,
         op.input_number(1), step);
   const double last = start + ((steps - 1) * step);

@@ -13,6 +13,13 @@ Combine combine_mode(const Context& op) {
   return Combine::Replace;
 }
 
+/// ONNX wants integer indices. Vespa's own converter takes floats too, and models written for it have them.
+Value gather_along_axis(Context& op) {
+  const Value indices = op.input(1);
+  return gather(op.input(0), is_floating(indices.type()) ? cast(indices, ElementType::Int64) : indices,
+                op.integer("axis", 0));
+}
+
 Value scatter_along_axis(Context& op) {
   return scatter_elements(op.input(0), op.input(1), op.input(2), op.integer("axis", 0), combine_mode(op));
 }
@@ -77,8 +84,7 @@ Value non_zero(Context& op) {
 void register_indexing(Registry& registry) {
   constexpr std::string_view kReads = "A run-time index out of range reads zeros";
   constexpr std::string_view kWrites = "A run-time index out of range writes nothing";
-  registry.add(
-      "Gather", [](Context& op) { return gather(op.input(0), op.input(1), op.integer("axis", 0)); }, kReads);
+  registry.add("Gather", gather_along_axis, kReads);
   registry.add(
       "GatherElements",
       [](Context& op) { return gather_elements(op.input(0), op.input(1), op.integer("axis", 0)); }, kReads);

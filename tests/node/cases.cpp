@@ -54,12 +54,13 @@ void read_values(const std::string& name, const load::Graph& graph, const expr::
 
 }  // namespace
 
-std::vector<std::string> node_test_names() {
+std::vector<std::string> node_test_names(const std::string& suite) {
   const char* filter = std::getenv("ONNX2EXPR_NODE_FILTER");
   std::vector<std::string> names;
+  const std::string prefix = suite.empty() ? "" : text("../{}/", suite);
   std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator(node_tests_folder(), absent)) {
-    std::string name = entry.path().filename().string();
+  for (const auto& entry : std::filesystem::directory_iterator(node_tests_folder() + "/" + prefix, absent)) {
+    std::string name = prefix + entry.path().filename().string();
     if (filter == nullptr || name.contains(filter)) names.push_back(std::move(name));
   }
   std::ranges::sort(names);

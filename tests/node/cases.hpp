@@ -27,7 +27,8 @@ struct NodeCase {
 
 std::string node_tests_folder();
 /// Sorted, such as "test_abs". With the variable ONNX2EXPR_NODE_FILTER set, only those that contain its text.
-std::vector<std::string> node_test_names();
+/// ONNX's other suites of small models, such as "pytorch-converted", have names that start with their folder.
+std::vector<std::string> node_test_names(const std::string& suite = "");
 NodeCase lower_node_test(const std::string& name);
 
 }  // namespace onnx2expr::testing

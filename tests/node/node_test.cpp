@@ -83,6 +83,20 @@ TEST_CASE("each of ONNX's node tests is right or refused, at -O0 and optimized")
   if (std::getenv("ONNX2EXPR_NODE_FILTER") == nullptr) CHECK(right >= kTestsInScope);
 }
 
+TEST_CASE("PyTorch's exports from 2018 and ONNX's small models are right") {
+  std::string faults;
+  for (const char* suite : {"pytorch-converted", "pytorch-operator", "simple"}) {
+    for (const std::string& name : node_test_names(suite)) {
+      const Verdict verdict = judge(name);
+      const bool is_inexpressible = name.contains("strnorm") || name.contains("gradient");
+      if (verdict.is_right() == is_inexpressible)
+        faults += text("{}: {}{}\n", name, verdict.refusal, verdict.fault);
+    }
+  }
+  INFO(faults);
+  CHECK(faults.empty());
+}
+
 TEST_CASE("no node test in scope is refused, or needs more pins than its list has") {
   std::istringstream table(read_file(shared_path("data/node-scope.tsv")));
   std::string faults;

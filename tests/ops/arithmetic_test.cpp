@@ -141,6 +141,15 @@ TEST_CASE("ties go to the first cell") {
     check_like_onnx_runtime({text("y = {}(a)", op)}, row);
 }
 
+TEST_CASE("Range counts its steps as ONNX Runtime does") {
+  for (const char* bounds :
+       {"float a = {0.1}, float b = {1.0}, float c = {0.3}",
+        "float a = {0.7}, float b = {1000.7}, float c = {250}",
+        "int64 a = {7}, int64 b = {-3}, int64 c = {-4}", "int64 a = {7}, int64 b = {7}, int64 c = {1}"}) {
+    check_like_onnx_runtime({"y = Range(a, b, c)", bounds}, {});
+  }
+}
+
 TEST_CASE("strings compare") {
   check_values({"y = Equal(a, b)"},
                {{"a", Tensor::from_strings({3}, {"red", "green", ""})},

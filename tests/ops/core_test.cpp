@@ -193,6 +193,11 @@ TEST_CASE("GatherND's awkward cases") {
                {floats({2, 3}, {0, 5, 10, 15, 19, 20})});
 }
 
+TEST_CASE("Gather takes float indices, as Vespa's converter does") {
+  check_values({"y = Gather(x, i)"}, {{"x", counting({3})}, {"i", floats({2}, {2, -3})}},
+               {floats({2}, {2, 0})});
+}
+
 TEST_CASE("a run-time index out of range reads zeros, and writes nothing") {
   const Tensors operands{{"x", floats({2, 2}, {1, 2, 3, 4})},
                          {"i", int64s({5, 1}, {2, -3, 1LL << 40, -(1LL << 40), -1})},
