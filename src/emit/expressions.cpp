@@ -72,6 +72,20 @@ void require_one_expression(const std::string& expression) {
   }
 }
 
+/// Vespa's Java evaluator compiles each `if` that is outside all parentheses for its own function's list of
+/// variables, and then runs it on the caller's: it reads the wrong ones. Deployment drops the parentheses
+/// around a lone `if`, so that gets a factor.
+std::string shield_conditions(Expr value, const std::string& expression) {
+  int depth = 0;
+  for (std::size_t at = 0; at < expression.size(); ++at) {
+    const bool starts_word = at == 0 || expression[at - 1] == ' ';
+    if (depth == 0 && starts_word && expression.compare(at, 3, "if(") == 0)
+      return value.is(Kind::If) ? text("({} * 1)", expression) : text("({})", expression);
+    depth += static_cast<int>(expression[at] == '(') - static_cast<int>(expression[at] == ')');
+  }
+  return expression;
+}
+
 class Writer {
  public:
   Writer(const expr::Program& program, NameTable names, const std::optional<Files>& files, Emitted& emitted)
@@ -237,7 +251,10 @@ class Writer {
   }
 
   void write_function(const Boundary& function) {
-    define(name_for(function), function.value, body_of(function));
+    const Expr value = function.value;
+    const bool may_be_tree = value.is_scalar() && !value.is(Kind::Feature);
+    define(name_for(function), value,
+           may_be_tree ? shield_conditions(value, body_of(function)) : body_of(function));
     std::unordered_set<std::string_view> seen;
     for (const std::string& node : function.nodes) {
       if (seen.insert(node).second) profile_.functions.back().nodes.push_back(node);
