@@ -1,0 +1,76 @@
+// Whole models and ONNX's node tests, deployed and evaluated by Vespa's Java code.
+#include <catch2/catch_test_macros.hpp>
+
+#include "emit/emit.hpp"
+#include "emit/package.hpp"
+#include "models/cases.hpp"
+#include "node/cases.hpp"
+#include "onnx2expr/onnx2expr.hpp"
+#include "opt/optimize.hpp"
+#include "support/files.hpp"
+#include "support/peer.hpp"
+#include "vespa_java/judge.hpp"
+#include "vespa_java/jvm.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+void check_model(const ModelCase& model, const ModelOptions& options, const ProfileOptions& profile) {
+  const TemporaryFolder folder;
+  const PackageOptions package{.directory = folder.path()};
+  const Program program =
+      compile(model.path(), {.model = options, .profile = profile, .package = package, .verify = false});
+  program.write(package);
+  check_package(folder.path(), examples_of(model, program.profile()), tolerance_of(model));
+}
+
+void check_node_test(const NodeCase& test, const expr::Program& program) {
+  const TemporaryFolder folder;
+  const PackageOptions package{.directory = folder.path()};
+  emit::write_package(emit::emit(program, {}, package).profile, package);
+  check_package(folder.path(), {{test.inputs, test.expected}}, {test.relative, test.absolute});
+}
+
+template <class ProgramOf>
+void check_node_tests(const ProgramOf& program_of) {
+  require_harness();
+  int checked = 0;
+  for (const std::string& name : node_test_names()) {
+    CAPTURE(name);
+    const NodeCase test = lower_node_test(name);
+    if (!test.program) continue;  // The node suite sees to it that none in scope is refused.
+    CHECK_NOTHROW(check_node_test(test, program_of(*test.program)));
+    ++checked;
+  }
+  if (checked == 0) SKIP("no node test is in " << node_tests_folder());
+}
+
+TEST_CASE("Each ranking model deploys, and gives the outputs of its test data", "[models]") {
+  require_harness();
+  for (const ModelCase& model : model_cases(shared_path("data/models"))) {
+    DYNAMIC_SECTION(model.name) {
+      ModelOptions options = model.options_with_query();
+      SECTION("first phase") { check_model(model, options, {}); }
+      SECTION("stateless") { check_model(model, model.options, {.stateless = true}); }
+      SECTION("global phase") {
+        options.score = model.score_output + ":0";
+        check_model(model, options, {.phase = Phase::Global});
+      }
+      SECTION("-O0") {
+        options.optimize = false;
+        check_model(model, options, {});
+      }
+    }
+  }
+}
+
+TEST_CASE("Each node test deploys, and gives its outputs", "[nodes]") {
+  check_node_tests([](const expr::Program& program) { return opt::optimize(program); });
+}
+
+TEST_CASE("Each node test deploys at -O0, and gives its outputs", "[nodes-O0]") {
+  check_node_tests([](const expr::Program& program) { return program; });
+}
+
+}  // namespace
+}  // namespace onnx2expr::testing

@@ -1,0 +1,60 @@
+// The judge itself: it must reject what Vespa rejects, and show what deployment does to an expression.
+#include <catch2/catch_test_macros.hpp>
+
+#include "emit/package.hpp"
+#include "emit/programs.hpp"
+#include "support/files.hpp"
+#include "support/onnx_text.hpp"
+#include "vespa_java/judge.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+/// A package that holds `small_ranker` under the name "m".
+void write_small_ranker(const TemporaryFolder& folder) {
+  const PackageOptions package{.directory = folder.path()};
+  const RankProfile profile = emit::emit(small_ranker().program, {.name = "m"}, package).profile;
+  emit::write_package(profile, package);
+}
+
+Deployment deploy_function(const std::string& expression) {
+  const TemporaryFolder folder;
+  write_small_ranker(folder);
+  write_file(folder / "schemas/m/other.profile",
+             "rank-profile other {\n function g() {\n expression: " + expression + "\n }\n}\n");
+  return deploy(folder.path(), "other");
+}
+
+TEST_CASE("A small ranker deploys, and keeps its values") {
+  check_program(small_ranker().program);
+  check_program(small_forest().program);
+}
+
+TEST_CASE("A condition in a function that another calls reads its own variables in Java") {
+  ProgramText text;
+  text.input("a", "double").input("b", "double");
+  text.node("lone", "if(b < 0.5, 1, 2)").node("term", "if(b < 0.5, 4, 8) + a").score("a + (lone * term)");
+  check_program(text.program, {.phase = Phase::Global}, {{floats({}, {0}), floats({}, {1})}});
+}
+
+TEST_CASE("The harness shows the text that deployment writes") {
+  const Deployment deployment = deploy_function("query(a) - 1 - 1");
+  REQUIRE(deployment.error == "");
+  CHECK(deployment.properties.at("rankingExpression(g).rankingScript") == "query(a) - 0.0");
+}
+
+TEST_CASE("The harness rejects an expression with a type error") {
+  CHECK(deploy_function("attribute(x) + tensor(k[2])(k)").error.starts_with("deployment: "));
+}
+
+TEST_CASE("The harness validates constant files") {
+  const TemporaryFolder folder;
+  write_small_ranker(folder);
+  write_file(folder / "schemas/m/other.profile",
+             "rank-profile other {\n constants {\n constant(c) tensor(k[2]): file:constants/c.json\n }\n}\n");
+  write_file(folder / "constants/c.json", R"({"values": [1, 2, 3]})");
+  CHECK(deploy(folder.path(), "other").error.contains("Invalid constant tensor file"));
+}
+
+}  // namespace
+}  // namespace onnx2expr::testing

@@ -1,0 +1,15 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Names the jars of the harness. tools/dev asks Maven for the class path and runs javac itself. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>onnx2expr</groupId>
+  <artifactId>vespa-java-judge</artifactId>
+  <version>0</version>
+  <dependencies>
+    <dependency>
+      <groupId>com.yahoo.vespa</groupId>
+      <artifactId>application</artifactId>
+      <version>8.700.24</version>
+    </dependency>
+  </dependencies>
+</project>
