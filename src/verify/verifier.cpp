@@ -7,6 +7,7 @@
 #include "expr/walk.hpp"
 #include "tensor/fail.hpp"
 #include "verify/diagnose.hpp"
+#include "verify/probes.hpp"
 #include "verify/sample.hpp"
 
 namespace onnx2expr::verify {
@@ -105,12 +106,15 @@ Verifier::Side Verifier::make_side() const {
 void Verifier::add_samples(std::uint64_t seed) {
   const expr::Program& plain = subject_.lowered->program;
   const Rows samples{.documents = sample_documents(plain, sample_count(plain), seed), .source = "sample"};
+  const Rows probes{.documents = probe_documents(plain), .source = "probe"};
+  const bool has_probes = probes.documents.count > 0;
   Answers answers = reference_.run(samples.documents);
-  if (rejects_all(answers)) {
+  if (rejects_all(answers) && (!has_probes || rejects_all(reference_.run(probes.documents)))) {
     reference_.give_up(answers.rejections.front());
     answers = reference_.run(samples.documents);
   }
   compare(samples, answers);
+  if (has_probes) compare(probes, reference_.run(probes.documents));
 }
 
 void Verifier::add(Rows rows) {

@@ -119,8 +119,26 @@ Range range_of(const std::vector<double>& values) {
   return range;
 }
 
-/// Gives `fallback`, which has one cell, for what is not among the keys.
-Value encode(const Value& x, const Tensor& keys, const Tensor& values, const Tensor& fallback) {
+Tensor vector_of(const std::vector<std::string>& list) {
+  return Tensor::from_strings({std::ssize(list)}, list);
+}
+Tensor vector_of(const Integers& list) {
+  return Tensor::from_int64s(ElementType::Int64, {std::ssize(list)}, list);
+}
+Tensor vector_of(const std::vector<float>& list) {
+  return Tensor::from_doubles(ElementType::Float, {std::ssize(list)}, {list.begin(), list.end()});
+}
+
+Tensor default_for(const Context& op, const Tensor& values) {
+  if (op.has("default_tensor")) return op.tensor("default_tensor");
+  if (holds_strings(values)) return Tensor::from_strings({1}, {op.string("default_string", "_Unused")});
+  if (is_integer(values.element_type())) return vector_of(Integers{op.integer("default_int64", -1)});
+  return vector_of(std::vector{static_cast<float>(op.number("default_float", -0.0))});
+}
+
+Value encode(const Context& op, const Tensor& keys, const Tensor& values) {
+  const Value x = op.input(0);
+  const Tensor fallback = default_for(op, values);
   check(keys.size() == values.size(), "there are {} keys, but {} values", keys.size(), values.size());
   check(holds_strings(keys) == (x.type() == ElementType::String),
         "the keys are of type {}, but the input is {}", to_string(keys.element_type()), to_string(x.type()));
@@ -147,7 +165,9 @@ Value encode(const Value& x, const Tensor& keys, const Tensor& values, const Ten
   const double fallback_number = numbers.back();
   numbers.pop_back();
 
-  const Table table = table_for(x, keys, numbers, fallback_number);
+  Table table = table_for(x, keys, numbers, fallback_number);
+  // Before version 4, ONNX Runtime matches no key with a NaN.
+  if (op.opset() < 4) table.for_nan = table.fallback;
   const ElementType type = values.element_type();
   Value result;
   if (x.type() == ElementType::String) {
@@ -164,16 +184,6 @@ Value encode(const Value& x, const Tensor& keys, const Tensor& values, const Ten
   return labels.empty() ? result : result.with_labels(labels);
 }
 
-Tensor vector_of(const std::vector<std::string>& list) {
-  return Tensor::from_strings({std::ssize(list)}, list);
-}
-Tensor vector_of(const Integers& list) {
-  return Tensor::from_int64s(ElementType::Int64, {std::ssize(list)}, list);
-}
-Tensor vector_of(const std::vector<float>& list) {
-  return Tensor::from_doubles(ElementType::Float, {std::ssize(list)}, {list.begin(), list.end()});
-}
-
 /// Whichever of the attributes that start with `prefix` the node has.
 Tensor list_named(const Context& op, const std::string& prefix) {
   if (op.has(prefix + "_tensor")) return op.tensor(prefix + "_tensor");
@@ -181,13 +191,6 @@ Tensor list_named(const Context& op, const std::string& prefix) {
   if (op.has(prefix + "_int64s")) return vector_of(op.integers(prefix + "_int64s"));
   check(op.has(prefix + "_floats"), "expected an attribute such as {0}_strings or {0}_int64s", prefix);
   return vector_of(op.floats(prefix + "_floats"));
-}
-
-Tensor default_for(const Context& op, const Tensor& values) {
-  if (op.has("default_tensor")) return op.tensor("default_tensor");
-  if (holds_strings(values)) return Tensor::from_strings({1}, {op.string("default_string", "_Unused")});
-  if (is_integer(values.element_type())) return vector_of(Integers{op.integer("default_int64", -1)});
-  return vector_of(std::vector{static_cast<float>(op.number("default_float", -0.0))});
 }
 
 /// Between strings and integers, in the direction that the input's type decides. Of equal keys, the last
@@ -198,7 +201,7 @@ Value translate(const Context& op, std::vector<std::string> strings, Integers in
   Tensor keys = vector_of(strings);
   Tensor values = vector_of(integers);
   if (op.input(0).type() != ElementType::String) std::swap(keys, values);
-  return encode(op.input(0), keys, values, default_for(op, values));
+  return encode(op, keys, values);
 }
 
 Value category_mapper(Context& op) {
@@ -210,16 +213,8 @@ Value label_encoder(Context& op) {
     const std::vector<std::string>& classes = op.strings("classes_strings");
     return translate(op, classes, axes_between(0, static_cast<int>(classes.size())));
   }
-  Tensor keys = list_named(op, "keys");
-  Tensor values = list_named(op, "values");
-  const Tensor fallback = default_for(op, values);
-  const Value x = op.input(0);
-  const Value result = encode(x, keys, values, fallback);
-  if (op.opset() >= 4 || !is_floating(x.type()) || holds_strings(values)) return result;
-  // Before version 4, ONNX Runtime matches no key with a NaN.
-  const std::vector<double> numbers = keys.to_doubles();
-  const bool has_nan_key = std::ranges::any_of(numbers, [](double key) { return std::isnan(key); });
-  return has_nan_key ? select(is_nan(x), fallback.at(0), result) : result;
+  const Tensor values = list_named(op, "values");
+  return encode(op, list_named(op, "keys"), values);
 }
 
 Value one_hot_encoder(Context& op) {

@@ -1,0 +1,141 @@
+#include "verify/probe_values.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace onnx2expr::verify {
+namespace {
+
+using expr::Expr;
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+/// The value that an input of this type would hold.
+double as_stored(double value, ElementType type) {
+  if (type == ElementType::Double) return value;
+  if (type == ElementType::Float) return static_cast<float>(value);
+  return Tensor::from_doubles(type, {}, {value}).at(0);
+}
+
+}  // namespace
+
+ProbeValues::ProbeValues(const expr::Program& program) : program_(program) {
+  for (std::size_t input = 0; input < program.inputs.size(); ++input) {
+    std::int64_t offset = 0;
+    for (const Expr feature : program.inputs[input].features)
+      cells_.emplace(feature, InputCell{input, offset++});
+  }
+}
+
+const std::optional<ProbeValues::Source>& ProbeValues::source_of(Expr feature) {
+  const auto [entry, is_new] = sources_.try_emplace(feature);
+  if (!is_new) return entry->second;
+  std::optional<expr::CellFunction> function = expr::CellFunction::of(reader_.cell(feature, 0));
+  if (!function) return entry->second;
+
+  const Expr source = function->source();
+  const Expr input_feature = source.is(expr::Kind::Peek) ? source[0] : source;
+  const auto first_cell = cells_.find(input_feature);
+  if (first_cell == cells_.end()) return entry->second;
+  std::int64_t offset = 0;
+  for (int axis = 0; axis < input_feature.type().rank(); ++axis) {
+    offset = offset * input_feature.type().dimensions()[axis].size +
+             static_cast<std::int64_t>(source[axis + 1].number());
+  }
+  return entry->second =
+             Source{{first_cell->second.input, first_cell->second.offset + offset}, std::move(*function)};
+}
+
+std::optional<InputCell> ProbeValues::cell_of(Expr feature) {
+  return source_of(feature).transform([](const Source& source) { return source.cell; });
+}
+
+std::map<InputCell, std::vector<CellValue>> ProbeValues::categories_in(std::span<const Expr> nodes) {
+  constexpr std::int64_t kMostCells = 1 << 12;
+  std::map<InputCell, std::vector<CellValue>> by_cell;
+  std::int64_t cells = 0;
+  for (const Expr node : nodes) {
+    const bool is_test = node.is(expr::BinaryOp::Equal) || node.is(expr::Kind::In);
+    const bool may_test = is_test || (node.is(expr::Kind::Map) && node.type().cell_count() == 1);
+    if (!may_test || !node.is_closed() || node.type().cell_count() > kMostCells - cells) continue;
+    cells += node.type().cell_count();
+    for (std::int64_t offset = 0; offset < node.type().cell_count(); ++offset) {
+      const std::optional<Source>& source = source_of(reader_.cell(node, offset));
+      if (!source) continue;
+      for (const Expr category : source->function.categories()) {
+        const bool is_text = category.is(expr::Kind::String);
+        if (is_text != (program_.inputs[source->cell.input].element_type == ElementType::String)) continue;
+        by_cell[source->cell].push_back(
+            {category.number(), is_text ? std::string_view(category.name()) : ""});
+      }
+    }
+  }
+  // A single one is a padding value, or the like.
+  std::erase_if(by_cell, [](const auto& entry) {
+    return std::ranges::adjacent_find(entry.second, std::not_equal_to(), &CellValue::number) ==
+           entry.second.end();
+  });
+  return by_cell;
+}
+
+bool ProbeValues::is_below(const expr::Split& split, const CellValue& value) {
+  const double feature = source_of(split.feature)->function(value.number);
+  return std::isnan(feature) ? split.nan_is_less : feature < split.threshold;
+}
+
+std::vector<CellValue> ProbeValues::candidates(const expr::Split& split) {
+  constexpr std::size_t kMostCategories = 256;
+  const Source& source = *source_of(split.feature);
+  const expr::Input& input = program_.inputs[source.cell.input];
+  const bool holds_strings = input.element_type == ElementType::String;
+  const double high = is_floating(input.element_type) ? kInfinity : 0x1p52;
+  const double low = -high;
+  const auto stored = [&](double number) { return CellValue{as_stored(number, input.element_type)}; };
+
+  std::vector<CellValue> values;
+  for (const Expr category : source.function.categories()) {
+    if (category.is(expr::Kind::String) != holds_strings || values.size() >= kMostCategories) continue;
+    if (holds_strings) {
+      values.push_back({category.number(), category.name()});
+    } else {
+      values.append_range(std::vector{stored(category.number()), stored(category.number() + 1)});
+    }
+  }
+  if (holds_strings) {
+    constexpr std::string_view kUnknown = "unknown category";
+    values.push_back({expr::string_value(kUnknown), kUnknown});
+    return values;
+  }
+
+  const auto goes_below = [&](double number) { return is_below(split, stored(number)); };
+  if (goes_below(low) != goes_below(high)) {
+    const auto [before, after] = expr::bisect(low, high, goes_below);
+    values.append_range(std::vector{stored(before), stored(after)});
+  } else if (values.empty()) {
+    // The split only tells numbers from missing values.
+    values.push_back(stored(0));
+    if (is_floating(input.element_type)) values.push_back({std::nan("")});
+  }
+  return values;
+}
+
+std::optional<CellValue> ProbeValues::aim_at(Expr condition, Aim aim, std::uint64_t pick) {
+  const expr::Split split = *expr::as_split(condition);
+  if (aim == Aim::Missing || aim == Aim::Infinite) {
+    const expr::Input& input = program_.inputs[source_of(split.feature)->cell.input];
+    if (!is_floating(input.element_type)) return std::nullopt;
+    return CellValue{aim == Aim::Missing ? std::nan("") : (pick % 2 == 0 ? kInfinity : -kInfinity)};
+  }
+  const auto [entry, is_new] = sides_.try_emplace(condition);
+  Sides& sides = entry->second;
+  if (is_new) {
+    for (const CellValue& value : candidates(split))
+      (is_below(split, value) ? sides.below : sides.above).push_back(value);
+  }
+  const std::vector<CellValue>& choices = aim == Aim::Below ? sides.below : sides.above;
+  if (choices.empty()) return std::nullopt;
+  return choices[pick % choices.size()];
+}
+
+}  // namespace onnx2expr::verify

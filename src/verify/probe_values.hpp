@@ -1,0 +1,70 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "expr/cell_function.hpp"
+#include "expr/cell_reader.hpp"
+#include "expr/forest.hpp"
+#include "expr/program.hpp"
+
+namespace onnx2expr::verify {
+
+struct InputCell {
+  std::size_t input = 0;
+  std::int64_t offset = 0;
+
+  auto operator<=>(const InputCell&) const = default;
+};
+
+struct CellValue {
+  /// For a string, its `string_value`.
+  double number = 0;
+  std::string_view text;
+};
+
+enum class Aim : std::uint8_t { Below, Above, Missing, Infinite };
+
+/// Finds the values of a program's input cells that put a tree's split to the test.
+class ProbeValues {
+ public:
+  explicit ProbeValues(const expr::Program& program);
+
+  /// The input cells that these nodes compare with several known values, and those values.
+  std::map<InputCell, std::vector<CellValue>> categories_in(std::span<const expr::Expr> nodes);
+
+  /// The one cell that the feature depends on.
+  std::optional<InputCell> cell_of(expr::Expr feature);
+  /// The rest are for features that have such a cell.
+  bool is_below(const expr::Split& split, const CellValue& value);
+  /// Below and Above give the value closest to the threshold, or a category. `pick` chooses among equals.
+  std::optional<CellValue> aim_at(expr::Expr condition, Aim aim, std::uint64_t pick);
+
+ private:
+  struct Source {
+    InputCell cell;
+    expr::CellFunction function;
+  };
+  struct Sides {
+    std::vector<CellValue> below;
+    std::vector<CellValue> above;
+  };
+
+  const std::optional<Source>& source_of(expr::Expr feature);
+  std::vector<CellValue> candidates(const expr::Split& split);
+
+  const expr::Program& program_;
+  expr::CellReader reader_ = expr::CellReader::down_to_features();
+  /// Of a tensor feature, its first cell.
+  std::unordered_map<expr::Expr, InputCell> cells_;
+  std::unordered_map<expr::Expr, std::optional<Source>> sources_;
+  std::unordered_map<expr::Expr, Sides> sides_;
+};
+
+}  // namespace onnx2expr::verify

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "verify/documents.hpp"
+
+namespace onnx2expr::verify {
+
+/// Documents aimed at the nodes of the program's trees, which random values miss. Each reaches several
+/// nodes with the values on either side of the threshold, a missing value, an infinity or a category.
+/// There are none if no tree or encoder reads the cells of an input one by one.
+Documents probe_documents(const expr::Program& plain);
+
+}  // namespace onnx2expr::verify

@@ -1,0 +1,1 @@
+add_suite(ml test_support)
