@@ -64,6 +64,12 @@ CellReader CellReader::down_to_features() {
   return reader;
 }
 
+CellReader CellReader::unrolling(std::size_t most_cells) {
+  CellReader reader = down_to_features();
+  reader.most_cells_to_unroll_ = most_cells;
+  return reader;
+}
+
 Expr CellReader::read(Expr tensor, std::int64_t offset, int depth) {
   if (const auto known = cells_.find({tensor.id(), offset}); known != cells_.end()) return known->second;
   Expr result = depth < kMaxDepth ? look_through(tensor, offset, depth + 1) : Expr();
@@ -101,9 +107,9 @@ Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
       return stored_as(cell, read_at(tensor[is_first ? 0 : 1], position));
     }
     case Kind::Reduce:
-      if (tensor[0].type().cell_count() != tensor.type().cell_count() || tensor.is(Aggregator::Count))
-        return {};
-      return read(tensor[0], offset, depth);
+      if (tensor.is(Aggregator::Count)) return {};
+      if (tensor[0].type().cell_count() == tensor.type().cell_count()) return read(tensor[0], offset, depth);
+      return unroll(tensor, position, depth);
     case Kind::If: return tensor.is_scalar() ? resolve_peeks(tensor, depth) : Expr();
     case Kind::CellCast:
     case Kind::Unary:
@@ -131,6 +137,20 @@ Expr CellReader::compute(Expr tensor, const Position& position, int depth) {
   return stored_as(cell, is_identity ? operands[0] : with_operands(tensor, operands));
 }
 
+Expr CellReader::unroll(Expr reduction, Position position, int depth) {
+  const Type reduced = reduction[0].type().without(reduction.type().names());
+  const bool is_extreme = reduction.is(Aggregator::Max) || reduction.is(Aggregator::Min);
+  if (!is_extreme && !reduction.is(Aggregator::Sum)) return {};
+  std::vector<Expr> terms;
+  for (std::int64_t offset = 0; offset < reduced.cell_count(); ++offset) {
+    if (cells_.size() + reduced.cell_count() - offset > most_cells_to_unroll_) return {};
+    for (const auto& [name, index] : position_of(reduced, offset)) position[name] = index;
+    terms.push_back(read(reduction[0], offset_of(reduction[0].type(), position), depth));
+  }
+  if (is_extreme) return balanced(reduction.is(Aggregator::Max) ? BinaryOp::Max : BinaryOp::Min, terms);
+  return stored_as(reduction.type().cell(), balanced(BinaryOp::Add, terms));
+}
+
 Expr CellReader::resolve_peeks(Expr scalar, int depth) {
   const auto descend = [&](Expr node) {
     // An `if` may be a whole tree, so only those who need the features pay for a look inside.
@@ -140,7 +160,7 @@ Expr CellReader::resolve_peeks(Expr scalar, int depth) {
   std::unordered_map<Expr, Expr> resolved;
   for (const Expr node : postorder({&scalar, 1}, descend)) {
     if (!descend(node)) {
-      resolved[node] = node.is(Kind::Peek) ? read(node, 0, depth) : node;
+      resolved[node] = node.is(Kind::Peek) || node.is(Kind::Reduce) ? read(node, 0, depth) : node;
       continue;
     }
     std::vector<Expr> operands;

@@ -17,15 +17,19 @@ class CellReader {
   Expr cell(Expr tensor, std::int64_t offset) { return read(tensor, offset, 0); }
   /// Works out the cell as scalar arithmetic on the cells of features, also where a peek would be faster.
   static CellReader down_to_features();
+  /// Also writes out small reductions, in doubles, until it has read so many cells in all.
+  static CellReader unrolling(std::size_t most_cells);
 
  private:
   Expr read(Expr tensor, std::int64_t offset, int depth);
   /// Empty if the cell has to be peeked.
   Expr look_through(Expr tensor, std::int64_t offset, int depth);
   Expr compute(Expr tensor, const std::map<std::string, std::int64_t>& address, int depth);
+  Expr unroll(Expr reduction, std::map<std::string, std::int64_t> position, int depth);
   Expr resolve_peeks(Expr scalar, int depth);
 
   bool computes_on_peeks_ = false;
+  std::size_t most_cells_to_unroll_ = 0;
   std::map<std::pair<std::uint32_t, std::int64_t>, Expr> cells_;
 };
 

@@ -81,6 +81,12 @@ Needs propagate(std::span<const Root> roots) {
 
 }  // namespace
 
-Needs needs_of(const Dataflow& flow) { return propagate(flow.roots); }
+Needs needs_of(const Dataflow& flow) {
+  std::vector<Root> others = flow.roots;
+  if (std::erase_if(others, [](const Root& root) { return root.is_class_label; }) == 0) return propagate(others);
+  Needs needs = propagate(others);
+  needs.merge(propagate(flow.roots));
+  return needs;
+}
 
 }  // namespace onnx2expr::opt

@@ -1,5 +1,7 @@
 #include "opt/optimize.hpp"
 
+#include <algorithm>
+
 #include "opt/boundaries.hpp"
 #include "opt/detached_forests.hpp"
 #include "opt/passes.hpp"
@@ -42,15 +44,29 @@ std::vector<std::pair<Expr*, Need>> promised_values(expr::Program& program) {
   return values;
 }
 
+/// An output with one whole number or string for each row of the class scores.
+bool is_class_label(const expr::Program& program, Expr value) {
+  const auto is_label_for = [&](const expr::Output& scores) {
+    if (!is_floating(scores.element_type) || scores.labels.size() < 2) return false;
+    return std::ranges::any_of(program.outputs, [&](const expr::Output& output) {
+      return output.value == value && !is_floating(output.element_type) &&
+             cell_count(output.shape) * std::ssize(scores.labels) == cell_count(scores.shape);
+    });
+  };
+  return std::ranges::any_of(program.outputs, is_label_for);
+}
+
 }  // namespace
 
 expr::Program optimize(expr::Program program, Engine engine) {
   const auto promised = promised_values(program);
   Dataflow flow{.origins = std::move(program.origins)};
-  for (const auto& [value, need] : promised) flow.roots.push_back({*value, need});
+  for (const auto& [value, need] : promised)
+    flow.roots.push_back({*value, need, is_class_label(program, *value)});
 
   speed_up_forests(flow);
   const DetachedForests forests(flow);
+  unpack_scalars(flow);
   crop(flow);
   squeeze(flow);
   simplify(flow);

@@ -112,6 +112,25 @@ TEST_CASE("features that mix columns, or come from another forest, stay exact") 
   }
 }
 
+TEST_CASE("a classifier over scalar columns becomes a scalar formula") {
+  const std::string model = model_from_text(R"(
+    g (float[N,1] a, float[N,1] b, int64[N,1] kind) => (label, scores) <int64[2] shape = {-1, 3}> {
+      numbers = Concat <axis = 1> (a, b)
+      filled = ai.onnx.ml.Imputer <imputed_value_floats = [1.0, -2.0], replaced_value_float = nan> (numbers)
+      scaled = ai.onnx.ml.Scaler <offset = [0.1, 0.2], scale = [0.3, -0.7]> (filled)
+      hot = ai.onnx.ml.OneHotEncoder <cats_int64s = [0, 10, 20]> (kind)
+      flat = Reshape(hot, shape)
+      x = Concat <axis = 1> (scaled, flat)
+      label, scores = ai.onnx.ml.LinearClassifier <classlabels_ints = [0, 1], post_transform = "LOGISTIC",
+        coefficients = [-1.0, -2.0, 3.0, -4.0, 0.5, 1.0, 2.0, -3.0, 4.0, -0.5], intercepts = [-0.1, 0.1]> (x)
+    })");
+  check_matches_onnx_runtime(model, {{"a", floats({3, 1}, {1, kNan, -3})},
+                                     {"b", floats({3, 1}, {kNan, 0.1, 2})},
+                                     {"kind", int64s({3, 1}, {0, 20, 7})}});
+  const expr::Program program = shipped_program(model);
+  for (const Expr node : expr::postorder({&program.score, 1})) CHECK((node.is_scalar() && !unrounded(node)));
+}
+
 TEST_CASE("a document's score is the same alone and in a batch") {
   // The second has more thresholds on one feature than a byte can rank.
   for (const RandomTrees& shape :

@@ -6,7 +6,7 @@ namespace {
 constexpr double kTolerance = 0.005;
 /// Two classes always stop within two sweeps. Searches with up to 20 classes found none that needs over six.
 constexpr int kSweepsForTwo = 2;
-constexpr int kSweeps = 10;
+constexpr int kSweeps = 8;
 
 /// With two classes the state is one number: how far the first class's probability is from `pair`.
 Expr distance_for_two(Expr pair) {
@@ -56,23 +56,23 @@ Value quadratic_form(const Value& pairs, std::int64_t count) {
 Value couple_row(const Value& pairs, std::int64_t count) {
   Builder& build = pairs.builder();
   const Value form = quadratic_form(pairs, count);
-  const auto quadratic = [&](const Value& p) { return matmul(p, matmul(form, p)); };
+  const auto quadratic = [](const Value& matrix, const Value& p) { return sum(matrix * p * unsqueeze(p, {1}), {0, 1}); };
 
   Values states{build.full(form.type(), {count}, 1 / static_cast<double>(count))};
   while (std::ssize(states) <= kSweeps) {
-    // Normalizing once for each sweep leaves one function for each step, and Vespa limits their depth.
+    // Normalizing once for each sweep keeps the steps short, and Vespa limits the length of their chain.
     Value p = states.back();
     for (std::int64_t i = 0; i < count; ++i) {
       const Value row = take(form, 0, i);
-      const Value unit = cast(equal(build.iota(count), static_cast<double>(i)), form.type());
-      p = p + unit * ((quadratic(p) / sum(p, {0}) - matmul(row, p)) / take(row, 0, i));
+      const Value direction = cast(equal(build.iota(count), static_cast<double>(i)), form.type()) / take(row, 0, i);
+      p = p + quadratic(form - row, p) * (direction / sum(p, {0}));
     }
     states.push_back(p / sum(p, {0}));
   }
   Expr result = states.back().expr();
   for (int sweep = kSweeps - 1; sweep >= 0; --sweep) {
     const Value& p = states[sweep];
-    const Value error = reduce(abs(matmul(form, p) - quadratic(p)), Aggregator::Max, {0});
+    const Value error = reduce(abs(matmul(form, p) - quadratic(form, p)), Aggregator::Max, {0});
     result = expr::if_else(less(error.expr(), kTolerance / static_cast<double>(count)), p.expr(), result);
   }
   return build.wrap(form.type(), result);

@@ -67,6 +67,7 @@ Expr drop_identities(Expr value, const Site& site) {
   }
   if (value.is(Kind::Peek) && value.is_scalar() && value[0].is(Kind::Literal))
     return cell_of_literal(value, site);
+  if (const Expr raw = value.is(UnaryOp::IsNan) ? expr::unrounded(value[0]) : Expr()) return unary(UnaryOp::IsNan, raw);
   if (value.is(Kind::If) && value[1] == value[2]) return value[1];
   return site.may_round() ? expr::unrounded(value) : Expr();
 }

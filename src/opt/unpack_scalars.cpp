@@ -1,0 +1,41 @@
+#include <algorithm>
+#include <utility>
+
+#include "expr/cell_reader.hpp"
+#include "expr/walk.hpp"
+#include "opt/passes.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+/// Past these, a few vectorized instructions take less time than the scalar operations.
+constexpr std::int64_t kMostResultCells = 16;
+constexpr std::size_t kMostCells = 600;
+
+bool reads_only_scalars(Expr root) {
+  const std::vector<Expr> nodes = expr::postorder({&root, 1});
+  const auto is_too_large = [](Expr node) {
+    return node.is(Kind::Feature) ? !node.is_scalar() : std::cmp_greater(node.type().cell_count(), kMostCells);
+  };
+  return root.uses_features() && std::ranges::none_of(nodes, is_too_large);
+}
+
+}  // namespace
+
+void unpack_scalars(Dataflow& flow) {
+  const std::vector<Expr> order = schedule(flow.root_values());
+  expr::CellReader reader = expr::CellReader::unrolling(kMostCells);
+  Images images;
+  for (const Expr root : flow.root_values()) {
+    const Type& type = root.type();
+    if (type.cell_count() > kMostResultCells || !reads_only_scalars(root)) continue;
+    std::vector<Expr> cells;
+    for (std::int64_t offset = 0; offset < type.cell_count(); ++offset) cells.push_back(reader.cell(root, offset));
+    if (std::ranges::all_of(expr::postorder(cells), &Expr::is_scalar)) images[root] = expr::literal(type, cells);
+  }
+  if (images.empty()) return;
+  for (const Expr value : order) images.emplace(value, value);
+  adopt(flow, order, images, [&](Expr root) { return images.at(root); });
+}
+
+}  // namespace onnx2expr::opt
