@@ -1,5 +1,5 @@
 // What a content node supplies to the rank framework: rank properties, constants, attributes and the query.
-// A part of rank_profile.cpp; no other file includes Vespa's headers.
+// A part of rank_program.cpp; no other file includes Vespa's headers.
 #pragma once
 
 #include <vespa/eval/eval/fast_value.h>
@@ -20,7 +20,7 @@
 #include <format>
 #include <stdexcept>
 
-#include "rank_profile.hpp"
+#include "rank_program.hpp"
 
 namespace onnx2expr::vespa {
 
@@ -31,6 +31,8 @@ using search::features::rankingexpression::FeatureNameExtractor;
 inline const eval::ValueBuilderFactory& values() { return eval::FastValueBuilderFactory::get(); }
 
 inline std::string function_feature(const std::string& name) { return "rankingExpression(" + name + ")"; }
+
+inline bool is_query(const std::string& feature) { return feature.starts_with("query("); }
 
 /// The x of `feature(x)`.
 inline std::string argument_of(const std::string& feature) {
@@ -165,25 +167,15 @@ class AttributeBlueprint : public fef::Blueprint {
 
 class IndexEnvironment : public fef::IIndexEnvironment {
  public:
-  explicit IndexEnvironment(const ProfileConfig& config) {
+  explicit IndexEnvironment(const ProfileConfig& config) : files_(config.constants) {
     std::map<std::string, std::string> replacements = config.aliases;
-    for (const auto& constant : config.constants) {
-      if (!constant.file.empty()) {
-        files_.emplace(argument_of(constant.feature), constant);
-      } else if (constant.type == "double") {
-        replacements[constant.feature] = "(" + constant.literal + ")";
-      } else {
-        properties_.add(constant.feature + ".type", constant.type);
-        properties_.add(constant.feature + ".value", constant.literal);
-      }
-    }
     for (const auto& [name, expression] : config.functions) replacements[name] = function_feature(name);
     for (const auto& [name, expression] : config.functions) {
       properties_.add(function_feature(name) + ".rankingScript", substitute(expression, replacements));
     }
-    for (const auto& feature : config.features) {
-      if (feature.name.starts_with("query(") && feature.type != "double") {
-        properties_.add("vespa.type.query." + argument_of(feature.name), feature.type);
+    for (const auto& [name, feature] : config.features) {
+      if (is_query(name) && feature.type != "double") {
+        properties_.add("vespa.type.query." + argument_of(name), feature.type);
       }
     }
     for (const auto& [name, model] : config.onnx_models) {
@@ -198,7 +190,7 @@ class IndexEnvironment : public fef::IIndexEnvironment {
   const fef::Properties& getProperties() const override { return properties_; }
 
   eval::ConstantValue::UP getConstantValue(const std::string& name) const override {
-    const auto found = files_.find(name);
+    const auto found = files_.find("constant(" + name + ")");
     if (found == files_.end()) return nullptr;
     return eval::ConstantTensorLoader(values()).create(found->second.file, found->second.type);
   }

@@ -1,14 +1,26 @@
+#include <dlfcn.h>
 #include <fmt/base.h>
 
 #include <CLI/CLI.hpp>
+#include <cstdlib>
 
+#include "bench.hpp"
+#include "check.hpp"
 #include "time.hpp"
 
 namespace {
 
 using namespace onnx2expr::vespa;
 
-void add_time_command(CLI::App& app, TimeOptions& options) {
+constexpr const char* kFolderHelp = "A folder of models, each with model.onnx, info.json and test data";
+
+/// Vespa ranks a document on one thread, and the clock counts only that thread.
+void keep_blas_on_one_thread() {
+  if (void* setter = dlsym(RTLD_DEFAULT, "openblas_set_num_threads"))
+    reinterpret_cast<void (*)(int)>(setter)(1);
+}
+
+CLI::App& add_time_command(CLI::App& app, TimeOptions& options) {
   CLI::App& command =
       *app.add_subcommand("time", "Time expressions, and show the instructions that Vespa picks");
   command.add_option("expressions", options.expressions)->required();
@@ -21,7 +33,19 @@ void add_time_command(CLI::App& app, TimeOptions& options) {
   command.add_flag("--fast-forest", options.fast_forest);
   command.add_option("--batches", options.batches)->check(CLI::PositiveNumber);
   command.footer("Cells are random in (-1, 1), or with @N integers from 0 to N-1.");
-  command.callback([&] { time_expressions(options); });
+  return command;
+}
+
+CLI::App& add_model_command(CLI::App& app, const char* name, const char* description, BenchOptions& options) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_option("folder", options.folder, kFolderHelp)->required()->check(CLI::ExistingDirectory);
+  command.add_option("filter", options.filter, "Only the models whose name contains this");
+  return command;
+}
+
+void add_timing_options(CLI::App& command, BenchOptions& options) {
+  command.add_flag("--plain{false}", options.optimize, "Compile with -O0");
+  command.add_option("--batches", options.batches)->check(CLI::PositiveNumber);
 }
 
 }  // namespace
@@ -29,11 +53,27 @@ void add_time_command(CLI::App& app, TimeOptions& options) {
 int main(int argc, char** argv) try {
   CLI::App app("Runs ranking expressions in Vespa's own C++ rank framework");
   app.require_subcommand(1);
+  BenchOptions options;
   TimeOptions time_options;
-  add_time_command(app, time_options);
+  CLI::App& check = add_model_command(app, "check", "Check the values of compiled models", options);
+  CLI::App& check_nodes = *app.add_subcommand("check-nodes", "Check the values of ONNX's node tests");
+  check_nodes.add_option("filter", options.filter, "Only the tests whose name contains this");
+  CLI::App& compare = add_model_command(app, "bench", "Time compiled models beside onnx()", options);
+  add_timing_options(compare, options);
+  CLI::App& profile = add_model_command(app, "profile", "Time each function of compiled models", options);
+  add_timing_options(profile, options);
+  CLI::App& time = add_time_command(app, time_options);
   CLI11_PARSE(app, argc, argv);
-  return 0;
+
+  keep_blas_on_one_thread();
+  bool passed = true;
+  if (check) passed = check_models(options.folder, options.filter);
+  if (check_nodes) passed = check_node_tests(options.filter);
+  if (compare) passed = bench(options);
+  if (profile) profile_functions(options);
+  if (time) time_expressions(time_options);
+  return passed ? EXIT_SUCCESS : EXIT_FAILURE;
 } catch (const std::exception& error) {
   fmt::println(stderr, "error: {}", error.what());
-  return 1;
+  return EXIT_FAILURE;
 }

@@ -1,4 +1,4 @@
-#include "rank_profile.hpp"
+#include "rank_program.hpp"
 
 #include <vespa/eval/eval/gbdt.h>
 #include <vespa/eval/eval/llvm/compile_cache.h>
@@ -68,7 +68,15 @@ std::size_t cells_in(const std::string& type) {
   return parsed.dense_subspace_size();
 }
 
-struct RankProfile::State {
+std::size_t document_count(std::size_t cells) {
+  constexpr std::size_t kMostDocuments = 4096;
+  constexpr std::size_t kFewestDocuments = 16;
+  constexpr std::size_t kMostCells = 1 << 17;
+  return std::bit_floor(
+      std::clamp(kMostCells / std::max<std::size_t>(cells, 1), kFewestDocuments, kMostDocuments));
+}
+
+struct RankProgram::State {
   explicit State(const ProfileConfig& config) : index(config) {}
 
   const fef::BlueprintResolver::ExecutorSpecList& specs() const { return resolver->getExecutorSpecs(); }
@@ -94,7 +102,7 @@ struct RankProfile::State {
   std::uint32_t next_id = 2;  ///< Vespa runs the query's functions as document 1.
 };
 
-std::vector<std::string> RankProfile::State::instructions(std::size_t executor) const {
+std::vector<std::string> RankProgram::State::instructions(std::size_t executor) const {
   const auto& spec = specs()[executor];
   const std::string engine = program->get_executor(executor).getClassName();
   if (spec.blueprint->getBaseName() == "onnx") return {"ONNX Runtime"};
@@ -122,7 +130,7 @@ std::vector<std::string> RankProfile::State::instructions(std::size_t executor) 
   return names;
 }
 
-RankProfile::RankProfile(const ProfileConfig& config, const std::vector<std::string>& results,
+RankProgram::RankProgram(const ProfileConfig& config, const std::vector<std::string>& results,
                          TreeEngine trees) {
   ProfileConfig effective = config;
   if (trees != TreeEngine::AsDeployed) effective.properties.erase(kFastForestProperty);
@@ -130,19 +138,18 @@ RankProfile::RankProfile(const ProfileConfig& config, const std::vector<std::str
   State& state = *state_;
 
   state.queries.resize(1);
-  for (const auto& feature : config.features) {
-    if (feature.name.starts_with("query(")) {
+  for (const auto& [name, feature] : config.features) {
+    if (is_query(name)) {
       state.queries.resize(std::max(state.queries.size(), feature.values.size()));
     } else {
-      const Column& column = state.columns.try_emplace(feature.name, feature).first->second;
+      const Column& column = state.columns.try_emplace(name, feature).first->second;
       state.documents = std::max(state.documents, static_cast<std::uint32_t>(column.mask + 1));
     }
   }
-  for (const auto& feature : config.features) {
-    if (!feature.name.starts_with("query(")) continue;
+  for (const auto& [name, feature] : config.features) {
+    if (!is_query(name)) continue;
     for (std::size_t i = 0; i < state.queries.size(); ++i) {
-      state.queries[i].add(feature.name,
-                           to_query_property(feature.type, feature.values[i % feature.values.size()]));
+      state.queries[i].add(name, to_query_property(feature.type, feature.values[i % feature.values.size()]));
     }
   }
 
@@ -164,9 +171,9 @@ RankProfile::RankProfile(const ProfileConfig& config, const std::vector<std::str
   start_query();
 }
 
-RankProfile::~RankProfile() = default;
+RankProgram::~RankProgram() = default;
 
-void RankProfile::start_query(std::size_t query) {
+void RankProgram::start_query(std::size_t query) {
   State& state = *state_;
   state.program.reset();
   state.query = std::make_unique<QueryEnvironment>(state.index, state.queries[query % state.queries.size()]);
@@ -176,21 +183,19 @@ void RankProfile::start_query(std::size_t query) {
   state.program->setup(*state.match_data, *state.query);
 }
 
-std::vector<Value> RankProfile::evaluate(std::size_t document) {
+std::map<std::string, Value> RankProgram::evaluate(std::size_t document) {
   const std::uint32_t id = state_->fresh_id(document);
   const fef::FeatureResolver seeds = state_->program->get_seeds(false);
   std::map<std::string, Value> by_name;
   for (std::size_t i = 0; i < seeds.num_features(); ++i) {
     const fef::LazyValue seed = seeds.resolve(i);
-    by_name[seeds.name_of(i)] =
+    by_name[argument_of(seeds.name_of(i))] =
         seeds.is_object(i) ? from_vespa(seed.as_object(id).get()) : Value{"double", {seed.as_number(id)}};
   }
-  std::vector<Value> results;
-  for (const auto& name : state_->results) results.push_back(by_name.at(name));
-  return results;
+  return by_name;
 }
 
-void RankProfile::rank(std::size_t count) {
+void RankProgram::rank(std::size_t count) {
   const auto first = state_->resolver->getSeedMap().at(state_->results.front());
   auto& executor = const_cast<fef::FeatureExecutor&>(state_->program->get_executor(first.executor));
   std::uint32_t id = state_->next_id;
@@ -198,7 +203,7 @@ void RankProfile::rank(std::size_t count) {
   state_->next_id = id;
 }
 
-std::vector<FunctionCost> RankProfile::plan() const {
+std::vector<FunctionCost> RankProgram::plan() const {
   const fef::FeatureResolver features = state_->program->get_all_features(false);
   const auto& feature_map = state_->resolver->getFeatureMap();
   std::vector<FunctionCost> costs(state_->specs().size());
@@ -214,7 +219,7 @@ std::vector<FunctionCost> RankProfile::plan() const {
   return costs;
 }
 
-std::vector<FunctionCost> RankProfile::profile(std::size_t rounds) {
+std::vector<FunctionCost> RankProgram::profile(std::size_t rounds) {
   std::vector<FunctionCost> costs = plan();
   std::vector<std::vector<double>> samples(costs.size());
   std::vector<double> clock_samples;

@@ -15,6 +15,10 @@ constexpr const char* kFastForestProperty = "vespa.eval.use_fast_forest";
 /// The number of cells in a dense type. Throws if it is not one.
 std::size_t cells_in(const std::string& type);
 
+/// How many documents of this size to cycle through: enough to defeat the branch predictor, unless their
+/// cells would no longer stay in the cache. A power of two.
+std::size_t document_count(std::size_t cells);
+
 /// A dense value, flat and row-major. A scalar has the type "double".
 struct Value {
   std::string type;
@@ -24,7 +28,6 @@ struct Value {
 /// An `attribute(name)` with a value for each document, or a `query(name)` with one for each query.
 /// The values repeat when there are more documents or queries.
 struct Feature {
-  std::string name;
   std::string type;
   std::vector<std::vector<double>> values;
 };
@@ -32,10 +35,8 @@ struct Feature {
 /// What a deployment hands to a content node, except that functions may be called by their bare names.
 struct ProfileConfig {
   struct Constant {
-    std::string feature;
     std::string type;
     std::string file;
-    std::string literal;  ///< Used when there is no file.
   };
   struct OnnxModel {
     std::string file;
@@ -44,10 +45,10 @@ struct ProfileConfig {
   };
 
   std::map<std::string, std::string> functions;
-  std::vector<Constant> constants;
+  std::map<std::string, Constant> constants;  ///< By feature.
   std::map<std::string, OnnxModel> onnx_models;
   std::map<std::string, std::string> properties;
-  std::vector<Feature> features;
+  std::map<std::string, Feature> features;
   /// Other names for features, replaced in the text at no cost.
   std::map<std::string, std::string> aliases;
 };
@@ -63,19 +64,19 @@ struct FunctionCost {
   std::vector<std::string> instructions;  ///< Or the one engine that runs a function of numbers.
 };
 
-class RankProfile {
+class RankProgram {
  public:
   /// Sets up a rank program for the functions in `results`. Throws Vespa's message if it rejects the profile.
-  RankProfile(const ProfileConfig& config, const std::vector<std::string>& results,
+  RankProgram(const ProfileConfig& config, const std::vector<std::string>& results,
               TreeEngine trees = TreeEngine::AsDeployed);
-  ~RankProfile();
+  ~RankProgram();
 
   /// Does all that Vespa does once for a query: decodes its tensors and runs the functions that need no
   /// document.
   void start_query(std::size_t query = 0);
 
-  /// The value of each result.
-  std::vector<Value> evaluate(std::size_t document);
+  /// The value of each result, by function.
+  std::map<std::string, Value> evaluate(std::size_t document);
 
   /// Computes the first result for the next `count` documents, as a match thread does.
   void rank(std::size_t count);

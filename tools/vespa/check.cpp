@@ -1,0 +1,154 @@
+#include "check.hpp"
+
+#include <array>
+#include <cstdio>
+#include <functional>
+
+#include "deployed.hpp"
+#include "emit/emit.hpp"
+#include "emit/package.hpp"
+#include "node/cases.hpp"
+#include "onnx2expr/onnx2expr.hpp"
+#include "opt/optimize.hpp"
+#include "support/peer.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::vespa {
+namespace {
+
+using testing::Example;
+
+constexpr std::int64_t kSeededDocuments = 64;
+
+class Tally {
+ public:
+  /// `run` throws to report a fault.
+  void attempt(const std::string& name, const std::function<void()>& run) {
+    ++runs_;
+    try {
+      run();
+    } catch (const std::exception& error) {
+      ++faults_;
+      fmt::println("{}: {:.2000}", name, error.what());
+      std::fflush(stdout);
+    }
+  }
+
+  bool report(int cases, std::string_view kind) const {
+    fmt::println("{} {}: {} of {} programs are right in Vespa's C++ evaluator", cases, kind, runs_ - faults_,
+                 runs_);
+    return faults_ == 0 && runs_ > 0;
+  }
+
+ private:
+  int runs_ = 0;
+  int faults_ = 0;
+};
+
+void compare(RankProgram& program, const RankProfile& profile, const std::vector<Example>& examples,
+             verify::Tolerance tolerance, std::string_view engine) {
+  for (std::size_t document = 0; document < examples.size(); ++document) {
+    program.start_query(document);
+    const std::map<std::string, Value> values = program.evaluate(document);
+    for (std::size_t i = 0; i < profile.outputs.size(); ++i) {
+      const RankProfile::Output& output = profile.outputs[i];
+      if (output.function.empty()) continue;
+      const std::string difference = testing::output_difference(output, values.at(output.function).cells,
+                                                                examples[document].outputs.at(i), tolerance);
+      if (!difference.empty()) fail(ErrorKind::Mismatch, "{}document {}: {}", engine, document, difference);
+    }
+    for (const RankProfile::Function& function : profile.functions) {
+      const auto value = values.find(function.name);
+      if (value != values.end() && value->second.type != function.type) {
+        fail(ErrorKind::Mismatch, "{} is a {}, expected {}", function.name, value->second.type,
+             function.type);
+      }
+    }
+  }
+}
+
+/// Runs a written package as deployed, and its forests in each of the other engines too.
+void check_package(const RankProfile& profile, const std::string& directory,
+                   const std::vector<Example>& examples, verify::Tolerance tolerance,
+                   bool every_tree_engine) {
+  Documents documents;
+  for (const Example& example : examples) documents.push_back(example.inputs);
+  const ProfileConfig config = config_of(profile, directory, documents);
+  const auto run = [&](TreeEngine engine, std::string_view label) {
+    RankProgram program(config, testing::result_functions(profile), engine);
+    compare(program, profile, examples, tolerance, label);
+  };
+  run(TreeEngine::AsDeployed, "");
+  if (!every_tree_engine) return;
+  run(TreeEngine::Vm, "in the tree VM, ");
+  run(TreeEngine::Llvm, "in LLVM, ");
+}
+
+/// Three sets of test data take few of a model's branches. `compile` compares our evaluator with ONNX
+/// Runtime, so our evaluator's values serve as the reference on more documents.
+void add_seeded_examples(const Program& program, std::vector<Example>& examples) {
+  for (std::int64_t seed = 0; seed < kSeededDocuments; ++seed) {
+    const NamedTensors sampled = program.sample_inputs(1, static_cast<std::uint64_t>(seed));
+    Example& example = examples.emplace_back();
+    for (const RankProfile::Input& input : program.profile().inputs)
+      example.inputs.push_back(sampled.at(input.onnx));
+    example.outputs = program.evaluate(example.inputs, 1).outputs;
+  }
+}
+
+void check_model(const testing::ModelCase& model, bool optimize, ConstantFormat constants) {
+  const ScratchFolder folder;
+  const PackageOptions package{.directory = folder.path(), .constants = constants};
+  ModelOptions options = model.options_with_query();
+  options.optimize = optimize;
+  const Program program = compile(model.path(), {.model = options, .package = package, .verify = false});
+  program.write(package);
+
+  const RankProfile& profile = program.profile();
+  std::vector<Example> examples = testing::examples_of(model, profile);
+  add_seeded_examples(program, examples);
+  const bool has_forest = profile.properties.contains(kFastForestProperty);
+  check_package(profile, folder.path(), examples, testing::tolerance_of(model), has_forest && optimize);
+}
+
+void check_node_test(const testing::NodeCase& test, const expr::Program& program) {
+  const ScratchFolder folder;
+  const PackageOptions package{.directory = folder.path()};
+  const RankProfile profile = emit::emit(program, {}, package).profile;
+  emit::write_package(profile, package);
+  check_package(profile, folder.path(), {{test.inputs, test.expected}}, {test.relative, test.absolute},
+                profile.properties.contains(kFastForestProperty));
+}
+
+}  // namespace
+
+bool check_models(const std::string& folder, const std::string& filter) {
+  // The plain programs take turns with the other formats, so that Vespa's loader reads all three.
+  constexpr std::array kOtherFormats{ConstantFormat::Tbf, ConstantFormat::JsonLz4};
+  Tally tally;
+  int cases = 0;
+  for (const testing::ModelCase& model : testing::model_cases(folder)) {
+    if (!model.name.contains(filter)) continue;
+    const ConstantFormat other_format =
+        kOtherFormats[static_cast<std::size_t>(cases++) % kOtherFormats.size()];
+    tally.attempt(model.name + " at -O0", [&] { check_model(model, false, other_format); });
+    tally.attempt(model.name, [&] { check_model(model, true, ConstantFormat::Json); });
+  }
+  return tally.report(cases, "models");
+}
+
+bool check_node_tests(const std::string& filter) {
+  Tally tally;
+  int cases = 0;
+  for (const std::string& name : testing::node_test_names()) {
+    if (!name.contains(filter)) continue;
+    const testing::NodeCase test = testing::lower_node_test(name);
+    if (!test.program) continue;  // The test suite sees to it that none in scope is refused.
+    ++cases;
+    tally.attempt(name + " at -O0", [&] { check_node_test(test, *test.program); });
+    tally.attempt(name, [&] { check_node_test(test, opt::optimize(*test.program)); });
+  }
+  return tally.report(cases, "node tests");
+}
+
+}  // namespace onnx2expr::vespa

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "deployed.hpp"
+#include "models/cases.hpp"
+#include "onnx2expr/onnx2expr.hpp"
+
+namespace onnx2expr::vespa {
+
+/// A model compiled for ranking, and set up in Vespa with documents to rank.
+class Contestant {
+ public:
+  /// With `bind_query` false, the query's inputs are attributes like the others, and vary with the document.
+  Contestant(const testing::ModelCase& model, bool bind_query, bool optimize = true);
+
+  const Program& program() const { return program_; }
+  const Documents& documents() const { return documents_; }
+  RankProgram& ours() { return *ours_; }
+
+  /// The same model through `onnx()`, on the same documents. Throws unless it gives our values on all of
+  /// them.
+  std::unique_ptr<RankProgram> make_baseline();
+  bool baseline_is_patched() const { return is_patched_; }
+
+ private:
+  ProfileConfig baseline_config(const std::string& file) const;
+  void check_agreement(RankProgram& baseline);
+
+  testing::ModelCase model_;
+  ScratchFolder folder_;
+  Program program_;
+  RankProfile::Output output_;
+  /// The score if the output has one cell. Otherwise the whole output, since `onnx()` computes all of it.
+  std::string timed_function_;
+  Documents documents_;
+  std::unique_ptr<RankProgram> ours_;
+  bool is_patched_ = false;
+};
+
+}  // namespace onnx2expr::vespa

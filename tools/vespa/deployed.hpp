@@ -1,0 +1,36 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "expr/program.hpp"
+#include "onnx2expr/profile.hpp"
+#include "rank_program.hpp"
+
+namespace onnx2expr::vespa {
+
+/// A new empty folder, removed with its contents at the end of the scope.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+/// For each document, a tensor for each input.
+using Documents = std::vector<std::vector<Tensor>>;
+
+/// Seeded documents that are valid for the program, and that all have the first one's query inputs.
+Documents sample_documents(const expr::Program& program, const std::set<std::string>& query_inputs);
+
+/// The profile of the package in `directory`, with the documents as the values of its features.
+ProfileConfig config_of(const RankProfile& profile, const std::string& directory, const Documents& documents);
+
+}  // namespace onnx2expr::vespa
