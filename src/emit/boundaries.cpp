@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "emit/names.hpp"
 #include "emit/vespa_limits.hpp"
@@ -21,7 +22,7 @@ using expr::Kind;
 
 /// A smaller tree is just a conditional, and gains nothing from names for its features.
 constexpr int kSmallestTree = 4;
-/// One scalar operation written this often costs about as much as a function.
+/// A few scalar operations written this often cost about as much as a function.
 constexpr int kMostTrivialWrites = 3;
 /// The size of `round_to_float`'s text.
 constexpr int kRoundingTerms = 32;
@@ -78,10 +79,29 @@ bool is_fill(Expr node) { return node.is(Kind::Generate) && node[0].is(Kind::Num
 /// Vespa picks a matrix product only where it sees both the product and its sum.
 bool is_sum_of_product(Expr node) { return node.is(expr::Aggregator::Sum) && node[0].is(BinaryOp::Mul); }
 
+bool is_cheap_step(Expr node) {
+  if (!node.is_scalar()) return false;
+  if (node.is(Kind::Binary)) {
+    const BinaryOp op = node.binary_op();
+    return op <= BinaryOp::Mul || (op >= BinaryOp::Equal && op <= BinaryOp::GreaterEqual);
+  }
+  return node.is(expr::UnaryOp::Neg) || node.is(expr::UnaryOp::IsNan) || node.is(Kind::If);
+}
+
+/// A few cheap scalar steps, on names and at most one value that would get a name instead.
 bool is_trivial(Expr node) {
-  const bool is_cheap =
-      node.is(Kind::Binary) ? node.binary_op() <= BinaryOp::Mul : node.is(expr::UnaryOp::Neg);
-  return is_cheap && node.is_scalar() && std::ranges::all_of(node.operands(), is_leaf);
+  constexpr int kMostSteps = 5;
+  if (!is_cheap_step(node)) return false;
+  int steps = 0;
+  Expr other;
+  for (std::vector<Expr> pending{node}; !pending.empty();) {
+    const Expr next = pending.back();
+    pending.pop_back();
+    if (is_leaf(next) || next == other) continue;
+    if (is_cheap_step(next) ? ++steps > kMostSteps : std::exchange(other, next) != Expr()) return false;
+    if (next != other) pending.append_range(next.operands());
+  }
+  return true;
 }
 
 bool is_tensor_function(Expr node) {
