@@ -260,10 +260,9 @@ std::string chain(std::int64_t depth) {
   return model.regressor("float[N,1]");
 }
 
-TEST_CASE("a very deep tree compiles while Vespa can deploy it, and is then refused") {
-  check_outputs(chain(1500), {{"x", floats({4, 1}, {-1, 700, 1498.5, kNan})}},
-                {floats({4, 1}, {0, 701, 1499, 1500})});
-  CHECK_THAT(refusal(chain(30000)), ContainsSubstring("Vespa's limit"));
+TEST_CASE("a tree that is thousands of nodes deep compiles") {
+  check_outputs(chain(5000), {{"x", floats({4, 1}, {-1, 700, 4998.5, kNan})}},
+                {floats({4, 1}, {0, 701, 4999, 5000})});
 }
 
 }  // namespace

@@ -79,10 +79,17 @@ Expr Splitter::by_order(const TreeNode& node, Expr if_true, Expr if_false) {
                       above);
 }
 
-Expr Splitter::by_category(std::int32_t feature, std::vector<double> members, bool has_nan, Expr inside,
+Expr Splitter::by_category(const TreeNode& node, std::vector<double> members, bool has_nan, Expr inside,
                            Expr outside) {
-  expr::CategorySet set{.source = column(feature).value, .has_nan = has_nan};
+  expr::CategorySet set{.source = column(node.feature).value, .has_nan = has_nan};
   sort_distinct(members);
+  // ONNX Runtime looks for the whole part of a value in a set that is too large for its bit mask.
+  constexpr double kFirstPastMask = 31;
+  const auto is_whole = [](double member) { return member == std::floor(member); };
+  if (node.test == Test::Member && !members.empty() && members.back() >= kFirstPastMask &&
+      std::ranges::all_of(members, is_whole)) {
+    set.source = truncate(set.source);
+  }
   for (const double member : members) set.members.push_back(set.source.pool().number(member));
   if (members.empty() && !has_nan) return outside;
   const Expr indicator = members.empty() ? is_nan(set.source) : indicator_of(set);

@@ -15,7 +15,8 @@ class Splitter {
 
   /// For a node that compares by order.
   Expr by_order(const TreeNode& node, Expr if_true, Expr if_false);
-  Expr by_category(std::int32_t feature, std::vector<double> members, bool has_nan, Expr inside,
+  /// For a node that tests for these members.
+  Expr by_category(const TreeNode& node, std::vector<double> members, bool has_nan, Expr inside,
                    Expr outside);
 
  private:

@@ -104,8 +104,10 @@ Pairs decide_pairs(const Context& op, const Value& rows, const Integers& sizes) 
     }
   }
   const Value matrix = op.build().constant(ElementType::Float, {pair_count, vector_count}, weights);
-  return {dot_each(kernel_values(op, rows, vector_count), matrix) + offsets,
-          op.build().constant(ElementType::Float, {count, pair_count}, sides)};
+  // A single decision goes on as a scalar, which Vespa has only in double.
+  const Value sums = cast(dot_each(kernel_values(op, rows, vector_count), matrix),
+                          pair_count == 1 ? ElementType::Double : ElementType::Float);
+  return {sums + offsets, op.build().constant(ElementType::Float, {count, pair_count}, sides)};
 }
 
 Value most_voted(const Pairs& pairs) {
@@ -151,7 +153,8 @@ Values svm_classifier(Context& op) {
   }
   if (classes.count() > 2) return {label, transformed(pairs.decisions, transform)};
   const OtherClass other = transform == Transform::None ? OtherClass::Negated : OtherClass::OneMinus;
-  return {label, classes.name_columns(both_classes(pairs.decisions, other, transform))};
+  return {label,
+          classes.name_columns(both_classes(cast(pairs.decisions, ElementType::Float), other, transform))};
 }
 
 }  // namespace

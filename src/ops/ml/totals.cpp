@@ -71,7 +71,7 @@ class TreeBuilder {
     const Built& built = built_[position];
     if (node.test < Test::Equal) return splitter_.by_order(node, built.if_true, built.if_false);
     if (node.test == Test::NotEqual) {
-      return splitter_.by_category(node.feature, {node.threshold}, false, built.if_false, built.if_true);
+      return splitter_.by_category(node, {node.threshold}, false, built.if_false, built.if_true);
     }
     std::vector<double> members(ensemble_.members_of(node).begin(), ensemble_.members_of(node).end());
     bool has_nan = false;
@@ -80,7 +80,7 @@ class TreeBuilder {
       has_nan |= ensemble_.nodes[position].nan_is_true;
       if (!built_[position].is_chained) break;
     }
-    return splitter_.by_category(node.feature, members, has_nan, built.if_true, built_[position].if_false);
+    return splitter_.by_category(node, members, has_nan, built.if_true, built_[position].if_false);
   }
 
   const Ensemble& ensemble_;
