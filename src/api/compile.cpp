@@ -60,6 +60,7 @@ void build(Program::State& state) {
                                           : emit::emit(stages.optimized, options.profile);
   stages.function_values = std::move(emitted.values);
   state.profile = std::move(emitted.profile);
+  state.profile.onnx_inputs.clear();
   for (const load::ValueInfo& input : stages.model->graph.inputs)
     state.profile.onnx_inputs.push_back(input.name);
 

@@ -65,9 +65,7 @@ Documents as_stored(const expr::Program& program, Documents documents) {
   for (std::size_t input = 0; input < program.inputs.size(); ++input) {
     Tensor& values = documents.inputs[input];
     const expr::CellType cell = program.inputs[input].features.front().type().cell();
-    if (!is_floating(values.element_type())) continue;
-    if (cell == expr::CellType::Int8) values = values.cast(ElementType::Int8).cast(values.element_type());
-    if (cell != expr::CellType::BFloat16) continue;
+    if (cell != expr::CellType::BFloat16 || !is_floating(values.element_type())) continue;
     const Tensor floats = values.cast(ElementType::Float);
     Tensor cut(ElementType::BFloat16, values.shape());
     std::ranges::transform(floats.cells<float>(), cut.mutable_cells<std::uint16_t>().begin(),

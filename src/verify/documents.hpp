@@ -30,7 +30,7 @@ Shape batched(std::int64_t count, const Shape& shape);
 std::vector<Tensor> document_at(std::span<const expr::Input> inputs, const Documents& documents,
                                 std::int64_t position);
 
-/// The values that Vespa holds once these are fed: its bfloat16 and int8 cells cut off the rest.
+/// The values that Vespa holds once these are fed: its bfloat16 cells cut off the rest.
 Documents as_stored(const expr::Program& program, Documents documents);
 
 /// Each output has the shape `stacked(documents.count, its own shape)`.

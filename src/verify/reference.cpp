@@ -44,6 +44,7 @@ Reference::Reference(const Subject& subject) : subject_(subject) {
   std::vector<std::string> outputs;
   for (const expr::Output& output : subject.shipped->outputs) outputs.push_back(output.name);
   try {
+    guard_.emplace(subject);
     runtime_.emplace(*subject.model, outputs);
   } catch (const Error& error) {
     give_up(error.what());
@@ -69,6 +70,7 @@ Answers Reference::run(const Documents& documents) const {
     answers.columns.emplace_back(documents.count * cell_count(output.shape),
                                  std::numeric_limits<double>::quiet_NaN());
   }
+  guard_->reject_unsafe(documents, answers.rejections);
   std::mutex conflicts_mutex;
   const auto answer = [&](std::int64_t document) {
     const std::vector<Tensor> values =
@@ -86,6 +88,7 @@ Answers Reference::run(const Documents& documents) const {
   };
   for_slices(documents.count, kDocumentsForAThread, 0, [&](std::int64_t first, std::int64_t end) {
     for (std::int64_t document = first; document < end; ++document) {
+      if (!answers.rejections[static_cast<std::size_t>(document)].empty()) continue;
       try {
         answer(document);
       } catch (const Error& error) {

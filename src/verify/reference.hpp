@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "verify/documents.hpp"
+#include "verify/divisions.hpp"
 #include "verify/onnx_runtime.hpp"
 #include "verify/subject.hpp"
 
@@ -39,6 +39,7 @@ class Reference {
 
  private:
   Subject subject_;
+  std::optional<DivisionGuard> guard_;
   std::optional<OnnxRuntime> runtime_;
   std::optional<eval::Evaluator> plain_;
   std::string reason_;

@@ -15,11 +15,12 @@ bool is_wrong(const Comparison& comparison) {
   return comparison.mismatched_documents > 0 || !comparison.conflict.empty();
 }
 
-double largest(const Agreement& agreement, Difference Comparison::* kind) {
-  double error = 0;
-  for (const Comparison& comparison : agreement.comparisons)
-    error = std::max(error, (comparison.*kind).error);
-  return error;
+Difference largest(const Agreement& agreement) {
+  Difference worst;
+  for (const Comparison& comparison : agreement.comparisons) {
+    if (comparison.largest_absolute.error > worst.error) worst = comparison.largest_absolute;
+  }
+  return worst;
 }
 
 std::string describe(const Difference& difference) {
@@ -79,9 +80,10 @@ std::string Report::summary() const {
         "inconclusive: output '{}' was NaN for all {}, as in {}; check it on real data with verify --data{}",
         all_nan->name, counted(documents), reference, caveat);
   }
+  const Difference worst = largest(with_reference);
   const std::string errors =
-      text("largest error {:.2g}, relative {:.2g}", largest(with_reference, &Comparison::largest_absolute),
-           largest(with_reference, &Comparison::largest_relative));
+      worst.error == 0 ? "no difference"
+                       : text("largest error {:.2g}, in a value of {:.3g}", worst.error, worst.expected);
   if (verdict == Verdict::Verified) {
     const std::string unstable =
         unstable_documents == 0 ? ""
@@ -89,11 +91,11 @@ std::string Report::summary() const {
     return text("verified against {} on {}: {}{}{}", reference, counted(documents), errors, unstable, caveat);
   }
   if (!with_reference.matches()) {
-    return text("mismatch: the expressions differ from {} on {} tried: {}{}", reference, counted(documents),
-                errors, caveat);
+    return text("mismatch with {} among {}: {}{}", reference, counted(documents),
+                worst.error == 0 ? "a type or a shape differs" : errors, caveat);
   }
   return text("mismatch: the expected values differ from ours by up to {:.2g}, but {} agrees with us{}",
-              largest(with_expected.value_or(Agreement()), &Comparison::largest_absolute), reference,
+              largest(with_expected.value_or(Agreement())).error, reference,
               caveat.empty()
                   ? ". If they are the trainer's, the export to ONNX is at fault; if they are Vespa's, check "
                     "that it ranked with this profile and these features"

@@ -39,15 +39,11 @@ expr::Interval closed(expr::Interval valid) {
   return valid;
 }
 
-bool is_fed_as_int8(const expr::Input& input) {
-  return input.features.front().type().cell() == expr::CellType::Int8;
-}
-
 expr::Interval whole_range(const expr::Input& input, std::int64_t document) {
   if (input.element_type == ElementType::Bool) return {0, 1};
   if (input.valid) return closed({std::ceil(input.valid->low), std::floor(input.valid->high)});
-  if (input.element_type == ElementType::UInt8) return {0, is_fed_as_int8(input) ? 127.0 : 255.0};
-  if (input.element_type == ElementType::Int8 || is_fed_as_int8(input)) return {-128, 127};
+  if (input.element_type == ElementType::Int8) return {-128, 127};
+  if (input.element_type == ElementType::UInt8) return {0, 255};
   // Nothing is known, so some documents stay within what any mask, count or divisor allows.
   if (document % 4 == 1) return {0, 1};
   return {document % 4 == 3 ? 1.0 : 0.0, kUsualSpread};
@@ -97,8 +93,7 @@ Tensor sample_strings(const expr::Program& program, const Shape& shape, Random& 
 Tensor sample_numbers(const expr::Input& input, std::int64_t count, Random& random) {
   Tensor numbers(ElementType::Double, stacked(count, input.shape));
   const auto size = static_cast<std::size_t>(cell_count(input.shape));
-  const bool is_whole = !is_floating(input.element_type) || is_fed_as_int8(input);
-  const auto sample = is_whole ? sample_integers : sample_floats;
+  const auto sample = is_floating(input.element_type) ? sample_floats : sample_integers;
   for (std::int64_t document = 0; document < count; ++document) {
     sample(input, document, random,
            numbers.mutable_cells<double>().subspan(static_cast<std::size_t>(document) * size, size));

@@ -130,7 +130,7 @@ void Verifier::add(Rows rows) {
   }
   const auto rejection = std::ranges::find_if_not(answers.rejections, &std::string::empty);
   if (rejection != answers.rejections.end()) {
-    fail(ErrorKind::BadData, "{}: these values are not valid for the model. ONNX Runtime says: {}",
+    fail(ErrorKind::BadData, "{}: these values are not valid for the model: {}",
          rows.location(rejection - answers.rejections.begin()), *rejection);
   }
   compare(rows, answers);
