@@ -1,0 +1,2 @@
+add_suite(cli test_files test_onnx_text)
+add_dependencies(cli_tests onnx2expr_cli)

@@ -1,0 +1,212 @@
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <filesystem>
+
+#include "load/file.hpp"
+#include "support/errors.hpp"
+#include "support/files.hpp"
+#include "support/onnx_text.hpp"
+#include "support/resource_cap.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Outcome {
+  int status = 0;
+  std::string out;
+  std::string err;
+};
+
+/// A folder to run the program in. Its `m.onnx` scores x = [a, b] as 10a + b.
+class Shell {
+ public:
+  Shell() {
+    write_model("m.onnx", "g (float[batch,2] x) => (y) <float[2,1] w = {10, 1}> { y = MatMul(x, w) }");
+    write("rows.csv", "doc,x_0,x_1\n\"a,\"\"1\",1,2\nb,3,\n");
+  }
+
+  /// `before` goes in front of the program's name.
+  Outcome run(const std::string& arguments, const std::string& before = "") const {
+    const ResourceCap cap;
+    const fs::path program = fs::canonical("/proc/self/exe").parent_path() / "onnx2expr";
+    const std::string command = text("cd '{}' && ({} '{}' {}) >'{}' 2>'{}'", folder_.path(), before,
+                                     program.string(), arguments, streams_ / "out", streams_ / "err");
+    const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor): as a user would
+    return {WEXITSTATUS(status), read_file(streams_ / "out"), read_file(streams_ / "err")};
+  }
+
+  /// Checks the exit status, and that standard error has the parts. Returns standard output.
+  std::string expect(const std::string& arguments, int status,
+                     std::initializer_list<std::string_view> parts = {}) const {
+    const Outcome outcome = run(arguments);
+    CAPTURE(arguments, outcome.err);
+    CHECK(outcome.status == status);
+    check_mentions(outcome.err, parts);
+    CHECK(!outcome.err.contains('\x1b'));
+    return outcome.out;
+  }
+
+  void write(const std::string& name, const std::string& contents) const { write_file(path(name), contents); }
+  void write_model(const std::string& name, const std::string& source) const {
+    write(name, model_from_text(source));
+  }
+  std::string read(const std::string& name) const { return read_file(path(name)); }
+  std::string path(const std::string& name) const { return folder_ / name; }
+  std::ptrdiff_t entries() const {
+    return std::distance(fs::recursive_directory_iterator(folder_.path()), {});
+  }
+
+ private:
+  TemporaryFolder folder_;
+  TemporaryFolder streams_;
+};
+
+TEST_CASE("compile prints the profile, and says on standard error how well it matches") {
+  const Shell shell;
+  const std::string profile =
+      shell.expect("compile m.onnx", 0, {"verified against ONNX Runtime", "64 documents"});
+  check_mentions(profile, {"rank-profile m", "first-phase", "attribute(x)"});
+  CHECK(shell.expect("m.onnx", 0) == profile);
+  const Outcome quiet = shell.run("--no-verify m.onnx");
+  CHECK(quiet.out == profile);
+  CHECK(!quiet.err.contains("verified"));
+}
+
+TEST_CASE("Each model and profile option reaches the profile") {
+  const Shell shell;
+  shell.write_model("tile.onnx", "g (float[n] x, int64[1] r) => (y) { [repeat] t = Tile(x, r) y = Relu(t) }");
+  shell.write("features.txt",
+              "\xEF\xBB\xBF"
+              "bm25(title)\r\n\r\n distance(field,v)\r\n");
+  shell.write("r.pb", load::serialize("r", int64s({1}, {4})));
+  const std::map<std::string, std::string_view> cases{
+      {"m.onnx --name net", "rank-profile net"},
+      {"m.onnx --input 'x=query(q)'", "query(q) tensor<float>(d0[1],d1[2])"},
+      {"m.onnx --input 'x=query(q):tensor<bfloat16>(v[2])'", "query(q) tensor<bfloat16>(v[2])"},
+      {"m.onnx --features x=@features.txt", "distance(field,v)"},
+      {"m.onnx --features 'x=closeness(field,v),bm25(title)'", "closeness(field,v)"},
+      {"m.onnx --phase second --rerank-count 50", "rerank-count: 50"},
+      {"m.onnx --phase global", "global-phase"},
+      {"m.onnx --stateless", "model m {"},
+      {"m.onnx --inherits a,b", "inherits a, b"},
+      {"tile.onnx --dim n=3 --pin r=2 -O0", "d0[6]"},
+      {"tile.onnx --shape x=3 --pin r=@r.pb -O0", "d0[12]"},
+      {"tile.onnx --shape x=3 --pin r=2", "rank-profile tile_functions"},
+      {"tile.onnx --shape x=3 --pin r=2 --score y:4 --match-feature repeat", "match-features"},
+  };
+  for (const auto& [arguments, part] : cases) check_mentions(shell.expect("compile " + arguments, 0), {part});
+  shell.expect("compile tile.onnx --shape x=3 --pin r=2", 0, {"--score 'y:"});
+  shell.expect("compile m.onnx --manifest m.json", 0);
+  check_mentions(shell.read("m.json"), {R"("score": "m_score")"});
+}
+
+TEST_CASE("eval scores with a written package, in each format") {
+  const Shell shell;
+  check_mentions(shell.expect("compile m.onnx -o app --constants tbf", 0, {"wrote app/schemas/"}),
+                 {"\"put\"", "ranking.profile"});
+  CHECK(shell.expect("eval app --data rows.csv", 0) == "score\n12\nnan\n");
+  CHECK(shell.expect("eval app --data rows.csv --id doc --outputs --threads 1", 0) ==
+        "id,score,y\n\"a,\"\"1\",12,12\nb,nan,nan\n");
+  CHECK(shell.expect("eval app --data rows.csv --id doc --format jsonl", 0) ==
+        "{\"id\":\"a,\\\"1\",\"score\":12}\n{\"id\":\"b\",\"score\":null}\n");
+  CHECK(shell.run("eval app --data /dev/stdin", "cat rows.csv |").out == "score\n12\nnan\n");
+
+  shell.write("set/input_0.pb", load::serialize("x", floats({3, 2}, {1, 2, 3, 4, 5, 6})));
+  shell.expect("eval app --data set --save saved -o scores.npy", 0);
+  CHECK(load::read_tensor_file(shell.path("saved/output_0.pb")) == floats({3, 1}, {12, 34, 56}));
+  const std::string array = shell.read("scores.npy");
+  check_mentions(array.substr(0, 128), {"'descr': '<f8'", "'shape': (3,)"});
+  const std::vector<double> scores{12, 34, 56};
+  CHECK(array.substr(128) == std::string(reinterpret_cast<const char*>(scores.data()), 24));
+}
+
+TEST_CASE("eval -e evaluates one expression") {
+  const Shell shell;
+  CHECK(shell.expect("eval -e '1 + 2 * 3'", 0) == "7\n");
+  CHECK(shell.expect("eval -e 'query(q) * 2' --let 'query(q)=tensor<float>(x[2],y[1]):[[0.1],[2]]'", 0) ==
+        "tensor<float>(x[2],y[1]):[[0.2],[4]]\n");
+  shell.expect("eval -e 'ghost + 1'", 1, {"ghost"});
+  shell.expect("eval -e a --let a=a", 1, {"defined by itself"});
+}
+
+TEST_CASE("verify reports on standard output, and exits 1 on a mismatch") {
+  const Shell shell;
+  shell.write("scored.csv", "x_0,x_1,good,bad\n1,2,12,12\n3,4,34,35\n");
+  check_mentions(shell.expect("verify m.onnx --seed 3", 0), {"verified", "rank order: 100%"});
+  check_mentions(shell.expect("verify m.onnx --data scored.csv --expect good --json", 0),
+                 {R"("verdict": "verified")", R"("documents": 2)"});
+  check_mentions(shell.expect("verify m.onnx --data scored.csv --expect bad", 1),
+                 {"scored.csv line 3", "export to ONNX is at fault"});
+}
+
+TEST_CASE("A failure changes no file") {
+  const Shell shell;
+  shell.write_model("wraps.onnx",
+                    R"(g (int64[4] x) => (y) <int64 big = {9007199254740991}, int64 m = {1000}> {
+    p = Mul(x, big) y = Mod(p, m) })");
+  shell.write("bad.csv", "x_0,x_1\n1,2\n1,?\n");
+  shell.write("scores.csv", "earlier");
+  shell.expect("compile m.onnx -o app", 0);
+  const std::ptrdiff_t entries = shell.entries();
+
+  CHECK(shell.expect("compile wraps.onnx -o other --manifest m.json", 1, {"mismatch"}) == "");
+  shell.expect("eval app --data bad.csv -o scores.csv --save saved", 1, {"bad.csv: line 3, column 2"});
+  CHECK(shell.run("eval app --data rows.csv -o scores.csv", "ulimit -f 0;").status == 1);
+  shell.expect("eval app --data rows.csv -o ./rows.csv", 2, {"would replace an input"});
+  shell.expect("compile m.onnx --manifest m.onnx", 2, {"would replace an input"});
+  shell.expect("compile m.onnx >/dev/full", 1, {"cannot write to standard output"});
+  CHECK(shell.read("scores.csv") == "earlier");
+  CHECK(shell.entries() == entries);
+}
+
+TEST_CASE("A refusal exits 1, and names the file and the cause") {
+  const Shell shell;
+  shell.write("empty.onnx", "");
+  shell.write_model("random.onnx", "g (float[2] x) => (y) { [\"no\x1b[2Jise\"] y = RandomNormalLike(x) }");
+  shell.expect("gone.onnx", 1, {"error: gone.onnx", "No such file"});
+  shell.expect("empty.onnx", 1, {"empty.onnx", "empty"});
+  shell.expect("random.onnx", 1, {"random.onnx", "no\\x1b[2Jise", "RandomNormalLike"});
+  shell.expect("m.onnx --score z", 1, {"'y'"});
+  shell.expect("m.onnx --features x=@gone.txt", 1, {"gone.txt"});
+  shell.expect("eval gone --data rows.csv", 1, {"gone"});
+}
+
+TEST_CASE("Wrong usage exits 2, with a suggestion where there is one") {
+  const Shell shell;
+  const std::map<std::string, std::string_view> cases{
+      {"", "expected a command"},
+      {"compiel m.onnx", "did you mean 'compile'?"},
+      {"--verison", "did you mean '--version'?"},
+      {"compile m.onnx --shpae x=1,2", "did you mean '--shape'?"},
+      {"compile m.onnx other.onnx", "unexpected argument 'other.onnx'"},
+      {"compile", "required"},
+      {"compile m.onnx --dim batch", "NAME=N"},
+      {"compile m.onnx --dim batch=one", "'one'"},
+      {"compile m.onnx --dim batch=1 --dim batch=2", "twice"},
+      {"compile m.onnx --phase third", "third"},
+      {"compile m.onnx --schema item", "--output"},
+      {"compile m.onnx -o ''", "empty"},
+      {"verify m.onnx --expect score", "--data"},
+      {"eval", "needs a package"},
+      {"eval m.onnx --data rows.csv", "not a model"},
+      {"eval app --data rows.csv -o scores.xlsx", ".xlsx"},
+  };
+  for (const auto& [arguments, part] : cases) CHECK(shell.expect(arguments, 2, {part}) == "");
+}
+
+TEST_CASE("Help, the version and the operators go to standard output") {
+  const Shell shell;
+  for (const std::string command : {"compile", "verify", "eval", "ops"}) {
+    check_mentions(shell.expect("--help", 0), {command});
+    check_mentions(shell.expect(command + " --help", 0), {"EXAMPLES:\n  onnx2expr " + command});
+  }
+  CHECK(shell.expect("--version", 0).starts_with("onnx2expr 0."));
+  check_mentions(shell.expect("ops", 0), {"GatherND", "refused: "});
+}
+
+}  // namespace
+}  // namespace onnx2expr::testing

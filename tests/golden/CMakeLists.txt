@@ -1,0 +1,1 @@
+add_suite(golden test_support)

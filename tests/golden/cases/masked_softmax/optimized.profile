@@ -1,0 +1,13 @@
+rank-profile model_functions {
+    function model_mask() {
+        expression: join(reduce(attribute(mask), sum, d0), reduce(attribute(x), sum, d0), f(a,b)(if(a, b, log(0))))
+    }
+
+    function model_t1() {
+        expression: exp(model_mask - reduce(model_mask, max, d1))
+    }
+
+    function model_y() {
+        expression: (model_t1 / reduce(model_t1, sum, d1)) * tensor<float>(d0[1])(1)
+    }
+}

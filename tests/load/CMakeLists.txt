@@ -1,0 +1,1 @@
+add_suite(load test_files test_onnx_text ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)

@@ -1,0 +1,212 @@
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "load/file.hpp"
+#include "onnx2expr/onnx2expr.hpp"
+#include "ops/ops.hpp"
+#include "support/errors.hpp"
+#include "support/files.hpp"
+#include "support/models.hpp"
+#include "support/resource_cap.hpp"
+#include "verify/verifier.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+/// ONNX wraps this product at 64 bits, which doubles cannot follow.
+constexpr std::string_view kBeyondDoubles = R"(g (int64[1,4] x) => (y)
+    <int64 one = {1}, int64 big = {9007199254740991}, int64 modulus = {1000}> {
+  [shift] shifted = Add(x, one)
+  [scale] scaled = Mul(shifted, big)
+  [wrap] y = Mod(scaled, modulus) })";
+
+Program unverified(std::string_view source, const ModelOptions& options = {}, int opset = 23) {
+  return compile_bytes(model_from_text(source, {}, opset), {.model = options, .verify = false});
+}
+
+/// Verifies one model's program as if it had been compiled from another.
+Report verify_impostor(std::string_view source, std::string_view impostor) {
+  const load::Model model = load::load_bytes(model_from_text(source));
+  const graph::Lowered lowered = ops::lower_in_detail(model, {});
+  const expr::Program shipped = shipped_program(model_from_text(impostor));
+  const eval::Evaluator evaluator(shipped);
+  verify::Verifier verifier(
+      {.model = &model, .lowered = &lowered, .shipped = &shipped, .evaluator = &evaluator});
+  verifier.add_samples(0);
+  return verifier.finish(false);
+}
+
+void check_verdict(const Report& report, Verdict verdict) {
+  INFO(report.text());
+  CHECK(report.verdict == verdict);
+  CHECK(report.summary().contains("verified") == (verdict == Verdict::Verified));
+}
+
+TEST_CASE("compile verifies against ONNX Runtime by default") {
+  const Program program = compile_bytes(model_from_text("g (float[1,3] x) => (y) { y = ReduceSum(x) }"));
+  const Report report = program.verification().value_or(Report());
+  check_verdict(report, Verdict::Verified);
+  check_mentions(report.summary(), {"ONNX Runtime"});
+  CHECK(report.with_reference.comparisons.back().name == "score");
+  CHECK(report.with_reference.rank_order == 1);
+}
+
+TEST_CASE("A wrong program is a mismatch") {
+  const auto scaled = [](const std::string& factor) {
+    return "g (float[1,3] x) => (y) <float k = {" + factor + "}> { s = ReduceSum(x) y = Mul(s, k) }";
+  };
+  check_verdict(verify_impostor(scaled("1.0"), scaled("1.0")), Verdict::Verified);
+  check_verdict(verify_impostor(scaled("1.0"), scaled("1.001")), Verdict::Mismatch);
+  CHECK(verify_impostor(scaled("1.0"), scaled("-1.0")).with_reference.rank_order == 0);
+  // NaN on one side only, for some cells.
+  check_verdict(verify_impostor("g (float[3] x) => (y) { y = Sqrt(x) }",
+                                "g (float[3] x) => (y) { a = Abs(x) y = Sqrt(a) }"),
+                Verdict::Mismatch);
+  check_verdict(verify_impostor("g (int64[3] x) => (y) <int64 k = {4}> { y = Less(x, k) }",
+                                "g (int64[3] x) => (y) <int64 k = {4}> { y = LessOrEqual(x, k) }"),
+                Verdict::Mismatch);
+}
+
+TEST_CASE("A mismatch stops compile, names the first node that differs, and gives a reproducer") {
+  check_error([] { compile_bytes(model_from_text(kBeyondDoubles)); }, ErrorKind::Mismatch,
+              {"mismatch", "Nothing was written"});
+
+  const TemporaryFolder folder;
+  const Report report = unverified(kBeyondDoubles).verify({.reproducer = folder / "small"});
+  check_verdict(report, Verdict::Mismatch);
+  const NodeFault fault = report.fault.value_or(NodeFault());
+  CHECK(fault.node == "wrap");
+  CHECK(fault.difference.actual != fault.difference.expected);
+  check_mentions(report.text(), {"'wrap' (Mod)", "input scaled = int64[1,4]",
+                                 "input modulus = int64[] {1000}", "expression: "});
+  check_mentions(report.json(), {R"("verdict": "mismatch")", R"("node": "wrap")"});
+
+  CHECK(load::load_file(folder / "small/model.onnx").graph.nodes.size() == 1);
+  const Program small = compile(folder / "small/model.onnx", {.verify = false});
+  check_verdict(small.verify({.data = {.paths = {folder / "small"}}}), Verdict::Mismatch);
+  check_error([&] { small.verify({.reproducer = folder / "small"}); }, ErrorKind::BadOption, {"not empty"});
+}
+
+TEST_CASE("Outputs that are all NaN verify nothing") {
+  const Report report =
+      unverified("g (float[3] x) => (y) <float k = {-100.0}> { a = Add(x, k) y = Sqrt(a) }").verify();
+  check_verdict(report, Verdict::Inconclusive);
+  check_mentions(report.summary(), {"'y' was NaN"});
+  check_verdict(unverified("g (float[64] x) => (y) { a = Log(x) y = ReduceSum(a) }").verify(),
+                Verdict::Verified);
+}
+
+TEST_CASE("Where ONNX Runtime cannot run the model, the -O0 program is the reference") {
+  const ResourceCap cap;
+  const std::map<std::string, std::string> models{
+      {"an operator that it lacks",
+       R"(<ir_version: 10, opset_import: ["": 18, "x": 1]> g (float[3] x) => (y) { dead = x.Op(x) y = Tanh(x) })"},
+      {"a tensor past the limit", R"(g (float[1,1] x) => (y) <int64[2] r = {100000, 100000}> {
+           t = Tile(x, r) s = Shape(t) f = Cast <to = 1> (s) y = Mul(f, x) })"},
+  };
+  for (const auto& [obstacle, source] : models) {
+    CAPTURE(obstacle);
+    const Report report = unverified(source).verify();
+    check_verdict(report, Verdict::Verified);
+    check_mentions(report.summary(), {"the -O0 program", "ONNX Runtime cannot run this model"});
+  }
+}
+
+TEST_CASE("An integer division by zero does not end the process") {
+  for (const std::string op : {"Div", "Mod"}) {
+    const Program program =
+        unverified("g (int64[2] a, int64[2] b) => (y) { d = Sub(a, b) y = " + op + "(a, d) }");
+    check_verdict(program.verify(), Verdict::Verified);
+    check_error([&] { program.verify({.inputs = {{"a", int64s({2}, {1, 2})}, {"b", int64s({2}, {0, 2})}}}); },
+                ErrorKind::BadData, {"row 0", "zero"});
+  }
+}
+
+TEST_CASE("Seeded inputs are valid, varied and repeatable") {
+  const Program program = compile_bytes(model_from_text(
+      "g (int64[1,8] ids) => (y) { y = Gather(table, ids) }", {{"table", floats({3}, {5, 6, 7})}}));
+  const Tensor ids = program.sample_inputs(100, 1).at("ids");
+  CHECK(ids.shape() == Shape{100, 8});
+  const auto [lowest, highest] = std::ranges::minmax(ids.cells<std::int64_t>());
+  CHECK((lowest >= -3 && lowest <= 0 && highest == 2));
+  CHECK(ids == program.sample_inputs(100, 1).at("ids"));
+  CHECK(ids != program.sample_inputs(100, 2).at("ids"));
+  check_error(
+      [&] {
+        program.verify(
+            {.inputs = {{"ids", int64s({2, 8}, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 3, 0, 0, 0, 0, 0})}}});
+      },
+      ErrorKind::BadData, {"row 1", "not valid for the model"});
+}
+
+TEST_CASE("An input that Vespa stores as bfloat16 raises no false alarm") {
+  const Program program = unverified("g (float[1,16] x) => (y) { y = ReduceSumSquare(x) }",
+                                     {.inputs = {{"x", {"attribute(v)", "tensor<bfloat16>(x[16])"}}}});
+  check_verdict(program.verify(), Verdict::Verified);
+  // Vespa cuts 1.007 to 1, where rounding would give 1.0078.
+  const Tensors inputs{{"x", floats({16}, std::vector(16, 1.007))}};
+  check_verdict(program.verify({.inputs = inputs}), Verdict::Verified);
+  CHECK(program.evaluate(inputs).scores.at(0) == 16);
+}
+
+TEST_CASE("Classes keep their order through a ZipMap, whatever their labels") {
+  const Program program =
+      unverified(R"(g (float[1,1] x) => (string[1] label, seq(map(string, float)) scores) {
+    label, p = ai.onnx.ml.LinearClassifier <classlabels_strings = ["z", "a", "m"], coefficients = [1.0, -1.0, 0.5],
+                                            intercepts = [0.0, 0.0, 0.25]> (x)
+    scores = ai.onnx.ml.ZipMap <classlabels_strings = ["z", "a", "m"]> (p) })",
+                 {.score = "scores=m"});
+  const Report report = program.verify();
+  check_verdict(report, Verdict::Verified);
+  CHECK(report.why_not_onnx_runtime == "");
+  CHECK(program.evaluate({{"x", floats({2}, {2, -2})}}).scores.to_doubles() == std::vector{1.25, -0.75});
+}
+
+TEST_CASE("The tolerance follows the model's element types") {
+  const auto tolerance = [](const std::string& nodes) {
+    const std::string source = "g (float[2] x) => (y) <float s = {0.1}> { " + nodes + " }";
+    return verify::precision_of(load::load_bytes(model_from_text(source)).graph).floats.relative;
+  };
+  CHECK(tolerance("y = Neg(x)") == 1e-4);
+  CHECK(tolerance("h = Cast <to = 10> (x) y = Cast <to = 1> (h)") == 1e-2);
+  CHECK(tolerance("q = QuantizeLinear(x, s) y = DequantizeLinear(q, s)") == 5e-2);
+}
+
+TEST_CASE("Rank order counts the pairs that are swapped") {
+  verify::RankOrder order;
+  // The last two tie in the expected scores, which leaves five pairs.
+  for (const auto& [actual, expected] : {std::pair{2.0, 1.0}, {1.0, 2.0}, {9.0, 3.0}, {8.0, 3.0}, {NAN, 4.0}})
+    order.add(actual, expected);
+  CHECK(order.agreement() == 0.8);
+}
+
+TEST_CASE("Threads compile at once, and share a program") {
+  const std::string model = model_from_text("g (float[1,4] x) => (y) { t = Tanh(x) y = ReduceSum(t) }");
+  const Program shared = compile_bytes(model, {.verify = false});
+  const Tensors inputs = compile_bytes(model).sample_inputs(200);
+  struct Outcome {
+    std::string text;
+    Tensor scores;
+    Verdict verdict = Verdict::Mismatch;
+  };
+  std::vector<Outcome> outcomes(4);
+  {
+    std::vector<std::jthread> threads;
+    threads.reserve(outcomes.size());
+    for (Outcome& outcome : outcomes) {
+      threads.emplace_back([&] {
+        outcome = {compile_bytes(model).profile().text(), shared.evaluate(inputs).scores,
+                   shared.verify().verdict};
+      });
+    }
+  }
+  for (const Outcome& outcome : outcomes) {
+    CHECK(outcome.text == shared.profile().text());
+    CHECK(outcome.scores == shared.evaluate(inputs, 1).scores);
+    CHECK(outcome.verdict == Verdict::Verified);
+  }
+}
+
+}  // namespace
+}  // namespace onnx2expr::testing
