@@ -81,6 +81,7 @@ Values values_of(Expr node, const std::unordered_map<Expr, Values>& known) {
   if (node.is(BinaryOp::Add) || node.is(BinaryOp::Sub)) {
     return whole_numbers(operand(0).whole_bound + operand(1).whole_bound);
   }
+  if (node.is(BinaryOp::Mul) && node[1].is_number(1)) return operand(0);
   if (node.is(BinaryOp::Mul)) return whole_numbers(operand(0).whole_bound * operand(1).whole_bound);
   return {};
 }
