@@ -14,9 +14,9 @@
 namespace onnx2expr::eval {
 namespace {
 
-/// Sizes of a block of documents: multiples of the rows that a matrix product takes at once, and of vectors.
-constexpr std::array<std::int64_t, 3> kBlocks{96, 24, 6};
-/// A block's buffers should stay in the second cache.
+/// Sizes of a block of documents. A forest takes 128 at once, and a matrix product 6 rows.
+constexpr std::array<std::int64_t, 3> kBlocks{128, 24, 6};
+/// A block's values should stay in the second cache, unless the weights, which each block reads, are larger.
 constexpr std::size_t kBlockBytes = std::size_t{512} << 10;
 
 bool is_same_but_for_ones(const Shape& left, const Shape& right) {
@@ -108,8 +108,9 @@ struct Evaluator::Plans {
     const std::scoped_lock lock(mutex);
     const Plan& single = find(feeds, 1, threads);
     for (const std::int64_t block : kBlocks) {
-      const bool fits = single.work_bytes() * static_cast<std::size_t>(block) <= kBlockBytes;
-      if (block <= documents && fits) return find(feeds, block, threads);
+      if (block > documents) continue;
+      const std::size_t bytes = single.live_bytes() * static_cast<std::size_t>(block);
+      if (bytes <= kBlockBytes || 2 * bytes <= single.constant_bytes()) return find(feeds, block, threads);
     }
     return single;
   }

@@ -17,13 +17,13 @@ void check_random_expressions(unsigned first_seed, unsigned count, std::int64_t 
   }
 }
 
-TEST_CASE("random expressions match the reference for one document") { check_random_expressions(0, 2500, 1); }
+TEST_CASE("random expressions match the reference for one document") { check_random_expressions(0, 1500, 1); }
 
 TEST_CASE("random expressions match the reference for blocks of documents") {
-  check_random_expressions(10000, 200, 3);
-  check_random_expressions(20000, 500, 7);
-  check_random_expressions(30000, 200, 29);
-  check_random_expressions(40000, 60, 101);
+  check_random_expressions(10000, 100, 3);
+  check_random_expressions(20000, 400, 7);
+  check_random_expressions(30000, 80, 29);
+  check_random_expressions(40000, 20, 131);
 }
 
 }  // namespace

@@ -42,6 +42,8 @@ HWY_INLINE void copy_run(std::byte* to, const std::byte* from, std::int64_t run)
     std::memcpy(to, from, static_cast<std::size_t>(run));
   } else if (run >= kVectorBytes) {
     copy_pieces<kVectorBytes>(to, from, run);
+  } else if (run >= 16) {
+    copy_pieces<16>(to, from, run);
   } else {
     copy_pieces<4>(to, from, run);
   }

@@ -81,8 +81,15 @@ class Assembler {
 
   void emit(Opcode opcode, const Argument& operand) {
     if (operand.kind != ArgumentKind::Number) return emit(opcode, source_of(operand));
-    const auto code = static_cast<std::uint8_t>(std::to_underlying(opcode) + kWithNumber);
-    code_.instructions.push_back({code, 0, 0, static_cast<float>(operand.number), operand.number});
+    Instruction next{static_cast<std::uint8_t>(std::to_underlying(opcode) + kWithNumber), 0, 0,
+                     static_cast<float>(operand.number), operand.number};
+    std::vector<Instruction>& code = code_.instructions;
+    if (opcode == Opcode::Add && code.back().code == std::to_underlying(Opcode::Mul)) {
+      next.code = std::to_underlying(Opcode::MulThenAdd);
+      next.source = code.back().source;
+      code.pop_back();
+    }
+    code.push_back(next);
     code_.cycles += 1;
   }
 

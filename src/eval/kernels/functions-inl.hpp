@@ -35,10 +35,13 @@ HWY_INLINE Floats sigmoid_of(Floats x) {
 
 HWY_INLINE Floats tanh_of(Floats x) { return hn::IfThenElse(hn::IsNaN(x), x, hn::Tanh(kFloats, x)); }
 
-/// Where exp(x) - 1 is wanted, Highway's Expm1 avoids the cancellation that Vespa avoids with doubles.
 HWY_INLINE Floats elu_of(Floats x) {
   const Floats zero = hn::Zero(kFloats);
-  return hn::IfThenElse(hn::Lt(x, zero), hn::Expm1(kFloats, hn::Clamp(x, hn::Set(kFloats, -30), zero)), x);
+  const Floats below = hn::Expm1(kFloats, hn::Clamp(x, hn::Set(kFloats, -30), zero));
+  // Vespa's exp(x) - 1 is a multiple of 2^-53, which a float shows only for tiny x.
+  const Floats tiny = hn::Set(kFloats, -0x1p-30F);
+  const Floats coarse = hn::IfThenElse(hn::Gt(x, tiny), hn::Sub(hn::Add(x, tiny), tiny), below);
+  return hn::IfThenElse(hn::Lt(x, zero), coarse, x);
 }
 
 template <Floats (*kFunction)(Floats)>

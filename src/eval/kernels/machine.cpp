@@ -142,6 +142,9 @@ struct Accumulator {
       ONNX2EXPR_UNARY(Ceil);
       ONNX2EXPR_UNARY(IsNan);
       ONNX2EXPR_UNARY(ToBFloat16);
+      case std::to_underlying(Opcode::MulThenAdd):
+        with_source<Opcode::Mul>(sources[instruction.source]);
+        return with_number<Opcode::Add>(instruction);
       case std::to_underlying(Opcode::Save):
         return write(reinterpret_cast<T*>(const_cast<std::byte*>(sources[instruction.source].cells)));
       case std::to_underlying(Opcode::Select):

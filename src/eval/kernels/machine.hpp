@@ -15,6 +15,8 @@ enum class Opcode : std::uint8_t {
   And, Or,
   // The accumulator alone.
   Neg, Fabs, Sqrt, Floor, Ceil, IsNan, ToBFloat16,
+  /// A step of Horner's rule: multiplies by `source`, rounds, and adds the number.
+  MulThenAdd,
   /// Writes the accumulator to `source`.
   Save,
   /// Takes `source` where the accumulator is not 0, and `other` elsewhere.

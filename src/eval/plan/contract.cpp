@@ -46,11 +46,15 @@ std::vector<Run> runs_of(const Value& left, const Value& right, const Test& test
   return runs;
 }
 
-/// Removes the largest run that passes the test; one of no axes if none does.
+/// Removes the run that passes the test and suits a kernel best; one of no axes if none passes. Among runs
+/// that are long enough to fill its tiles, that is the one whose cells lie closest together.
 template <class Test>
-Run take_largest(std::vector<Run>& runs, const Test& test) {
-  const auto best =
-      std::ranges::max_element(runs, {}, [&](const Run& run) { return test(run) ? run.size : 0; });
+Run take_best(std::vector<Run>& runs, const Test& test) {
+  constexpr std::int64_t kLongEnough = 16;
+  const auto best = std::ranges::max_element(runs, {}, [&](const Run& run) {
+    return std::pair(test(run) ? std::min(run.size, kLongEnough) : 0,
+                     -std::abs(run.left) - std::abs(run.right));
+  });
   if (best == runs.end() || !test(*best)) return {};
   Run run = std::move(*best);
   runs.erase(best);
@@ -165,11 +169,11 @@ class Contraction {
                 [&](const Axis& axis) { return axis.id != depth_.id; });
     if (method.form != ProductForm::Dots) {
       const std::int64_t left_stride = method.form == ProductForm::Lanes ? 1 : 0;
-      method.columns = take_largest(
-          method.outer, [&](const Run& run) { return run.right == 1 && run.left == left_stride; });
+      method.columns =
+          take_best(method.outer, [&](const Run& run) { return run.right == 1 && run.left == left_stride; });
       if (method.columns.size == 1) return;
     }
-    method.rows = take_largest(
+    method.rows = take_best(
         method.outer, [&](const Run& run) { return method.form == ProductForm::Dots || run.right == 0; });
     method.cycles = product_cycles(method);
     for (const Run& run : method.outer) method.cycles *= static_cast<double>(run.size);

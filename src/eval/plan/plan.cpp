@@ -45,7 +45,8 @@ class Plan::Lease {
       plan.idle_.pop_back();
       return;
     }
-    workspace_ = std::make_unique<Workspace>(Block(plan.schedule_.shared.bytes), Block(plan.work_bytes()),
+    workspace_ = std::make_unique<Workspace>(Memory(plan.schedule_.shared.bytes),
+                                             Memory(plan.schedule_.document.bytes),
                                              std::vector<std::byte*>(kFirstInputRegion + plan.feeds_.size()));
     workspace_->regions[kWorkRegion] = workspace_->work.data();
   }
@@ -98,6 +99,12 @@ Plan::Plan(const expr::Program& program, Forests& forests, std::vector<Feed> fee
         {graph.type_of(value), cells * static_cast<std::int64_t>(byte_size(graph.type_of(value)))});
   }
   schedule_ = schedule(graph, values);
+}
+
+std::size_t Plan::constant_bytes() const {
+  std::size_t bytes = 0;
+  for (const Tensor& constant : schedule_.constants) bytes += constant.bytes().size();
+  return bytes;
 }
 
 void Plan::run(std::span<const std::byte* const> inputs, std::span<std::byte* const> results,

@@ -35,8 +35,9 @@ class Plan {
   const std::vector<Feed>& feeds() const { return feeds_; }
   std::int64_t block() const { return block_; }
   const std::vector<Result>& results() const { return results_; }
-  /// The memory that a block works in.
-  std::size_t work_bytes() const { return schedule_.document.bytes; }
+  /// The most that a block's values take at one time.
+  std::size_t live_bytes() const { return schedule_.document.live_bytes; }
+  std::size_t constant_bytes() const;
 
   /// There is at least one block of documents. Several threads may run one plan at once.
   void run(std::span<const std::byte* const> inputs, std::span<std::byte* const> results,
@@ -44,8 +45,8 @@ class Plan {
 
  private:
   struct Workspace {
-    Block shared;
-    Block work;
+    Memory shared;
+    Memory work;
     std::vector<std::byte*> regions;
   };
   class Lease;

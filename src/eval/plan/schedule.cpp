@@ -110,10 +110,13 @@ class Placer {
     }
     Sequence sequence;
     Allocator allocator;
+    std::size_t live_bytes = 0;
     for (const Task& task : tasks) {
       if (!places_.contains(task.node)) {
         const std::size_t offset = allocator.allocate(bytes_of(graph_[task.node]));
         places_[task.node] = {nullptr, region, static_cast<std::ptrdiff_t>(offset)};
+        live_bytes += bytes_of(graph_[task.node]);
+        sequence.live_bytes = std::max(sequence.live_bytes, live_bytes);
       }
       for (const Operand& input : task.inputs) sequence.inputs.push_back(locate(input.node, input.offset));
       for (const auto& [kernel, offset] : task.writes) {
@@ -128,6 +131,7 @@ class Placer {
       }
       for (const Operand& input : task.inputs) {
         if (--uses[input.node] > 0) continue;
+        live_bytes -= bytes_of(graph_[input.node]);
         allocator.release(static_cast<std::size_t>(places_[input.node].offset), bytes_of(graph_[input.node]));
       }
     }
@@ -145,7 +149,8 @@ class Placer {
 
 }  // namespace
 
-Block::Block(std::size_t bytes) : storage_(std::make_unique_for_overwrite<std::byte[]>(bytes + kCacheLine)) {
+Memory::Memory(std::size_t bytes)
+    : storage_(std::make_unique_for_overwrite<std::byte[]>(bytes + kCacheLine)) {
   void* start = storage_.get();
   std::size_t space = bytes + kCacheLine;
   data_ = static_cast<std::byte*>(std::align(kCacheLine, bytes, start, space));
@@ -174,7 +179,7 @@ void compute_constants(Graph& graph, std::span<const NodeId> nodes) {
   for (const NodeId id : wanted)
     placer.place(id, values.emplace_back(graph[id].type, Shape{graph[id].cells}));
   const Sequence sequence = placer.sequence(slice_of(graph, wanted, Stage::Constant), kWorkRegion);
-  const Block work(sequence.bytes);
+  const Memory work(sequence.bytes);
   sequence.run(std::array<std::byte*, 2>{nullptr, work.data()}, graph.threads());
   for (std::size_t at = 0; at < wanted.size(); ++at) {
     Node& node = graph[wanted[at]];

@@ -24,9 +24,9 @@ struct Location {
 };
 
 /// Memory that starts on a cache line.
-class Block {
+class Memory {
  public:
-  explicit Block(std::size_t bytes);
+  explicit Memory(std::size_t bytes);
   std::byte* data() const { return data_; }
 
  private:
@@ -49,6 +49,8 @@ struct Sequence {
   /// For each step in turn.
   std::vector<Location> inputs;
   std::size_t bytes = 0;
+  /// The most that its values take at one time, without padding or scratch space.
+  std::size_t live_bytes = 0;
   double cycles = 0;
 };
 
