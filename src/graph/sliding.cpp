@@ -44,7 +44,10 @@ Integers window_attribute(const Context& op, std::string_view name, int count, s
   return entries;
 }
 
-Window read_window(const Context& op, Shape kernel) {
+Window read_window(const Context& op, Shape kernel, const Shape& image) {
+  check(kernel.size() == image.size(), "expected a kernel size for each of the spatial sizes {}, found {}",
+        to_string(image), to_string(kernel));
+  check_entries(image, "spatial sizes", 0);
   check_entries(kernel, "kernel sizes", 1);
   const int rank = static_cast<int>(kernel.size());
   const bool is_unpadded = op.string("auto_pad", "") == "VALID";
@@ -69,9 +72,7 @@ std::int64_t padding_before(const Context& op, std::int64_t total) {
 }
 
 Window place_window(const Context& op, Shape kernel, const Shape& image) {
-  check(kernel.size() == image.size(), "expected a kernel size for each of the spatial sizes {}, found {}",
-        to_string(image), to_string(kernel));
-  Window window = read_window(op, std::move(kernel));
+  Window window = read_window(op, std::move(kernel), image);
   for (int axis = 0; axis < window.rank(); ++axis) {
     if (pads_to_same_size(op)) {
       const std::int64_t count = (image[axis] + window.strides[axis] - 1) / window.strides[axis];

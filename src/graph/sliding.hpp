@@ -26,9 +26,9 @@ struct Window {
 
 /// The attribute `name`, checked to have `count` entries of `lowest` or more; `lowest` if it is missing.
 Integers window_attribute(const Context& op, std::string_view name, int count, std::int64_t lowest);
-/// From strides, dilations and pads alone: it has no positions yet.
-Window read_window(const Context& op, Shape kernel);
-/// Also follows auto_pad and ceil_mode, over an image of these spatial sizes.
+/// For an image of these spatial sizes, from strides, dilations and pads alone: it has no positions yet.
+Window read_window(const Context& op, Shape kernel, const Shape& image);
+/// Also follows auto_pad and ceil_mode.
 Window place_window(const Context& op, Shape kernel, const Shape& image);
 /// The part of a total padding that auto_pad puts in front.
 std::int64_t padding_before(const Context& op, std::int64_t total);

@@ -65,8 +65,8 @@ void pooling(Draft& node) {
   const Tensor x = node.operand(is_max ? Types{Float, Float, Double, Int8, UInt8} : Types{Float}, 3, 5);
   const int dilates_since = is_max ? 10 : is_average ? 19 : 18;
   node.integers("kernel_shape", draw_window(node, x, node.opset() >= dilates_since));
-  // Before opset 19, ONNX Runtime counts the cells past the padding too.
-  const bool counts_padding = is_average && node.flag("count_include_pad");
+  // ONNX Runtime miscounts the padding of three axes, and before opset 19 counts the cells past it too.
+  const bool counts_padding = is_average && x.rank() < 5 && node.flag("count_include_pad");
   if (node.opset() >= (counts_padding ? 19 : is_max || is_average ? 10 : 18)) node.flag("ceil_mode");
   if (!is_max && !is_average) node.integer("p", node.between(1, 3));
 }

@@ -19,6 +19,7 @@ void variadic(Draft& node) {
 
 /// Integer division by 0 or of the lowest integer by -1 would stop the process, and the sign of a computed
 /// zero is not promised, so the divisor is new.
+template <bool kMayBeZero>
 void division(Draft& node) {
   const Tensor x = node.operand(numeric_types());
   const Shape shape(x.shape().begin() + node.between(0, x.rank()), x.shape().end());
@@ -26,7 +27,7 @@ void division(Draft& node) {
   const bool is_signed = Tensor::from_doubles(x.element_type(), {}, {-1}).at(0) < 0;
   std::vector<double> cells(cell_count(shape));
   for (double& cell : cells) {
-    cell = is_float ? node.one_of({0.0, 0.5, 1.0, 3.0, -0.7, -2.0})
+    cell = is_float ? node.one_of({kMayBeZero ? 0.0 : 8.0, 0.5, 1.0, 3.0, -0.7, -2.0})
                     : node.one_of({1, 2, 3, 5, is_signed ? -2 : 4, is_signed ? -3 : 7});
   }
   node.given(Tensor::from_doubles(x.element_type(), shape, cells));
@@ -189,8 +190,8 @@ void add_cellwise_recipes(Recipes& recipes) {
   recipes.add("Add Sub", kExact | kSpecials, numeric_pair);
   recipes.add("Mul", kExact, numeric_pair);
   recipes.add("Mul", kJumps | kExact | kSpecials, numeric_pair);
-  recipes.add("Div", kSmooth, division);
-  recipes.add("Div Mod", kJumps | kSpecials, division);
+  recipes.add("Div", kSmooth, division<false>);
+  recipes.add("Div Mod", kJumps | kSpecials, division<true>);
   recipes.add("Pow", kJumps, power);
   recipes.add("Max Min Sum", kExact | kSpecials, variadic);
   recipes.add("Mean", kSpecials, variadic);

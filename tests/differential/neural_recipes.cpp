@@ -115,7 +115,8 @@ void attention(Draft& node) {
   node.like(Float, {sizes[0], heads, keys, width});
   // ONNX Runtime 1.24 caps after masking, and the specification before.
   if (node.chance(20)) return node.number("softcap", {0.5, 3});
-  if (node.chance(30)) node.integer("is_causal", 1);
+  // It also ignores is_causal for a single query.
+  if (sizes[2] > 1 && node.chance(40)) node.integer("is_causal", 1);
   node.number("scale", {0.25, 1});
   const Shape mask =
       node.chance(50) ? Shape{sizes[2], past + keys} : Shape{sizes[0], 1, sizes[2], past + keys};

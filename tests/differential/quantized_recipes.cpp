@@ -133,13 +133,26 @@ void quantized_convolution(Draft& node) {
   if (node.optional()) node.ranged(Int32, {2}, -999, 999);
 }
 
-void quantized_cellwise(Draft& node) {
+void quantized_activation(Draft& node) {
   const ElementType type = node.one_of({UInt8, Int8});
-  const Shape shape = node.random_shape(2);
-  quantized(node, type, shape);
-  if (node.op().ends_with("Add") || node.op().ends_with("Mul")) quantized(node, type, {shape[1]});
+  quantized(node, type, node.random_shape(2));
   if (node.op().ends_with("LeakyRelu")) node.number("alpha", {0.3});
   output_parameters(node, type);
+}
+
+/// ONNX Runtime's order of operations depends on the processor. A fraction with an odd denominator is never
+/// near a half, so here it does not matter.
+void quantized_pair(Draft& node) {
+  const ElementType type = node.one_of({UInt8, Int8});
+  const auto parameters = [&](double step) {
+    node.given(Tensor::from_doubles(Float, {}, {step}));
+    bytes(node, type, {});
+  };
+  const Shape shape = bytes(node, type, node.random_shape(2)).shape();
+  parameters(node.one_of({1.0, 2.0, 5.0}) / 64);
+  bytes(node, type, {shape[1]});
+  parameters(node.one_of({1.0, 3.0}) / 64);
+  parameters(node.op().ends_with("Add") ? 7.0 / 64 : 255.0 / 4096);
 }
 
 void quantized_attention(Draft& node) {
@@ -175,10 +188,8 @@ void add_quantized_recipes(Recipes& recipes) {
   recipes.add("com.microsoft.DynamicQuantizeMatMul", kJumps, dynamic_matmul);
   recipes.add("com.microsoft.QGemm", kJumps, qgemm);
   recipes.add("com.microsoft.QAttention", kSmooth, quantized_attention);
-  recipes.add(
-      "com.microsoft.QLinearAdd com.microsoft.QLinearMul com.microsoft.QLinearSigmoid "
-      "com.microsoft.QLinearLeakyRelu",
-      kJumps, quantized_cellwise);
+  recipes.add("com.microsoft.QLinearAdd com.microsoft.QLinearMul", kJumps, quantized_pair);
+  recipes.add("com.microsoft.QLinearSigmoid com.microsoft.QLinearLeakyRelu", kJumps, quantized_activation);
   recipes.add("com.microsoft.QLinearConcat", kJumps, [](Draft& node) {
     output_parameters(node, UInt8);
     quantized(node, UInt8, {2, 3});

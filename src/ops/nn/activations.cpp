@@ -178,7 +178,7 @@ void register_activations(Registry& registry) {
   registry.add("Softmax", [](Context& op) { return softmax(op.input(0), softmax_axes(op)); });
   registry.add("LogSoftmax", [](Context& op) { return log_softmax(op.input(0), softmax_axes(op)); });
   registry.add("Hardmax", lower_hardmax);
-  registry.add("Dropout", lower_dropout, "Not in training mode.");
+  registry.add("Dropout", lower_dropout, "Not in training mode");
 
   registry.add("com.microsoft.Gelu", lower_gelu);
   registry.add("com.microsoft.BiasGelu", [](Context& op) { return gelu(op.input(0) + op.input(1)); });

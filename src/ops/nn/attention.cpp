@@ -243,15 +243,15 @@ Values lower_multi_head_attention(Context& op) {
 
 void register_attention(Registry& registry) {
   registry.add("Attention", lower_attention,
-               "A query whose keys are all masked out weighs them equally, as in ONNX Runtime.");
+               "A query whose keys are all masked out weighs them equally, as in ONNX Runtime");
   registry.expand("RotaryEmbedding");
   registry.expand("LinearAttention");
   registry.add("ai.onnx.preview.FlexAttention", lower_flex_attention);
-  const std::string_view for_cpu = "The forms that ONNX Runtime's CPU provider runs.";
+  const std::string_view for_cpu = "The forms that ONNX Runtime's CPU provider runs";
   registry.add("com.microsoft.Attention", lower_packed_attention, for_cpu);
   registry.add("com.microsoft.QAttention", lower_quantized_attention, for_cpu);
   registry.add("com.microsoft.MultiHeadAttention", lower_multi_head_attention,
-               "Separate query, key and value; no shared cache and no `qk` output.");
+               "Separate query, key and value; no shared cache and no `qk` output");
 }
 
 }  // namespace onnx2expr::ops

@@ -50,7 +50,7 @@ Shape fit_transposed_window(const Context& op, Window& window) {
 Value lower_conv_transpose(Context& op) {
   const Value x = op.input(0);
   const Value filters = expect_rank(op.input(1), "W", x.rank());
-  Window window = read_window(op, op.integers("kernel_shape", spatial_shape(filters)));
+  Window window = read_window(op, op.integers("kernel_shape", spatial_shape(filters)), spatial_shape(x));
   expect_shape(filters, "W", joined({x.size(1), filters.size(1)}, window.kernel));
   window.positions = spatial_shape(x);
   const Shape image = fit_transposed_window(op, window);

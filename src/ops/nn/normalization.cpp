@@ -170,8 +170,8 @@ void register_normalization(Registry& registry) {
   registry.add("LayerNormalization", lower_layer_normalization);
   registry.add("RMSNormalization", lower_rms_normalization);
   registry.add("SimplifiedLayerNormalization", lower_rms_normalization,
-               "ONNX Runtime's name for RMSNormalization.");
-  registry.add("BatchNormalization", lower_batch_normalization, "Training mode from opset 14 only.");
+               "ONNX Runtime's name for RMSNormalization");
+  registry.add("BatchNormalization", lower_batch_normalization, "Training mode from opset 14 only");
   registry.add("InstanceNormalization", lower_instance_normalization);
   registry.add("GroupNormalization", lower_group_normalization);
   registry.add("LpNormalization", lower_lp_normalization);

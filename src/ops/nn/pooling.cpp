@@ -80,8 +80,8 @@ Value lower_global_lp_pool(Context& op) {
 
 Value lower_max_unpool(Context& op) {
   const Value x = op.input(0);
-  const Window window = read_window(op, op.integers("kernel_shape"));
-  Shape shape = expect_rank(x, "X", window.rank() + 2).shape();
+  const Window window = read_window(op, op.integers("kernel_shape"), spatial_shape(x));
+  Shape shape = x.shape();
   for (int axis = 0; axis < window.rank(); ++axis) {
     std::int64_t& size = shape[2 + axis];
     size = window.reach(axis, size) - window.before[axis] - window.after[axis];
@@ -110,7 +110,7 @@ void register_pooling(Registry& registry) {
   registry.add("GlobalLpPool", lower_global_lp_pool);
   registry.add(
       "MaxUnpool", lower_max_unpool,
-      "A larger `output_shape` pads the result, as in ONNX's tests. ONNX Runtime indexes into it instead.");
+      "A larger `output_shape` pads the result, as in ONNX's tests. ONNX Runtime indexes into it instead");
 }
 
 }  // namespace onnx2expr::ops

@@ -220,8 +220,8 @@ Value dequantized_matmul(const Quantized& left, const Quantized& right) {
 }
 
 void register_quantization(Registry& registry) {
-  registry.add("QuantizeLinear", lower_quantize_linear, "To 8- and 16-bit integers.");
-  registry.add("DequantizeLinear", lower_dequantize_linear, "From 8- to 32-bit integers.");
+  registry.add("QuantizeLinear", lower_quantize_linear, "To 8- and 16-bit integers");
+  registry.add("DequantizeLinear", lower_dequantize_linear, "From 8- to 32-bit integers");
   registry.add("DynamicQuantizeLinear", lower_dynamic_quantize_linear);
   registry.add("MatMulInteger", lower_matmul_integer);
   registry.add("ConvInteger", lower_conv_integer);

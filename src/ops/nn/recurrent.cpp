@@ -202,7 +202,7 @@ Values lower_recurrent(const Context& op, const Layer& layer) {
 }  // namespace
 
 void register_recurrent(Registry& registry) {
-  const std::string_view unrolled = "Unrolled, so the profile grows with the number of steps.";
+  const std::string_view unrolled = "Unrolled, so the profile grows with the number of steps";
   registry.add("RNN", [](Context& op) { return lower_recurrent(op, {1, 1, {"Tanh"}, rnn_step}); }, unrolled);
   registry.add(
       "GRU", [](Context& op) { return lower_recurrent(op, {3, 1, {"Sigmoid", "Tanh"}, gru_step}); },

@@ -134,6 +134,7 @@ Taps filter_taps(const Context& op, const ResizedAxis& axis, const Value& coordi
 }
 
 Value resize_axis(const Context& op, const Value& x, const ResizedAxis& axis, const Value& coordinates) {
+  if (coordinates.empty()) return slice(x, axis.axis, 0, 0);
   if (op.string("mode") == "nearest") {
     return gather(x, clamped_indices(nearest_positions(op, axis, coordinates), axis.old_size), axis.axis);
   }
@@ -174,7 +175,7 @@ void register_resize(Registry& registry) {
   registry.add(
       "Resize", lower_resize,
       "Follows ONNX's reference where ONNX Runtime departs from it: blended integers are rounded, and "
-      "`align_corners` spans a fractional length.");
+      "`align_corners` spans a fractional length");
   registry.add("Upsample", lower_resize);
 }
 

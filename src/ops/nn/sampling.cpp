@@ -170,7 +170,7 @@ void register_sampling(Registry& registry) {
   registry.add("GridSample", lower_grid_sample);
   registry.add("AffineGrid", lower_affine_grid);
   registry.add("RoiAlign", lower_roi_align,
-               "With `sampling_ratio` 0, the regions must be known at compile time.");
+               "With `sampling_ratio` 0, the regions must be known at compile time");
   registry.add("MaxRoiPool", lower_max_roi_pool);
 }
 

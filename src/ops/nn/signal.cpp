@@ -3,6 +3,7 @@
 
 #include "graph/layers.hpp"
 #include "ops/family.hpp"
+#include "tensor/limits.hpp"
 
 namespace onnx2expr::ops {
 namespace {
@@ -79,8 +80,9 @@ Value lower_stft(Context& op) {
 Value lower_mel_weight_matrix(Context& op) {
   const std::int64_t bands = op.input_integer(0);
   const std::int64_t length = op.input_integer(1);
-  check(bands > 0 && length > 0 && cell_count({bands, length, 3}) > 0,
-        "expected a positive num_mel_bins and dft_length, found {} and {}", bands, length);
+  check(std::min(bands, length) > 0 && std::max(bands, length) <= limits::kCells,
+        "expected a num_mel_bins and a dft_length from 1 to {}, found {} and {}", limits::kCells, bands,
+        length);
   const auto number = [&](int position) {
     return reshape(cast(op.input(position), ElementType::Double), {});
   };
@@ -103,7 +105,7 @@ Value lower_mel_weight_matrix(Context& op) {
 }  // namespace
 
 void register_signal(Registry& registry) {
-  registry.add("DFT", lower_dft, "A matrix product, so its cost grows with the square of the length.");
+  registry.add("DFT", lower_dft, "A matrix product, so its cost grows with the square of the length");
   registry.add("STFT", lower_stft);
   registry.add("MelWeightMatrix", lower_mel_weight_matrix);
   registry.expand("BlackmanWindow");
