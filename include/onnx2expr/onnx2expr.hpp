@@ -11,6 +11,7 @@
 
 #include "onnx2expr/data.hpp"
 #include "onnx2expr/error.hpp"
+#include "onnx2expr/explanation.hpp"
 #include "onnx2expr/options.hpp"
 #include "onnx2expr/package.hpp"
 #include "onnx2expr/profile.hpp"
@@ -56,6 +57,9 @@ class Program {
   /// `manifest_path`, if given. Returns further notes.
   std::vector<std::string> write(const PackageOptions& package, const std::string& manifest_path = "") const;
   void write_manifest(const std::string& path) const;
+
+  /// What each function is expected to cost in Vespa.
+  Explanation explain() const;
 
   /// Compares the written text with ONNX Runtime. A mismatch is a verdict, not an Error.
   Report verify(const VerifyOptions& options = {}) const;

@@ -46,18 +46,37 @@ std::string score_choices_note(const RankProfile& profile, const std::vector<std
       profile.name, list.empty() ? "" : ". To rank by it, choose one: ", list);
 }
 
+bool runs_in_java(const ProfileOptions& profile) {
+  return profile.stateless || profile.phase == Phase::Global;
+}
+
+emit::Emitted optimize_and_emit(Compilation& stages) {
+  const CompileOptions& options = stages.options;
+  const auto attempt = [&](opt::Forms forms) {
+    if (options.model.optimize) stages.forms = forms;
+    stages.optimized =
+        options.model.optimize ? opt::optimize(stages.lowered.program, forms) : stages.lowered.program;
+    return options.package ? emit::emit(stages.optimized, options.profile, *options.package)
+                           : emit::emit(stages.optimized, options.profile);
+  };
+  if (options.model.optimize && !runs_in_java(options.profile)) {
+    try {
+      return attempt(opt::Forms::Vectorized);
+    } catch (const Error& error) {
+      // The vectorized forms take more steps, and a very deep model may fit Vespa's limits only without them.
+      if (error.kind() != ErrorKind::Limit) throw;
+    }
+  }
+  return attempt(opt::Forms::BuiltIn);
+}
+
 void build(Program::State& state) {
   Compilation& stages = state.compilation.value();  // NOLINT(bugprone-unchecked-optional-access)
   const CompileOptions& options = stages.options;
   const DeclaredTypes declared =
       options.package ? emit::declared_types(options.profile, *options.package) : DeclaredTypes();
   stages.lowered = lower_for_application(*stages.model, options.model, declared);
-  const bool runs_in_java = options.profile.stateless || options.profile.phase == Phase::Global;
-  if (options.model.optimize) stages.engine = runs_in_java ? opt::Engine::Java : opt::Engine::Native;
-  stages.optimized =
-      stages.engine ? opt::optimize(stages.lowered.program, *stages.engine) : stages.lowered.program;
-  emit::Emitted emitted = options.package ? emit::emit(stages.optimized, options.profile, *options.package)
-                                          : emit::emit(stages.optimized, options.profile);
+  emit::Emitted emitted = optimize_and_emit(stages);
   stages.function_values = std::move(emitted.values);
   state.profile = std::move(emitted.profile);
   state.profile.onnx_inputs.clear();
@@ -66,6 +85,15 @@ void build(Program::State& state) {
 
   state.notes = stages.lowered.notes;
   state.notes.append_range(state.profile.notes);
+  if (options.model.optimize && !runs_in_java(options.profile)) {
+    const Explanation costs = explain(stages, state.profile);
+    if (costs.onnx_per_document < costs.per_document) {
+      state.notes.push_back(
+          text("Vespa's onnx() feature is likely to be faster for this model: about {:.1f} us for each "
+               "document, against {:.1f} us. `onnx2expr explain` shows where the time goes",
+               costs.onnx_per_document / 1000, costs.per_document / 1000));
+    }
+  }
   if (state.profile.score.empty() && !state.profile.stateless) {
     state.notes.push_back(score_choices_note(state.profile, stages.lowered.score_choices));
   }

@@ -94,7 +94,7 @@ Report Program::verify(const VerifyOptions& options) const {
                              .lowered = &stages.lowered,
                              .shipped = &shipped.program,
                              .evaluator = &shipped.evaluator,
-                             .engine = stages.engine});
+                             .forms = stages.forms});
   if (!options.inputs.empty()) verifier.add(verify::rows_from(profile(), options.inputs, options.data));
   if (!options.data.paths.empty()) {
     verify::read_data(profile(), options.data, 0, [&](const verify::Rows& rows) { verifier.add(rows); });

@@ -20,7 +20,7 @@ struct Compilation {
   CompileOptions options;
   graph::Lowered lowered;
   /// What it is optimized for; empty at -O0.
-  std::optional<opt::Engine> engine;
+  std::optional<opt::Forms> forms;
   expr::Program optimized;
   /// The value of each of the profile's functions, in the pool of `optimized`.
   std::vector<expr::Expr> function_values;
@@ -49,6 +49,8 @@ struct Program::State {
   mutable std::once_flag shipped_once_;
   mutable std::unique_ptr<Shipped> shipped_;
 };
+
+Explanation explain(const Compilation& stages, const RankProfile& profile);
 
 Program compile_model(const std::shared_ptr<const load::Model>& model, CompileOptions options);
 

@@ -23,11 +23,11 @@ void simplify(Dataflow& flow) {
   }
 }
 
-void spell(Dataflow& flow, Engine engine) {
-  if (engine == Engine::Native) rewrite(flow, {approximate_activations});
+void spell(Dataflow& flow, Forms forms) {
+  if (forms == Forms::Vectorized) rewrite(flow, {approximate_activations});
   if (rewrite(flow, {gather_rows})) simplify(flow);
   lay_out(flow);
-  if (engine == Engine::Native) rewrite(flow, {vectorize_extremes});
+  if (forms == Forms::Vectorized) rewrite(flow, {vectorize_extremes});
   name_dimensions(flow, Order::Kept);
   rewrite(flow, {fold_constants, settle_constants});
 }
@@ -58,7 +58,7 @@ bool is_class_label(const expr::Program& program, Expr value) {
 
 }  // namespace
 
-expr::Program optimize(expr::Program program, Engine engine) {
+expr::Program optimize(expr::Program program, Forms forms) {
   const auto promised = promised_values(program);
   Dataflow flow{.origins = std::move(program.origins)};
   for (const auto& [value, need] : promised)
@@ -70,7 +70,7 @@ expr::Program optimize(expr::Program program, Engine engine) {
   crop(flow);
   squeeze(flow);
   simplify(flow);
-  spell(flow, engine);
+  spell(flow, forms);
   for (std::size_t i = 0; i < promised.size(); ++i) {
     flow.roots[i].value = unsqueeze(flow.roots[i].value, promised[i].first->type());
   }

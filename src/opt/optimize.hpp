@@ -6,14 +6,13 @@
 
 namespace onnx2expr::opt {
 
-/// Which of Vespa's evaluators will run the program.
-enum class Engine : std::uint8_t {
-  Native,  ///< The C++ engine of the content nodes.
-  Java,  ///< The container's: global phase and stateless models. It vectorizes nothing, and its reduce skips
-         ///< NaN.
+/// How to spell activations.
+enum class Forms : std::uint8_t {
+  Vectorized,  ///< As the arithmetic that the content nodes' C++ engine runs fastest.
+  BuiltIn,  ///< As Vespa's own functions: shorter, and right for the Java engine too, whose reduce skips NaN.
 };
 
 /// The same outputs, with the same types, in the forms that Vespa runs fastest.
-expr::Program optimize(expr::Program program, Engine engine = Engine::Native);
+expr::Program optimize(expr::Program program, Forms forms = Forms::Vectorized);
 
 }  // namespace onnx2expr::opt

@@ -60,7 +60,7 @@ std::string preview(const std::string& name, const Tensor& value) {
 }
 
 /// The outputs as the text that would ship for them gives them.
-std::vector<Tensor> run_as_shipped(expr::Program program, std::optional<opt::Engine> engine,
+std::vector<Tensor> run_as_shipped(expr::Program program, std::optional<opt::Forms> forms,
                                    const Values& inputs) {
   if (engine) program = opt::optimize(std::move(program), *engine);
   const expr::Program shipped = emit::read_back(emit::emit(program, {}).profile);
@@ -140,7 +140,7 @@ class Diagnosis {
     program.match_features.clear();
     program.outputs.clear();
     for (const LoweredValue* value : values) program.outputs.push_back(value->output);
-    const std::vector<Tensor> actual = run_as_shipped(program, subject_.engine, inputs_);
+    const std::vector<Tensor> actual = run_as_shipped(program, subject_.forms, inputs_);
     for (std::size_t position = 0; position < values.size(); ++position) {
       if (const auto found = difference(actual[position], expected_.at(values[position]->output.name))) {
         return Finding{values[position], *found};
@@ -215,7 +215,7 @@ class Diagnosis {
 
   bool shows_fault(const std::string& bytes, const Tensor& expected) const {
     const load::Model model = load::load_bytes(bytes);
-    const std::vector<Tensor> actual = run_as_shipped(ops::lower(model, {}), subject_.engine, expected_);
+    const std::vector<Tensor> actual = run_as_shipped(ops::lower(model, {}), subject_.forms, expected_);
     return difference(actual.front(), expected).has_value();
   }
 

@@ -18,7 +18,7 @@ struct Subject {
   const expr::Program* shipped = nullptr;
   const eval::Evaluator* evaluator = nullptr;
   /// What it was optimized for; empty at -O0.
-  std::optional<opt::Engine> engine;
+  std::optional<opt::Forms> forms;
 
   /// All the model's inputs, from one document's values for the program's.
   std::map<std::string, Tensor> model_inputs(const std::vector<Tensor>& document) const {

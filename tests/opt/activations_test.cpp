@@ -104,7 +104,7 @@ TEST_CASE("vectorize_extremes: relu is exact, keeps NaN, and stays as it is for 
   cells[1] = NAN;
   cells[2] = INFINITY;
   CHECK(test.input("x", "T(k[64])", cells).of("relu(x)", 0).instructions() == "Concat DenseSingleReduce");
-  CHECK(test.of("relu(x)", 0, opt::Engine::Java).text() == "relu(attribute(x))");
+  CHECK(test.of("relu(x)", 0, opt::Forms::BuiltIn).text() == "relu(attribute(x))");
 }
 
 }  // namespace

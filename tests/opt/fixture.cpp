@@ -50,9 +50,9 @@ Optimized& Optimized::let(const std::string& name, const std::string& expression
   return *this;
 }
 
-Optimized& Optimized::of(const std::string& expression, double tolerance, opt::Engine engine) {
+Optimized& Optimized::of(const std::string& expression, double tolerance, opt::Forms forms) {
   const expr::Expr plain = harness_.parse(spelled_out(expression));
-  program = opt::optimize(harness_.program_of(plain), engine);
+  program = opt::optimize(harness_.program_of(plain), forms);
   REQUIRE(value().type() == plain.type());
   const Cells expected = harness_.run(plain);
   const Cells actual = cells();

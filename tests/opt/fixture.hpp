@@ -19,7 +19,7 @@ class Optimized {
 
   /// Fails the test if a cell moves by more than the tolerance, times its size where that is above 1.
   Optimized& of(const std::string& expression, double tolerance = 2e-5,
-                opt::Engine engine = opt::Engine::Native);
+                opt::Forms forms = opt::Forms::Vectorized);
 
   /// Vespa's instructions for each document, in order, less those that copy nothing.
   std::string instructions() const;

@@ -136,6 +136,14 @@ void add_eval(CLI::App& app, Arguments& to) {
   expression->excludes("--data");
 }
 
+void add_explain(CLI::App& app, Arguments& to) {
+  CLI::App& command =
+      add_command(app, "explain", "Show what each function is expected to cost in Vespa, beside onnx()",
+                  {"explain ranker.onnx --input 'user=query(user)'", "explain ranker.onnx --html cost.html"});
+  add_text(command, "--html", to.html, "FILE", "Also draw the functions, coloured by cost, as one page");
+  add_model_options(command, to);
+}
+
 void add_ops(CLI::App& app, Arguments& to) {
   CLI::App& command =
       add_command(app, "ops", "List the operators that can be compiled, and why others cannot",
@@ -209,6 +217,7 @@ std::optional<Arguments> parse_arguments(Texts words) {
   add_compile(app, arguments);
   add_verify(app, arguments);
   add_eval(app, arguments);
+  add_explain(app, arguments);
   add_ops(app, arguments);
   app.footer("`onnx2expr MODEL.onnx` means compile. `onnx2expr COMMAND --help` has options and examples.");
 

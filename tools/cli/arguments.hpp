@@ -59,6 +59,7 @@ struct Arguments {
   bool all_outputs = false;
   int threads = 0;
 
+  std::string html;
   bool markdown = false;
 };
 

@@ -8,6 +8,7 @@
 #include "console.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "options.hpp"
+#include "output_file.hpp"
 #include "score_writer.hpp"
 
 namespace onnx2expr::cli {
@@ -121,6 +122,20 @@ int run_eval(const Arguments& arguments) {
   return kDone;
 }
 
+int run_explain(const Arguments& arguments) {
+  refuse_to_overwrite(arguments.html, {arguments.path});
+  CompileOptions options = compile_options(arguments);
+  options.verify = false;
+  const Explanation explanation = compile(arguments.path, options).explain();
+  if (!arguments.html.empty()) {
+    OutputFile page(arguments.html);
+    page.write(explanation.html());
+    page.commit();
+  }
+  print_result(explanation.text());
+  return kDone;
+}
+
 int run_ops(const Arguments& arguments) {
   if (arguments.markdown) {
     print_result(operators_page());
@@ -137,8 +152,11 @@ int run_ops(const Arguments& arguments) {
 int run(Texts words) {
   const std::optional<Arguments> arguments = parse_arguments(std::move(words));
   if (!arguments) return kDone;
-  const std::map<std::string, int (*)(const Arguments&)> commands{
-      {"compile", run_compile}, {"verify", run_verify}, {"eval", run_eval}, {"ops", run_ops}};
+  const std::map<std::string, int (*)(const Arguments&)> commands{{"compile", run_compile},
+                                                                  {"verify", run_verify},
+                                                                  {"eval", run_eval},
+                                                                  {"explain", run_explain},
+                                                                  {"ops", run_ops}};
   const int status = commands.at(arguments->command)(*arguments);
   finish_results();
   return status;

@@ -1,0 +1,38 @@
+#include "api/state.hpp"
+#include "opt/estimate.hpp"
+
+namespace onnx2expr {
+
+Explanation explain(const Compilation& stages, const RankProfile& profile) {
+  const bool uses_fast_forest = profile.properties.contains("vespa.eval.use_fast_forest");
+  std::vector<opt::FunctionEstimate> estimates =
+      opt::estimate_functions(stages.function_values, uses_fast_forest);
+  Explanation result{.name = profile.name, .onnx_per_document = opt::estimate_onnx(stages.lowered.program)};
+  for (std::size_t i = 0; i < estimates.size(); ++i) {
+    result.functions.push_back(
+        {.name = profile.functions[i].name,
+         .nodes = profile.functions[i].nodes,
+         .is_per_query = !stages.function_values[i].uses_document(),
+         .is_scored = profile.score.empty() || profile.functions[i].name == profile.score,
+         .instructions = std::move(estimates[i].instructions),
+         .nanoseconds = estimates[i].nanoseconds,
+         .calls = std::move(estimates[i].calls)});
+  }
+  for (auto function = result.functions.rbegin(); function != result.functions.rend(); ++function) {
+    if (!function->is_scored) continue;
+    for (const std::size_t called : function->calls) result.functions[called].is_scored = true;
+    (function->is_per_query ? result.per_query : result.per_document) += function->nanoseconds;
+  }
+  result.constant_count = std::ssize(profile.constants);
+  for (const RankProfile::Constant& constant : profile.constants)
+    result.constant_bytes += std::ssize(constant.value.bytes());
+  return result;
+}
+
+Explanation Program::explain() const {
+  const Compilation& stages = state_->require_compilation("explain");
+  const std::scoped_lock lock(state_->compilation_mutex);
+  return onnx2expr::explain(stages, state_->profile);
+}
+
+}  // namespace onnx2expr
