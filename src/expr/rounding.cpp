@@ -108,6 +108,14 @@ Expr round_to_float(Expr scalar) {
   return is_float_valued(scalar) ? scalar : rounding_of(scalar);
 }
 
+Expr round_half_to_even(Expr scalar) {
+  // From 2^52 on a double has no fraction, so the sum does the rounding.
+  const Expr is_small = binary(BinaryOp::Less, unary(UnaryOp::Fabs, scalar), 0x1p52);
+  const Expr is_negative = binary(BinaryOp::Less, scalar, 0);
+  const Expr below = -((0x1p52 - scalar) - 0x1p52);
+  return if_else(is_small, if_else(is_negative, below, (scalar + 0x1p52) - 0x1p52), scalar);
+}
+
 Expr unrounded(Expr node) {
   if (!node.is(Kind::If) || !node.is_scalar()) return {};
   const Expr overflowed = node[2];

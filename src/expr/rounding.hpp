@@ -19,6 +19,9 @@ bool is_float_valued(Expr scalar);
 /// The nearest float, ties to even, as a scalar. A scalar that `is_float_valued` is returned as it is.
 Expr round_to_float(Expr scalar);
 
+/// The nearest whole number, ties to even.
+Expr round_half_to_even(Expr scalar);
+
 /// The scalar that `round_to_float` wrapped to give this node; empty for any other node.
 Expr unrounded(Expr node);
 

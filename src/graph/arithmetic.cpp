@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "expr/rounding.hpp"
 #include "graph/cellwise.hpp"
 #include "graph/context.hpp"
 #include "graph/movement.hpp"
@@ -36,7 +37,8 @@ Value add_or_subtract(BinaryOp op, const Operand& left, const Operand& right) {
   const Range term = op == BinaryOp::Add ? b.range() : Range::between(-b.range().high, -b.range().low);
   const Range exact = Range::between(a.range().low + term.low, a.range().high + term.high);
   // Operands that may be inexact already have had their note.
-  if (exact.magnitude() > kExactInDouble && a.range().hull(term).magnitude() <= kExactInDouble) note_lost_bits(a.builder());
+  if (exact.magnitude() > kExactInDouble && a.range().hull(term).magnitude() <= kExactInDouble)
+    note_lost_bits(a.builder());
   return combine(op, a, b, exact);
 }
 
@@ -50,7 +52,9 @@ bool may_be_zero(const Value& x) { return x.range().low <= 0 && x.range().high >
 
 /// An integer division or remainder, which gives 0 where the divisor is 0.
 Value divide_integers(const Value& a, const Value& b, const BinaryBody& body, const Range& exact) {
-  const auto guarded = [&](Expr x, Expr y) { return may_be_zero(b) ? choose(equal(y, 0), 0, body(x, y)) : body(x, y); };
+  const auto guarded = [&](Expr x, Expr y) {
+    return may_be_zero(b) ? choose(equal(y, 0), 0, body(x, y)) : body(x, y);
+  };
   const ElementType type = arithmetic_type(a.type());
   if (exact.is_inside(Range::of(type))) return join(a, b, type, guarded, exact);
   return wrap_around(join(a, b, ElementType::Int64, guarded, exact), type);
@@ -58,16 +62,19 @@ Value divide_integers(const Value& a, const Value& b, const BinaryBody& body, co
 
 Expr remainder_like_divisor(Expr a, Expr b) {
   const Expr remainder = a % b;
-  return choose(logical_and(not_equal(remainder, 0), not_equal(less(remainder, 0), less(b, 0))), remainder + b, remainder);
+  return choose(logical_and(not_equal(remainder, 0), not_equal(less(remainder, 0), less(b, 0))),
+                remainder + b, remainder);
 }
 
 Value extreme(BinaryOp op, const Operand& left, const Operand& right) {
   auto [a, b] = unify(left, right);
-  const Range range{expr::apply(op, a.range().low, b.range().low), expr::apply(op, a.range().high, b.range().high),
+  const Range range{expr::apply(op, a.range().low, b.range().low),
+                    expr::apply(op, a.range().high, b.range().high),
                     a.range().maybe_nan || b.range().maybe_nan};
   // With a NaN, Vespa's C++ engine gives the first operand.
   if (a.range().maybe_nan && b.range().maybe_nan) {
-    return join(a, b, a.type(), [op](Expr x, Expr y) { return choose(is_nan(y), y, expr::binary(op, x, y)); }, range);
+    return join(
+        a, b, a.type(), [op](Expr x, Expr y) { return choose(is_nan(y), y, expr::binary(op, x, y)); }, range);
   }
   if (b.range().maybe_nan || a.uniform()) std::swap(a, b);
   if (b.range().maybe_nan) std::swap(a, b);
@@ -83,13 +90,18 @@ Value unary(UnaryOp op, const Value& x, ElementType type, const Range& range) {
 Value whole_number(UnaryOp op, const Value& x) {
   if (!is_floating(x.type())) return x;
   const Range& range = x.range();
-  return unary(op, settled(x), x.type(), {expr::apply(op, range.low), expr::apply(op, range.high), range.maybe_nan});
+  return unary(op, settled(x), x.type(),
+               {expr::apply(op, range.low), expr::apply(op, range.high), range.maybe_nan});
 }
 
 }  // namespace
 
-Value operator+(const Operand& left, const Operand& right) { return add_or_subtract(BinaryOp::Add, left, right); }
-Value operator-(const Operand& left, const Operand& right) { return add_or_subtract(BinaryOp::Sub, left, right); }
+Value operator+(const Operand& left, const Operand& right) {
+  return add_or_subtract(BinaryOp::Add, left, right);
+}
+Value operator-(const Operand& left, const Operand& right) {
+  return add_or_subtract(BinaryOp::Sub, left, right);
+}
 
 Value operator*(const Operand& left, const Operand& right) {
   const auto [a, b] = arithmetic_operands(left, right);
@@ -97,7 +109,8 @@ Value operator*(const Operand& left, const Operand& right) {
   const Range exact = product_range(a.range(), b.range());
   if (exact.magnitude() > kExactInDouble) {
     if (byte_size(a.type()) == 4) {
-      return wrap_around(join(a, b, ElementType::Int64, product_modulo, Range::between(-0x1p50, 0x1p50)), a.type());
+      return wrap_around(join(a, b, ElementType::Int64, product_modulo, Range::between(-0x1p50, 0x1p50)),
+                         a.type());
     }
     if (std::min(a.range().magnitude(), b.range().magnitude()) > 1) note_lost_bits(a.builder());
   }
@@ -111,7 +124,8 @@ Value operator/(const Operand& left, const Operand& right) {
   if (a.range().low >= 0 && b.range().low >= 0) {
     return divide_integers(a, b, [](Expr x, Expr y) { return floor(x / y); }, Range::between(0, largest));
   }
-  return divide_integers(a, b, [](Expr x, Expr y) { return (x - (x % y)) / y; }, Range::between(-largest, largest));
+  return divide_integers(
+      a, b, [](Expr x, Expr y) { return (x - (x % y)) / y; }, Range::between(-largest, largest));
 }
 
 Value operator-(const Value& x) {
@@ -123,7 +137,8 @@ Value fmod(const Operand& left, const Operand& right) {
   const auto [a, b] = arithmetic_operands(left, right);
   if (is_floating(a.type())) return combine(BinaryOp::Fmod, settled(a), settled(b));
   const double largest = std::max(b.range().magnitude() - 1, 0.0);
-  const Range range = Range::between(std::clamp(a.range().low, -largest, 0.0), std::clamp(a.range().high, 0.0, largest));
+  const Range range =
+      Range::between(std::clamp(a.range().low, -largest, 0.0), std::clamp(a.range().high, 0.0, largest));
   return divide_integers(a, b, [](Expr x, Expr y) { return x % y; }, range);
 }
 
@@ -163,7 +178,8 @@ Value apply(UnaryOp op, const Value& x) {
 
 Value relu(const Value& x) {
   const Range& range = x.range();
-  return unary(UnaryOp::Relu, x, arithmetic_type(x.type()), {std::max(range.low, 0.0), std::max(range.high, 0.0), range.maybe_nan});
+  return unary(UnaryOp::Relu, x, arithmetic_type(x.type()),
+               {std::max(range.low, 0.0), std::max(range.high, 0.0), range.maybe_nan});
 }
 
 Value abs(const Value& x) {
@@ -178,12 +194,9 @@ Value ceil(const Value& x) { return whole_number(UnaryOp::Ceil, x); }
 
 Value round(const Value& x) {
   if (!is_floating(x.type())) return x;
-  // From 2^52 on a double has no fraction, so the sum rounds just as ONNX asks.
-  const auto nearest = [](Expr a) {
-    return choose(less(abs(a), 0x1p52), choose(less(a, 0), -((0x1p52 - a) - 0x1p52), (a + 0x1p52) - 0x1p52), a);
-  };
   const Range& range = x.range();
-  return map(settled(x), x.type(), nearest, {std::floor(range.low), std::ceil(range.high), range.maybe_nan});
+  return map(settled(x), x.type(), expr::round_half_to_even,
+             {std::floor(range.low), std::ceil(range.high), range.maybe_nan});
 }
 
 Value is_nan(const Value& x) {

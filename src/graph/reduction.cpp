@@ -142,6 +142,38 @@ Value best_by_picking(Value keys, Aggregator extreme, int axis, std::int64_t cou
   return concat(picks, axis);
 }
 
+/// Doubles that order like floats, and among equal floats by position: a double has bits to spare for that.
+/// Infinity becomes 1e200 and NaN 1e300, so that every key is finite.
+Value distinct_keys(const Value& x, const Value& positions, double sign) {
+  const auto key = [&](Expr cell, Expr position) {
+    const Expr finite = choose(is_nan(cell), 1e300, minimum(maximum(cell, -1e200), 1e200));
+    return (finite * sign) - ((position + 1) * ((abs(finite) * 0x1p-48) + 0x1p-400));
+  };
+  return join(retype(x, ElementType::Double), positions, ElementType::Double, key,
+              Range::between(-2e300, 2e300));
+}
+
+/// With distinct keys, arithmetic alone strikes out the best cell, and Vespa vectorizes that.
+Values best_floats(const Value& x, Aggregator extreme, int axis, std::int64_t count) {
+  const double sign = extreme == Aggregator::Max ? 1 : -1;
+  const Value positions = along(x.builder().iota(x.size(axis)), axis, x.rank());
+  Value keys = distinct_keys(x, positions, sign);
+  Values best;
+  Values picks;
+  for (std::int64_t pick = 0; pick < count; ++pick) {
+    best.push_back(reduce(keys, Aggregator::Max, {axis}, kKeepAxes));
+    picks.push_back(
+        reduce(select(equal(keys, best.back()), positions, 0), Aggregator::Max, {axis}, kKeepAxes));
+    // The quotient is infinite for the best key, and too small to change any other.
+    keys = (keys - (0x1p-900 / (best.back() - keys))).within(-kInfinity, 2e300);
+  }
+  const auto cell = [&](Expr key) {
+    return choose(greater(abs(key), 1e250), kNan, choose(less(abs(key), 0x1p-300), 0, key * sign));
+  };
+  const Value values = cast(map(concat(best, axis), cell), ElementType::Float);
+  return {retype(values, x.type()), concat(picks, axis).within(0, static_cast<double>(x.size(axis) - 1))};
+}
+
 Value best_by_ranking(const Value& keys, Aggregator extreme, int axis, std::int64_t count) {
   Builder& builder = keys.builder();
   const Value row = move_axis(keys, axis, -1);
@@ -205,6 +237,9 @@ Values top_k(const Value& x, Aggregator extreme, std::int64_t axis, std::int64_t
   const std::int64_t size = x.size(axis);
   check(count >= 0 && count <= size, "k must be 0 to {}, the size of the axis, but is {}", size, count);
   const bool picks = count > 0 && count <= kMaxRepeatedPicks && 2 * count < size;
+  if (picks && is_floating(x.type()) && x.type() != ElementType::Double && size < (1 << 20)) {
+    return best_floats(x, extreme, x.axis(axis), count);
+  }
   const Value positions = (picks ? best_by_picking(sort_keys(x), extreme, x.axis(axis), count)
                                  : best_by_ranking(sort_keys(x), extreme, x.axis(axis), count))
                               .within(0, static_cast<double>(size - 1));

@@ -41,6 +41,7 @@ Bounds of_binary(BinaryOp op, Bounds left, Bounds right) {
   if ((op == BinaryOp::Max || op == BinaryOp::Min) && !right.may_be_nan) {
     return {apply(op, left.low, right.low), apply(op, left.high, right.high), left.may_be_nan};
   }
+  if (op == BinaryOp::Pow && right.low == 2 && right.high == 2) return {0, INFINITY, left.may_be_nan};
   const bool is_polynomial = op == BinaryOp::Add || op == BinaryOp::Sub || op == BinaryOp::Mul;
   // Far below the range of a float, so that nothing overflows.
   if (is_polynomial && left.magnitude() < 1e15 && right.magnitude() < 1e15) {

@@ -114,6 +114,15 @@ Expr concat_all(std::span<const Expr> parts, const std::string& dimension) {
   return expr::concat(left, concat_all(parts.subspan(half), dimension), dimension);
 }
 
+Expr extreme_of_pair(Expr left, Expr right, Aggregator extreme, const Type& type) {
+  // The name sorts first, so that the concat is two block copies and the reduce one vector loop.
+  const std::string pair = type.has("A") ? unused_name(type.names()) : "A";
+  const auto whole = [&](Expr side) {
+    return side.is(Kind::Number) ? expr::fill(side.pool(), type, side.number()) : side;
+  };
+  return expr::reduce(expr::concat(whole(left), whole(right), pair), extreme, {pair});
+}
+
 Expr unrenamed(Expr value) {
   while (value.is(Kind::Rename)) value = value[0];
   return value;

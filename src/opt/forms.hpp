@@ -52,6 +52,10 @@ Expr slice(Expr value, const std::string& dimension, std::int64_t begin, std::in
 /// Joins the parts as a balanced tree, which copies each cell least often.
 Expr concat_all(std::span<const Expr> parts, const std::string& dimension);
 
+/// The larger or the smaller of each two cells, in the form that Vespa vectorizes. Each side is a number or
+/// of `type`. A NaN on the left comes through, and one on the right does not.
+Expr extreme_of_pair(Expr left, Expr right, Aggregator extreme, const Type& type);
+
 /// Looks through renames.
 Expr unrenamed(Expr value);
 

@@ -70,12 +70,13 @@ class Layout {
 
   Placed cheapest(Expr value, const std::vector<Placed>& spellings, const std::vector<Expr>& known) {
     if (spellings.size() == 1) return spellings[0];
-    const Names& hint = hints_[value];
+    const Hint& hint = hints_[value];
+    const double penalty =
+        (hint.is_firm ? kTransposePasses : 1) * cellwise_cost(value.type()) * runs_per_document(value);
     const auto cost = [&](const Placed& spelling) {
-      const bool follows_hint = std::equal(hint.begin(), hint.end(), spelling.order.begin());
-      const double later =
-          follows_hint ? 0 : kTransposePasses * cellwise_cost(value.type()) * runs_per_document(value);
-      return cost_above(spelling.value, known) + later;
+      const bool follows_hint =
+          std::is_permutation(hint.first.begin(), hint.first.end(), spelling.order.begin());
+      return cost_above(spelling.value, known) + (follows_hint ? 0 : penalty);
     };
     std::vector<double> costs(spellings.size());
     std::ranges::transform(spellings, costs.begin(), cost);
@@ -85,7 +86,7 @@ class Layout {
   std::vector<Placed> spellings(Expr value) {
     if (const auto view = value.is_scalar() ? std::nullopt : as_view(value)) return of_view(value, *view);
     if (value.is(Kind::Peek)) return of_peek(value);
-    if (value.is(Kind::Reduce)) return {of_reduce(value)};
+    if (value.is(Kind::Reduce)) return of_reduce(value);
     if (!is_cellwise(value) && !value.is(Kind::Concat) && !value.is(Kind::If)) {
       std::vector<Expr> inputs = inputs_of(value);
       for (Expr& input : inputs) input = as_written(input);
@@ -120,16 +121,25 @@ class Layout {
       add(united(own, all));
     }
     if (frames.empty() || inputs_of(value).size() > 1)
-      add(united(hints_[value], frames.empty() ? all : frames[0]));
+      add(united(hints_[value].first, frames.empty() ? all : frames[0]));
     return frames;
   }
 
-  Placed of_reduce(Expr value) const {
+  std::vector<Placed> of_reduce(Expr value) const {
     const Placed& input = placed_.at(value[0]);
     Names names;
     for (const std::string& name : value.names()) names.push_back(name_in(input.order, name));
-    return {expr::reduce(input.within(input.order), value.aggregator(), names),
-            within(input.order, value.type())};
+    const Expr cells = input.within(input.order);
+    std::vector<Placed> results{
+        {expr::reduce(cells, value.aggregator(), names), within(input.order, value.type())}};
+    // Vespa vectorizes a reduction only if its result is a tensor.
+    if (value.is_scalar() && (value.is(Aggregator::Max) || value.is(Aggregator::Min))) {
+      const Expr one = expr::fill(value.pool(), Type(CellType::Float, {{"A", 1}}), 1);
+      results.push_back(
+          {expr::peek(expr::reduce(cells * one, value.aggregator(), names), {{"A", value.pool().number(0)}}),
+           {}});
+    }
+    return results;
   }
 
   Expr peek_in(const Names& frame, Expr peek, std::span<const Expr> indices) const {
@@ -151,7 +161,7 @@ class Layout {
 
   /// Any order costs the same for a body that runs once for each cell.
   Placed of_generate(Expr value) {
-    const Names frame = united(hints_[value], value.type().names());
+    const Names frame = united(hints_[value].first, value.type().names());
     const Expr body = rebuild_body(value[0], [&](Expr node, std::span<const Expr> operands) {
       if (node.is_closed()) return placed_.at(node).value;
       if (node.is(Kind::Index)) return node.pool().index(name_in(frame, node.name()));
@@ -171,7 +181,8 @@ class Layout {
       indices.push_back(view.indices[view.source.type().axis_of(name)]);
     const Names natural = order_of_reading(indices, view.type);
     std::vector<Names> frames{natural};
-    if (const Names hinted = united(hints_[value], natural); hinted != natural) frames.push_back(hinted);
+    if (const Names hinted = united(hints_[value].first, natural); hinted != natural)
+      frames.push_back(hinted);
 
     std::vector<Placed> results;
     for (const Names& frame : frames) {
@@ -186,7 +197,7 @@ class Layout {
     return results;
   }
 
-  std::unordered_map<Expr, Names> hints_;
+  std::unordered_map<Expr, Hint> hints_;
   std::unordered_map<Expr, int> uses_;
   std::unordered_map<Expr, Placed> placed_;
 };

@@ -59,7 +59,7 @@ Need operand_need(Expr node, Need need, std::size_t position) {
   }
   const bool selects = node.is(Kind::If) ? position == 0 : node.is(Kind::Peek) && position > 0;
   if (selects || is_stepped(node)) return Need::Exact;
-  if (is_signed_sum(node)) return Need::Absolute;
+  if (is_signed_sum(node) || node.is(UnaryOp::IsNan)) return Need::Absolute;
   return magnifies_small_values(node) ? std::max(need, Need::Relative) : need;
 }
 
@@ -83,7 +83,8 @@ Needs propagate(std::span<const Root> roots) {
 
 Needs needs_of(const Dataflow& flow) {
   std::vector<Root> others = flow.roots;
-  if (std::erase_if(others, [](const Root& root) { return root.is_class_label; }) == 0) return propagate(others);
+  if (std::erase_if(others, [](const Root& root) { return root.is_class_label; }) == 0)
+    return propagate(others);
   Needs needs = propagate(others);
   needs.merge(propagate(flow.roots));
   return needs;

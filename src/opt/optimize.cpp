@@ -18,16 +18,19 @@ void simplify(Dataflow& flow) {
     name_dimensions(flow, Order::Free);
     const bool has_changed = rewrite(flow, {sink_broadcasts, fold_constants, drop_identities, compose_views,
                                             pack_scalars, simplify_products, fold_scales, regroup_sums,
-                                            split_linear, compose_linear, premultiply_tables});
+                                            split_linear, compose_linear, premultiply_tables, split_windows});
     if (!has_changed) return;
   }
 }
 
 void spell(Dataflow& flow, Forms forms) {
-  if (forms == Forms::Vectorized) rewrite(flow, {approximate_activations});
+  if (forms == Forms::Vectorized) {
+    rewrite(flow, {vectorize_lambdas});
+    rewrite(flow, {approximate_activations});
+  }
   if (rewrite(flow, {gather_rows})) simplify(flow);
   lay_out(flow);
-  if (forms == Forms::Vectorized) rewrite(flow, {vectorize_extremes});
+  if (forms == Forms::Vectorized) rewrite(flow, {vectorize_extremes, narrow_products});
   name_dimensions(flow, Order::Kept);
   rewrite(flow, {fold_constants, settle_constants});
 }

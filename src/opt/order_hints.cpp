@@ -21,56 +21,69 @@ std::vector<Term> terms_of(Expr index, const Type& type) {
   return terms;
 }
 
-/// The source dimensions behind the wanted ones, and then those that the view merges, slowest first.
-Names hint_through_view(const View& view, const Names& wanted) {
+/// The source dimensions that the view takes a part of, those behind the wanted ones, and those that it
+/// merges.
+Hint hint_through_view(const View& view, const Hint& wanted) {
+  Names sliced;
   std::map<std::string, std::vector<std::pair<std::int64_t, std::string>>> sources;
   for (std::size_t axis = 0; axis < view.indices.size(); ++axis) {
+    const auto& [source, size] = view.source.type().dimensions()[axis];
+    std::int64_t positions = 1;
     for (const Term& term : terms_of(view.indices[axis], view.type)) {
-      sources[term.dimension].emplace_back(-term.divisor, view.source.type().dimensions()[axis].name);
+      sources[term.dimension].emplace_back(-term.divisor, source);
+      positions *= term.size;
     }
+    if (positions < size) sliced.push_back(source);
   }
-  Names hint;
-  for (const std::string& name : united(wanted, view.type.names())) {
+  Hint hint{sliced, wanted.is_firm || !sliced.empty()};
+  for (const std::string& name : united(wanted.first, view.type.names())) {
     auto& behind = sources[name];
-    if (behind.size() < 2 && !std::ranges::contains(wanted, name)) continue;
+    if (behind.size() < 2 && !std::ranges::contains(wanted.first, name)) continue;
+    hint.is_firm |= behind.size() >= 2;
     std::ranges::sort(behind);
-    for (const auto& [divisor, source] : behind) hint = united(hint, {source});
+    for (const auto& [divisor, source] : behind) hint.first = united(hint.first, {source});
   }
   return hint;
 }
 
-/// Batches must come first for BLAS. Otherwise, a matrix is packed fastest with its summed dimension first.
-Names hint_for_factor(const Product& product, Expr factor) {
+Hint hint_for_factor(const Product& product, Expr factor, const Hint& wanted) {
   const Names shared = within(product.left.type().names(), product.right.type());
   const bool is_matrices =
       product.left.type().rank() > std::ssize(shared) && product.right.type().rank() > std::ssize(shared);
   Names batch = shared;
   std::erase_if(batch, [&](const std::string& name) { return std::ranges::contains(product.summed, name); });
-  if (is_matrices && !batch.empty()) return batch;
-  return is_matrices && product.summed.size() == 1 ? within(product.summed, factor.type()) : Names();
+  // BLAS needs batches first, and the dimensions that it takes for one side by side.
+  if (!batch.empty()) return is_matrices ? Hint{batch, true} : Hint();
+  const Names kept = factor.type().without(product.summed).names();
+  if (kept.size() > 1 || product.summed.size() > 1) return {kept, true};
+  // A matrix is packed fastest with its summed dimension first.
+  return is_matrices ? Hint{product.summed, wanted.is_firm} : Hint();
 }
 
 }  // namespace
 
-std::unordered_map<Expr, Names> order_hints(std::span<const Expr> roots, std::span<const Expr> schedule) {
-  std::unordered_map<Expr, Names> hints;
-  const auto offer = [&](Expr value, const Names& names) {
-    if (value.type().rank() > 1 && hints[value].empty()) hints[value] = within(names, value.type());
+std::unordered_map<Expr, Hint> order_hints(std::span<const Expr> roots, std::span<const Expr> schedule) {
+  std::unordered_map<Expr, Hint> hints;
+  const auto offer = [&](Expr value, const Hint& offered) {
+    const Names first = within(offered.first, value.type());
+    if (value.type().rank() < 2 || first.empty()) return;
+    Hint& hint = hints[value];
+    if (hint.first.empty() || (offered.is_firm && !hint.is_firm)) hint = {first, offered.is_firm};
   };
-  for (const Expr root : roots) offer(root, root.type().names());
+  for (const Expr root : roots) offer(root, {root.type().names(), true});
   for (auto next = schedule.rbegin(); next != schedule.rend(); ++next) {
     const Expr value = *next;
-    const Names own = hints[value];
+    const Hint own = hints[value];
     if (!value.uses_features()) continue;
     if (const auto product = as_product(value)) {
-      offer(product->left, hint_for_factor(*product, product->left));
-      offer(product->right, hint_for_factor(*product, product->right));
+      offer(product->left, hint_for_factor(*product, product->left, own));
+      offer(product->right, hint_for_factor(*product, product->right, own));
     } else if (const auto view = as_view(value)) {
       offer(view->source, hint_through_view(*view, own));
     } else if (value.is(Kind::Reduce)) {
       // A reduction over outer dimensions is one vector loop.
-      offer(value[0], value.is_scalar() ? Names() : value.names());
-    } else if (is_cellwise(value) || value.is(Kind::If)) {
+      if (!value.is_scalar()) offer(value[0], {value.names()});
+    } else if (is_cellwise(value) || value.is(Kind::If) || value.is(Kind::Concat)) {
       for (const Expr input : inputs_of(value)) offer(input, own);
     }
   }

@@ -7,8 +7,14 @@
 
 namespace onnx2expr::opt {
 
-/// For each value, the dimensions that its users would like to find first in memory.
-std::unordered_map<Expr, Names> order_hints(std::span<const Expr> roots, std::span<const Expr> schedule);
+/// The dimensions that a value's users would like to find first in memory.
+struct Hint {
+  Names first;
+  /// Any other order costs a transpose, and not just a slower loop.
+  bool is_firm = false;
+};
+
+std::unordered_map<Expr, Hint> order_hints(std::span<const Expr> roots, std::span<const Expr> schedule);
 
 /// The order of a view's dimensions that reads its source most nearly from start to end. `indices` are in
 /// the source's order in memory.

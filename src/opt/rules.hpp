@@ -20,7 +20,7 @@ Expr pack_scalars(Expr value, const Site& site);
 
 /// Brings sums of squares and means into the form of a product, and scales a sum rather than its terms.
 Expr simplify_products(Expr value, const Site& site);
-/// Moves constant scales before and after a linear map into its weights.
+/// Merges constant scales, and moves those before and after a linear map into its weights.
 Expr fold_scales(Expr value, const Site& site);
 /// Adds up the terms beside a linear map that are known before the document, and maps of the same input.
 Expr regroup_sums(Expr value, const Site& site);
@@ -31,11 +31,18 @@ Expr split_linear(Expr value, const Site& site);
 /// Applies a linear map to a whole embedding table now, and not to the rows that each document looks up.
 Expr premultiply_tables(Expr value, const Site& site);
 
+/// A convolution along one dimension becomes a product for each tap, on slices that need no copy.
+Expr split_windows(Expr value, const Site& site);
+
 /// Looks up whole rows, and not cell by cell.
 Expr gather_rows(Expr value, const Site& site);
+/// Spells masks, saturation and rounding with arithmetic, where Vespa would call a lambda for each cell.
+Expr vectorize_lambdas(Expr value, const Site& site);
 /// Spells hidden tanh, sigmoid, erf and softmax with the arithmetic that Vespa vectorizes.
 Expr approximate_activations(Expr value, const Site& site);
 /// Spells cellwise max and min as a concat and a reduce, which Vespa vectorizes.
 Expr vectorize_extremes(Expr value, const Site& site);
+/// Multiplies a vector of bytes by weights of bytes as such, and not as floats.
+Expr narrow_products(Expr value, const Site& site);
 
 }  // namespace onnx2expr::opt

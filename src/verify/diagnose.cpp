@@ -62,7 +62,7 @@ std::string preview(const std::string& name, const Tensor& value) {
 /// The outputs as the text that would ship for them gives them.
 std::vector<Tensor> run_as_shipped(expr::Program program, std::optional<opt::Forms> forms,
                                    const Values& inputs) {
-  if (engine) program = opt::optimize(std::move(program), *engine);
+  if (forms) program = opt::optimize(std::move(program), *forms);
   const expr::Program shipped = emit::read_back(emit::emit(program, {}).profile);
   std::vector<Tensor> document;
   for (const expr::Input& input : shipped.inputs) document.push_back(inputs.at(input.name));

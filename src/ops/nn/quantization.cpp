@@ -84,10 +84,29 @@ Value per_row(const Value& parameter) {
   return parameter && parameter.rank() == 1 ? unsqueeze(parameter, {1}) : parameter;
 }
 
+/// The same numbers, by way of Vespa's int8 cells, which lets it multiply them as bytes.
+Value through_bytes(const Value& x) {
+  const Expr bytes = expr::cell_cast(x.expr(), expr::CellType::Int8);
+  return x.builder().wrap(ElementType::Int32, bytes, Range::of(ElementType::Int8));
+}
+
 Value integer_matmul(const Quantized& left, const Quantized& right) {
   const Value weights = centered(expect_rank_from(right.cells, "B", 1), scalar_if_single(right.zero_point));
-  return exact_product(centered(left.cells, per_row(scalar_if_single(left.zero_point))), weights,
-                       {weights.rank() > 1 ? -2 : -1}, matmul);
+  const Value zero_point = per_row(scalar_if_single(left.zero_point));
+  const Value cells = centered(left.cells, zero_point);
+  if (!weights.is_constant() || weights.rank() != 2 || weights.empty() || cells.empty() ||
+      byte_size(left.cells.type()) != 1) {
+    return exact_product(cells, weights, {weights.rank() > 1 ? -2 : -1}, matmul);
+  }
+  // (x - z) * W is (x - m) * W + (m - z) * sum(W), where m is the middle of x's type.
+  const double middle = left.cells.type() == ElementType::UInt8 ? 128 : 0;
+  const Value product =
+      exact_product(through_bytes(retype(left.cells, ElementType::Int32) - middle), weights, {-2}, matmul);
+  const Value totals = sum(weights, {-2});
+  const double largest = reduce(abs(totals), Aggregator::Max, {0}).constant().at(0);
+  const Value shift = zero_point ? middle - retype(zero_point, ElementType::Int32)
+                                 : weights.builder().scalar(ElementType::Int32, middle);
+  return product + (shift * totals.within(-largest, largest));
 }
 
 Value product_scale(const Quantized& left, const Quantized& right) {

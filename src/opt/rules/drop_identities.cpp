@@ -8,6 +8,8 @@
 namespace onnx2expr::opt {
 namespace {
 
+constexpr std::int64_t kWholeFloats = std::int64_t{1} << 24;
+
 /// Adding +0 turns -0 into +0, which a later division would tell apart.
 bool adds_nothing(Expr term, const Site& site) {
   return term.is_number(0) && (std::signbit(term.number()) || site.need() == Need::Absolute);
@@ -29,7 +31,7 @@ Expr without_neutral_operand(Expr value, const Site& site) {
 
 bool holds_all_of(CellType wide, CellType narrow) { return wide <= CellType::Float && wide <= narrow; }
 
-Expr cell_of_literal(Expr peek, const Site& site) {
+Expr cell_of_literal(Expr peek) {
   const Type& type = peek[0].type();
   const std::vector<std::int64_t> strides = strides_of(type.shape());
   std::int64_t offset = 0;
@@ -37,8 +39,7 @@ Expr cell_of_literal(Expr peek, const Site& site) {
     if (!peek[axis + 1].is(Kind::Number)) return {};
     offset += static_cast<std::int64_t>(peek[axis + 1].number()) * strides[axis];
   }
-  const Expr cell = peek[0][offset];
-  return type.cell() == CellType::Float && site.may_round() ? cell : in_cells(cell, type.cell());
+  return in_cells(peek[0][offset], type.cell());
 }
 
 /// Float cells round a scalar by themselves, when they store it or meet it in arithmetic.
@@ -65,11 +66,16 @@ Expr drop_identities(Expr value, const Site& site) {
       holds_all_of(value[0].type().cell(), value[0][0].type().cell())) {
     return expr::cell_cast(value[0][0], value.type().cell());
   }
-  if (value.is(Kind::Peek) && value.is_scalar() && value[0].is(Kind::Literal))
-    return cell_of_literal(value, site);
-  if (const Expr raw = value.is(UnaryOp::IsNan) ? expr::unrounded(value[0]) : Expr()) return unary(UnaryOp::IsNan, raw);
-  if (value.is(Kind::If) && value[1] == value[2]) return value[1];
-  return site.may_round() ? expr::unrounded(value) : Expr();
+  if (const Expr raw = value.is(UnaryOp::IsNan) ? expr::unrounded(value[0]) : Expr())
+    return unary(UnaryOp::IsNan, raw);
+  if (value.is(Kind::Peek) && value.is_scalar() && value[0].is(Kind::Literal)) return cell_of_literal(value);
+  if (value.is(Kind::Peek) && value[0].type().cell_count() <= kWholeFloats) {
+    // Every lowering gives whole numbers as indices, and a float holds all that are in range.
+    std::vector<Expr> inputs = inputs_of(value);
+    for (Expr& index : std::span(inputs).subspan(1)) index = without_rounding(index);
+    return with_inputs(value, inputs);
+  }
+  return value.is(Kind::If) && value[1] == value[2] ? value[1] : Expr();
 }
 
 }  // namespace onnx2expr::opt

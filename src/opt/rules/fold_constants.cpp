@@ -48,6 +48,7 @@ Expr fold_constants(Expr value, const Site& /*site*/) {
 }
 
 Expr settle_constants(Expr value, const Site& site) {
+  if (value.is(Kind::Rename) && is_fill(value[0])) return expr::generate(value.type(), value[0][0]);
   if (!value.is(Kind::Rename) || !value[0].is(Kind::Constant)) return {};
   if (!std::ranges::is_sorted(value.names()))
     return value.pool().constant(value.type(), eval::evaluate(value));

@@ -50,13 +50,25 @@ bool has_linear_term(Expr value, int depth) {
          (has_linear_term(value[0], depth - 1) || has_linear_term(value[1], depth - 1));
 }
 
+Expr in_one_step(Expr value, const Site& site) {
+  const auto outer = as_scaled(value);
+  const auto inner = outer && site.is_private(outer->value) ? as_scaled(outer->value) : std::nullopt;
+  if (!inner ||
+      (!inner->scale.is_scalar() && !outer->scale.is_scalar() && inner->scale.type() != outer->scale.type()))
+    return {};
+  return inner->value * outer->applied_to(inner->applied_to(value.pool().number(1)));
+}
+
 constexpr int kDeepestSum = 4;
 
 }  // namespace
 
 // A shift before a linear map stays where it is: (x - mean) is exact where W * x - W * mean would cancel.
 Expr fold_scales(Expr value, const Site& site) {
+  // Vespa vectorizes a multiplication, and calls a function for each cell to negate.
+  if (value.is(UnaryOp::Neg) && !value.is_scalar()) return value[0] * -1;
   if (!site.may_round()) return {};
+  if (const Expr merged = in_one_step(value, site)) return merged;
   if (const auto after = as_scaled(value); after && has_linear_term(after->value, kDeepestSum)) {
     const Expr folded = absorbing(after->value, *after, site, kDeepestSum + 1);
     return folded && folded.type() == value.type() ? folded : Expr();

@@ -1,0 +1,73 @@
+#include <algorithm>
+#include <optional>
+
+#include "expr/walk.hpp"
+#include "opt/forms.hpp"
+#include "opt/index_formula.hpp"
+#include "opt/rules.hpp"
+#include "opt/view.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+constexpr std::int64_t kMostTaps = 9;
+/// With fewer channels, one product over copied windows beats several thin ones.
+constexpr std::int64_t kFewestChannels = 16;
+
+/// The part of a summed dimension that slides along the source together with a dimension that stays.
+std::optional<Term> tap_of(const View& view, const Names& summed) {
+  std::optional<Term> tap;
+  for (const Expr index : view.indices) {
+    const auto table = tabulate(index, view.type);
+    const auto strided = table ? as_strided(*table) : std::nullopt;
+    if (!strided) return std::nullopt;
+    std::vector<Term> terms = strided->terms;
+    std::erase_if(terms, [](const Term& term) { return term.stride == 0; });
+    const auto kept = std::ranges::partition(
+        terms, [&](const Term& term) { return std::ranges::contains(summed, term.dimension); });
+    if (kept.empty() || kept.size() == terms.size()) continue;
+    if (tap || terms.size() != 2 || kept.front().stride != 1) return std::nullopt;
+    tap = terms.front();
+  }
+  return tap;
+}
+
+/// The cells of `value` at one position of the tap.
+Expr at_tap(Expr value, const Term& tap, std::int64_t position) {
+  const std::int64_t size = value.type().size_of(tap.dimension);
+  if (size == tap.size) return slice(value, tap.dimension, position, 1);
+  const auto run = static_cast<double>(tap.divisor);
+  const Expr rest = value.pool().index(tap.dimension);
+  const Expr index = ((expr::unary(UnaryOp::Floor, rest / run) * static_cast<double>(tap.size) +
+                       static_cast<double>(position)) *
+                      run) +
+                     (rest % run);
+  expr::Dimensions dimensions = value.type().dimensions();
+  dimensions[value.type().axis_of(tap.dimension)].size = size / tap.size;
+  return expr::generate(Type(value.type().cell(), dimensions),
+                        expr::substitute_indices(cell_of(value), {{tap.dimension, index}}));
+}
+
+}  // namespace
+
+Expr split_windows(Expr value, const Site& site) {
+  const auto linear = as_linear(value);
+  if (!linear || !value.uses_document() || !linear->input.is(Kind::Generate) ||
+      !site.is_private(linear->input))
+    return {};
+  const auto view = as_view(linear->input);
+  const auto tap = view && view->source.type().rank() == 2 ? tap_of(*view, linear->summed) : std::nullopt;
+  if (!tap || tap->size > kMostTaps || view->type.size_of(tap->dimension) % (tap->divisor * tap->size) != 0)
+    return {};
+  if (view->type.cell_count() / view->type.without(linear->summed).cell_count() < kFewestChannels * tap->size)
+    return {};
+  Expr sum;
+  for (std::int64_t position = 0; position < tap->size; ++position) {
+    const Expr term = sum_product(at_tap(linear->input, *tap, position),
+                                  at_tap(linear->weights, *tap, position), linear->summed);
+    sum = sum ? sum + term : term;
+  }
+  return sum;
+}
+
+}  // namespace onnx2expr::opt

@@ -1,0 +1,83 @@
+#include <cmath>
+
+#include "expr/rounding.hpp"
+#include "opt/bounds.hpp"
+#include "opt/cost.hpp"
+#include "opt/forms.hpp"
+#include "opt/rules.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+/// Floats of this size are one apart.
+constexpr double kFloatShifter = 0x1.8p23;
+
+/// `quick` where the cells of `input` are small enough, which one dot product tells, and else `general`.
+Expr guarded(Expr input, double sum_of_squares, Expr quick, Expr general) {
+  const Expr is_small =
+      expr::binary(BinaryOp::Less, sum_product(input, input, input.type().names()), sum_of_squares);
+  const std::vector<Expr> known = inputs_of(general);
+  const double cost = cost_above(quick, known) + cost_above(is_small, {&input, 1}) + kFunctionCost;
+  return cost < cost_above(general, known) ? expr::if_else(is_small, quick, general) : Expr();
+}
+
+/// Where(mask, x, c) with a mask smaller than x: while x is finite, it can be multiplied away.
+Expr masked(Expr value) {
+  const Expr body = value[2];
+  if (!body.is(Kind::If) || !body[0].is(Kind::Parameter) || body[0].number() != 0) return {};
+  const Expr mask = value[0];
+  const Expr x = value[1];
+  const bool keeps_if_set = body[2].is(Kind::Number);
+  const Expr other = body[keeps_if_set ? 2 : 1];
+  if (!other.is(Kind::Number) || body[keeps_if_set ? 1 : 2] != value.pool().parameter(1) ||
+      x.type() != value.type())
+    return {};
+  if (mask.is(UnaryOp::IsNan) && mask[0] == x && !keeps_if_set) {
+    return bounds_of(x).low >= other.number() ? extreme_of_pair(other, x, Aggregator::Max, x.type()) : Expr();
+  }
+  // The product's zero has the sign of x, which a c of -0 would not cover up.
+  if (mask.is_scalar() || (other.is_number(0) && std::signbit(other.number()))) return {};
+  const auto by_mask = [&](double kept, double replaced) {
+    const Expr first = value.pool().number(keeps_if_set ? kept : replaced);
+    return expr::map(mask,
+                     expr::if_else(body[0], first, value.pool().number(keeps_if_set ? replaced : kept)));
+  };
+  return guarded(x, 1e38, (x * by_mask(1, 0)) + by_mask(-0.0, other.number()), value);
+}
+
+/// if(x > low, min(x, high), low), which also turns NaN into `low`.
+Expr saturated(Expr value) {
+  const Expr body = value[1];
+  const Expr cell = value.pool().parameter(0);
+  if (!body.is(Kind::If) || !body[2].is(Kind::Number) ||
+      body[0] != expr::binary(BinaryOp::Greater, cell, body[2]) || !body[1].is(BinaryOp::Min) ||
+      body[1][0] != cell || !body[1][1].is(Kind::Number) || body[1][1].number() < body[2].number()) {
+    return {};
+  }
+  const Expr form = expr::binary(
+      BinaryOp::Min, extreme_of_pair(body[2], value[0], Aggregator::Max, value.type()), body[1][1]);
+  return cost_above(form, value.operands().first(1)) < cost_above(value, value.operands().first(1)) ? form
+                                                                                                    : Expr();
+}
+
+/// The sum hides that this form rounds a small negative number to +0.
+Expr rounded_in_sum(Expr value) {
+  const Expr rounded = value[0];
+  if (!rounded.is(Kind::Map) || rounded[0].type().cell() != CellType::Float ||
+      rounded[1] != expr::round_half_to_even(value.pool().parameter(0))) {
+    return {};
+  }
+  const Expr form = guarded(rounded[0], 0x1p43, (rounded[0] + kFloatShifter) - kFloatShifter, rounded);
+  return form ? form + value[1] : Expr();
+}
+
+}  // namespace
+
+Expr vectorize_lambdas(Expr value, const Site& /*site*/) {
+  if (value.type().cell() != CellType::Float || !value.uses_document()) return {};
+  if (value.is(Kind::Join)) return masked(value);
+  if (value.is(Kind::Map) && value[0].type() == value.type()) return saturated(value);
+  return value.is(BinaryOp::Add) ? rounded_in_sum(value) : Expr();
+}
+
+}  // namespace onnx2expr::opt
