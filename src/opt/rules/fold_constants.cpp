@@ -9,6 +9,8 @@ namespace onnx2expr::opt {
 namespace {
 
 /// Up to this many cells, a constant is stored whatever it was computed from.
+constexpr std::int64_t kTinyConstant = 256;
+/// Up to this many, it is cheap to compute on the way to another, or to store twice.
 constexpr std::int64_t kSmallConstant = 16384;
 
 bool is_fill(Expr value) { return value.is(Kind::Generate) && value[0].is(Kind::Number); }
@@ -43,7 +45,7 @@ Expr fold_constants(Expr value, const Site& /*site*/) {
   }
   // A product may outgrow its factors: the rewrites that make one have weighed its size.
   const std::int64_t allowed = as_product(value) ? stored * stored : stored;
-  if (value.type().cell_count() > std::max(kSmallConstant, allowed)) return {};
+  if (value.type().cell_count() > std::max(kTinyConstant, allowed)) return {};
   return constant_or_fill(value, eval::evaluate(value));
 }
 
