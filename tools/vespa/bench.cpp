@@ -100,7 +100,7 @@ Times measure(const testing::ModelCase& model, bool bind_query, const BenchOptio
   times.baseline_query = queries[1];
   times.native = native_time(contestant);
   if (uses_fast_forest(contestant.ours())) times.remarks += " FastForest";
-  if (contestant.baseline_is_patched()) times.remarks += " patched";
+  times.remarks += contestant.remarks();
   return times;
 }
 

@@ -1,12 +1,17 @@
 #include "contest.hpp"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "emit/package.hpp"
 #include "emit/read_back.hpp"
+#include "load/file.hpp"
 #include "patch_model.hpp"
-#include "support/peer.hpp"
 #include "tensor/fail.hpp"
+#include "verify/compare.hpp"
+#include "verify/onnx_runtime.hpp"
 
 namespace onnx2expr::vespa {
 namespace {
@@ -37,6 +42,34 @@ std::string whole_type(const RankProfile::Input& input) {
   }
   return text("tensor{}({})", is_wide ? "" : "<float>", dimensions);
 }
+
+std::string first_difference(const std::vector<double>& actual, const std::vector<double>& expected,
+                             verify::Tolerance tolerance) {
+  const double usual_size = verify::usual_size(expected);
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (!tolerance.allows(actual.at(i), expected[i], usual_size)) {
+      return text("value {} is {}, but ONNX Runtime gives {}", i, actual[i], expected[i]);
+    }
+  }
+  return "";
+}
+
+/// ONNX Runtime logs a page of advice for each model that it loads.
+class MutedErrorStream {
+ public:
+  MutedErrorStream() {
+    const int nowhere = open("/dev/null", O_WRONLY);
+    dup2(nowhere, STDERR_FILENO);
+    close(nowhere);
+  }
+  ~MutedErrorStream() {
+    dup2(saved_, STDERR_FILENO);
+    close(saved_);
+  }
+
+ private:
+  int saved_ = dup(STDERR_FILENO);
+};
 
 }  // namespace
 
@@ -74,39 +107,60 @@ ProfileConfig Contestant::baseline_config(const std::string& file) const {
   return config;
 }
 
-std::unique_ptr<RankProgram> Contestant::make_baseline() {
+std::unique_ptr<RankProgram> Contestant::load_baseline(const load::Model& model) {
   const auto load = [&](const std::string& file) {
+    const MutedErrorStream muted;
     return std::make_unique<RankProgram>(baseline_config(file), std::vector<std::string>{kBaseline});
   };
-  std::unique_ptr<RankProgram> baseline;
-  try {
-    baseline = load(model_.path());
-  } catch (const std::runtime_error&) {
-    std::vector<Shape> shapes;
-    for (const RankProfile::Output& output : program_.profile().outputs) shapes.push_back(output.shape);
-    const std::string patched = folder_.path() + "/patched.onnx";
-    emit::write_file(patched, patch_for_vespa(model_.path(), shapes));
-    baseline = load(patched);
-    is_patched_ = true;
+  // Vespa throws on the other things that it cannot load, but crashes on an output that is no tensor.
+  const auto is_tensor = [](const load::ValueInfo& output) { return output.element_type.has_value(); };
+  if (std::ranges::all_of(model.graph.outputs, is_tensor)) {
+    try {
+      return load(model.path);
+    } catch (const std::runtime_error&) {
+      // If the patch does not help, the second attempt reports why.
+    }
   }
-  check_agreement(*baseline);
-  return baseline;
+  std::vector<Shape> shapes;
+  for (const RankProfile::Output& output : program_.profile().outputs) shapes.push_back(output.shape);
+  const std::string patched = folder_.path() + "/patched.onnx";
+  emit::write_file(patched, patch_for_vespa(model.path, shapes));
+  remarks_ += " patched";
+  return load(patched);
 }
 
-void Contestant::check_agreement(RankProgram& baseline) {
-  std::vector<double> actual;
-  std::vector<double> expected;
+std::vector<double> Contestant::values_of(RankProgram& program, const std::string& function) const {
+  std::vector<double> values;
   for (std::size_t document = 0; document < documents_.size(); ++document) {
-    actual.append_range(ours_->evaluate(document).at(timed_function_).cells);
-    expected.append_range(baseline.evaluate(document).at(kBaseline).cells);
+    values.append_range(program.evaluate(document).at(function).cells);
   }
-  const verify::Tolerance tolerance = testing::tolerance_of(model_);
-  const double usual_size = verify::usual_size(expected);
-  for (std::size_t cell = 0; cell < expected.size(); ++cell) {
-    if (tolerance.allows(actual.at(cell), expected[cell], usual_size)) continue;
-    fail(ErrorKind::Mismatch, "document {}: {}, but onnx() gives {}",
-         cell * documents_.size() / expected.size(), actual[cell], expected[cell]);
+  return values;
+}
+
+std::vector<double> Contestant::onnx_runtime_values(const load::Model& model) const {
+  const verify::OnnxRuntime runtime(model, {output_.onnx});
+  std::vector<double> values;
+  for (const std::vector<Tensor>& document : documents_) {
+    NamedTensors inputs;
+    for (std::size_t i = 0; i < document.size(); ++i) inputs[program_.profile().inputs[i].onnx] = document[i];
+    values.append_range(runtime.run(inputs).front().to_doubles());
   }
+  return values;
+}
+
+std::unique_ptr<RankProgram> Contestant::make_baseline() {
+  const load::Model model = load::load_file(model_.path());
+  const verify::Precision precision = verify::precision_of(model.graph);
+  std::unique_ptr<RankProgram> baseline = load_baseline(model);
+  const std::vector<double> actual = values_of(*ours_, timed_function_);
+  std::string difference = first_difference(actual, values_of(*baseline, kBaseline), precision.floats);
+  if (!difference.empty() && precision.is_quantized) {
+    // On x86 without VNNI, ONNX Runtime's byte products overflow unless told not to, which Vespa does not do.
+    difference = first_difference(actual, onnx_runtime_values(model), precision.floats);
+    remarks_ += " onnx()-overflows";
+  }
+  if (!difference.empty()) fail(ErrorKind::Mismatch, "{}", difference);
+  return baseline;
 }
 
 }  // namespace onnx2expr::vespa

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "deployed.hpp"
+#include "load/model.hpp"
 #include "models/cases.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 
@@ -23,11 +24,14 @@ class Contestant {
   /// The same model through `onnx()`, on the same documents. Throws unless it gives our values on all of
   /// them.
   std::unique_ptr<RankProgram> make_baseline();
-  bool baseline_is_patched() const { return is_patched_; }
+  /// What is unusual about the baseline, each remark after a space.
+  const std::string& remarks() const { return remarks_; }
 
  private:
   ProfileConfig baseline_config(const std::string& file) const;
-  void check_agreement(RankProgram& baseline);
+  std::unique_ptr<RankProgram> load_baseline(const load::Model& model);
+  std::vector<double> values_of(RankProgram& program, const std::string& function) const;
+  std::vector<double> onnx_runtime_values(const load::Model& model) const;
 
   testing::ModelCase model_;
   ScratchFolder folder_;
@@ -37,7 +41,7 @@ class Contestant {
   std::string timed_function_;
   Documents documents_;
   std::unique_ptr<RankProgram> ours_;
-  bool is_patched_ = false;
+  std::string remarks_;
 };
 
 }  // namespace onnx2expr::vespa
