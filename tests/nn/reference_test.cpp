@@ -189,8 +189,9 @@ TEST_CASE("Attention with masks of bools") {
   check_against_onnx_runtime({"y = Attention(x, x, x, empty_row)", operands}, 23);
 }
 
-TEST_CASE("Long sequences stay within Vespa's depth of functions") {
-  const auto check_layer = [](const std::string& op, std::int64_t gates, std::int64_t steps) {
+TEST_CASE("Recurrent layers over long sequences") {
+  const auto check_layer = [](const std::string& op, std::int64_t gates) {
+    const std::int64_t steps = 200;
     const Case test{text("all, y = {} (x, w, w, b, lengths)", op),
                     {{"x", waves({steps, 1, 2})},
                      {"w", waves({1, 2 * gates, 2}, 1)},
@@ -198,10 +199,9 @@ TEST_CASE("Long sequences stay within Vespa's depth of functions") {
                      {"lengths", integers(ElementType::Int32, {1}, 0, steps - 2)}}};
     check_against_onnx_runtime(test);
   };
-  check_layer("RNN <hidden_size = 2>", 1, 100);
-  for (const std::int64_t steps : {64, 75})
-    check_layer("GRU <hidden_size = 2, linear_before_reset = 1>", 3, steps);
-  for (const std::int64_t steps : {64, 75}) check_layer("LSTM <hidden_size = 2>", 4, steps);
+  check_layer("RNN <hidden_size = 2>", 1);
+  check_layer("GRU <hidden_size = 2, linear_before_reset = 1>", 3);
+  check_layer("LSTM <hidden_size = 2>", 4);
 }
 
 TEST_CASE("A recurrent layer hands each activation its own parameters") {

@@ -7,10 +7,6 @@ namespace {
 
 enum Input : std::uint8_t { kX, kW, kR, kBias, kLengths, kInitialState, kPeepholes = 7 };
 
-/// Each value that a step reads twice becomes a function, and Vespa limits how deep functions may call one
-/// another. A longer sequence than this gets a product for each gate, which saves one such value a step.
-constexpr std::int64_t kMostFusedSteps = 64;
-
 Value times_transposed(const Value& x, const Value& weights) { return matmul(x, transpose(weights, {1, 0})); }
 
 /// One direction of a layer.
@@ -21,7 +17,6 @@ struct Cell {
   std::vector<Activation> activations;
   /// [gates * hidden, hidden]
   Value recurrence;
-  bool is_long;
   /// The part of the bias that cannot join the projected input; absent if all of it can.
   Value recurrent_bias;
 
@@ -40,10 +35,6 @@ struct Cell {
     return plus_optional(times_transposed(h, rows(recurrence)),
                          recurrent_bias ? rows(recurrent_bias) : Value());
   }
-  /// The same for one gate, from a product that the first `fused` gates share.
-  Value recall_gate(const Value& h, int which, int fused) const {
-    return is_long ? recall(h, which, 1) : gate(recall(h, 0, fused), which);
-  }
 };
 
 /// Each takes the projected input and the states, with the hidden state first, and gives the next states.
@@ -55,25 +46,26 @@ Values gru_step(const Cell& cell, const Value& input, const Values& states) {
   enum Gate : std::uint8_t { kUpdate, kReset, kCandidate };
   const Value& h = states[0];
   const bool resets_product = cell.op.flag("linear_before_reset");
-  const auto recalled = [&](Gate gate) { return cell.recall_gate(h, gate, resets_product ? 3 : 2); };
-  const Value update = cell.activate(0, cell.gate(input, kUpdate) + recalled(kUpdate));
-  const Value reset = cell.activate(0, cell.gate(input, kReset) + recalled(kReset));
-  const Value kept = resets_product ? reset * recalled(kCandidate) : cell.recall(reset * h, kCandidate, 1);
+  const Value product = cell.recall(h, 0, resets_product ? 3 : 2);
+  const Value update = cell.activate(0, cell.gate(input, kUpdate) + cell.gate(product, kUpdate));
+  const Value reset = cell.activate(0, cell.gate(input, kReset) + cell.gate(product, kReset));
+  const Value kept =
+      resets_product ? reset * cell.gate(product, kCandidate) : cell.recall(reset * h, kCandidate, 1);
   const Value candidate = cell.activate(1, cell.gate(input, kCandidate) + kept);
   return {(1 - update) * candidate + update * h};
 }
 
 Values lstm_step(const Cell& cell, const Value& input, const Values& states) {
   enum Gate : std::uint8_t { kIn, kOut, kForget, kCandidate };
-  const auto total = [&](Gate gate) { return cell.gate(input, gate) + cell.recall_gate(states[0], gate, 4); };
+  const Value totals = input + cell.recall(states[0], 0, 4);
   const auto open = [&](Gate gate, const Value& memory) {
-    if (!cell.op.has_input(kPeepholes)) return cell.activate(0, total(gate));
+    if (!cell.op.has_input(kPeepholes)) return cell.activate(0, cell.gate(totals, gate));
     const Value peephole = cell.gate(take(cell.op.input(kPeepholes), 0, cell.direction), gate);
-    return cell.activate(0, total(gate) + peephole * memory);
+    return cell.activate(0, cell.gate(totals, gate) + peephole * memory);
   };
   const Value in = open(kIn, states[1]);
   const Value forget = cell.op.flag("input_forget") ? 1 - in : open(kForget, states[1]);
-  const Value memory = forget * states[1] + in * cell.activate(1, total(kCandidate));
+  const Value memory = forget * states[1] + in * cell.activate(1, cell.gate(totals, kCandidate));
   // As in ONNX Runtime, `clip` bounds the gates' inputs and not the memory.
   return {open(kOut, memory) * cell.activations[2](memory), memory};
 }
@@ -182,12 +174,7 @@ Values lower_recurrent(const Context& op, const Layer& layer) {
   std::vector<Values> by_direction(1 + layer.state_count);
   for (int direction = 0; direction < std::ssize(is_backward); ++direction) {
     const Value recurrence = take(op.input(kR), 0, direction);
-    const Cell cell{op,
-                    direction,
-                    recurrence.size(1),
-                    activations_of(op, layer, direction),
-                    recurrence,
-                    x.size(0) > kMostFusedSteps};
+    const Cell cell{op, direction, recurrence.size(1), activations_of(op, layer, direction), recurrence};
     const Values results = unroll(layer, cell, x, is_backward[direction]);
     for (std::size_t i = 0; i < results.size(); ++i) by_direction[i].push_back(results[i]);
   }
