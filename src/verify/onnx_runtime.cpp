@@ -54,8 +54,9 @@ const Environment& environment() {
 }
 
 bool multiplies_bytes(const load::Node& node) {
-  constexpr std::array<std::string_view, 5> kOperators{
-      "MatMulInteger", "MatMulIntegerToFloat", "QLinearMatMul", "DynamicQuantizeMatMul", "QAttention"};
+  constexpr std::array<std::string_view, 7> kOperators{
+      "QGemm",         "QLinearConv",           "MatMulInteger", "MatMulIntegerToFloat",
+      "QLinearMatMul", "DynamicQuantizeMatMul", "QAttention"};
   return std::ranges::contains(kOperators, node.op_type);
 }
 
