@@ -1,5 +1,4 @@
 #include <catch2/catch_test_macros.hpp>
-#include <cstdlib>
 #include <set>
 
 #include "differential/random_graph.hpp"
@@ -8,11 +7,6 @@
 
 namespace onnx2expr::testing {
 namespace {
-
-std::uint64_t number_from_environment(const char* name, std::uint64_t fallback) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? fallback : std::stoull(value);
-}
 
 void check_program(const RandomGraph& graph, const std::string& model, bool optimize) {
   CAPTURE(optimize);
@@ -30,11 +24,8 @@ void check_program(const RandomGraph& graph, const std::string& model, bool opti
 
 }  // namespace
 
-// DIFFERENTIAL_SEED is the first seed, and DIFFERENTIAL_GRAPHS the number of graphs.
 TEST_CASE("Random graphs give ONNX Runtime's values") {
-  const std::uint64_t first = number_from_environment("DIFFERENTIAL_SEED", 0);
-  const std::uint64_t count = number_from_environment("DIFFERENTIAL_GRAPHS", 3 * all_recipes().size());
-  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+  for (const std::uint64_t seed : seeds_to_run(3)) {
     CAPTURE(seed);
     const RandomGraph graph = random_graph(seed);
     if (graph.nodes.empty()) continue;
@@ -48,7 +39,7 @@ TEST_CASE("Random graphs give ONNX Runtime's values") {
 TEST_CASE("Random graphs hold every operator that ONNX Runtime can run") {
   std::string nodes;
   for (std::uint64_t seed = 0; seed < all_recipes().size(); ++seed) {
-    const RandomGraph graph = random_graph(seed);
+    const RandomGraph graph = random_graph(seed, 1);
     CAPTURE(all_recipes()[seed].op);
     CHECK(!graph.nodes.empty());
     if (!graph.nodes.empty()) nodes += graph.nodes.front();

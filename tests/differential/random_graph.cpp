@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
+#include <numeric>
 #include <set>
 #include <sstream>
 
@@ -13,6 +15,11 @@ namespace {
 
 constexpr int kNewestOpset = 24;
 constexpr std::int64_t kMostCells = 2000;
+
+std::uint64_t number_from_environment(const char* name, std::uint64_t fallback) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? fallback : std::stoull(value);
+}
 
 /// So short that float arithmetic cannot have rounded it.
 bool is_short(double cell) {
@@ -70,13 +77,14 @@ class Grower {
  public:
   explicit Grower(std::uint64_t seed) : random_(seed) {}
 
-  RandomGraph grow(const Recipe& featured) {
+  RandomGraph grow(const Recipe& featured, int most_nodes) {
     for (int attempt = 0; attempt < 60 && graph_.nodes.empty(); ++attempt) {
       graph_.opset = static_cast<int>(random_.between(featured.since, kNewestOpset));
       try_node(featured);
     }
     if (graph_.nodes.empty()) return {};
-    for (std::int64_t more = random_.between(0, 10); more > 0; --more) try_node(next_recipe(featured));
+    for (std::int64_t more = random_.between(0, most_nodes - 1); more > 0; --more)
+      try_node(next_recipe(featured));
 
     // Most inner values stay hidden, so that the optimizer is free to rewrite them.
     for (const Wire& wire : wires_) {
@@ -179,8 +187,15 @@ std::string RandomGraph::description() const {
   return result;
 }
 
-RandomGraph random_graph(std::uint64_t seed) {
-  return Grower(seed).grow(all_recipes()[seed % all_recipes().size()]);
+RandomGraph random_graph(std::uint64_t seed, int most_nodes) {
+  return Grower(seed).grow(all_recipes()[seed % all_recipes().size()], most_nodes);
+}
+
+std::vector<std::uint64_t> seeds_to_run(std::uint64_t rounds) {
+  std::vector<std::uint64_t> seeds(
+      number_from_environment("DIFFERENTIAL_GRAPHS", rounds * all_recipes().size()));
+  std::iota(seeds.begin(), seeds.end(), number_from_environment("DIFFERENTIAL_SEED", 0));
+  return seeds;
 }
 
 }  // namespace onnx2expr::testing

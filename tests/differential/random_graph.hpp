@@ -29,6 +29,8 @@ const std::vector<Recipe>& all_recipes();
 
 /// Seeds take the recipes in turn for their first node. The graph is empty if ONNX Runtime accepts no such
 /// node.
-RandomGraph random_graph(std::uint64_t seed);
+RandomGraph random_graph(std::uint64_t seed, int most_nodes = 11);
+/// So many for each recipe, unless DIFFERENTIAL_GRAPHS gives their number. DIFFERENTIAL_SEED is the first.
+std::vector<std::uint64_t> seeds_to_run(std::uint64_t rounds);
 
 }  // namespace onnx2expr::testing
