@@ -28,7 +28,8 @@ Range range_of_cells(const Tensor& tensor) {
   const bool needs_range = is_integer(tensor.element_type()) && byte_size(tensor.element_type()) >= 4;
   if (!needs_range && tensor.size() > kMaxScannedFloats) return {};
   Range range = range_of_number(tensor.at(0));
-  for (std::int64_t offset = 1; offset < tensor.size(); ++offset) range = range.hull(range_of_number(tensor.at(offset)));
+  for (std::int64_t offset = 1; offset < tensor.size(); ++offset)
+    range = range.hull(range_of_number(tensor.at(offset)));
   return range;
 }
 
@@ -50,17 +51,20 @@ bool has_no_cells(const Shape& shape) {
 
 }  // namespace
 
-std::shared_ptr<Value::State> Builder::make(ElementType type, Shape shape, Expr expression, const Range& range) {
+std::shared_ptr<Value::State> Builder::make(ElementType type, Shape shape, Expr expression,
+                                            const Range& range) {
   if (++value_count_ > limits::kOperations) {
     fail(ErrorKind::Limit, "the model unrolls to more than the limit of {} operations", limits::kOperations);
   }
-  auto state = std::make_shared<Value::State>(this, type, std::move(shape), expression, narrowed(range, type));
+  auto state =
+      std::make_shared<Value::State>(this, type, std::move(shape), expression, narrowed(range, type));
   if (!expression) return state;
   if (std::optional<double> number = uniform_number(expression)) {
     if (is_floating(type) && type != ElementType::Double) number = static_cast<float>(*number);
     if (is_integer(type) && *number == 0) number = 0;  // An integer has no negative zero.
     state->range = range_of_number(*number);
-    state->expression = expr::fill(pool_, expr::Type::positional(cell_type(type, state->range), state->shape), *number);
+    state->expression =
+        expr::fill(pool_, expr::Type::positional(cell_type(type, state->range), state->shape), *number);
   } else {
     state->expression = expr::cell_cast(expression, cell_type(type, state->range));
   }
@@ -73,8 +77,9 @@ Value Builder::constant(const Tensor& tensor) {
   if (type == ElementType::String) return strings(tensor);
   const bool is_fill = is_uniform(tensor);
   const Range range = is_fill ? Range{} : narrowed(range_of_cells(tensor), type);
-  const Expr expression = is_fill ? pool_.number(tensor.at(0))
-                                  : pool_.constant(expr::Type::positional(cell_type(type, range), tensor.shape()), tensor);
+  const Expr expression =
+      is_fill ? pool_.number(tensor.at(0))
+              : pool_.constant(expr::Type::positional(cell_type(type, range), tensor.shape()), tensor);
   const auto state = make(type, tensor.shape(), expression, range);
   state->cells = tensor;
   return Value(state);
@@ -110,8 +115,9 @@ Value Builder::full(ElementType type, Shape shape, double number) {
 }
 
 Value Builder::iota(std::int64_t count) {
-  return generate(ElementType::Int64, {count}, [](const Indices& index) { return index[0]; },
-                  Range::between(0, static_cast<double>(count - 1)));
+  return generate(
+      ElementType::Int64, {count}, [](const Indices& index) { return index[0]; },
+      Range::between(0, static_cast<double>(count - 1)));
 }
 
 Value Builder::generate(ElementType type, Shape shape, const std::function<Expr(const Indices&)>& cell,
@@ -157,11 +163,12 @@ void Builder::doubt_requirements(std::size_t first) {
 }
 
 Expr at(const Value& value, const Indices& address) {
-  check(std::ssize(address) == value.rank(), "expected a tensor of rank {}, but found shape {}", address.size(),
-        to_string(value.shape()));
+  check(std::ssize(address) == value.rank(), "expected a tensor of rank {}, but found shape {}",
+        address.size(), to_string(value.shape()));
   if (value.empty()) invalid("cannot read a cell of a tensor of shape {}", to_string(value.shape()));
   expr::Address named;
-  for (int axis = 0; axis < value.rank(); ++axis) named.emplace_back(expr::axis_name(axis, value.rank()), address[axis]);
+  for (int axis = 0; axis < value.rank(); ++axis)
+    named.emplace_back(expr::axis_name(axis, value.rank()), address[axis]);
   return expr::peek(value.expr(), std::move(named));
 }
 

@@ -22,22 +22,25 @@ constexpr NarrowFloat kBFloat16{8, 0x1p-126, 0x1.ffp127};
 Expr round_to(const NarrowFloat& format, Expr x) {
   const Expr large = x * std::ldexp(1.0, 53 - format.precision);
   const double subnormal_large = std::ldexp(1.5 * format.smallest_normal, 53 - format.precision);
-  const Expr finite = choose(less(abs(x), format.smallest_normal), (x + subnormal_large) - subnormal_large, (large + x) - large);
+  const Expr finite = choose(less(abs(x), format.smallest_normal), (x + subnormal_large) - subnormal_large,
+                             (large + x) - large);
   return choose(less(abs(x), format.overflow), finite, x * kInfinity);
 }
 
 Value to_floating(const Value& x, ElementType type) {
   if (type == ElementType::Double) return retype(settled(x), type);
   Value single = retype(x, ElementType::Float);
-  if (cell_type(x.type(), x.range()) == expr::CellType::Double || type != ElementType::Float) single = settled(single);
+  if (cell_type(x.type(), x.range()) == expr::CellType::Double || type != ElementType::Float)
+    single = settled(single);
   if (type == ElementType::Float) return single;
   const NarrowFloat& format = type == ElementType::Float16 ? kFloat16 : kBFloat16;
-  if (!is_floating(x.type()) && x.range().magnitude() <= std::ldexp(1.0, format.precision)) return retype(x, type);
+  if (!is_floating(x.type()) && x.range().magnitude() <= std::ldexp(1.0, format.precision))
+    return retype(x, type);
   return map(single, type, [&](Expr a) { return round_to(format, a); });
 }
 
-/// ONNX leaves NaN and overflow undefined. ONNX Runtime on x86 converts to 32 bits (64 for the wider types), gives
-/// the lowest integer for what does not fit, and then wraps around.
+/// ONNX leaves NaN and overflow undefined. ONNX Runtime on x86 converts to 32 bits (64 for the wider types),
+/// gives the lowest integer for what does not fit, and then wraps around.
 Value floating_to_integer(const Value& x, ElementType type) {
   const bool is_wide = byte_size(type) == 8 || type == ElementType::UInt32;
   const Range machine = Range::of(is_wide ? ElementType::Int64 : ElementType::Int32);
@@ -60,8 +63,9 @@ Value wrap_exact_constant(const Value& x, ElementType type) {
   std::uint64_t* target = result.mutable_cells<std::uint64_t>().data();
   for (const std::uint64_t bits : x.constant().cells<std::uint64_t>()) {
     const std::uint64_t raised = bits << unused_bits;
-    *target++ = Range::of(type).low < 0 ? static_cast<std::uint64_t>(static_cast<std::int64_t>(raised) >> unused_bits)
-                                        : raised >> unused_bits;
+    *target++ = Range::of(type).low < 0
+                    ? static_cast<std::uint64_t>(static_cast<std::int64_t>(raised) >> unused_bits)
+                    : raised >> unused_bits;
   }
   return x.builder().constant(result.cast(type));
 }
@@ -99,7 +103,8 @@ Value wrap_around(const Value& x, ElementType type) {
 Value cast(const Value& x, ElementType type) {
   if (x.type() == type) return x;
   if (x.type() == ElementType::String || type == ElementType::String) {
-    unsupported("an expression cannot convert between text and numbers. Convert the value before it reaches Vespa");
+    unsupported(
+        "an expression cannot convert between text and numbers. Convert the value before it reaches Vespa");
   }
   if (type == ElementType::Bool) {
     return !is_floating(x.type()) && x.range().is_inside(Range::of(type)) ? retype(x, type) : not_equal(x, 0);
@@ -126,7 +131,8 @@ Value hashed(const Value& strings) {
     const Expr hash = hashes.at(static_cast<std::size_t>(*position));
     return builder.generate(ElementType::String, strings.shape(), [&](const Indices&) { return hash; });
   }
-  const Value positions = retype(strings, ElementType::Int64).within(0, static_cast<double>(hashes.size() - 1));
+  const Value positions =
+      retype(strings, ElementType::Int64).within(0, static_cast<double>(hashes.size() - 1));
   return gather(builder.from_cells(ElementType::String, {std::ssize(hashes)}, hashes), positions);
 }
 

@@ -1,6 +1,7 @@
 #include "graph/context.hpp"
 
 #include "graph/scope.hpp"
+#include "tensor/limits.hpp"
 
 namespace onnx2expr::graph {
 
@@ -32,7 +33,14 @@ Values Context::inputs(int first) const {
   return values;
 }
 
-Integers Context::input_integers(int position) const { return input(position).constant().to_int64s(); }
+Integers Context::input_integers(int position) const {
+  const Value list = input(position);
+  if (list.size() > limits::kLiteralCells) {
+    fail(ErrorKind::Limit, "input '{}' is past the limit of {} numbers", node_.inputs[position],
+         limits::kLiteralCells);
+  }
+  return list.constant().to_int64s();
+}
 
 std::int64_t Context::input_integer(int position) const {
   input_number(position);

@@ -18,11 +18,13 @@ constexpr std::int64_t kLastBroadcastLabel = -1;
 Sizes label_sizes(const std::vector<Factor>& factors) {
   Sizes sizes;
   for (const auto& [value, labels] : factors) {
-    check(std::ssize(labels) == value.rank(), "expected an operand of rank {}, but found shape {}", labels.size(), to_string(value.shape()));
+    check(std::ssize(labels) == value.rank(), "expected an operand of rank {}, but found shape {}",
+          labels.size(), to_string(value.shape()));
     for (int axis = 0; axis < value.rank(); ++axis) {
       std::int64_t& size = sizes.try_emplace(labels[axis], 1).first->second;
       if (size == 1) size = value.size(axis);
-      check(value.size(axis) == 1 || value.size(axis) == size, "axis {} of the operand {} must have size {}", axis, to_string(value.shape()), size);
+      check(value.size(axis) == 1 || value.size(axis) == size, "axis {} of the operand {} must have size {}",
+            axis, to_string(value.shape()), size);
     }
   }
   return sizes;
@@ -39,7 +41,8 @@ Factor without_repeats(const Factor& factor) {
       labels.push_back(factor.labels[axis]);
       shape.push_back(factor.value.size(axis));
     }
-    check(shape[sources.back()] == factor.value.size(axis), "the shape {} has no diagonal", to_string(factor.value.shape()));
+    check(shape[sources.back()] == factor.value.size(axis), "the shape {} has no diagonal",
+          to_string(factor.value.shape()));
   }
   if (labels.size() == factor.labels.size()) return factor;
   const auto source = [&](const Indices& index) {
@@ -73,7 +76,8 @@ class Naming {
         dropped.push_back(expr::axis_name(axis, factor.value.rank()));
       }
     }
-    return expr::cell_cast(expr::rename_all(expr::reduce(factor.value.expr(), Aggregator::Sum, dropped), kept), cell);
+    return expr::cell_cast(
+        expr::rename_all(expr::reduce(factor.value.expr(), Aggregator::Sum, dropped), kept), cell);
   }
 
  private:
@@ -106,7 +110,8 @@ Integers parse_labels(std::string_view term, std::int64_t broadcast_rank) {
       term.remove_prefix(3);
       continue;
     }
-    check(std::isalpha(static_cast<unsigned char>(term[0])) != 0, "expected a letter in the equation, but found '{}'", term);
+    check(std::isalpha(static_cast<unsigned char>(term[0])) != 0,
+          "expected a letter in the equation, but found '{}'", term);
     labels.push_back(term[0]);
     term.remove_prefix(1);
   }
@@ -121,13 +126,15 @@ Value contract(const std::vector<Factor>& factors, const Integers& output) {
   const Sizes sizes = label_sizes(factors);
   Shape shape;
   for (const std::int64_t label : output) {
-    check(sizes.contains(label) && std::ranges::count(output, label) == 1, "each axis of the result must be a distinct axis of an operand");
+    check(sizes.contains(label) && std::ranges::count(output, label) == 1,
+          "each axis of the result must be a distinct axis of an operand");
     shape.push_back(sizes.at(label));
   }
   Value widest = factors[0].value;
   for (const Factor& factor : factors) widest = unify(widest, factor.value).first;
   const ElementType type = arithmetic_type(widest.type());
-  if (std::ranges::any_of(sizes, [](const auto& entry) { return entry.second == 0; })) return builder.full(type, shape, 0);
+  if (std::ranges::any_of(sizes, [](const auto& entry) { return entry.second == 0; }))
+    return builder.full(type, shape, 0);
 
   Range exact;
   double largest_factor = 0;
@@ -138,7 +145,8 @@ Value contract(const std::vector<Factor>& factors, const Integers& output) {
       largest_factor = std::max(largest_factor, factor.value.range().magnitude());
     }
     for (const auto& [label, size] : sizes) {
-      if (!std::ranges::contains(output, label)) exact = product_range(exact, Range::between(1, static_cast<double>(size)));
+      if (!std::ranges::contains(output, label))
+        exact = product_range(exact, Range::between(1, static_cast<double>(size)));
     }
     if (exact.magnitude() > kExactInDouble && factors.size() > 1) note_lost_bits(builder);
   }
@@ -147,7 +155,8 @@ Value contract(const std::vector<Factor>& factors, const Integers& output) {
   std::vector<Expr> terms;
   terms.reserve(factors.size());
   for (const Factor& factor : factors) terms.push_back(naming.named(without_repeats(factor), cell));
-  return (is_floating(type) ? expanded : integer_result)(builder, type, shape, sum_of_products(terms, naming.summed()), exact);
+  return (is_floating(type) ? expanded : integer_result)(builder, type, shape,
+                                                         sum_of_products(terms, naming.summed()), exact);
 }
 
 Value einsum(std::string_view equation, const Values& operands) {
@@ -155,7 +164,8 @@ Value einsum(std::string_view equation, const Values& operands) {
   std::erase(compact, ' ');
   const std::size_t arrow = compact.find("->");
   std::string_view terms = std::string_view(compact).substr(0, arrow);
-  check(std::ranges::count(terms, ',') + 1 == std::ssize(operands), "the equation '{}' does not have {} operands", equation, operands.size());
+  check(std::ranges::count(terms, ',') + 1 == std::ssize(operands),
+        "the equation '{}' does not have {} operands", equation, operands.size());
   std::vector<Factor> factors;
   std::map<std::int64_t, int> uses;
   std::int64_t broadcast_rank = 0;
@@ -167,7 +177,8 @@ Value einsum(std::string_view equation, const Values& operands) {
     broadcast_rank = std::max(broadcast_rank, unnamed);
     for (const std::int64_t label : factors.back().labels) ++uses[label];
   }
-  if (arrow != std::string::npos) return contract(factors, parse_labels(std::string_view(compact).substr(arrow + 2), broadcast_rank));
+  if (arrow != std::string::npos)
+    return contract(factors, parse_labels(std::string_view(compact).substr(arrow + 2), broadcast_rank));
   Integers output;
   for (const auto& [label, count] : uses) {
     if (label <= kLastBroadcastLabel || count == 1) output.push_back(label);
@@ -177,7 +188,8 @@ Value einsum(std::string_view equation, const Values& operands) {
 
 Value matmul(const Value& left, const Value& right) {
   if (left.rank() == 0 || right.rank() == 0 || left.size(-1) != right.size(right.rank() == 1 ? 0 : -2)) {
-    invalid("cannot multiply matrices of the shapes {} and {}", to_string(left.shape()), to_string(right.shape()));
+    invalid("cannot multiply matrices of the shapes {} and {}", to_string(left.shape()),
+            to_string(right.shape()));
   }
   if (left.rank() == 1) return einsum(right.rank() == 1 ? "k,k->" : "k,...kj->...j", {left, right});
   return einsum(right.rank() == 1 ? "...ik,k->...i" : "...ik,...kj->...ij", {left, right});

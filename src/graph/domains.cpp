@@ -65,7 +65,8 @@ class Analysis {
       case Kind::Literal:
         for (const Expr operand : node.operands()) pass(own, operand, true);
         break;
-      case Kind::Generate: pass(own, node[0], true); break;
+      // Generates of other sizes may share this body, and read other cells with it.
+      case Kind::Generate: pass(own, node[0], node[0].is_closed()); break;
       case Kind::Peek:
         pass(own, node[0], node[0].type().cell_count() == 1);
         for (const Expr index : node.operands().subspan(1)) use(index, kInfinity);

@@ -46,7 +46,8 @@ Value compare(BinaryOp op, const Operand& left, const Operand& right) {
   const Shape shape = broadcast_shape(a.shape(), b.shape());
   if (cell_count(shape) == 0) return builder.full(ElementType::Bool, shape, 0);
   if (!is_floating(a.type())) {
-    if (const auto answer = decided(op, a.range(), b.range())) return builder.full(ElementType::Bool, shape, *answer);
+    if (const auto answer = decided(op, a.range(), b.range()))
+      return builder.full(ElementType::Bool, shape, *answer);
   }
   note_if_inexact(a);
   note_if_inexact(b);
@@ -74,11 +75,17 @@ Expr select_aligned(Expr condition, Expr then_value, Expr else_value) {
 }  // namespace
 
 Value equal(const Operand& left, const Operand& right) { return compare(BinaryOp::Equal, left, right); }
-Value not_equal(const Operand& left, const Operand& right) { return compare(BinaryOp::NotEqual, left, right); }
+Value not_equal(const Operand& left, const Operand& right) {
+  return compare(BinaryOp::NotEqual, left, right);
+}
 Value operator<(const Operand& left, const Operand& right) { return compare(BinaryOp::Less, left, right); }
-Value operator<=(const Operand& left, const Operand& right) { return compare(BinaryOp::LessEqual, left, right); }
+Value operator<=(const Operand& left, const Operand& right) {
+  return compare(BinaryOp::LessEqual, left, right);
+}
 Value operator>(const Operand& left, const Operand& right) { return compare(BinaryOp::Greater, left, right); }
-Value operator>=(const Operand& left, const Operand& right) { return compare(BinaryOp::GreaterEqual, left, right); }
+Value operator>=(const Operand& left, const Operand& right) {
+  return compare(BinaryOp::GreaterEqual, left, right);
+}
 
 // On 0 and 1 these are a product and a maximum, and Vespa vectorizes the product.
 Value logical_and(const Value& left, const Value& right) {
@@ -91,22 +98,26 @@ Value logical_or(const Value& left, const Value& right) {
 Value select(const Value& condition, const Operand& then_value, const Operand& else_value) {
   Builder& builder = condition.builder();
   const bool has_value = then_value.value || else_value.value;
-  const auto [a, b] = unify(has_value ? then_value : builder.scalar(ElementType::Float, then_value.number), else_value);
+  const auto [a, b] =
+      unify(has_value ? then_value : builder.scalar(ElementType::Float, then_value.number), else_value);
   const Shape shape = broadcast_shape(condition.shape(), broadcast_shape(a.shape(), b.shape()));
   if (cell_count(shape) == 0) return builder.full(a.type(), shape, 0);
-  if (const std::optional<double> always = condition.uniform()) return broadcast_to(*always != 0 ? a : b, shape);
+  if (const std::optional<double> always = condition.uniform())
+    return broadcast_to(*always != 0 ? a : b, shape);
   const Range range = a.range().hull(b.range());
   const CellType cell = cell_type(a.type(), range);
-  const Expr result = select_aligned(aligned(cast(condition, ElementType::Bool), shape, cell), aligned(a, shape, cell),
-                                     aligned(b, shape, cell));
+  const Expr result = select_aligned(aligned(cast(condition, ElementType::Bool), shape, cell),
+                                     aligned(a, shape, cell), aligned(b, shape, cell));
   return expanded(builder, a.type(), shape, result, range);
 }
 
 Value map(const Value& x, ElementType type, const UnaryBody& body, const Range& range) {
-  return join(x, x.builder().scalar(ElementType::Bool, 0), type, [&](Expr a, Expr) { return body(a); }, range);
+  return join(
+      x, x.builder().scalar(ElementType::Bool, 0), type, [&](Expr a, Expr) { return body(a); }, range);
 }
 
-Value join(const Value& left, const Value& right, ElementType type, const BinaryBody& body, const Range& range) {
+Value join(const Value& left, const Value& right, ElementType type, const BinaryBody& body,
+           const Range& range) {
   Builder& builder = left.builder();
   const Shape shape = broadcast_shape(left.shape(), right.shape());
   if (cell_count(shape) == 0) return builder.full(type, shape, 0);
@@ -114,7 +125,8 @@ Value join(const Value& left, const Value& right, ElementType type, const Binary
   Expr second = aligned(right, shape, cells_to_hold(right, type, range));
   // Beside float cells, Vespa would round a scalar that needs a double.
   const auto is_wide_scalar = [](const Value& value, Expr side) {
-    return side.is_scalar() && !side.is(expr::Kind::Number) && cell_type(value.type(), value.range()) == CellType::Double;
+    return side.is_scalar() && !side.is(expr::Kind::Number) &&
+           cell_type(value.type(), value.range()) == CellType::Double;
   };
   if (is_wide_scalar(left, first)) second = expr::cell_cast(second, CellType::Double);
   if (is_wide_scalar(right, second)) first = expr::cell_cast(first, CellType::Double);

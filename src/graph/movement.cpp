@@ -195,7 +195,9 @@ Value tile(const Value& x, const Integers& repeats) {
   if (shape == x.shape()) return x;
   return remap_every_cell(x, shape, [&](Indices index) {
     for (int axis = 0; axis < x.rank(); ++axis) {
-      if (repeats[axis] > 1) index[axis] = index[axis] % static_cast<double>(x.size(axis));
+      if (repeats[axis] == 1) continue;
+      index[axis] =
+          x.size(axis) == 1 ? index[axis].pool().number(0) : index[axis] % static_cast<double>(x.size(axis));
     }
     return index;
   });

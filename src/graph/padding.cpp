@@ -51,7 +51,7 @@ Value pad(const Value& x, const Integers& before, const Integers& after, const O
 }
 
 Value pad(const Value& x, const Integers& before, const Integers& after, Border border) {
-  const Value core = cut_negative_pads(x, before, after);
+  Value core = cut_negative_pads(x, before, after);
   Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) shape.push_back(x.size(axis) + before[axis] + after[axis]);
   if (shape == core.shape()) return core;

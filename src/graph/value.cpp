@@ -113,6 +113,8 @@ int normalize_axis(std::int64_t axis, int rank) {
 }
 
 Integers normalize_axes(const Integers& axes, int rank) {
+  check(std::ssize(axes) <= limits::kRank, "expected at most {} axes, but found {}", limits::kRank,
+        axes.size());
   Integers positions;
   for (const std::int64_t axis : axes) {
     const int position = normalize_axis(axis, rank);

@@ -150,7 +150,7 @@ Value float_from_bits(const Value& integer, ElementType type) {
 }
 
 Value bit_cast(Context& op) {
-  const Value x = op.input(0);
+  Value x = op.input(0);
   const ElementType type = load::element_type_numbered(op.integer("to"));
   check(byte_size(type) == byte_size(x.type()) && type != ElementType::String,
         "cannot read the bits of {} as {}", to_string(x.type()), to_string(type));

@@ -119,6 +119,15 @@ TEST_CASE("narrow cells for integers need the model's own proof") {
              ContainsSubstring("above 256"));
 }
 
+TEST_CASE("a proof for some cells does not cover the others") {
+  CHECK_THAT(
+      refused(
+          R"(g (int64[4] x) => (y, z) <float[2] table = {1, 2}, int64[1] zero = {0}, int64[1] two = {2}, int64[1] three = {3}> {
+      i = Slice(x, zero, two) y = Gather(table, i) z = Slice(x, zero, three) })",
+          bound_to("tensor<float>(k[4])")),
+      ContainsSubstring("change integers"));
+}
+
 TEST_CASE("valid values are worked back from gathers and masks") {
   const auto valid = [](std::string_view nodes) {
     const expr::Interval interval =

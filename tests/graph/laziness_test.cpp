@@ -120,6 +120,9 @@ TEST_CASE("each node's output is a function that knows its node") {
 }
 
 TEST_CASE("a model past a limit is refused") {
+  CHECK_THAT(refused(R"(g (float[2] x) => (y) <int64[1] n = {1000000000}> {
+      s = ConstantOfShape<value = int64[1] {1}>(n) y = Reshape(x, s) })"),
+             ContainsSubstring("limit"));
   CHECK_THAT(refused("g (float[2,5] x) => (y) <int64[2] r = {100000, 10000}> { [big] y = Tile(x, r) }"),
              ContainsSubstring("'big'") && ContainsSubstring("limit"));
   CHECK_THAT(refused("g (float[2] x) => (y) <int64[1] r = {9223372036854775807}> { y = Tile(x, r) }"),
