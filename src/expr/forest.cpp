@@ -4,6 +4,7 @@
 #include <cmath>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "expr/build.hpp"
 #include "expr/rounding.hpp"
@@ -13,25 +14,27 @@ namespace {
 
 /// The two operands that decide whether the node is a tree or a forest; none if it can be neither.
 std::span<const Expr> parts_of(Expr node) {
-  if (!node.is_scalar()) return {};
-  if (node.is(BinaryOp::Add)) return node.operands();
-  if (node.is(Kind::If) && as_split(node[0])) return node.operands().subspan(1);
-  return {};
+  const bool may_be = (node.is(Kind::If) || node.is(BinaryOp::Add)) && node.is_scalar();
+  return may_be ? node.operands().last(2) : std::span<const Expr>();
+}
+
+/// The node's entry in a table by id. Pages are made on demand, so that a few nodes of a large pool cost
+/// little.
+template <class Entry>
+Entry& entry_of(Expr node, std::vector<std::unique_ptr<std::array<Entry, kIdsInPage>>>& pages) {
+  const std::size_t page = node.id() / kIdsInPage;
+  if (page >= pages.size()) pages.resize(page + 1);
+  if (!pages[page]) pages[page] = std::make_unique<std::array<Entry, kIdsInPage>>();
+  return (*pages[page])[node.id() % kIdsInPage];
 }
 
 /// True the first time for each node.
 class FirstVisit {
  public:
-  explicit FirstVisit(const Pool& pool) : seen_(pool.size()) {}
-
-  bool operator()(Expr node) {
-    if (seen_[node.id()]) return false;
-    seen_[node.id()] = true;
-    return true;
-  }
+  bool operator()(Expr node) { return !std::exchange(entry_of(node, seen_), true); }
 
  private:
-  std::vector<bool> seen_;
+  std::vector<std::unique_ptr<std::array<bool, kIdsInPage>>> seen_;
 };
 
 }  // namespace
@@ -60,37 +63,27 @@ bool ForestRecognizer::is_tree(Expr node) { return answer(node).role == Role::Tr
 bool ForestRecognizer::is_forest(Expr node) { return answer(node).role == Role::Forest; }
 std::int64_t ForestRecognizer::leaf_count(Expr node) { return answer(node).leaves; }
 
-ForestRecognizer::Answer& ForestRecognizer::slot(Expr node) {
-  constexpr std::size_t kPageSize = 1024;
-  const std::size_t page = node.id() / kPageSize;
-  if (page >= pages_.size()) pages_.resize(page + 1);
-  if (pages_[page].empty()) pages_[page].resize(kPageSize);
-  return pages_[page][node.id() % kPageSize];
-}
-
 ForestRecognizer::Answer ForestRecognizer::answer(Expr node) {
-  const auto is_known = [&](Expr part) { return slot(part).role != Role::Unknown; };
-  if (is_known(node)) return slot(node);
+  const auto known = [&](Expr part) -> Answer& { return entry_of(part, answers_); };
+  if (known(node).role != Role::Unknown) return known(node);
 
   std::vector<Expr> pending{node};
   while (!pending.empty()) {
     const Expr next = pending.back();
     const std::span<const Expr> parts = parts_of(next);
-    if (const auto unknown = std::ranges::find_if_not(parts, is_known); unknown != parts.end()) {
-      pending.push_back(*unknown);
-      continue;
+    for (const Expr part : parts) {
+      if (known(part).role == Role::Unknown) pending.push_back(part);
     }
-    Answer& result = slot(next);
-    if (!parts.empty()) {
-      result = combine(next, slot(parts[0]), slot(parts[1]));
-    } else if (next.is(Kind::Number)) {
-      result = {.leaves = 1, .role = Role::Leaf};
-    } else {
-      result = {.role = Role::Other};
-    }
+    if (pending.back() != next) continue;
     pending.pop_back();
+    if (!parts.empty()) {
+      known(next) = combine(next, known(parts[0]), known(parts[1]));
+    } else {
+      known(next) =
+          next.is(Kind::Number) ? Answer{.leaves = 1, .role = Role::Leaf} : Answer{.role = Role::Other};
+    }
   }
-  return slot(node);
+  return known(node);
 }
 
 ForestRecognizer::Answer ForestRecognizer::combine(Expr node, Answer left, Answer right) {
@@ -101,7 +94,7 @@ ForestRecognizer::Answer ForestRecognizer::combine(Expr node, Answer left, Answe
   if (leaves > kMaxForestLeaves) return {.role = Role::Other};
   if (node.is(Kind::If)) {
     const auto depth = static_cast<std::uint16_t>(std::max(left.depth, right.depth) + 1);
-    if (both_are(Role::Leaf, Role::Tree) && depth <= kMaxTreeDepth) {
+    if (both_are(Role::Leaf, Role::Tree) && depth <= kMaxTreeDepth && as_split(node[0])) {
       return {.leaves = leaves, .depth = depth, .role = Role::Tree};
     }
   } else if (both_are(Role::Tree, Role::Forest)) {
@@ -145,7 +138,7 @@ std::vector<Forest> find_forests(std::span<const Expr> roots) {
   if (pending.empty()) return forests;
 
   ForestRecognizer recognizer;
-  FirstVisit first_visit(pending.front().pool());
+  FirstVisit first_visit;
   while (!pending.empty()) {
     const Expr next = pending.back();
     pending.pop_back();
@@ -203,8 +196,7 @@ Expr sum_of_trees(Pool& pool, std::span<const Expr> terms) {
 
 std::vector<Expr> branch_nodes(std::span<const Expr> trees) {
   std::vector<Expr> nodes;
-  if (trees.empty()) return nodes;
-  FirstVisit first_visit(trees.front().pool());
+  FirstVisit first_visit;
   std::vector<Expr> path;
   const auto enter = [&](Expr node) {
     const bool is_new = node.is(Kind::If) && first_visit(node);

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -45,6 +47,8 @@ struct Forest {
   bool suits_fast_forest() const { return leaf_count <= 400 * std::ssize(trees); }
 };
 
+inline constexpr std::size_t kIdsInPage = 4096;
+
 /// Tells trees and forests from other nodes, and remembers each answer. For the nodes of one pool.
 class ForestRecognizer {
  public:
@@ -63,12 +67,10 @@ class ForestRecognizer {
     Role role = Role::Unknown;
   };
 
-  Answer& slot(Expr node);
   Answer answer(Expr node);
   static Answer combine(Expr node, Answer left, Answer right);
 
-  /// By id, in pages, so that a few questions about a large pool cost little.
-  std::vector<std::vector<Answer>> pages_;
+  std::vector<std::unique_ptr<std::array<Answer, kIdsInPage>>> answers_;
 };
 
 /// The largest forests under the roots, with those inside their features, in topological order.

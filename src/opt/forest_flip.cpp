@@ -9,12 +9,14 @@
 namespace onnx2expr::opt {
 
 Odds::Odds(const Trees& trees) {
-  // A tree that repeats a condition has chosen it only once.
-  std::unordered_map<Expr, Expr> last_tree;
   for (const Expr tree : trees) {
-    for (const Expr node : expr::branch_nodes({&tree, 1})) {
-      if (std::exchange(last_tree[node[0]], tree) == tree) continue;
-      const expr::Split split = *expr::as_split(node[0]);
+    // A tree that repeats a condition has chosen it only once.
+    std::vector<Expr> conditions = expr::branch_nodes({&tree, 1});
+    for (Expr& node : conditions) node = node[0];
+    std::ranges::sort(conditions, {}, &Expr::id);
+    conditions.erase(std::ranges::unique(conditions).begin(), conditions.end());
+    for (const Expr condition : conditions) {
+      const expr::Split split = *expr::as_split(condition);
       thresholds_[split.feature].push_back(split.threshold);
     }
   }
@@ -28,21 +30,27 @@ double Odds::of_reaching(const expr::Split& split) const {
   return (higher + static_cast<double>(equal.size()) / 2) / static_cast<double>(thresholds.size());
 }
 
+bool Odds::is_below_median(const expr::Split& split) const {
+  const std::vector<double>& thresholds = thresholds_.at(split.feature);
+  return split.threshold < thresholds[thresholds.size() / 2];
+}
+
 Trees flip_splits(const Trees& trees, const Odds& odds) {
-  const auto saving = [&](const expr::Split& split) {
-    return std::isfinite(split.threshold) ? std::max(2 * odds.of_reaching(split) - 1, 0.0) * kReachedNodeCost
-                                          : 0;
+  const auto would_gain = [&](const expr::Split& split) {
+    return std::isfinite(split.threshold) && odds.is_below_median(split);
   };
   std::unordered_map<Expr, double> savings;
   for (const Expr tree : trees) {
     for (const Expr node : expr::branch_nodes({&tree, 1})) {
       const expr::Split split = *expr::as_split(node[0]);
-      savings[split.feature] += saving(split);
+      double& saving = savings[split.feature];
+      if (saving <= kDerivedFeatureCost && would_gain(split))
+        saving += (2 * odds.of_reaching(split) - 1) * kReachedNodeCost;
     }
   }
   return expr::rebuild_trees(trees, [&](Expr node, Expr below, Expr above) {
     const expr::Split split = *expr::as_split(node[0]);
-    if (savings.at(split.feature) <= kDerivedFeatureCost || saving(split) == 0) {
+    if (savings.at(split.feature) <= kDerivedFeatureCost || !would_gain(split)) {
       return with_operands(node, std::array{node[0], below, above});
     }
     const expr::Split flipped{.feature = -split.feature,

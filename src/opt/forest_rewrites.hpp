@@ -32,6 +32,7 @@ class Odds {
  public:
   explicit Odds(const Trees& trees);
   double of_reaching(const expr::Split& split) const;
+  bool is_below_median(const expr::Split& split) const;
 
  private:
   std::unordered_map<expr::Expr, std::vector<double>> thresholds_;
