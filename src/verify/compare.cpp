@@ -15,6 +15,8 @@ constexpr Tolerance kFloat{.relative = 1e-4, .absolute = 1e-5};
 constexpr Tolerance kFloat16{.relative = 1e-2, .absolute = 1e-3};
 constexpr Tolerance kBFloat16{.relative = 5e-2, .absolute = 1e-2};
 constexpr Tolerance kQuantized{.relative = 5e-2, .absolute = 1e-5};
+/// A float sum of like terms can round the same way at each step; vector lanes shorten the chain.
+constexpr double kLossForEachTerm = 0x1p-26;
 constexpr std::size_t kListedMismatches = 5;
 constexpr std::size_t kRankedRun = 1 << 16;
 
@@ -45,7 +47,7 @@ void survey(const load::Graph& graph, Precision& precision) {
     for (const ElementType type : {ElementType::Float16, ElementType::BFloat16}) {
       if (casts_to(node, type)) meet(type);
     }
-    if (std::ranges::contains(kQuantizers, node.op_type)) precision.is_quantized = true;
+    if (quantizes(node)) precision.is_quantized = true;
     if (node.op_type.starts_with("TreeEnsemble")) precision.has_trees = true;
     for (const auto& [name, attribute] : node.attributes) {
       if (const auto* body = std::get_if<std::shared_ptr<const load::Graph>>(&attribute))
@@ -112,9 +114,26 @@ Tolerance Precision::of(ElementType type) const {
   return {.absolute = holds_steps ? 1.0 : 0.0};
 }
 
-Precision precision_of(const load::Graph& graph) {
+std::optional<Difference> Precision::first_mismatch(const Tensor& actual, const Tensor& expected) const {
+  const std::vector<double> got = numbers_of(actual);
+  const std::vector<double> wanted = numbers_of(expected);
+  if (got.size() != wanted.size()) return Difference{.actual = NAN, .expected = NAN, .error = INFINITY};
+  // In a quantized model, 32-bit integers are sums of steps.
+  const bool sums_steps = is_quantized && expected.element_type() == ElementType::Int32;
+  Tally tally("", expected.size(), sums_steps ? floats : of(expected.element_type()));
+  tally.calibrate(wanted);
+  tally.add(got, wanted, {}, 0);
+  const std::vector<Difference>& mismatches = tally.comparison().mismatches;
+  return mismatches.empty() ? std::nullopt : std::optional(mismatches.front());
+}
+
+bool quantizes(const load::Node& node) { return std::ranges::contains(kQuantizers, node.op_type); }
+
+Precision precision_of(const load::Graph& graph, std::int64_t longest_sum) {
   Precision precision{.floats = kFloat};
   survey(graph, precision);
+  const auto terms = static_cast<double>(longest_sum <= kLongestUsableSum ? longest_sum : 0);
+  loosen(precision.floats, {.relative = terms * kLossForEachTerm});
   if (precision.is_quantized) loosen(precision.floats, kQuantized);
   return precision;
 }
@@ -156,6 +175,13 @@ std::optional<std::int64_t> Tally::mismatch(std::span<const double> actual,
     if (!allows(actual[cell], expected[cell])) return static_cast<std::int64_t>(cell);
   }
   return std::nullopt;
+}
+
+bool Tally::is_near(std::span<const double> actual, std::span<const double> expected) const {
+  const Tolerance same_size{.relative = 1, .absolute = tolerance_.absolute};
+  return std::ranges::equal(actual, expected, [&](double got, double wanted) {
+    return same_size.allows(got, wanted, usual_size_);
+  });
 }
 
 void Tally::add(std::span<const double> actual, std::span<const double> expected, const Rows& rows,

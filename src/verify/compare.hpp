@@ -13,6 +13,9 @@
 
 namespace onnx2expr::verify {
 
+/// ONNX Runtime sums floats in a float, which past this many terms can be off by whole percents.
+inline constexpr std::int64_t kLongestUsableSum = 1 << 20;
+
 struct Tolerance {
   double relative = 0;
   double absolute = 0;
@@ -36,9 +39,15 @@ struct Precision {
   bool has_trees = false;
 
   Tolerance of(ElementType type) const;
+  /// The first cell that lies beyond the tolerance for its type.
+  std::optional<Difference> first_mismatch(const Tensor& actual, const Tensor& expected) const;
 };
 
-Precision precision_of(const load::Graph& graph);
+/// `longest_sum` is in terms; see `longest_float_sum`.
+Precision precision_of(const load::Graph& graph, std::int64_t longest_sum = 0);
+
+/// Whether the node rounds real values to integer steps.
+bool quantizes(const load::Node& node);
 
 /// The cells as numbers. A string counts as its position in `labels`, or else as its hash.
 std::vector<double> numbers_of(const Tensor& tensor, const std::vector<std::string>& labels = {});
@@ -56,6 +65,8 @@ class Tally {
   /// The first cell of a document that lies beyond the tolerance.
   std::optional<std::int64_t> mismatch(std::span<const double> actual,
                                        std::span<const double> expected) const;
+  /// Whether each cell is off by less than its own size, or than the usual one.
+  bool is_near(std::span<const double> actual, std::span<const double> expected) const;
   bool allows(double actual, double expected) const {
     return tolerance_.allows(actual, expected, usual_size_);
   }

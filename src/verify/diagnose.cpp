@@ -1,25 +1,20 @@
 #include "verify/diagnose.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 #include <span>
 
-#include "emit/emit.hpp"
-#include "emit/read_back.hpp"
 #include "expr/print.hpp"
 #include "load/file.hpp"
 #include "ops/ops.hpp"
-#include "opt/optimize.hpp"
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
-#include "verify/onnx_runtime.hpp"
+#include "verify/variants.hpp"
 
 namespace onnx2expr::verify {
 namespace {
 
 using graph::LoweredValue;
-using Values = std::map<std::string, Tensor>;
 
 /// Each exposed value is a function, and Vespa limits their chains.
 constexpr std::size_t kValuesAtOnce = 64;
@@ -35,12 +30,6 @@ void collect_reads(const load::Node& node, std::set<std::string>& names) {
     for (const load::Node& inner : (*body)->nodes) collect_reads(inner, names);
     for (const load::ValueInfo& output : (*body)->outputs) names.insert(output.name);
   }
-}
-
-load::ValueInfo declaration_of(const std::string& name, const Tensor& value) {
-  std::vector<load::DeclaredSize> shape;
-  for (const std::int64_t size : value.shape()) shape.push_back({.size = size});
-  return {.name = name, .element_type = value.element_type(), .shape = shape};
 }
 
 std::string preview(const std::string& name, const Tensor& value) {
@@ -59,16 +48,6 @@ std::string preview(const std::string& name, const Tensor& value) {
               value.size() > kShownCells ? ", ..." : "");
 }
 
-/// The outputs as the text that would ship for them gives them.
-std::vector<Tensor> run_as_shipped(expr::Program program, std::optional<opt::Forms> forms,
-                                   const Values& inputs) {
-  if (forms) program = opt::optimize(std::move(program), *forms);
-  const expr::Program shipped = emit::read_back(emit::emit(program, {}).profile);
-  std::vector<Tensor> document;
-  for (const expr::Input& input : shipped.inputs) document.push_back(inputs.at(input.name));
-  return eval::Evaluator(shipped).run(document).outputs;
-}
-
 class Diagnosis {
  public:
   Diagnosis(const Subject& subject, const std::vector<Tensor>& document)
@@ -77,10 +56,10 @@ class Diagnosis {
       const bool is_tensor = value.node->op_type != "ZipMap" && value.output.value;
       if (is_tensor && value.output.element_type != ElementType::String) candidates_.push_back(&value);
     }
-    load::Graph exposed = graph();
-    exposed.outputs.clear();
-    for (const LoweredValue* value : candidates_) exposed.outputs.push_back({.name = value->output.name});
-    const std::vector<Tensor> outputs = OnnxRuntime::from_bytes(load::serialize(exposed)).run(inputs_);
+    std::vector<std::string> names;
+    names.reserve(candidates_.size());
+    for (const LoweredValue* value : candidates_) names.push_back(value->output.name);
+    const std::vector<Tensor> outputs = exposing(graph(), names).run(inputs_);
     expected_ = inputs_;
     for (std::size_t output = 0; output < outputs.size(); ++output) {
       expected_[candidates_[output]->output.name] = outputs[output];
@@ -123,26 +102,16 @@ class Diagnosis {
     return initializer != graph().initializers.end() ? std::get_if<Tensor>(&initializer->second) : nullptr;
   }
 
-  std::optional<Difference> difference(const Tensor& actual, const Tensor& expected) const {
-    const std::vector<double> got = numbers_of(actual);
-    const std::vector<double> wanted = numbers_of(expected);
-    if (got.size() != wanted.size()) return Difference{.actual = NAN, .expected = NAN, .error = INFINITY};
-    Tally tally("", expected.size(), precision_.of(expected.element_type()));
-    tally.calibrate(wanted);
-    tally.add(got, wanted, {}, 0);
-    const std::vector<Difference>& mismatches = tally.comparison().mismatches;
-    return mismatches.empty() ? std::nullopt : std::optional(mismatches.front());
-  }
-
   std::optional<Finding> first_wrong(std::span<const LoweredValue* const> values) const {
     expr::Program program = subject_.lowered->program;
     program.score = {};
     program.match_features.clear();
     program.outputs.clear();
     for (const LoweredValue* value : values) program.outputs.push_back(value->output);
-    const std::vector<Tensor> actual = run_as_shipped(program, subject_.forms, inputs_);
+    const std::vector<Tensor> actual = Variant(program, subject_.forms).run(inputs_);
     for (std::size_t position = 0; position < values.size(); ++position) {
-      if (const auto found = difference(actual[position], expected_.at(values[position]->output.name))) {
+      if (const auto found =
+              precision_.first_mismatch(actual[position], expected_.at(values[position]->output.name))) {
         return Finding{values[position], *found};
       }
     }
@@ -215,8 +184,8 @@ class Diagnosis {
 
   bool shows_fault(const std::string& bytes, const Tensor& expected) const {
     const load::Model model = load::load_bytes(bytes);
-    const std::vector<Tensor> actual = run_as_shipped(ops::lower(model, {}), subject_.forms, expected_);
-    return difference(actual.front(), expected).has_value();
+    const std::vector<Tensor> actual = Variant(ops::lower(model, {}), subject_.forms).run(expected_);
+    return precision_.first_mismatch(actual.front(), expected).has_value();
   }
 
   std::map<std::string, std::string> reproducer(const LoweredValue& value) const {

@@ -170,10 +170,6 @@ OnnxRuntime::OnnxRuntime(const load::Model& model, const std::vector<std::string
   report(ErrorKind::Unsupported, error);
 }
 
-OnnxRuntime OnnxRuntime::from_bytes(std::string bytes) {
-  return OnnxRuntime(load::load_bytes(std::move(bytes)));
-}
-
 std::vector<Tensor> OnnxRuntime::run(const std::map<std::string, Tensor>& inputs) const try {
   std::vector<const char*> input_names;
   std::vector<Ort::Value> values;

@@ -15,7 +15,6 @@ class OnnxRuntime {
   /// Reads the model's own file or bytes, not our graph. Throws Error if ONNX Runtime cannot load it.
   /// `outputs` are the ones to compute; none means all.
   explicit OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs = {});
-  static OnnxRuntime from_bytes(std::string bytes);
 
   /// The outputs in graph order; a ZipMap gives a [documents, classes] tensor. Throws Error if the run fails.
   std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs) const;

@@ -7,6 +7,7 @@
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
 #include "verify/parallel.hpp"
+#include "verify/survey.hpp"
 
 namespace onnx2expr::verify {
 namespace {
@@ -43,6 +44,10 @@ Columns columns_of(const expr::Program& program, const eval::Results& results) {
 Reference::Reference(const Subject& subject) : subject_(subject) {
   std::vector<std::string> outputs;
   for (const expr::Output& output : subject.shipped->outputs) outputs.push_back(output.name);
+  if (const std::int64_t terms = longest_float_sum(subject.lowered->program); terms > kLongestUsableSum) {
+    give_up(text("it loses too much precision in a sum of {} floats", terms));
+    return;
+  }
   try {
     guard_.emplace(subject);
     runtime_.emplace(*subject.model, outputs);

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include "expr/walk.hpp"
+#include "verify/survey.hpp"
 
 namespace onnx2expr::verify {
 namespace {
@@ -69,12 +69,8 @@ void sample_floats(const expr::Input& input, std::int64_t document, Random& rand
 }
 
 std::vector<std::string> known_strings(const expr::Program& program) {
-  std::vector<expr::Expr> roots;
-  for (const expr::Output& output : program.outputs) {
-    if (output.value) roots.push_back(output.value);
-  }
   std::vector<std::string> strings{"unseen"};
-  for (const expr::Expr node : expr::postorder(roots)) {
+  for (const expr::Expr node : output_nodes(program)) {
     if (node.is(expr::Kind::String)) strings.push_back(node.name());
   }
   return strings;

@@ -2,19 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include <future>
 #include <random>
 
-#include "expr/walk.hpp"
 #include "tensor/fail.hpp"
 #include "verify/diagnose.hpp"
 #include "verify/probes.hpp"
 #include "verify/sample.hpp"
+#include "verify/survey.hpp"
 
 namespace onnx2expr::verify {
 namespace {
 
 /// Enough to see each kind of sample, and few enough to keep a large model quick.
-constexpr std::int64_t kFewestSamples = 2;
+constexpr std::int64_t kFewestSamples = 4;
 constexpr std::int64_t kMostSamples = 64;
 constexpr double kCellsToSample = 4e8;
 
@@ -26,12 +27,8 @@ constexpr std::int64_t kDocumentsForEachUnstable = 100;
 constexpr std::int64_t kFewestUnstable = 2;
 
 std::int64_t sample_count(const expr::Program& program) {
-  std::vector<expr::Expr> roots;
-  for (const expr::Output& output : program.outputs) {
-    if (output.value) roots.push_back(output.value);
-  }
   double cells = 1;
-  for (const expr::Expr node : expr::postorder(roots)) cells += static_cast<double>(node.type().cell_count());
+  for (const expr::Expr node : output_nodes(program)) cells += static_cast<double>(node.type().cell_count());
   return std::clamp(static_cast<std::int64_t>(kCellsToSample / cells), kFewestSamples, kMostSamples);
 }
 
@@ -87,9 +84,10 @@ std::map<std::string, Tensor> stored_outputs(const Rows& rows, const load::Graph
 
 Verifier::Verifier(const Subject& subject)
     : subject_(subject),
-      precision_(precision_of(subject.model->graph)),
-      reference_(subject),
+      precision_(precision_of(subject.model->graph, longest_float_sum(subject.lowered->program))),
       with_reference_(make_side()) {}
+
+Reference& Verifier::reference() { return reference_ ? *reference_ : reference_.emplace(subject_); }
 
 Verifier::Side Verifier::make_side() const {
   Side side;
@@ -106,27 +104,29 @@ Verifier::Side Verifier::make_side() const {
 void Verifier::add_samples(std::uint64_t seed) {
   const expr::Program& plain = subject_.lowered->program;
   const Rows samples{.documents = sample_documents(plain, sample_count(plain), seed), .source = "sample"};
-  const Rows probes{.documents = probe_documents(plain), .source = "probe"};
+  // ONNX Runtime takes about as long to load a forest as this takes to aim at it.
+  std::future<Documents> aimed = std::async(probe_documents, std::cref(plain));
+  Answers answers = reference().run(samples.documents);
+  const Rows probes{.documents = aimed.get(), .source = "probe"};
   const bool has_probes = probes.documents.count > 0;
-  Answers answers = reference_.run(samples.documents);
-  if (rejects_all(answers) && (!has_probes || rejects_all(reference_.run(probes.documents)))) {
-    reference_.give_up(answers.rejections.front());
-    answers = reference_.run(samples.documents);
+  if (rejects_all(answers) && (!has_probes || rejects_all(reference().run(probes.documents)))) {
+    reference().give_up(answers.rejections.front());
+    answers = reference().run(samples.documents);
   }
   compare(samples, answers);
-  if (has_probes) compare(probes, reference_.run(probes.documents));
+  if (has_probes) compare(probes, reference().run(probes.documents));
 }
 
 void Verifier::add(Rows rows) {
   rows.documents = as_stored(*subject_.shipped, std::move(rows.documents));
   require_pinned_values(rows, *subject_.lowered);
-  Answers answers = reference_.run(rows.documents);
+  Answers answers = reference().run(rows.documents);
   const auto sampled = [&] {
-    return reference_.run(sample_documents(subject_.lowered->program, kFewestSamples, 0));
+    return reference().run(sample_documents(subject_.lowered->program, kFewestSamples, 0));
   };
   if (documents_ == 0 && rejects_all(answers) && rejects_all(sampled())) {
-    reference_.give_up(answers.rejections.front());
-    answers = reference_.run(rows.documents);
+    reference().give_up(answers.rejections.front());
+    answers = reference().run(rows.documents);
   }
   const auto rejection = std::ranges::find_if_not(answers.rejections, &std::string::empty);
   if (rejection != answers.rejections.end()) {
@@ -148,30 +148,37 @@ void Verifier::compare(const Rows& rows, const Answers& answers) {
 
   const std::int64_t most_looks =
       kFewestUnstable + ((documents_ + rows.documents.count) / kDocumentsForEachUnstable);
+  const auto is_due_to_rounding = [&](std::int64_t row) {
+    if (is_tie(actual, expected, row)) return true;
+    const std::vector<Tensor> document = document_at(program.inputs, rows.documents, row);
+    if (precision_.is_quantized && is_cascade(document, actual, expected, row)) return true;
+    return ++second_looks_ <= most_looks && is_unstable(document, actual, expected, row);
+  };
+  std::vector<bool> excused(static_cast<std::size_t>(rows.documents.count));
   for (std::int64_t row = 0; row < rows.documents.count; ++row) {
-    if (!answers.rejections[static_cast<std::size_t>(row)].empty()) continue;
+    const auto position = static_cast<std::size_t>(row);
+    if (!answers.rejections[position].empty()) continue;
     ++documents_;
-    bool is_excused = false;
-    if (differs(actual, expected, row)) {
-      is_excused =
-          !first_mismatch_ && (is_tie(actual, expected, row) ||
-                               (++second_looks_ <= most_looks && is_unstable(rows, actual, expected, row)));
-      if (is_excused) ++unstable_documents_;
-      if (!is_excused && !first_mismatch_) {
+    if (!first_mismatch_ && differs(actual, expected, row)) {
+      excused[position] = is_due_to_rounding(row);
+      if (excused[position]) {
+        ++unstable_documents_;
+      } else {
         first_mismatch_ = {rows.location(row), document_at(program.inputs, rows.documents, row)};
       }
     }
     for (std::size_t column = 0; column < tallies.size(); ++column) {
       Tally& tally = tallies[column];
-      tally.add(tally.part(actual[column], row), tally.part(expected[column], row), rows, row, is_excused);
+      tally.add(tally.part(actual[column], row), tally.part(expected[column], row), rows, row,
+                excused[position]);
     }
-    const auto position = static_cast<std::size_t>(row);
     if (program.score) with_reference_.rank_order.add(actual.back()[position], expected.back()[position]);
   }
-  compare_with_expected(rows, actual);
+  compare_with_expected(rows, actual, excused);
 }
 
-void Verifier::compare_with_expected(const Rows& rows, const Columns& actual) {
+void Verifier::compare_with_expected(const Rows& rows, const Columns& actual,
+                                     const std::vector<bool>& excused) {
   const std::map<std::string, Tensor> stored = stored_outputs(rows, subject_.model->graph);
   if (stored.empty() && rows.expected_scores.empty()) return;
   if (!with_expected_) with_expected_ = make_side();
@@ -179,7 +186,8 @@ void Verifier::compare_with_expected(const Rows& rows, const Columns& actual) {
     Tally& tally = with_expected_->tallies[column];
     tally.calibrate(expected);
     for (std::int64_t row = 0; row < rows.documents.count; ++row) {
-      tally.add(tally.part(actual[column], row), tally.part(expected, row), rows, row);
+      tally.add(tally.part(actual[column], row), tally.part(expected, row), rows, row,
+                excused[static_cast<std::size_t>(row)]);
     }
   };
   for (std::size_t column = 0; column < subject_.shipped->outputs.size(); ++column) {
@@ -226,12 +234,27 @@ bool Verifier::is_tie(const Columns& actual, const Columns& expected, std::int64
   return has_level_classes;
 }
 
+/// Whether the results are alike, and each part between two quantizers agrees on its own.
+bool Verifier::is_cascade(const std::vector<Tensor>& document, const Columns& actual, const Columns& expected,
+                          std::int64_t row) {
+  for (std::size_t column = 0; column < actual.size(); ++column) {
+    const Tally& tally = with_reference_.tallies[column];
+    if (!tally.is_near(tally.part(actual[column], row), tally.part(expected[column], row))) return false;
+  }
+  if (!reference().is_onnx_runtime()) return false;
+  try {
+    return (segments_ ? *segments_ : segments_.emplace(subject_)).agree(document);
+  } catch (const Error&) {
+    // A model that cannot be cut up gets no benefit of the doubt.
+    return false;
+  }
+}
+
 /// Whether rounding errors in the inputs move the reference as far as the program is from it.
-bool Verifier::is_unstable(const Rows& rows, const Columns& actual, const Columns& expected,
-                           std::int64_t row) const {
+bool Verifier::is_unstable(const std::vector<Tensor>& document, const Columns& actual,
+                           const Columns& expected, std::int64_t row) {
   if (precision_.has_trees) return false;
-  const Answers nearby =
-      reference_.run(neighbours_of(document_at(subject_.shipped->inputs, rows.documents, row)));
+  const Answers nearby = reference().run(neighbours_of(document));
   for (std::size_t column = 0; column < actual.size(); ++column) {
     const Tally& tally = with_reference_.tallies[column];
     const std::span<const double> got = tally.part(actual[column], row);
@@ -258,8 +281,8 @@ Report Verifier::finish(bool wants_reproducer) {
     return agreement;
   };
   Report report{.documents = documents_,
-                .reference = reference_.name(),
-                .why_not_onnx_runtime = reference_.why_not_onnx_runtime(),
+                .reference = reference().name(),
+                .why_not_onnx_runtime = reference().why_not_onnx_runtime(),
                 .relative_tolerance = precision_.floats.relative,
                 .absolute_tolerance = precision_.floats.absolute,
                 .unstable_documents = unstable_documents_,
@@ -272,7 +295,7 @@ Report Verifier::finish(bool wants_reproducer) {
   } else if (documents_ > 0 && std::ranges::none_of(report.with_reference.comparisons, is_all_nan)) {
     report.verdict = Verdict::Verified;
   }
-  if (first_mismatch_ && reference_.is_onnx_runtime()) {
+  if (first_mismatch_ && reference().is_onnx_runtime()) {
     report.fault = diagnose(subject_, first_mismatch_->inputs, wants_reproducer);
     if (report.fault) report.fault->difference.document = first_mismatch_->location;
   }

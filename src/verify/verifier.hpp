@@ -7,6 +7,7 @@
 #include "onnx2expr/report.hpp"
 #include "verify/compare.hpp"
 #include "verify/reference.hpp"
+#include "verify/segments.hpp"
 
 namespace onnx2expr::verify {
 
@@ -31,16 +32,22 @@ class Verifier {
     std::vector<Tensor> inputs;
   };
 
+  /// Loaded on first use.
+  Reference& reference();
   Side make_side() const;
   void compare(const Rows& rows, const Answers& answers);
-  void compare_with_expected(const Rows& rows, const Columns& actual);
+  void compare_with_expected(const Rows& rows, const Columns& actual, const std::vector<bool>& excused);
   bool differs(const Columns& actual, const Columns& expected, std::int64_t row) const;
-  bool is_unstable(const Rows& rows, const Columns& actual, const Columns& expected, std::int64_t row) const;
+  bool is_cascade(const std::vector<Tensor>& document, const Columns& actual, const Columns& expected,
+                  std::int64_t row);
+  bool is_unstable(const std::vector<Tensor>& document, const Columns& actual, const Columns& expected,
+                   std::int64_t row);
   bool is_tie(const Columns& actual, const Columns& expected, std::int64_t row) const;
 
   Subject subject_;
   Precision precision_;
-  Reference reference_;
+  std::optional<Reference> reference_;
+  std::optional<Segments> segments_;
   Side with_reference_;
   std::optional<Side> with_expected_;
   std::int64_t documents_ = 0;

@@ -52,7 +52,7 @@ TEST_CASE("Each ranking model gives the outputs of its test data, and verifies")
 
 TEST_CASE("The models from Vespa's own tests verify") {
   const std::map<std::string, ModelOptions> sizes{
-      {"dummy_transformer", {.dims = {{"tokens", 8}}}},
+      {"dummy_transformer", {.dims = {{"batch", 1}, {"tokens", 8}}}},
       {"dynamic", {.shapes = {{"query_tensor", {1, 4}}, {"bias_tensor", {1, 2}}}}},
       {"guess_batch", {.dims = {{"batch1", 3}, {"batch2", 3}}}},
   };

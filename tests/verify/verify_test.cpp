@@ -9,6 +9,7 @@
 #include "support/files.hpp"
 #include "support/models.hpp"
 #include "support/resource_cap.hpp"
+#include "tensor/fail.hpp"
 #include "verify/verifier.hpp"
 
 namespace onnx2expr::testing {
@@ -26,15 +27,19 @@ Program unverified(std::string_view source, const ModelOptions& options = {}, in
 }
 
 /// Verifies one model's program as if it had been compiled from another.
-Report verify_impostor(std::string_view source, std::string_view impostor) {
-  const load::Model model = load::load_bytes(model_from_text(source));
+Report verify_impostor_bytes(const std::string& bytes, const std::string& impostor) {
+  const load::Model model = load::load_bytes(bytes);
   const graph::Lowered lowered = ops::lower_in_detail(model, {});
-  const expr::Program shipped = shipped_program(model_from_text(impostor));
+  const expr::Program shipped = shipped_program(impostor);
   const eval::Evaluator evaluator(shipped);
   verify::Verifier verifier(
       {.model = &model, .lowered = &lowered, .shipped = &shipped, .evaluator = &evaluator});
   verifier.add_samples(0);
   return verifier.finish(false);
+}
+
+Report verify_impostor(std::string_view source, std::string_view impostor) {
+  return verify_impostor_bytes(model_from_text(source), model_from_text(impostor));
 }
 
 void check_verdict(const Report& report, Verdict verdict) {
@@ -102,6 +107,8 @@ TEST_CASE("Where ONNX Runtime cannot run the model, the -O0 program is the refer
   const std::map<std::string, std::string> models{
       {"an operator that it lacks",
        R"(<ir_version: 10, opset_import: ["": 18, "x": 1]> g (float[3] x) => (y) { dead = x.Op(x) y = Tanh(x) })"},
+      {"a sum that is too long for a float", R"(g (float[1,4] x) => (y) <int64[2] r = {1000, 500}> {
+           t = Tile(x, r) y = ReduceSum(t) })"},
       {"a tensor past the limit", R"(g (float[1,1] x) => (y) <int64[2] r = {100000, 100000}> {
            t = Tile(x, r) s = Shape(t) f = Cast <to = 1> (s) y = Mul(f, x) })"},
   };
@@ -171,6 +178,30 @@ TEST_CASE("The tolerance follows the model's element types") {
   CHECK(tolerance("y = Neg(x)") == 1e-4);
   CHECK(tolerance("h = Cast <to = 10> (x) y = Cast <to = 1> (h)") == 1e-2);
   CHECK(tolerance("q = QuantizeLinear(x, s) y = DequantizeLinear(q, s)") == 5e-2);
+}
+
+TEST_CASE("Rounding steps that grow from layer to layer raise no false alarm, and hide no fault") {
+  constexpr int kWidth = 256;
+  constexpr int kLayers = 16;
+  std::vector<double> weights;
+  for (int cell = 0; cell < kWidth * kWidth; ++cell) weights.push_back(0.25 * std::sin(1.0 * cell * cell));
+  const auto model_ending_in = [&](std::string_view last) {
+    std::string source = text("g (float[4,{}] v0) => (y) {{", kWidth);
+    for (int layer = 0; layer < kLayers; ++layer) {
+      source += text(
+          " q{0}, s{0}, z{0} = DynamicQuantizeLinear(v{0}) d{0} = DequantizeLinear(q{0}, s{0}, z{0})"
+          " p{0} = MatMul(d{0}, w) v{1} = Tanh(p{0})",
+          layer, layer + 1);
+    }
+    return model_from_text(source + text(" y = {}(v{}) }}", last, kLayers),
+                           {{"w", floats({kWidth, kWidth}, weights)}});
+  };
+  const Report report = compile_bytes(model_ending_in("Identity"), {.verify = false}).verify();
+  check_verdict(report, Verdict::Verified);
+  CHECK(report.unstable_documents > 0);
+  check_mentions(report.summary(), {"rounding decides"});
+  check_verdict(verify_impostor_bytes(model_ending_in("Identity"), model_ending_in("Neg")),
+                Verdict::Mismatch);
 }
 
 TEST_CASE("Rank order counts the pairs that are swapped") {

@@ -1,0 +1,28 @@
+#include "verify/survey.hpp"
+
+#include <algorithm>
+
+#include "expr/walk.hpp"
+
+namespace onnx2expr::verify {
+
+std::vector<expr::Expr> output_nodes(const expr::Program& program) {
+  std::vector<expr::Expr> roots;
+  for (const expr::Output& output : program.outputs) {
+    if (output.value) roots.push_back(output.value);
+  }
+  return expr::postorder(roots);
+}
+
+std::int64_t longest_float_sum(const expr::Program& program) {
+  std::int64_t longest = 0;
+  for (const expr::Expr node : output_nodes(program)) {
+    const bool is_sum = node.is(expr::Aggregator::Sum) || node.is(expr::Aggregator::Avg);
+    if (is_sum && node[0].type().cell() != expr::CellType::Double) {
+      longest = std::max(longest, node[0].type().cell_count() / node.type().cell_count());
+    }
+  }
+  return longest;
+}
+
+}  // namespace onnx2expr::verify

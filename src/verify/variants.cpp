@@ -1,0 +1,32 @@
+#include "verify/variants.hpp"
+
+#include "emit/emit.hpp"
+#include "emit/read_back.hpp"
+#include "load/file.hpp"
+
+namespace onnx2expr::verify {
+
+load::ValueInfo declaration_of(const std::string& name, const Tensor& value) {
+  std::vector<load::DeclaredSize> shape;
+  for (const std::int64_t size : value.shape()) shape.push_back({.size = size});
+  return {.name = name, .element_type = value.element_type(), .shape = shape};
+}
+
+OnnxRuntime exposing(load::Graph graph, const std::vector<std::string>& values) {
+  graph.outputs.clear();
+  for (const std::string& name : values) graph.outputs.push_back({.name = name});
+  return OnnxRuntime(load::load_bytes(load::serialize(graph)));
+}
+
+Variant::Variant(const expr::Program& plain, std::optional<opt::Forms> forms)
+    : program_(emit::read_back(emit::emit(forms ? opt::optimize(plain, *forms) : plain, {}).profile)),
+      evaluator_(program_) {}
+
+std::vector<Tensor> Variant::run(const Values& values) const {
+  std::vector<Tensor> inputs;
+  inputs.reserve(program_.inputs.size());
+  for (const expr::Input& input : program_.inputs) inputs.push_back(values.at(input.name));
+  return evaluator_.run(inputs).outputs;
+}
+
+}  // namespace onnx2expr::verify

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "eval/evaluator.hpp"
+#include "load/model.hpp"
+#include "opt/optimize.hpp"
+#include "verify/onnx_runtime.hpp"
+
+/// Runs altered copies of a model, to look inside it.
+namespace onnx2expr::verify {
+
+using Values = std::map<std::string, Tensor>;
+
+load::ValueInfo declaration_of(const std::string& name, const Tensor& value);
+
+/// ONNX Runtime on the graph with these values as its outputs.
+OnnxRuntime exposing(load::Graph graph, const std::vector<std::string>& values);
+
+/// A program that went through the optimizer, the emitter and the parser, as the one that ships did.
+class Variant {
+ public:
+  Variant(const expr::Program& plain, std::optional<opt::Forms> forms);
+
+  /// `values` has at least the program's inputs.
+  std::vector<Tensor> run(const Values& values) const;
+
+ private:
+  expr::Program program_;
+  eval::Evaluator evaluator_;
+};
+
+}  // namespace onnx2expr::verify
