@@ -12,6 +12,7 @@
 #include "eval/kernels/reduce.hpp"
 #include "expr/build.hpp"
 #include "expr/parse.hpp"
+#include "expr/rounding.hpp"
 #include "support/harness.hpp"
 
 namespace onnx2expr::testing {
@@ -69,6 +70,7 @@ TEST_CASE("every operator is right at NaN, the infinities and the ends of its ra
       check_against_reference(harness, binary(static_cast<BinaryOp>(op), x, 0.3));
       check_against_reference(harness, binary(static_cast<BinaryOp>(op), 3, x));
     }
+    check_against_reference(harness, map(x, round_to_float(harness.pool().parameter(0) * 1.1) * 3));
     check_against_reference(harness, cell_cast(x, CellType::Int8));
     check_against_reference(harness, cell_cast(x, CellType::BFloat16));
     check_against_reference(harness, harness.parse("tensor(a[44])(x{a:(x{a:(a)})})"));

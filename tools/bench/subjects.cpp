@@ -89,8 +89,7 @@ std::vector<Subject> other_subjects(const std::vector<Subject>& from_folder) {
       {"model/colbert_maxsim", {{16, 23}, {64, 101}}},
       {"model/din_attention", {{20, 47}}},
       {"model/gru_session", {{12, 7}}},
-      {"model/knrm", {{8, 5}, {40, 71}}},
-      {"model/text_cnn", {{8, 11}, {24, 37}}}};
+      {"model/knrm", {{8, 5}, {40, 71}}}};
   std::vector<Subject> subjects;
   for (Subject subject : from_folder) {
     const auto changes = lengths.find(subject.name);

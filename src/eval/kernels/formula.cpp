@@ -161,6 +161,7 @@ class Assembler {
   void add(Special op, const Arguments& arguments) {
     const auto sources = start_with_sources(arguments);
     if (op == Special::Select) return emit(Opcode::Select, sources[1], sources[2]);
+    if (op == Special::ToFloat) return emit(Opcode::ToFloat);
     emit(op == Special::ToInt8 ? Opcode::ToInt8 : Opcode::ToBFloat16);
   }
 

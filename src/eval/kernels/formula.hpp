@@ -11,8 +11,8 @@
 namespace onnx2expr::eval {
 
 /// The cellwise operations that the expression language has no operator for. Select takes a condition and
-/// two branches; the others cut a float's precision as `cell_cast` does.
-enum class Special : std::uint8_t { Select, ToBFloat16, ToInt8 };
+/// two branches. The others lose precision as `cell_cast` does, but keep the type of the cells.
+enum class Special : std::uint8_t { Select, ToFloat, ToBFloat16, ToInt8 };
 
 using Operation = std::variant<expr::UnaryOp, expr::BinaryOp, Special>;
 

@@ -48,6 +48,12 @@ HWY_INLINE V combine(V left, V right) {
   if constexpr (kOpcode == Floor) return hn::Floor(left);
   if constexpr (kOpcode == Ceil) return hn::Ceil(left);
   if constexpr (kOpcode == IsNan) return truth(hn::IsNaN(left));
+  if constexpr (kOpcode == ToFloat) {
+    if constexpr (std::is_same_v<hn::TFromV<V>, float>)
+      return left;
+    else
+      return hn::PromoteTo(kTag, hn::DemoteTo(hn::Rebind<float, decltype(kTag)>(), left));
+  }
   if constexpr (kOpcode == ToBFloat16) {
     constexpr hn::RebindToSigned<decltype(kTag)> kBits;
     return hn::And(left, hn::BitCast(kTag, hn::Set(kBits, -0x10000)));
@@ -141,6 +147,7 @@ struct Accumulator {
       ONNX2EXPR_UNARY(Floor);
       ONNX2EXPR_UNARY(Ceil);
       ONNX2EXPR_UNARY(IsNan);
+      ONNX2EXPR_UNARY(ToFloat);
       ONNX2EXPR_UNARY(ToBFloat16);
       case std::to_underlying(Opcode::MulThenAdd):
         with_source<Opcode::Mul>(sources[instruction.source]);

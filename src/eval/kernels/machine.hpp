@@ -14,7 +14,7 @@ enum class Opcode : std::uint8_t {
   Load, Add, Sub, SubFrom, Mul, Div, DivInto, Max, Min, Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual,
   And, Or,
   // The accumulator alone.
-  Neg, Fabs, Sqrt, Floor, Ceil, IsNan, ToBFloat16,
+  Neg, Fabs, Sqrt, Floor, Ceil, IsNan, ToFloat, ToBFloat16,
   /// A step of Horner's rule: multiplies by `source`, rounds, and adds the number.
   MulThenAdd,
   /// Writes the accumulator to `source`.
@@ -28,6 +28,7 @@ enum class Opcode : std::uint8_t {
 
 /// Added to one of the first opcodes, it makes the operand the instruction's number.
 inline constexpr std::uint8_t kWithNumber = 32;
+static_assert(static_cast<std::uint8_t>(Opcode::ToInt8) < kWithNumber);
 
 struct Instruction {
   std::uint8_t code = 0;

@@ -28,12 +28,18 @@ bool gives_truth(Operation operation) {
   return op != nullptr && *op >= BinaryOp::Equal && *op <= BinaryOp::Or;
 }
 
-/// On floats, it gives the same in float as in double.
-bool is_exact(Operation operation) {
-  constexpr std::array<Operation, 9> kExact{UnaryOp::Neg,  UnaryOp::Fabs,  UnaryOp::Floor,
-                                            UnaryOp::Ceil, UnaryOp::Relu,  BinaryOp::Max,
-                                            BinaryOp::Min, BinaryOp::Fmod, Special::Select};
-  return gives_truth(operation) || std::ranges::find(kExact, operation) != kExact.end();
+/// Whether a body only compares and selects, so that on floats it gives the same in float as in double.
+bool is_exact_in_floats(Expr body) {
+  constexpr std::array<Operation, 8> kExact{UnaryOp::Neg,  UnaryOp::Fabs, UnaryOp::Floor, UnaryOp::Ceil,
+                                            UnaryOp::Relu, BinaryOp::Max, BinaryOp::Min,  BinaryOp::Fmod};
+  const auto is_inside = [](Expr node) { return !node.is_closed() && !node.is(Kind::Peek); };
+  if (!is_inside(body)) return true;
+  return std::ranges::all_of(expr::postorder(std::span(&body, 1), is_inside), [&](Expr node) {
+    if (!is_inside(node) || !(node.is(Kind::Unary) || node.is(Kind::Binary))) return true;
+    const Operation operation =
+        node.is(Kind::Unary) ? Operation(node.unary_op()) : Operation(node.binary_op());
+    return gives_truth(operation) || std::ranges::contains(kExact, operation);
+  });
 }
 
 /// For `reduce(concat(a,b,x),max,x)` and its like, where x counts just the two: the cellwise operation.
@@ -158,19 +164,26 @@ Lowering::Result Lowering::visit(Visit& visit) {
   if (const PlannedForest* trees = forests_.at(node)) return forest(*trees);
   if (const Expr exact = node.is_scalar() ? expr::unrounded(node) : Expr()) {
     const auto operand = need(std::span(&exact, 1), visit.scope);
-    return operand ? Result(round_to(operand->front(), CellType::Float)) : std::nullopt;
+    return operand ? Result(round_scalar(operand->front())) : std::nullopt;
   }
   auto operands = need(node.operands(), visit.scope);
-  return operands ? Result(from_operands(node, std::move(*operands))) : std::nullopt;
+  return operands ? Result(from_operands(node, std::move(*operands), visit.scope)) : std::nullopt;
 }
 
-Value Lowering::from_operands(Expr node, Values operands) {
+Value Lowering::from_operands(Expr node, Values operands, ScopeId scope) {
   const CellType cell = node.type().cell();
+  const auto precision = [&](std::span<const Value> values) {
+    return cell == CellType::Double && scopes_[scope].is_exact_in_floats ? common_type(graph_, values)
+                                                                         : precision_of(cell);
+  };
   switch (node.kind()) {
-    case Kind::Unary: return arithmetic(node.unary_op(), cell, operands);
-    case Kind::Binary: return arithmetic(node.binary_op(), cell, operands);
-    case Kind::If: return select(std::move(operands));
-    case Kind::In: return round_to(membership(operands), cell);
+    case Kind::Unary: return cellwise(graph_, node.unary_op(), precision(operands), operands);
+    case Kind::Binary: return cellwise(graph_, node.binary_op(), precision(operands), operands);
+    case Kind::If: return select(operands, precision(std::span(operands).subspan(1)));
+    case Kind::In: {
+      const ElementType type = cell == CellType::Double ? precision(operands) : common_type(graph_, operands);
+      return round_to(membership(operands, type), cell);
+    }
     case Kind::Literal:
     case Kind::CellCast: return round_to(operands[0], cell);
     case Kind::CellOrder:
@@ -212,26 +225,24 @@ Value Lowering::index(const std::string& name, ScopeId scope) {
   fail(ErrorKind::BadExpression, "the index {} is outside its generate", name);
 }
 
-Value Lowering::arithmetic(Operation operation, CellType cell, std::span<const Value> operands) {
-  if (cell != CellType::Double) return cellwise(graph_, operation, ElementType::Float, operands);
-  if (operation == Operation(BinaryOp::Mul) && graph_.number_of(operands[1]) == 1) return operands[0];
-  const ElementType type = is_exact(operation) ? common_type(graph_, operands) : ElementType::Double;
-  return cellwise(graph_, operation, type, operands);
+Value Lowering::round_scalar(const Value& value) {
+  if (graph_.type_of(value) == ElementType::Float) return value;
+  // It stays a double, and so in the same kernel as the scalars around it.
+  return cellwise(graph_, Special::ToFloat, ElementType::Double, std::span(&value, 1));
 }
 
-Value Lowering::select(Values operands) {
-  const ElementType type = common_type(graph_, std::span(operands).subspan(1));
+Value Lowering::select(Values& operands, ElementType type) {
   const Node& condition = graph_.node_of(operands[0]);
   const bool is_truth = condition.kind == Node::Kind::Cellwise && gives_truth(condition.operation);
   // As a float, a tiny double would turn false.
   if (type == ElementType::Float && condition.type == ElementType::Double && !is_truth) {
-    operands[0] = arithmetic(BinaryOp::NotEqual, CellType::Double, std::array{operands[0], graph_.number(0)});
+    operands[0] =
+        cellwise(graph_, BinaryOp::NotEqual, ElementType::Double, std::array{operands[0], graph_.number(0)});
   }
   return cellwise(graph_, Special::Select, type, operands);
 }
 
-Value Lowering::membership(const Values& operands) {
-  const ElementType type = common_type(graph_, operands);
+Value Lowering::membership(const Values& operands, ElementType type) {
   Value found = graph_.number(0);
   for (std::size_t member = 1; member < operands.size(); ++member) {
     const Value equal = cellwise(graph_, BinaryOp::Equal, type, std::array{operands[0], operands[member]});
@@ -246,7 +257,8 @@ Lowering::Result Lowering::forest(const PlannedForest& forest) {
   const auto rest = need(forest.rest, 0);
   if (!features || !rest) return std::nullopt;
   Value sum = run_forest(graph_, forest, *features, along);
-  for (const Value& term : *rest) sum = arithmetic(BinaryOp::Add, CellType::Double, std::array{sum, term});
+  for (const Value& term : *rest)
+    sum = cellwise(graph_, BinaryOp::Add, ElementType::Double, std::array{sum, term});
   return sum;
 }
 
@@ -272,7 +284,7 @@ Lowering::Result Lowering::lambda(Visit& visit) {
       if (node[at].is_scalar()) (*parameters)[at] = round_to((*parameters)[at], node.type().cell());
     }
     visit.inner = static_cast<ScopeId>(scopes_.size());
-    scopes_.push_back({visit.scope, {}, std::move(*parameters)});
+    scopes_.push_back({visit.scope, is_exact_in_floats(node[count]), {}, std::move(*parameters)});
   }
   const auto body = need(node.operands().subspan(count), visit.inner);
   return body ? Result(round_to(body->front(), node.type().cell())) : std::nullopt;
@@ -281,7 +293,7 @@ Lowering::Result Lowering::lambda(Visit& visit) {
 Lowering::Result Lowering::generate(Visit& visit) {
   const expr::Type& type = visit.node.type();
   if (visit.inner == 0) {
-    Scope scope{visit.scope, {}, scopes_[visit.scope].parameters};
+    Scope scope{visit.scope, is_exact_in_floats(visit.node[0]), {}, scopes_[visit.scope].parameters};
     for (const auto& [name, size] : type.dimensions())
       scope.indices.push_back({&name, {graph_.new_axis(), size}});
     visit.inner = static_cast<ScopeId>(scopes_.size());
@@ -305,7 +317,7 @@ Lowering::Result Lowering::reduction(Expr node, ScopeId scope) {
   if (!values) return std::nullopt;
   if (pairwise) {
     for (Value& value : *values) value = round_to(value, operand.type().cell());
-    return arithmetic(*pairwise, node.type().cell(), *values);
+    return cellwise(graph_, *pairwise, precision_of(node.type().cell()), *values);
   }
   const Axes axes = axes_named(operand.type(), node.names());
   if (contracts) {

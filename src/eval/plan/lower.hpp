@@ -40,6 +40,7 @@ class Lowering {
   /// What the body of one generate or lambda sees.
   struct Scope {
     ScopeId parent = 0;
+    bool is_exact_in_floats = false;
     std::vector<Index> indices;
     std::vector<Value> parameters;
   };
@@ -59,11 +60,11 @@ class Lowering {
   std::optional<Values> need(std::span<const expr::Expr> nodes, ScopeId scope);
 
   Result visit(Visit& visit);
-  Value from_operands(expr::Expr node, Values operands);
+  Value from_operands(expr::Expr node, Values operands, ScopeId scope);
   Value index(const std::string& name, ScopeId scope);
-  Value arithmetic(Operation operation, expr::CellType cell, std::span<const Value> operands);
-  Value select(Values operands);
-  Value membership(const Values& operands);
+  Value round_scalar(const Value& value);
+  Value select(Values& operands, ElementType type);
+  Value membership(const Values& operands, ElementType type);
   Result literal(expr::Expr node, ScopeId scope);
   Result forest(const PlannedForest& forest);
   Result lambda(Visit& visit);

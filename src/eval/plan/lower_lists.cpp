@@ -133,8 +133,8 @@ Lowering::Result Lowering::together(const std::vector<Expr>& nodes, Batch& batch
     if (Result operand = together(column, batch)) operands.push_back(std::move(*operand));
   }
   if (operands.size() < columns.size()) return result;
-  result = expr::unrounded(first) ? round_to(operands.front(), expr::CellType::Float)
-                                  : from_operands(first, std::move(operands));
+  result = expr::unrounded(first) ? round_scalar(operands.front())
+                                  : from_operands(first, std::move(operands), batch.scope);
   return result;
 }
 
