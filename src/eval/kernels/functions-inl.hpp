@@ -106,15 +106,6 @@ HWY_NOINLINE void call_binary(expr::BinaryOp op, T* cells, const T* right, std::
   for (; at < count; ++at) cells[at] = static_cast<T>(expr::apply(op, cells[at], right[at]));
 }
 
-/// Vespa converts through a 32-bit integer, and keeps its low byte.
-template <class T>
-HWY_NOINLINE void wrap_to_int8(T* cells, std::size_t count) {
-  for (std::size_t at = 0; at < count; ++at) {
-    const std::int32_t whole = std::fabs(cells[at]) < 0x1p31 ? static_cast<std::int32_t>(cells[at]) : 0;
-    cells[at] = static_cast<std::int8_t>(whole);
-  }
-}
-
 }  // namespace onnx2expr::eval::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

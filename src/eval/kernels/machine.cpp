@@ -20,6 +20,24 @@ namespace onnx2expr::eval::HWY_NAMESPACE {
 namespace {
 
 template <Opcode kOpcode, class V>
+HWY_INLINE V narrow(V cells) {
+  constexpr hn::DFromV<V> kTag;
+  constexpr hn::RebindToSigned<decltype(kTag)> kIntegers;
+  if constexpr (std::is_same_v<hn::TFromV<V>, double>) {
+    return hn::PromoteTo(kTag, narrow<kOpcode>(hn::DemoteTo(hn::Rebind<float, decltype(kTag)>(), cells)));
+  } else if constexpr (kOpcode == Opcode::ToBFloat16) {
+    return hn::And(cells, hn::BitCast(kTag, hn::Set(kIntegers, -0x10000)));
+  } else if constexpr (kOpcode == Opcode::ToInt8) {
+    // Vespa converts through a 32-bit integer, and keeps its low byte.
+    const V in_range = hn::IfThenElseZero(hn::Lt(hn::Abs(cells), hn::Set(kTag, 0x1p31F)), cells);
+    return hn::ConvertTo(kTag,
+                         hn::ShiftRight<24>(hn::ShiftLeft<24>(hn::ConvertInRangeTo(kIntegers, in_range))));
+  } else {
+    return cells;
+  }
+}
+
+template <Opcode kOpcode, class V>
 HWY_INLINE V combine(V left, V right) {
   constexpr hn::DFromV<V> kTag;
   const auto truth = [&](auto mask) HWY_ATTR { return hn::IfThenElseZero(mask, hn::Set(kTag, 1)); };
@@ -48,16 +66,8 @@ HWY_INLINE V combine(V left, V right) {
   if constexpr (kOpcode == Floor) return hn::Floor(left);
   if constexpr (kOpcode == Ceil) return hn::Ceil(left);
   if constexpr (kOpcode == IsNan) return truth(hn::IsNaN(left));
-  if constexpr (kOpcode == ToFloat) {
-    if constexpr (std::is_same_v<hn::TFromV<V>, float>)
-      return left;
-    else
-      return hn::PromoteTo(kTag, hn::DemoteTo(hn::Rebind<float, decltype(kTag)>(), left));
-  }
-  if constexpr (kOpcode == ToBFloat16) {
-    constexpr hn::RebindToSigned<decltype(kTag)> kBits;
-    return hn::And(left, hn::BitCast(kTag, hn::Set(kBits, -0x10000)));
-  }
+  if constexpr (kOpcode == ToFloat || kOpcode == ToBFloat16 || kOpcode == ToInt8)
+    return narrow<kOpcode>(left);
 }
 
 /// `kVectors` whole vectors at a place in the output, or with `kPartial`, `count` cells of one vector.
@@ -106,12 +116,10 @@ struct Accumulator {
     const std::size_t used = kPartial ? count : kVectors * kLanes;
     if (instruction.code == std::to_underlying(Opcode::CallUnary)) {
       call_unary(static_cast<expr::UnaryOp>(instruction.other), cells, used);
-    } else if (instruction.code == std::to_underlying(Opcode::CallBinary)) {
+    } else {
       const Source right = sources[instruction.source];
       call_binary(static_cast<expr::BinaryOp>(instruction.other), cells,
                   reinterpret_cast<const T*>(right.cells) + (position & right.mask), used);
-    } else {
-      wrap_to_int8(cells, used);
     }
     with_source<Opcode::Load>({reinterpret_cast<const std::byte*>(cells), 0});
   }
@@ -149,6 +157,7 @@ struct Accumulator {
       ONNX2EXPR_UNARY(IsNan);
       ONNX2EXPR_UNARY(ToFloat);
       ONNX2EXPR_UNARY(ToBFloat16);
+      ONNX2EXPR_UNARY(ToInt8);
       case std::to_underlying(Opcode::MulThenAdd):
         with_source<Opcode::Mul>(sources[instruction.source]);
         return with_number<Opcode::Add>(instruction);
@@ -157,8 +166,7 @@ struct Accumulator {
       case std::to_underlying(Opcode::Select):
         return select(sources[instruction.source], sources[instruction.other]);
       case std::to_underlying(Opcode::CallUnary):
-      case std::to_underlying(Opcode::CallBinary):
-      case std::to_underlying(Opcode::ToInt8): return call(instruction, sources);
+      case std::to_underlying(Opcode::CallBinary): return call(instruction, sources);
       default: std::unreachable();
     }
 #undef ONNX2EXPR_UNARY

@@ -14,7 +14,7 @@ enum class Opcode : std::uint8_t {
   Load, Add, Sub, SubFrom, Mul, Div, DivInto, Max, Min, Equal, NotEqual, Less, LessEqual, Greater, GreaterEqual,
   And, Or,
   // The accumulator alone.
-  Neg, Fabs, Sqrt, Floor, Ceil, IsNan, ToFloat, ToBFloat16,
+  Neg, Fabs, Sqrt, Floor, Ceil, IsNan, ToFloat, ToBFloat16, ToInt8,
   /// A step of Horner's rule: multiplies by `source`, rounds, and adds the number.
   MulThenAdd,
   /// Writes the accumulator to `source`.
@@ -22,13 +22,13 @@ enum class Opcode : std::uint8_t {
   /// Takes `source` where the accumulator is not 0, and `other` elsewhere.
   Select,
   // These leave the registers. `other` is the expr::UnaryOp or expr::BinaryOp.
-  CallUnary, CallBinary, ToInt8,
+  CallUnary, CallBinary,
 };
 // clang-format on
 
 /// Added to one of the first opcodes, it makes the operand the instruction's number.
 inline constexpr std::uint8_t kWithNumber = 32;
-static_assert(static_cast<std::uint8_t>(Opcode::ToInt8) < kWithNumber);
+static_assert(static_cast<std::uint8_t>(Opcode::CallBinary) < kWithNumber);
 
 struct Instruction {
   std::uint8_t code = 0;
