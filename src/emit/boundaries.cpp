@@ -183,6 +183,7 @@ class Planner {
     /// How often the node would be written out; 0 inside a Unit.
     std::uint8_t writes = 0;
     bool is_required : 1 = false;
+    bool is_shared : 1 = false;
     /// The program asks for a function, and does without where the chain would be too deep.
     bool is_wanted : 1 = false;
     bool is_fast_forest : 1 = false;
@@ -209,11 +210,18 @@ class Planner {
     return writes > kMostTrivialWrites || !is_trivial(node);
   }
 
+  /// It touches no cells, so it is cheaper to write again than to call. Its operand has been decided.
+  bool is_relabelled_name(Expr node) {
+    return node.is(Kind::Rename) && std::ranges::is_sorted(node.names()) &&
+           use_of(node).writes <= kMostTrivialWrites && (is_leaf(node[0]) || use_of(node[0]).is_function);
+  }
+
   /// Every user of the node has been counted before it.
   void count_uses(Expr node) {
     Use& use = use_of(node);
     if (use.writes == 0) return;
-    if (may_cut(node) && (node.is(Kind::Feature) || is_worth_sharing(node))) use.is_required = true;
+    use.is_required |= may_cut(node) && node.is(Kind::Feature);
+    use.is_shared = may_cut(node) && is_worth_sharing(node);
     if (!is_only_summed(node)) require_memory_for(node);
 
     if (use.is_fast_forest || (recognizer_.is_tree(node) && recognizer_.leaf_count(node) >= kSmallestTree)) {
@@ -223,7 +231,7 @@ class Planner {
     }
     const bool is_unit = units_.contains(node);
     const bool runs_for_each_cell = node.is(Kind::Generate) || !node.free_indices().empty();
-    const int writes = use.is_required ? 1 : use.writes;
+    const int writes = use.is_required || use.is_shared ? 1 : use.writes;
     for (const Expr part : parts_of(node)) {
       Use& part_use = use_of(part);
       part_use.writes = static_cast<std::uint8_t>(std::min(part_use.writes + writes, kMostTrivialWrites + 1));
@@ -282,9 +290,12 @@ class Planner {
       Extent extent = extent_of(node, extents);
       const bool is_wanted = use.is_wanted && extent.terms >= least_wanted_terms &&
                              (least_wanted_terms == 0 || !is_only_summed(node));
-      use.is_function =
-          may_cut(node) && (use.is_required || is_wanted || (is_full(extent) && !is_only_summed(node)));
+      const bool is_shared = use.is_shared && !is_relabelled_name(node);
+      use.is_function = may_cut(node) && (use.is_required || is_wanted || is_shared ||
+                                          (is_full(extent) && !is_only_summed(node)));
       if (use.is_function) {
+        // A conditional at the top of a scalar function is written as `(if(..) * 1)`.
+        if (node.is_scalar() && (node.is(Kind::If) || is_operator(node))) extent.path_steps += 2;
         extent = called(extent, largest);
         use.follows_stage = extent.follows_stage;
         use.ends_stage = in_stages && (extent.function_depth >= vespa_limits::kStageDepth ||

@@ -18,6 +18,8 @@ namespace json = simdjson::ondemand;
 
 /// The one float whose shortest digits give another float when read through a double, as Vespa reads them.
 constexpr float kMisreadFloat = 0x1.5c87fap-84F;
+/// The reader recurses on lists.
+constexpr int kDeepestList = 1000;
 
 template <std::floating_point Cell>
 void append_cell(std::string& out, Cell cell, bool is_inline) {
@@ -157,6 +159,8 @@ std::string encode_json(const Tensor& value) {
 }
 
 Tensor decode_json(const expr::Type& type, std::string json) try {
+  if (type.rank() > kDeepestList)
+    fail(ErrorKind::Limit, "a JSON tensor may have {} dimensions, not {}", kDeepestList, type.rank());
   json.reserve(json.size() + simdjson::SIMDJSON_PADDING);
   json::parser parser;
   json::document document = parser.iterate(json.data(), json.size(), json.capacity());

@@ -106,6 +106,8 @@ TEST_CASE("a value becomes a function only with cause") {
        {{"m_t1", "attribute(t) * 2"}, {"m_y", "tensor<float>(j[2])(m_t1{k:(j)})"}}},
       {"tensor<float>(j[2])(j + exp(s))",
        {{"m_t1", "exp(attribute(s))"}, {"m_y", "tensor<float>(j[2])(j + m_t1)"}}},
+      {"rename(t, k, j) * rename(t, k, j)",
+       {{"m_y", "rename(attribute(t), k, j) * rename(attribute(t), k, j)"}}},
       {"t", {{"m_y", "attribute(t)"}}},
       {"2", {{"m_y", "2"}}},
       {"t * tensor<float>(j[2]):[1, 2]", {{"m_y", "attribute(t) * tensor<float>(j[2]):[1, 2]"}}},
@@ -160,14 +162,14 @@ TEST_CASE("a forest is a bare sum of trees over names") {
   const RankProfile profile = small_forest().profile();
   const Expressions expressions = expressions_of(profile);
   CHECK(expressions.size() == 3);
-  CHECK(expressions.at("m_forest1") == "if(m_t1 < 0.5, 1, 2) + if(m_t1 < 1.5, if(m_t1 < 0.5, 3, 4), 5)");
+  CHECK(expressions.at("m_forest1") == "(if(m_t1 < 0.5, 1, 2) + if(m_t1 < 1.5, if(m_t1 < 0.5, 3, 4), 5))");
   CHECK(expressions.at("m_y") == "sigmoid(m_forest1)");
   CHECK(profile.properties == Expressions{{"vespa.eval.use_fast_forest", "true"}});
 }
 
 TEST_CASE("a sum of conditionals that FastForest would round is never a whole expression") {
   const RankProfile profile = with_inputs().score("if(s < 0.1, 1, 2) + if(s < 0.2, 3, 4)").profile();
-  CHECK(profile.functions.back().expression.ends_with(") + -0.0"));
+  CHECK(profile.functions.back().expression.ends_with(") + -0.0)"));
   CHECK(profile.properties.empty());
 }
 

@@ -47,7 +47,9 @@ int run_compile(const Arguments& arguments) {
   if (options.package) {
     print_notes(program.write(*options.package, arguments.manifest));
     print_line(fmt::format("wrote {}", (std::filesystem::path(arguments.output) / profile.file).string()));
-    if (!profile.stateless) {
+    if (profile.stateless) {
+      print_result(fmt::format("Sample request:\n{}\n", profile.sample_query()));
+    } else {
       print_result(fmt::format("Sample document:\n{}\nSample query:\n{}\n", profile.sample_document(),
                                profile.sample_query()));
     }
