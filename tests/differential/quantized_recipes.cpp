@@ -170,6 +170,51 @@ void quantized_attention(Draft& node) {
   node.flag("unidirectional");
 }
 
+void quantized_softmax(Draft& node) {
+  // ONNX Runtime's int8 form wraps a probability of 1 around.
+  quantized(node, UInt8, node.random_shape(3));
+  node.ranged(Float, {}, 0.0039, 0.01);
+  node.given(Tensor::from_doubles(UInt8, {}, {0}));
+  node.integer("opset", node.one_of({11, 13}));
+  node.axis(3);
+}
+
+/// ONNX Runtime 1.24 crashes unless the scales and zero points are constants.
+void quantized_where(Draft& node) {
+  const Shape shape = node.operand({Bool}, 1).shape();
+  for (const double step : {0.02, 0.05, 0.03}) {
+    if (node.inputs().size() < 7) bytes(node, UInt8, shape);
+    node.fixed(Tensor::from_doubles(Float, {}, {step}));
+    node.fixed(Tensor::from_int64s(UInt8, {}, node.list(1, 0, 255)));
+  }
+}
+
+void quantized_embedding(Draft& node) {
+  const Shape ids = node.list(2, 1, 4);
+  node.ranged(Int32, ids, 0, 6);
+  node.ranged(Int32, ids, 0, 1);
+  for (const Shape& shape : {Shape{7, 3}, Shape{4, 3}, Shape{2, 3}, Shape{3}, Shape{3}})
+    bytes(node, UInt8, shape);
+  node.ranged(Int32, ids, 0, 1);
+  for (int i = 0; i < 5; ++i) node.ranged(Float, {}, 0.005, 0.02);
+  for (int i = 0; i < 5; ++i) bytes(node, UInt8, {});
+  node.attribute("epsilon", "0.01");
+  node.outputs(2);
+}
+
+void matmul_n_bits(Draft& node) {
+  const std::int64_t depth = node.integer("K", node.one_of({16, 20, 48}));
+  const std::int64_t columns = node.integer("N", node.between(1, 3));
+  const std::int64_t bits = node.integer("bits", node.one_of({4, 4, 8}));
+  const std::int64_t blocks = (depth + 15) / node.integer("block_size", 16);
+  node.like(Float, {2, depth});
+  bytes(node, UInt8, {columns, blocks, 2 * bits});
+  scale(node, {columns, blocks});
+  if (node.optional()) bytes(node, UInt8, {columns, (blocks * bits + 7) / 8});
+  node.omit();
+  if (node.optional()) node.like(Float, {columns});
+}
+
 }  // namespace
 
 void add_quantized_recipes(Recipes& recipes) {
@@ -190,6 +235,15 @@ void add_quantized_recipes(Recipes& recipes) {
   recipes.add("com.microsoft.QAttention", kSmooth, quantized_attention);
   recipes.add("com.microsoft.QLinearAdd com.microsoft.QLinearMul", kJumps, quantized_pair);
   recipes.add("com.microsoft.QLinearSigmoid com.microsoft.QLinearLeakyRelu", kJumps, quantized_activation);
+  recipes.add("com.microsoft.QLinearSoftmax", kJumps, quantized_softmax);
+  recipes.add("com.microsoft.QEmbedLayerNormalization", kSmooth, quantized_embedding);
+  recipes.add("com.microsoft.MatMulNBits", kSmooth, matmul_n_bits);
+  recipes.add("com.microsoft.QLinearGlobalAveragePool", kJumps, [](Draft& node) {
+    quantized(node, UInt8, node.random_shape(4));
+    output_parameters(node, UInt8);
+    node.flag("channels_last");
+  });
+  recipes.add("com.microsoft.QLinearWhere", kJumps, quantized_where);
   recipes.add("com.microsoft.QLinearConcat", kJumps, [](Draft& node) {
     output_parameters(node, UInt8);
     quantized(node, UInt8, {2, 3});

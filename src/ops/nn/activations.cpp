@@ -105,11 +105,9 @@ Value lower_shrink(Context& op) {
   return is_floating(x.type()) ? shrunk : cast(shrunk, x.type());
 }
 
-/// Before opset 13, `axis` and every axis after it count as one.
-Integers softmax_axes(const Context& op) {
-  const Value x = op.input(0);
-  const int axis = x.axis(op.integer("axis"));
-  return axes_between(axis, op.opset() < 13 ? x.rank() : axis + 1);
+template <Value (*kFunction)(const Value&, const Integers&)>
+Value lower_softmax(Context& op) {
+  return kFunction(op.input(0), softmax_axes(op.input(0), op.integer("axis"), op.opset()));
 }
 
 Value lower_hardmax(Context& op) {
@@ -163,6 +161,10 @@ void Activation::take_parameter(std::size_t position, std::span<const float>& va
   values = values.subspan(1);
 }
 
+Integers softmax_axes(const Value& x, std::int64_t axis, std::int64_t opset) {
+  return axes_between(x.axis(axis), opset < 13 ? x.rank() : x.axis(axis) + 1);
+}
+
 void register_activations(Registry& registry) {
   for (const char* name : {"Relu", "Sigmoid", "Softplus", "Softsign", "Elu", "Celu", "Selu", "LeakyRelu",
                            "ThresholdedRelu", "HardSigmoid"}) {
@@ -175,8 +177,8 @@ void register_activations(Registry& registry) {
   registry.add("Swish", [](Context& op) { return swish(op.input(0), op.number("alpha")); });
   registry.add("Mish", [](Context& op) { return op.input(0) * tanh(softplus(op.input(0))); });
   registry.add("Shrink", lower_shrink);
-  registry.add("Softmax", [](Context& op) { return softmax(op.input(0), softmax_axes(op)); });
-  registry.add("LogSoftmax", [](Context& op) { return log_softmax(op.input(0), softmax_axes(op)); });
+  registry.add("Softmax", lower_softmax<softmax>);
+  registry.add("LogSoftmax", lower_softmax<log_softmax>);
   registry.add("Hardmax", lower_hardmax);
   registry.add("Dropout", lower_dropout, "Not in training mode");
 

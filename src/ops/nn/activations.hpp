@@ -26,4 +26,7 @@ struct Activation {
 /// With its default parameters. The name may be in any case.
 Activation activation_named(std::string_view name);
 
+/// Before opset 13, `axis` and every axis after it count as one.
+graph::Integers softmax_axes(const graph::Value& x, std::int64_t axis, std::int64_t opset);
+
 }  // namespace onnx2expr::ops

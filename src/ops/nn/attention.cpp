@@ -4,7 +4,7 @@
 
 #include "graph/layers.hpp"
 #include "ops/family.hpp"
-#include "ops/nn/quantization.hpp"
+#include "ops/nn/quantized.hpp"
 
 namespace onnx2expr::ops {
 namespace {

@@ -1,5 +1,6 @@
 #include "graph/layers.hpp"
 #include "ops/family.hpp"
+#include "ops/nn/quantized.hpp"
 
 namespace onnx2expr::ops {
 namespace {
@@ -148,20 +149,32 @@ Value embed(const Value& table, const Value& ids) {
   return gather(table, ids);
 }
 
-Values lower_embed_layer_normalization(Context& op) {
-  const Value ids = expect_rank(op.input(0), "input_ids", 2);
-  const Value positions = op.has_input(8) ? op.input(8) : op.build().iota(ids.size(1));
-  Value total = embed(op.input(2), ids) + embed(op.input(3), positions);
-  if (op.has_input(1)) total = total + embed(op.input(4), op.input(1));
-  const Value normal = standardize(total, {-1}, op.number("epsilon", kMicrosoftEpsilon)).value;
+Value mask_lengths(const Context& op, const Value& ids) {
+  if (!op.has_input(7)) return op.build().full(ElementType::Int32, {ids.size(0)}, 0);
+  const Value mask = expect_shape(op.input(7), "mask", ids.shape());
+  op.build().expect_mask(mask);
+  return sum(cast(equal(mask, 1), ElementType::Int32), {1});
+}
 
-  Value lengths = op.build().full(ElementType::Int32, {ids.size(0)}, 0);
-  if (op.has_input(7)) {
-    const Value mask = expect_shape(op.input(7), "mask", ids.shape());
-    op.build().expect_mask(mask);
-    lengths = sum(cast(equal(mask, 1), ElementType::Int32), {1});
-  }
-  return {scale_and_shift(normal, op.input(5), op.input(6)), lengths, total};
+template <bool kIsQuantized>
+Values lower_embed_layer_normalization(Context& op) {
+  enum Weights : std::uint8_t { kWords = 2, kPositions, kSegments, kGamma, kBeta };
+  // The quantized form has a scale for each of the five, and then a zero point for each.
+  const auto as_floats = [&](Weights which, const Value& cells) {
+    return kIsQuantized ? dequantize({cells, scale_input(op, which + 6), zero_point_input(op, which + 11)})
+                        : cells;
+  };
+  const auto rows = [&](Weights table, const Value& ids) {
+    return as_floats(table, embed(op.input(table), ids));
+  };
+  const Value ids = expect_rank(op.input(0), "input_ids", 2);
+  const Value positions = !kIsQuantized && op.has_input(8) ? op.input(8) : op.build().iota(ids.size(1));
+  Value total = rows(kWords, ids) + rows(kPositions, positions);
+  if (op.has_input(1)) total = total + rows(kSegments, op.input(1));
+  const Value normal = standardize(total, {-1}, op.number("epsilon", kMicrosoftEpsilon)).value;
+  const Value y =
+      scale_and_shift(normal, as_floats(kGamma, op.input(kGamma)), as_floats(kBeta, op.input(kBeta)));
+  return {y, mask_lengths(op, ids), total};
 }
 
 }  // namespace
@@ -179,7 +192,8 @@ void register_normalization(Registry& registry) {
   registry.add("LRN", lower_lrn);
   registry.add("com.microsoft.SkipLayerNormalization", lower_skip_layer_normalization);
   registry.add("com.microsoft.SkipSimplifiedLayerNormalization", lower_skip_rms_normalization);
-  registry.add("com.microsoft.EmbedLayerNormalization", lower_embed_layer_normalization);
+  registry.add("com.microsoft.EmbedLayerNormalization", lower_embed_layer_normalization<false>);
+  registry.add("com.microsoft.QEmbedLayerNormalization", lower_embed_layer_normalization<true>);
 }
 
 }  // namespace onnx2expr::ops
