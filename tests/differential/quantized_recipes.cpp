@@ -171,8 +171,8 @@ void quantized_attention(Draft& node) {
 }
 
 void quantized_softmax(Draft& node) {
-  // ONNX Runtime's int8 form wraps a probability of 1 around.
-  quantized(node, UInt8, node.random_shape(3));
+  // In ONNX Runtime a probability of 1 overflows, as an int8 or in a row of one cell.
+  quantized(node, UInt8, node.list(3, 2, 4));
   node.ranged(Float, {}, 0.0039, 0.01);
   node.given(Tensor::from_doubles(UInt8, {}, {0}));
   node.integer("opset", node.one_of({11, 13}));
