@@ -117,6 +117,12 @@ TEST_CASE("Columns that the model does not name are taken in order, with a note"
   check_mentions(reading.notes, {"in the file's order"});
 }
 
+TEST_CASE("A last row of totals gets a note") {
+  Reading reading(digits(), "t.csv", "doc,x_0,x_1,x_2,k\na,1,2,3,7\nTotal:,1,2,3,7\n");
+  CHECK(reading.scores().size() == 2);
+  check_mentions(reading.notes, {"line 3 looks like a row of totals"});
+}
+
 TEST_CASE("Columns match features, and a query value serves every row") {
   Reading reading(named_digits(), "t.csv",
                   "doc,\"distance(field,v)\",Age,BM25(title)\n\"a,1\",3,2,1\nb,6,,4\n",
@@ -212,7 +218,7 @@ TEST_CASE("A feed may have a tensor in any of Vespa's forms") {
 )");
   CHECK(reading.scores() == Scores{7123, 8456, 123, 50, 1000});
   CHECK(reading.ids.back() == "id:n:d::5");
-  CHECK(Reading(digits(), "feed.json", "[\n{\"fields\": {\"x\": [1, 2, 3], \"k\": 7}}\n]").scores() ==
+  CHECK(Reading(digits(), "FEED.JSON", "[\n{\"fields\": {\"x\": [1, 2, 3], \"k\": 7}}\n]").scores() ==
         Scores{7123});
 
   Reading(digits(), "f.jsonl", "\n{\"x\": [1, 2], \"k\": 7}")

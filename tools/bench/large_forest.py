@@ -4,26 +4,15 @@ Usage: tools/dev exec python tools/bench/large_forest.py build/bin/onnx2expr [--
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnx
+from measure import measure
 
 LEAVES = 255
 FEATURES = 100
-RUNS = 3
-
-# A child starts with its parent's peak memory, so a small process of its own does the measuring.
-MEASURE = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
-"""
 
 
 def grow_tree(random: np.random.Generator) -> list[int]:
@@ -70,13 +59,6 @@ def make_forest(trees: int) -> onnx.ModelProto:
     return onnx.helper.make_model(graph, opset_imports=opsets, ir_version=9)
 
 
-def measure(command: list[str]) -> tuple[float, float, float]:
-    """Seconds on the clock, seconds of CPU, and peak megabytes."""
-    output = subprocess.run([sys.executable, "-c", MEASURE, *command], check=True, capture_output=True)
-    wall, cpu, kilobytes = map(float, output.stdout.split())
-    return wall, cpu, kilobytes * 1024 / 1e6
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description="Times the compilation of large forests.")
     parser.add_argument("program", help="the onnx2expr executable")
@@ -89,16 +71,10 @@ def main() -> None:
         for trees in (100, 1000):
             model = folder / f"forest_{trees}.onnx"
             onnx.save(make_forest(trees), model)
-            command = [
-                arguments.program,
-                "compile",
-                str(model),
-                "-o",
-                str(model.with_suffix("")),
-                "--no-verify",
-            ]
-            wall, cpu, megabytes = min(measure(command) for _ in range(RUNS))
-            print(f"{trees:5}  {LEAVES:6}  {wall:6.2f}  {cpu:5.2f}  {megabytes:7.0f}")
+            cost = measure([arguments.program, "compile", model, "-o", model.with_suffix(""), "--no-verify"])
+            print(
+                f"{trees:5}  {LEAVES:6}  {cost.wall_seconds:6.2f}  {cost.cpu_seconds:5.2f}  {cost.megabytes:7.0f}"
+            )
 
 
 if __name__ == "__main__":

@@ -88,7 +88,7 @@ void read_path(Intake& intake, const fs::path& path) {
   } else if (extension == ".npz") {
     read_arrays(intake, open_npz(path), path.string() + " row", intake.block_size());
   } else if (extension == ".json" || extension == ".jsonl" || extension == ".ndjson") {
-    read_json(intake, path);
+    read_json(intake, path, extension != ".json");
   } else if (extension == ".pb") {
     fail(ErrorKind::BadData, "give the folder that holds the input_N.pb files, not one of them");
   } else {

@@ -277,10 +277,18 @@ class DocumentReader {
 };
 
 element checked(simdjson::simdjson_result<element> parsed) {
-  if (parsed.error() != simdjson::SUCCESS) {
-    fail(ErrorKind::BadData, "expected JSON in UTF-8: {}", simdjson::error_message(parsed.error()));
+  switch (parsed.error()) {
+    case simdjson::SUCCESS: return parsed.value();
+    case simdjson::EMPTY: fail(ErrorKind::BadData, "it is empty");
+    case simdjson::UTF8_ERROR: fail(ErrorKind::BadData, "the text is not UTF-8; save the file as UTF-8");
+    case simdjson::IO_ERROR: fail(ErrorKind::Io, "cannot read it");
+    default:
+      fail(ErrorKind::BadData,
+           "this is not valid JSON; look for a missing bracket, a comma at the end of a list, a comment, or "
+           "NaN "
+           "where JSON has null ({})",
+           simdjson::error_message(parsed.error()));
   }
-  return parsed.value();
 }
 
 void collect_query_values(element body, std::map<std::string, element>& values) {
@@ -297,7 +305,7 @@ void collect_query_values(element body, std::map<std::string, element>& values) 
 
 }  // namespace
 
-void read_json(Intake& intake, const std::string& path) {
+void read_json(Intake& intake, const std::string& path, bool has_lines) {
   std::ifstream file = open_data_file(path);
   simdjson::dom::parser parser;
   std::optional<DocumentReader> reader;
@@ -308,7 +316,8 @@ void read_json(Intake& intake, const std::string& path) {
     ++number;
     if (trimmed(line).empty()) continue;
     const auto parsed = parser.parse(line);
-    if (!reader && parsed.error() != simdjson::SUCCESS && path.ends_with(".json")) {
+    const bool opens_one_value = trimmed(line).ends_with('[') || trimmed(line).ends_with('{');
+    if (!reader && parsed.error() != simdjson::SUCCESS && (opens_one_value || !has_lines)) {
       // Not a value on each line, so one value in all.
       reader.emplace(intake, path, "document").add(checked(parser.load(path)), 0, bytes_read);
       break;

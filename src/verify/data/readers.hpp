@@ -28,8 +28,8 @@ std::vector<Array> open_npz(const std::string& path);
 /// CSV or TSV with a header.
 void read_table(Intake& intake, const std::string& path);
 
-/// A Vespa feed, or saved query results.
-void read_json(Intake& intake, const std::string& path);
+/// A Vespa feed, or saved query results. `has_lines` says that the name promises JSON Lines.
+void read_json(Intake& intake, const std::string& path, bool has_lines);
 /// The values that the body of a Vespa query has for the profile's features.
 NamedTensors read_query(const RankProfile& profile, const std::string& path);
 

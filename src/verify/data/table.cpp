@@ -26,6 +26,14 @@ std::string category_in(const Field& field) {
   return field.text();
 }
 
+/// Spreadsheets often end in one. Only its label tells it from a document.
+bool is_summary_row(const Record& record, char delimiter) {
+  std::vector<Field> fields;
+  split_fields(record.text, delimiter, fields);
+  const NameIndex label({fields.front().text()});
+  return label.find({"total", "totals", "grand total", "sum", "average", "mean"}).has_value();
+}
+
 class RowParser {
  public:
   RowParser(const Intake& intake, const TableHeader& header)
@@ -102,12 +110,15 @@ void read_table(Intake& intake, const std::string& path) {
 
   const std::string blanks{' ', '\t', '"', header.delimiter};
   std::int64_t empty_rows = 0;
+  std::int64_t summary_line = 0;
   for (std::vector<Record> records; !(records = reader.next(intake.block_size())).empty();) {
     std::erase_if(records, [&](const Record& record) {
       const bool is_empty = record.text.find_first_not_of(blanks) == std::string_view::npos;
       if (is_empty && (header.names.size() == 1 || record.text.contains(header.delimiter))) ++empty_rows;
       return is_empty;
     });
+    if (!records.empty())
+      summary_line = is_summary_row(records.back(), header.delimiter) ? records.back().line : 0;
     Rows rows = intake.new_block(std::ssize(records), path + " line");
     for (const Record& record : records) rows.numbers.push_back(record.line);
     if (header.expected) rows.expected_scores.resize(records.size());
@@ -119,6 +130,10 @@ void read_table(Intake& intake, const std::string& path) {
                    parser.parse(records[static_cast<std::size_t>(row)], row, rows);
                });
     intake.deliver(rows, std::ssize(records), share_of_file(path, reader.bytes_read()));
+  }
+  if (summary_line > 0) {
+    intake.note(
+        text("{}: line {} looks like a row of totals, but was taken as a document", path, summary_line));
   }
   if (empty_rows > 0) {
     intake.note(
