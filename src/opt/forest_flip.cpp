@@ -8,6 +8,23 @@
 
 namespace onnx2expr::opt {
 
+namespace {
+
+/// Sorts, and keeps the square root of each value's count. A threshold that many trees chose is more likely
+/// to matter to the target than to have more data beside it.
+std::vector<double> damped(std::vector<double> values) {
+  std::ranges::sort(values);
+  std::vector<double> kept;
+  for (auto first = values.begin(); first != values.end();) {
+    const auto end = std::find_if(first, values.end(), [&](double value) { return value != *first; });
+    kept.insert(kept.end(), static_cast<std::size_t>(std::sqrt(end - first)), *first);
+    first = end;
+  }
+  return kept;
+}
+
+}  // namespace
+
 Odds::Odds(const Trees& trees) {
   for (const Expr tree : trees) {
     // A tree that repeats a condition has chosen it only once.
@@ -20,7 +37,7 @@ Odds::Odds(const Trees& trees) {
       thresholds_[split.feature].push_back(split.threshold);
     }
   }
-  for (auto& [feature, thresholds] : thresholds_) std::ranges::sort(thresholds);
+  for (auto& [feature, thresholds] : thresholds_) thresholds = damped(std::move(thresholds));
 }
 
 double Odds::of_reaching(const expr::Split& split) const {

@@ -91,7 +91,11 @@ TEST_CASE("imputing and scaling move into the thresholds, to the last bit") {
     check_exact(preprocessed({.trees = 1, .leaves = 60}, steps), x, options);
     const ShippedForest shipped(preprocessed(shape, steps), options);
     for (const Expr feature : shipped.forest.features) {
-      CHECK((options.features.empty() ? feature[0] : unrounded(feature)).is(expr::Kind::Feature));
+      const std::vector<Expr> nodes = expr::postorder({&feature, 1});
+      CHECK(std::ranges::none_of(
+          nodes, [](Expr node) { return node.is(expr::UnaryOp::IsNan) || node.is_number(0.1F); }));
+      CHECK(std::ranges::all_of(nodes,
+                                [](Expr node) { return node.is_scalar() || node.is(expr::Kind::Feature); }));
     }
   }
 }
