@@ -15,8 +15,8 @@
 namespace onnx2expr::opt {
 namespace {
 
-/// A repeated leaf adds a node, which about every third document reaches.
-constexpr double kLeavesWorthOneFeature = kDerivedFeatureCost / (kReachedNodeCost * 0.6);
+/// A repeated leaf adds a node that is seldom reached, but also makes FastForest's words wider.
+constexpr double kLeavesWorthOneFeature = kDerivedFeatureCost / kReachedNodeCost;
 /// A place costs a comparison for each category, and each set is tried in each order.
 constexpr std::size_t kMostCategories = 128;
 constexpr std::size_t kMostOrders = 512;
