@@ -45,10 +45,11 @@ Integers Random::permutation(std::int64_t count) {
   return values;
 }
 
-Draft::Draft(std::uint64_t seed, std::string op, int opset, int traits, const std::vector<Wire>& earlier)
+Draft::Draft(std::uint64_t seed, std::string op, int traits, const Setting& setting,
+             const std::vector<Wire>& earlier)
     : Random(seed),
       op_(std::move(op)),
-      opset_(opset),
+      setting_(setting),
       traits_(traits),
       earlier_(earlier),
       prefix_(text("{}{}_", op_.substr(op_.rfind('.') + 1), earlier.size())) {}
@@ -72,7 +73,7 @@ Tensor Draft::operand(const Types& types, int lowest_rank, int highest_rank) {
     if (fits && accepts(wire)) candidates.push_back(&wire);
   }
   if (!candidates.empty() && chance(90)) return reuse(candidates);
-  const ElementType type = one_of(types);
+  const ElementType type = setting_.is_ranker && std::ranges::contains(types, Float) ? Float : one_of(types);
   return fresh(type, random_shape(static_cast<int>(between(lowest_rank, highest_rank))));
 }
 
@@ -157,7 +158,7 @@ Integers Draft::integers(std::string_view name, const Integers& values) {
 }
 
 void Draft::integers_or_input(std::string_view name, int since, const Integers& values) {
-  if (opset_ < since) {
+  if (opset() < since) {
     integers(name, values);
   } else {
     fixed(values);
@@ -175,7 +176,7 @@ std::string Draft::word(std::string_view name, std::initializer_list<const char*
 }
 
 std::int64_t Draft::either_way(std::int64_t axis, int rank) {
-  return opset_ >= 11 && chance(50) ? axis - rank : axis;
+  return opset() >= 11 && chance(50) ? axis - rank : axis;
 }
 
 int Draft::axis(int rank) {
@@ -191,7 +192,14 @@ Integers Draft::some_axes(int rank) {
   return axes;
 }
 
-Shape Draft::random_shape(int rank) { return list(rank, 1, rank <= 2 ? 6 : 4); }
+Shape Draft::random_shape(int rank) {
+  Shape shape = list(rank, 1, rank <= 2 ? 6 : 4);
+  if (!setting_.is_ranker || rank == 0) return shape;
+  if (chance(80)) shape.front() = 1;
+  if (rank == 3) shape[1] = between(1, 12);
+  shape.back() = one_of({8, 16, 24, 48, 64});
+  return shape;
+}
 
 std::vector<std::string> Draft::output_names() const {
   std::vector<std::string> names{prefix_ + "y"};

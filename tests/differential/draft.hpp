@@ -68,13 +68,21 @@ struct DraftInput {
   enum class Source : std::uint8_t { Earlier, Constant, RunTime } source = Source::Earlier;
 };
 
+/// What all nodes of a graph share.
+struct Setting {
+  int opset = 0;
+  /// Has sizes like a ranking model's. On tiny tensors, most of the optimizer's rewrites would not pay.
+  bool is_ranker = false;
+};
+
 /// One node, while a recipe draws it. Each function that returns a Tensor appends that input.
 class Draft : public Random {
  public:
-  Draft(std::uint64_t seed, std::string op, int opset, int traits, const std::vector<Wire>& earlier);
+  Draft(std::uint64_t seed, std::string op, int traits, const Setting& setting,
+        const std::vector<Wire>& earlier);
 
   const std::string& op() const { return op_; }
-  int opset() const { return opset_; }
+  int opset() const { return setting_.opset; }
 
   /// Mostly an earlier value, if one fits.
   Tensor operand(const Types& types, int lowest_rank = 0, int highest_rank = 4);
@@ -125,7 +133,7 @@ class Draft : public Random {
   Tensor append(const Tensor& value, DraftInput::Source source);
 
   std::string op_;
-  int opset_;
+  Setting setting_;
   int traits_;
   const std::vector<Wire>& earlier_;
   std::string prefix_;

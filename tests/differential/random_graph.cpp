@@ -14,7 +14,7 @@ namespace onnx2expr::testing {
 namespace {
 
 constexpr int kNewestOpset = 24;
-constexpr std::int64_t kMostCells = 2000;
+constexpr std::int64_t kMostCells = 4000;
 
 std::uint64_t number_from_environment(const char* name, std::uint64_t fallback) {
   const char* value = std::getenv(name);
@@ -50,7 +50,9 @@ Wire result_wire(const std::string& name, const Tensor& value, const Draft& node
     wire.is_exact = wire.is_exact && input.wire.is_exact;
     wire.error = std::max(wire.error, input.wire.error);
     wire.magnitude = std::max(wire.magnitude, input.wire.magnitude);
-    widen_magnitude(wire, input.wire.value);
+    // A lone large constant stands in for -infinity under a mask.
+    if (input.source != DraftInput::Source::Constant || input.wire.value.size() > 1)
+      widen_magnitude(wire, input.wire.value);
   }
   // ONNX Runtime rounds float16 after each node, and a ranking expression does not.
   wire.error += value.element_type() == Float16 ? 2e-3 : 1e-5;
@@ -73,12 +75,15 @@ std::vector<Tensor> run_alone(const Draft& node, int opset) {
   }
 }
 
+const Recipe& named(const std::string& op) { return *std::ranges::find(all_recipes(), op, &Recipe::op); }
+
 class Grower {
  public:
   explicit Grower(std::uint64_t seed) : random_(seed) {}
 
   RandomGraph grow(const Recipe& featured, int most_nodes) {
     for (int attempt = 0; attempt < 60 && graph_.nodes.empty(); ++attempt) {
+      is_ranker_ = random_.chance(40);
       graph_.opset = static_cast<int>(random_.between(featured.since, kNewestOpset));
       try_node(featured);
     }
@@ -99,16 +104,22 @@ class Grower {
   const Recipe& next_recipe(const Recipe& featured) {
     const std::vector<Recipe>& recipes = all_recipes();
     if (random_.chance(10)) return featured;
+    if (is_ranker_ && random_.chance(65)) {
+      return named(random_.one_of({"dense", "dense", "dense", "crossed", "embedding", "layer_norm", "gelu",
+                                   "unit_length", "masked", "self_attention", "first_token", "max_similarity",
+                                   "text_convolution", "BatchNormalization", "LayerNormalization"}));
+    }
     if (random_.chance(50)) return recipes[random_.between(0, std::ssize(recipes) - 1)];
     const std::string op =
         random_.one_of({"Add", "Sub", "Mul", "Div", "MatMul", "Gemm", "Relu", "Sigmoid", "Softmax", "Concat",
                         "Slice", "Gather", "Reshape", "Transpose", "ReduceSum", "Where"});
-    return *std::ranges::find(recipes, op, &Recipe::op);
+    return named(op);
   }
 
   void try_node(const Recipe& recipe) {
     if (recipe.since > graph_.opset) return;
-    Draft node(random_.between(0, INT64_MAX - 1), recipe.op, graph_.opset, recipe.traits, wires_);
+    Draft node(random_.between(0, INT64_MAX - 1), recipe.op, recipe.traits, {graph_.opset, is_ranker_},
+               wires_);
     recipe.draw(node);
     const std::vector<Tensor> results = run_alone(node, graph_.opset);
     if (results.empty() || !std::ranges::all_of(results, is_expressible)) return;
@@ -131,6 +142,7 @@ class Grower {
   }
 
   Random random_;
+  bool is_ranker_ = false;
   RandomGraph graph_;
   std::vector<Wire> wires_;
   std::set<std::string> used_;
@@ -168,6 +180,7 @@ const std::vector<Recipe>& all_recipes() {
     add_neural_recipes(recipes);
     add_image_recipes(recipes);
     add_quantized_recipes(recipes);
+    add_layer_recipes(recipes);
     return recipes;
   }();
   return kRecipes.all();

@@ -111,7 +111,7 @@ Value lower_softmax(Context& op) {
 }
 
 Value lower_hardmax(Context& op) {
-  const Value x = op.input(0);
+  Value x = op.input(0);
   const int axis = x.axis(op.integer("axis"));
   if (x.empty()) return x;
   const Value rows = op.opset() < 13 ? flatten(x, axis) : x;

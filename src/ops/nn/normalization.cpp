@@ -87,7 +87,7 @@ Value lower_instance_normalization(Context& op) {
 }
 
 Value lower_group_normalization(Context& op) {
-  const Value x = expect_rank_from(op.input(0), "X", 2);
+  Value x = expect_rank_from(op.input(0), "X", 2);
   const std::int64_t groups = op.integer("num_groups");
   divide_evenly(x.size(1), groups, "num_groups");
   if (x.empty()) return x;

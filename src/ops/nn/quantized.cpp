@@ -19,7 +19,7 @@ Value per_row(const Value& parameter) {
 
 /// An Int32, which the difference of two 8- or 16-bit integers cannot overflow.
 Value centered(const Value& cells, const Value& zero_point) {
-  const Value wide = retype(cells, ElementType::Int32);
+  Value wide = retype(cells, ElementType::Int32);
   if (!zero_point || zero_point.uniform() == 0) return wide;
   return expect_shape(wide - retype(zero_point, ElementType::Int32), "the input less its zero point",
                       cells.shape());
