@@ -37,8 +37,8 @@ double call_cost(Expr node) {
       case UnaryOp::Sqrt: return kCall;
       case UnaryOp::Exp:
       case UnaryOp::Log: return 5;
-      case UnaryOp::Elu:
       case UnaryOp::Sigmoid: return 6;
+      case UnaryOp::Elu: return 8;
       default: return 16;
     }
   }
@@ -50,7 +50,7 @@ double call_cost(Expr node) {
 double compiled_cost(Expr body) {
   double cost = 2.2;
   for (const Expr node : expr::postorder({&body, 1})) {
-    if (node.is(Kind::If)) cost += 1;
+    if (node.is(Kind::If)) cost += 0.6;
     if ((node.is(Kind::Unary) || node.is(Kind::Binary)) && call_cost(node) > 2.5) cost += call_cost(node);
   }
   return cost;
@@ -152,7 +152,7 @@ Instruction instruction_for(Expr value) {
   if (value.is(Kind::If)) return {"If", kScalarStep};
   if (value.is(Kind::Peek)) {
     return value.is_scalar() ? Instruction{"DenseTensorPeek", kScalarStep + 2}
-                             : Instruction{"Peek", 130 + (0.12 * cells(value.type()))};
+                             : Instruction{"Peek", 170 + (0.12 * cells(value.type()))};
   }
   if (value.is_scalar())
     return {value.is(Kind::Binary) ? "Join" : "Map", kScalarStep + cost_for_each_cell(value)};
@@ -202,7 +202,7 @@ double cellwise_cost(const Type& type) { return kDispatch + (kCopy * width(type)
 double row_lookup_cost(std::int64_t lookups, const Type& row) {
   const auto count = static_cast<double>(lookups);
   if (row.is_scalar()) return count * 25;
-  return count * (150 + kDispatch + (cells(row) * kCopy * width(row) * (1 + std::log2(count))));
+  return count * (170 + kDispatch + (cells(row) * kCopy * width(row) * (1 + std::log2(count))));
 }
 
 }  // namespace onnx2expr::opt

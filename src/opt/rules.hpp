@@ -38,7 +38,7 @@ Expr split_windows(Expr value, const Site& site);
 Expr gather_rows(Expr value, const Site& site);
 /// Spells masks, saturation and rounding with arithmetic, where Vespa would call a lambda for each cell.
 Expr vectorize_lambdas(Expr value, const Site& site);
-/// Spells hidden tanh, sigmoid, erf and softmax with the arithmetic that Vespa vectorizes.
+/// Spells tanh, and hidden sigmoid, erf, elu and softmax, as arithmetic.
 Expr approximate_activations(Expr value, const Site& site);
 /// Spells cellwise max and min as a concat and a reduce, which Vespa vectorizes.
 Expr vectorize_extremes(Expr value, const Site& site);

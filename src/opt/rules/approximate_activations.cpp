@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 
 #include "opt/cost.hpp"
@@ -24,37 +25,75 @@ constexpr std::array kErfNumerator{16.4176298, 443.029644, 3986.1149, 17780.9897
 constexpr std::array kErfDenominator{111.900466, 1366.56819, 9504.37702, 37281.3109, 64571.0216};
 constexpr OddRational kErf{3.7, kErfNumerator, kErfDenominator};
 
+/// For a lambda, which computes in double: within half a float's last bit, as Vespa's own tanh is.
+constexpr std::array kFineTanhNumerator{69.1124517087, 43258.7376738, 5507011.06114, 189659191.206,
+                                        1376386816.18};
+constexpr std::array kFineTanhDenominator{2209.39893294, 577258.527751, 38140389.1675, 648454779.043,
+                                          1376386818.15};
+constexpr OddRational kFineTanh{9.1, kFineTanhNumerator, kFineTanhDenominator};
+
+/// exp(y / 4) for y >= 0.
+constexpr std::array kFourthRoot{
+    6.09814519e-07, 6.46311137e-06, 0.000167129169, 0.00259907499, 0.0312524419, 0.249999651, 1.0};
 /// exp(y / 8) for y >= 0, fitted so that the errors of a softmax's many small terms do not add up.
 constexpr std::array kEighthRoot{
     9.13999106e-09, 2.07401659e-07, 1.04258841e-05, 0.000324898624, 0.00781310482, 0.124999836, 1.0};
 constexpr std::int64_t kLongestSoftmax = 512;
 
-Expr as_float(Expr value, double number) { return value.pool().number(static_cast<float>(number)); }
+/// Float cells would round it anyway, but the Java engine would not.
+Expr coefficient_for(Expr value, double number) {
+  return value.pool().number(value.is_scalar() ? number : static_cast<float>(number));
+}
 
-Expr squared(Expr value) { return expr::binary(BinaryOp::Pow, value, 2); }
+Expr squared(Expr value) { return value.is_scalar() ? value * value : expr::binary(BinaryOp::Pow, value, 2); }
 
 /// Horner's rule, from a first step that the caller has taken.
 Expr horner(Expr sum, Expr variable, std::span<const double> coefficients) {
-  for (const double coefficient : coefficients) sum = (sum * variable) + as_float(variable, coefficient);
+  for (const double coefficient : coefficients)
+    sum = (sum * variable) + coefficient_for(variable, coefficient);
   return sum;
 }
 
-/// `outer * f(inner * x)`. Both scales are powers of two, which move into the coefficients exactly.
-Expr rational(Expr x, const OddRational& f, double inner, double outer) {
+Expr polynomial(Expr variable, std::span<const double> coefficients) {
+  return horner(coefficient_for(variable, coefficients[0]), variable, coefficients.subspan(1));
+}
+
+/// `scale * f(scale * x)` within f's limit. The scale is a power of two, which moves into the coefficients
+/// exactly.
+Expr rational(Expr x, const OddRational& f, double scale) {
   std::vector<double> numerator(f.numerator.begin(), f.numerator.end());
   std::vector<double> denominator(f.denominator.begin(), f.denominator.end());
-  double scale = 1;
+  double factor = 1;
   for (std::size_t i = 0; i < denominator.size(); ++i) {
-    scale /= inner * inner;
-    denominator[i] *= scale;
-    numerator[i] *= scale * inner * outer;
+    numerator[i] *= factor;
+    factor /= scale * scale;
+    denominator[i] *= factor;
   }
-  const Expr above = expr::binary(BinaryOp::Max, x, as_float(x, -f.limit / inner));
-  const Expr clamped = expr::binary(BinaryOp::Min, above, as_float(x, f.limit / inner));
-  const Expr square = squared(clamped);
-  const Expr top = horner(as_float(x, numerator[0]), square, std::span(numerator).subspan(1));
-  return top * clamped /
-         horner(square + as_float(x, denominator[0]), square, std::span(denominator).subspan(1));
+  const Expr square = squared(x);
+  const Expr top = polynomial(square, numerator) * x;
+  return top / horner(square + coefficient_for(x, denominator[0]), square, std::span(denominator).subspan(1));
+}
+
+/// Some twenty vectorized passes: the fastest form for many cells.
+Expr in_passes(Expr x, const OddRational& f, double scale) {
+  const Expr above = expr::binary(BinaryOp::Max, x, coefficient_for(x, -f.limit / scale));
+  return rational(expr::binary(BinaryOp::Min, above, coefficient_for(x, f.limit / scale)), f, scale);
+}
+
+/// One compiled call for each cell: the fastest form for few.
+Expr in_lambda(Expr x, const OddRational& f, double scale, double shift) {
+  expr::Pool& pool = x.pool();
+  const Expr cell = pool.parameter(0);
+  const Expr below = expr::if_else(expr::binary(BinaryOp::Less, cell, 0), pool.number(-scale), cell);
+  const Expr outside = expr::if_else(expr::binary(BinaryOp::Greater, cell, 0), pool.number(scale), below);
+  const Expr is_inside = expr::binary(BinaryOp::Less, expr::unary(UnaryOp::Fabs, cell), f.limit / scale);
+  const Expr body = expr::if_else(is_inside, rational(cell, f, scale), outside);
+  return expr::map(x, shift == 0 ? body : body + shift);
+}
+
+Expr elu_by_powers(Expr x) {
+  const Expr depth = expr::binary(BinaryOp::Max, x * -1, 0);
+  return expr::binary(BinaryOp::Max, x, 0) + ((1 / squared(squared(polynomial(depth, kFourthRoot)))) - 1);
 }
 
 /// An input of -inf, or one so low that the power overflows, gives exactly 0.
@@ -70,27 +109,37 @@ Expr softmax_by_powers(Expr value) {
       x.type().cell_count() > kLongestSoftmax * total.type().cell_count()) {
     return {};
   }
-  const Expr root = horner(as_float(x, kEighthRoot[0]), largest - x, std::span(kEighthRoot).subspan(1));
+  const Expr root = polynomial(largest - x, kEighthRoot);
   const Expr approximate = 1 / squared(squared(squared(root)));
   return approximate / expr::reduce(approximate, Aggregator::Sum, total.names());
 }
 
-Expr approximated(Expr value) {
-  if (value.is(UnaryOp::Tanh)) return rational(value[0], kTanh, 1, 1);
-  if (value.is(UnaryOp::Sigmoid)) return rational(value[0], kTanh, 0.5, 0.5) + 0.5;
-  if (value.is(UnaryOp::Erf)) return rational(value[0], kErf, 1, 1);
-  return value.is(BinaryOp::Div) ? softmax_by_powers(value) : Expr();
+std::vector<Expr> hidden_forms(Expr value) {
+  const Expr x = value[0];
+  if (value.is(UnaryOp::Tanh)) return {in_passes(x, kTanh, 1), in_lambda(x, kFineTanh, 1, 0)};
+  if (value.is(UnaryOp::Sigmoid)) return {in_passes(x, kTanh, 0.5) + 0.5, in_lambda(x, kFineTanh, 0.5, 0.5)};
+  if (value.is(UnaryOp::Erf)) return {in_passes(x, kErf, 1), in_lambda(x, kErf, 1, 0)};
+  if (value.is(UnaryOp::Elu)) return {elu_by_powers(x)};
+  const Expr softmax = value.is(BinaryOp::Div) ? softmax_by_powers(value) : Expr();
+  return softmax ? std::vector{softmax} : std::vector<Expr>();
 }
 
 }  // namespace
 
 Expr approximate_activations(Expr value, const Site& site) {
-  if (site.need() != Need::Absolute || value.type().cell() != CellType::Float || !value.uses_document())
+  const bool is_candidate = value.is(Kind::Unary) || value.is(BinaryOp::Div);
+  if (!is_candidate || !site.may_round() || value.type().cell() != CellType::Float || !value.uses_document())
     return {};
-  const Expr form = approximated(value);
-  if (!form) return {};
+  std::vector<Expr> forms;
+  if (site.need() == Need::Absolute) {
+    forms = hidden_forms(value);
+  } else if (value.is(UnaryOp::Tanh)) {
+    forms = {in_lambda(value[0], kFineTanh, 1, 0)};
+  }
+  if (forms.empty()) return {};
+  forms.push_back(value);
   const Expr input = value.is(Kind::Unary) ? value[0] : value[0][0][0];
-  return cost_above(form, {&input, 1}) < cost_above(value, {&input, 1}) ? form : Expr();
+  return std::ranges::min(forms, {}, [&](Expr form) { return cost_above(form, {&input, 1}); });
 }
 
 }  // namespace onnx2expr::opt

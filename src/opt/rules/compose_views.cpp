@@ -76,10 +76,11 @@ Expr compose_views(Expr value, const Site& site) {
     return through_literal(*view);
 
   // Reading past a view that others still use could turn a free reshape into a second copy.
-  const bool is_worthwhile =
-      site.is_private(source) || source.is(Kind::Rename) || repeated_part(source) || value.is_scalar();
-  auto inner = is_worthwhile ? as_view(source) : std::nullopt;
-  if (!inner) return simplest_form(*view);
+  auto inner = as_view(source);
+  const bool is_worthwhile = inner && (site.is_private(source) || source.is(Kind::Rename) ||
+                                       view->type.cell_count() <= inner->source.type().cell_count() / 2 ||
+                                       inner->source.type().cell_count() < source.type().cell_count());
+  if (!is_worthwhile) return simplest_form(*view);
   const expr::Address address = address_of(*view);
   for (Expr& index : inner->indices) index = expr::substitute_indices(index, address);
   inner->type = view->type;

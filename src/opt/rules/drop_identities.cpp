@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "expr/rounding.hpp"
@@ -31,7 +32,17 @@ Expr without_neutral_operand(Expr value, const Site& site) {
 
 bool holds_all_of(CellType wide, CellType narrow) { return wide <= CellType::Float && wide <= narrow; }
 
-Expr cell_of_literal(Expr peek) {
+/// A scalar that the model computes in float, and that only `squeeze` has made a double.
+bool comes_from_floats(Expr value, int depth) {
+  if (!value.is_scalar()) return value.type().cell() == CellType::Float;
+  if (value.is(Kind::Peek)) return comes_from_floats(value[0], depth);
+  if (value.operands().empty()) return value.is(Kind::Number) && std::fabs(value.number()) < 1e30;
+  return depth > 0 && std::ranges::all_of(value.operands(), [&](Expr operand) {
+           return comes_from_floats(operand, depth - 1);
+         });
+}
+
+Expr cell_of_literal(Expr peek, const Site& site) {
   const Type& type = peek[0].type();
   const std::vector<std::int64_t> strides = strides_of(type.shape());
   std::int64_t offset = 0;
@@ -39,7 +50,10 @@ Expr cell_of_literal(Expr peek) {
     if (!peek[axis + 1].is(Kind::Number)) return {};
     offset += static_cast<std::int64_t>(peek[axis + 1].number()) * strides[axis];
   }
-  return in_cells(peek[0][offset], type.cell());
+  const Expr cell = peek[0][offset];
+  return type.cell() == CellType::Float && site.may_round() && comes_from_floats(cell, 6)
+             ? cell
+             : in_cells(cell, type.cell());
 }
 
 /// Float cells round a scalar by themselves, when they store it or meet it in arithmetic.
@@ -68,7 +82,8 @@ Expr drop_identities(Expr value, const Site& site) {
   }
   if (const Expr raw = value.is(UnaryOp::IsNan) ? expr::unrounded(value[0]) : Expr())
     return unary(UnaryOp::IsNan, raw);
-  if (value.is(Kind::Peek) && value.is_scalar() && value[0].is(Kind::Literal)) return cell_of_literal(value);
+  if (value.is(Kind::Peek) && value.is_scalar() && value[0].is(Kind::Literal))
+    return cell_of_literal(value, site);
   if (value.is(Kind::Peek) && value[0].type().cell_count() <= kWholeFloats) {
     // Every lowering gives whole numbers as indices, and a float holds all that are in range.
     std::vector<Expr> inputs = inputs_of(value);

@@ -59,8 +59,10 @@ Expr split_windows(Expr value, const Site& site) {
   const auto tap = view && view->source.type().rank() == 2 ? tap_of(*view, linear->summed) : std::nullopt;
   if (!tap || tap->size > kMostTaps || view->type.size_of(tap->dimension) % (tap->divisor * tap->size) != 0)
     return {};
-  if (view->type.cell_count() / view->type.without(linear->summed).cell_count() < kFewestChannels * tap->size)
-    return {};
+  const bool is_depthwise = value[0].type() == view->type;
+  const std::int64_t channels =
+      view->type.cell_count() / view->type.without(linear->summed).cell_count() / tap->size;
+  if (!is_depthwise && channels < kFewestChannels) return {};
   Expr sum;
   for (std::int64_t position = 0; position < tap->size; ++position) {
     const Expr term = sum_product(at_tap(linear->input, *tap, position),

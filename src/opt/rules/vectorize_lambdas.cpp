@@ -45,6 +45,21 @@ Expr masked(Expr value) {
   return guarded(x, 1e38, (x * by_mask(1, 0)) + by_mask(-0.0, other.number()), value);
 }
 
+/// A maximum or minimum beside the sum of squares that tells where a cell was NaN.
+Expr extreme_without_nan(Expr value) {
+  expr::Pool& pool = value.pool();
+  const auto squares = as_product(value[1]);
+  const Expr check =
+      expr::if_else(expr::unary(UnaryOp::IsNan, pool.parameter(1)), pool.parameter(1), pool.parameter(0));
+  if (!squares || squares->left != squares->right || value[2] != check || value[0].type() != value.type())
+    return {};
+  const Expr cells = squares->left;
+  const Expr has_nan = expr::unary(UnaryOp::IsNan, sum_product(cells, cells, cells.type().names()));
+  const std::vector<Expr> known{cells, value[0]};
+  return cost_above(has_nan, known) < cost_above(value, known) ? expr::if_else(has_nan, value, value[0])
+                                                               : Expr();
+}
+
 /// if(x > low, min(x, high), low), which also turns NaN into `low`.
 Expr saturated(Expr value) {
   const Expr body = value[1];
@@ -75,7 +90,10 @@ Expr rounded_in_sum(Expr value) {
 
 Expr vectorize_lambdas(Expr value, const Site& /*site*/) {
   if (value.type().cell() != CellType::Float || !value.uses_document()) return {};
-  if (value.is(Kind::Join)) return masked(value);
+  if (value.is(Kind::Join)) {
+    const Expr extreme = extreme_without_nan(value);
+    return extreme ? extreme : masked(value);
+  }
   if (value.is(Kind::Map) && value[0].type() == value.type()) return saturated(value);
   return value.is(BinaryOp::Add) ? rounded_in_sum(value) : Expr();
 }
