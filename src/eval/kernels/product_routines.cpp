@@ -34,19 +34,17 @@ struct Tiles {
     }
   };
 
-  /// The sums stay in registers. With `kPartial`, the product has fewer columns than one vector.
+  /// Adds the terms from `begin` to `end`. With `kPartial`, it reads only the product's few columns.
   template <int kRows, int kVectors, bool kPartial>
-  static HWY_INLINE void tile(const Product& shape, Place place) {
-    const auto columns = static_cast<std::size_t>(shape.columns);
+  static HWY_INLINE void add_terms(const Product& shape, Place place, std::int64_t begin, std::int64_t end,
+                                   V* sums) {
     const auto load = [&](const T* cells) HWY_ATTR {
-      return kPartial ? hn::LoadN(kTag, cells, columns) : hn::LoadU(kTag, cells);
+      return kPartial ? hn::LoadN(kTag, cells, static_cast<std::size_t>(shape.columns))
+                      : hn::LoadU(kTag, cells);
     };
-    V sums[kRows * kVectors];
-    HWY_UNROLL(12)
-    for (int at = 0; at < kRows * kVectors; ++at) sums[at] = hn::Zero(kTag);
-    const T* left = place.left;
-    const T* right = place.right;
-    for (std::int64_t term = shape.depth; term > 0; --term) {
+    const T* left = place.left + begin * shape.left_depth;
+    const T* right = place.right + begin * shape.right_depth;
+    for (std::int64_t term = end - begin; term > 0; --term) {
       V factors[kVectors];
       HWY_UNROLL(8)
       for (int vector = 0; vector < kVectors; ++vector) factors[vector] = load(right + vector * kLanes);
@@ -63,11 +61,28 @@ struct Tiles {
       left += shape.left_depth;
       right += shape.right_depth;
     }
+  }
+
+  /// With fewer columns than one vector: the terms whose whole vectors still end within the inputs.
+  static std::int64_t terms_with_room(const Product& shape) {
+    const std::int64_t step =
+        kLeftHasColumns ? std::min(shape.left_depth, shape.right_depth) : shape.right_depth;
+    return step > 0 ? std::max<std::int64_t>(0, shape.depth - divide_up(kLanes - shape.columns, step)) : 0;
+  }
+
+  /// The sums stay in registers. With `kPartial`, the product has fewer columns than one vector.
+  template <int kRows, int kVectors, bool kPartial>
+  static HWY_INLINE void tile(const Product& shape, Place place, std::int64_t whole_terms) {
+    V sums[kRows * kVectors];
+    HWY_UNROLL(12)
+    for (int at = 0; at < kRows * kVectors; ++at) sums[at] = hn::Zero(kTag);
+    add_terms<kRows, kVectors, false>(shape, place, 0, whole_terms, sums);
+    if constexpr (kPartial) add_terms<kRows, kVectors, true>(shape, place, whole_terms, shape.depth, sums);
     HWY_UNROLL(12)
     for (int at = 0; at < kRows * kVectors; ++at) {
       T* cells = place.output + at / kVectors * shape.output_row + at % kVectors * kLanes;
       if constexpr (kPartial) {
-        hn::StoreN(sums[at], kTag, cells, columns);
+        hn::StoreN(sums[at], kTag, cells, static_cast<std::size_t>(shape.columns));
       } else {
         hn::StoreU(sums[at], kTag, cells);
       }
@@ -77,8 +92,10 @@ struct Tiles {
   template <int kRows, int kVectors, bool kPartial = false>
   static HWY_NOINLINE void tiles(const Product& product, Place place, std::int64_t count) {
     const Product shape = product;
-    for (; count > 0; --count, place = place.at_row(shape, kRows))
-      tile<kRows, kVectors, kPartial>(shape, place);
+    const std::int64_t whole_terms = kPartial ? terms_with_room(shape) : shape.depth;
+    for (; count > 0; --count, place = place.at_row(shape, kRows)) {
+      tile<kRows, kVectors, kPartial>(shape, place, whole_terms);
+    }
   }
 
   /// All the rows of some columns.
