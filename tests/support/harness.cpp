@@ -1,5 +1,10 @@
 #include "support/harness.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
 #include "eval/kernels/targets.hpp"
 #include "expr/parse.hpp"
 
@@ -7,14 +12,31 @@
 #include <hwy/targets.h>
 
 namespace onnx2expr::testing {
+namespace {
+
+/// A copy that ends where unreadable memory begins, so that a kernel which reads too far crashes the test.
+Tensor fenced(const Tensor& tensor) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t bytes = tensor.bytes().size();
+  const std::size_t readable = (bytes / page + 1) * page;
+  void* start = mmap(nullptr, readable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED) throw std::bad_alloc();
+  const std::shared_ptr<void> owner(start, [=](void* block) { munmap(block, readable + page); });
+  std::byte* fence = static_cast<std::byte*>(start) + readable;
+  if (mprotect(fence, page, PROT_NONE) != 0) throw std::bad_alloc();
+  std::ranges::copy(tensor.bytes(), fence - bytes);
+  return Tensor::borrow(tensor.element_type(), tensor.shape(), fence - bytes, owner);
+}
+
+}  // namespace
 
 expr::Expr Harness::add_input(const std::string& name, const expr::Type& type, const Cells& cells) {
   const expr::Expr feature =
       pool().feature((name.starts_with('q') ? "query(" : "attribute(") + name + ")", type);
   const ElementType element = expr::element_type(type.cell());
   program_.inputs.push_back({name, element, {1, type.cell_count()}, {feature}});
-  inputs_.push_back(
-      Tensor::from_doubles(element, {std::ssize(cells) / type.cell_count(), type.cell_count()}, cells));
+  inputs_.push_back(fenced(
+      Tensor::from_doubles(element, {std::ssize(cells) / type.cell_count(), type.cell_count()}, cells)));
   return feature;
 }
 
