@@ -141,7 +141,7 @@ class Printer {
       case Kind::Parameter: return write(node.number() == 0 ? "a" : "b");
       case Kind::Unary: return write_unary(node.unary_op(), node[0]);
       case Kind::Binary:
-        return node.is(BinaryOp::Add) ? write_sum(node) : write_binary(node.binary_op(), node[0], node[1]);
+        return is_plain_sum(node) ? write_sum(node) : write_binary(node.binary_op(), node[0], node[1]);
       case Kind::If: return write("if(", node[0], ", ", node[1], ", ", node[2], ")");
       case Kind::In: return write_in(node);
       case Kind::Map: return write("map(", node[0], ", f(a)(", node[1], "))");
@@ -182,11 +182,21 @@ class Printer {
     write(Operand{operand}, op == UnaryOp::Neg ? " * -1" : " == 0");
   }
 
+  /// Java computes a function only when asked for its value, and a scalar to its left asks for a number.
+  bool hides_tensor(Expr left, Expr right) const {
+    if (!left.is_scalar() || right.is_scalar()) return false;
+    const std::string_view name = name_for(right);
+    if (!name.empty()) return !name.contains('(');
+    return right.is(Kind::If) || (right.is(Kind::Feature) && !right.name().contains('('));
+  }
+
+  bool is_plain_sum(Expr node) const { return node.is(BinaryOp::Add) && !hides_tensor(node[0], node[1]); }
+
   /// One flat chain, so that a forest does not nest. Deployment would add up two numbers side by side.
   void write_sum(Expr sum) {
     std::vector<Expr> terms{sum[1]};
     Expr rest = sum[0];
-    while (rest.is(BinaryOp::Add) && name_for(rest).empty() && !terms.back().is(Kind::Number)) {
+    while (is_plain_sum(rest) && name_for(rest).empty() && !terms.back().is(Kind::Number)) {
       terms.push_back(rest[1]);
       rest = rest[0];
     }
@@ -197,7 +207,9 @@ class Printer {
   void write_binary(BinaryOp op, Expr left, Expr right) {
     const bool may_swap = !commutes(op) && !is_java_tensor(left) && !is_java_number(right);
     if (may_swap && is_ordering(op)) return write_ordering(op, left, right);
-    const bool java_refuses = may_swap && !right.is_scalar() && op != BinaryOp::Sub;
+    const bool is_hidden = hides_tensor(left, right);
+    if (is_hidden && (op == BinaryOp::Add || op == BinaryOp::Mul)) return write_binary(op, right, left);
+    const bool java_refuses = is_hidden || (may_swap && !right.is_scalar() && op != BinaryOp::Sub);
     // max(t, d0) would be read as a reduction.
     const bool reads_as_reduce = is_call(op) && !left.is_scalar() && right.is_scalar() &&
                                  !right.is(Kind::Number) && right.operands().empty() &&

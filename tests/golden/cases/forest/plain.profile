@@ -8,7 +8,7 @@ rank-profile model {
     }
 
     function model_forest1() {
-        expression: if(!(model_t1 >= 0.671000063419342), 1, 2) + if(model_t2 < -0.5, -0.25, 0.5)
+        expression: (if(!(model_t1 >= 0.671000063419342), 1, 2) + if(model_t2 < -0.5, -0.25, 0.5))
     }
 
     function model_score() {

@@ -8,6 +8,6 @@ rank-profile model_functions {
     }
 
     function model_x_1() {
-        expression: -model_Sub
+        expression: model_Sub * -1
     }
 }
