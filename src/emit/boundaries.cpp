@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "emit/extent.hpp"
 #include "emit/names.hpp"
 #include "emit/vespa_limits.hpp"
 #include "expr/forest.hpp"
@@ -27,18 +28,6 @@ constexpr int kMostTrivialWrites = 3;
 /// The size of `round_to_float`'s text.
 constexpr int kRoundingTerms = 32;
 constexpr int kRoundingNesting = 5;
-
-/// The size of a node's text, and of the chain of functions beneath it.
-struct Extent {
-  std::int64_t terms = 0;
-  int nesting = 0;
-  int tensor_nesting = 0;
-  int braces = 0;
-  int function_depth = 0;
-  int path_steps = 0;
-  int functions = 0;
-  bool follows_stage = false;
-};
 
 /// Scalar work that is never cut: a tree, a forest, or a rounding to float.
 struct Unit {
@@ -104,37 +93,6 @@ bool is_trivial(Expr node) {
   return true;
 }
 
-bool is_tensor_function(Expr node) {
-  if (node.is(Kind::Unary) || node.is(Kind::If)) return false;
-  // The printer may write these two as `map` or `join`.
-  if (node.is(Kind::In)) return !node.is_scalar();
-  if (node.is(Kind::Binary))
-    return !node.is_scalar() && node[0].is_scalar() && node.binary_op() > BinaryOp::Mul;
-  return true;
-}
-
-bool is_operator(Expr node) {
-  if (node.is(Kind::Binary)) return node.binary_op() != BinaryOp::Pow && node.binary_op() < BinaryOp::Atan2;
-  return node.is(expr::UnaryOp::Neg) || node.is(expr::UnaryOp::Not);
-}
-
-/// Of Java's stack, from a node down to an operand that is written out in it.
-int steps_to(Expr node, Expr inline_operand, ContainerUse container) {
-  if (node.is(Kind::Generate)) {
-    return container == ContainerUse::Evaluates ? vespa_limits::kStepsPerGenerateInContainer
-                                                : vespa_limits::kStepsPerGenerate;
-  }
-  const bool has_parentheses =
-      inline_operand && is_operator(inline_operand) && (is_operator(node) || node.is(Kind::Peek));
-  return (is_tensor_function(node) ? vespa_limits::kStepsPerTensorFunction : 1) +
-         static_cast<int>(has_parentheses);
-}
-
-/// The printer continues the left operand's sum without parentheses.
-bool continues_sum(Expr node) {
-  return node.is(BinaryOp::Add) && node[0].is(BinaryOp::Add) && !node[1].is(Kind::Number);
-}
-
 class Planner {
  public:
   Planner(const expr::Program& program, ContainerUse container)
@@ -169,12 +127,12 @@ class Planner {
     // Where one function for each wanted value would be too deep, merge ever larger ones.
     std::int64_t least_terms = 0;
     Extent longest = cut(least_terms, false);
-    while (!fits(longest) && least_terms <= vespa_limits::kTermsToCut) {
+    while (!fits(longest, container_) && least_terms <= vespa_limits::kTermsToCut) {
       least_terms = std::max<std::int64_t>(4, least_terms * 2);
       longest = cut(least_terms, false);
     }
-    if (!fits(longest) && container_ == ContainerUse::None) longest = cut(least_terms, true);
-    require_fit(longest);
+    if (!fits(longest, container_) && container_ == ContainerUse::None) longest = cut(least_terms, true);
+    require_fit(longest, container_);
     return collect();
   }
 
@@ -275,12 +233,6 @@ class Planner {
     return extent;
   }
 
-  static bool is_full(const Extent& extent) {
-    return extent.nesting >= vespa_limits::kNestingToCut || extent.terms >= vespa_limits::kTermsToCut ||
-           extent.tensor_nesting >= vespa_limits::kTensorNestingToCut ||
-           extent.braces >= vespa_limits::kBraces;
-  }
-
   /// Marks the functions, and gives the largest extent of any, with the terms of all.
   Extent cut(std::int64_t least_wanted_terms, bool in_stages) {
     std::vector<Extent> extents(uses_.size());
@@ -305,50 +257,6 @@ class Planner {
       extents[node.id()] = extent;
     }
     return largest;
-  }
-
-  /// The extent of a call to a function with this body, which is taken into `largest`.
-  static Extent called(const Extent& body, Extent& largest) {
-    const Extent call{.terms = 1,
-                      .function_depth = body.function_depth + 1,
-                      .path_steps = body.path_steps + vespa_limits::kStepsPerFunction,
-                      .follows_stage = body.follows_stage};
-    largest.terms += body.terms;
-    largest.nesting = std::max(largest.nesting, body.nesting);
-    largest.tensor_nesting = std::max(largest.tensor_nesting, body.tensor_nesting);
-    largest.function_depth = std::max(largest.function_depth, call.function_depth);
-    largest.path_steps = std::max(largest.path_steps, call.path_steps);
-    largest.follows_stage |= call.follows_stage;
-    ++largest.functions;
-    return call;
-  }
-
-  static bool fits(const Extent& extent) {
-    return extent.function_depth <= vespa_limits::kFunctionDepth &&
-           extent.path_steps <= vespa_limits::kPathSteps;
-  }
-
-  void require_fit(const Extent& extent) const {
-    const bool stages_would_help = container_ != ContainerUse::None && !fits(extent);
-    const std::string_view remedy =
-        stages_would_help ? "Rank with it in the first or second phase, in a schema that has no global phase"
-                          : "Use fewer layers or steps";
-    const auto require = [&](std::int64_t found, std::int64_t limit, std::string_view what) {
-      if (found <= limit) return;
-      fail(ErrorKind::Limit,
-           "the model does not fit Vespa's limit on {}: it needs {}, and the limit is {}. {}, or run it with "
-           "onnx()",
-           what, found, limit, remedy);
-    };
-    require(extent.function_depth, vespa_limits::kFunctionDepth,
-            "feature depth (functions that each need the one before)");
-    require(extent.path_steps, vespa_limits::kPathSteps,
-            "the depth of a function chain (steps through operations that each need the one before)");
-    if (extent.follows_stage)
-      require(extent.functions, vespa_limits::kStagedFunctions, "the functions of a deep function chain");
-    require(extent.nesting, vespa_limits::kNesting, "nesting in one expression");
-    require(extent.tensor_nesting, vespa_limits::kTensorNesting, "nested tensor functions in one expression");
-    require(extent.terms, vespa_limits::kTerms, "the size of expressions (operations and operands)");
   }
 
   Boundaries collect() {

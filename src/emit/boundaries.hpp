@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
+#include "emit/extent.hpp"
 #include "expr/program.hpp"
 
 namespace onnx2expr::emit {
@@ -34,9 +34,6 @@ struct Boundaries {
   /// Most leaves are in forests that FastForest computes exactly, and faster than Vespa's other engines.
   bool wants_fast_forest = false;
 };
-
-/// How the container's Java code meets a profile. It loads each function alone, so stages are no help there.
-enum class ContainerUse : std::uint8_t { None, Loads, Evaluates };
 
 /// Decides what becomes a function. Throws ErrorKind::Limit if no choice keeps within Vespa's limits.
 Boundaries choose_boundaries(const expr::Program& program, ContainerUse container);

@@ -11,6 +11,7 @@
 #include "expr/build.hpp"
 #include "expr/forest.hpp"
 #include "expr/print.hpp"
+#include "expr/walk.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::emit {
@@ -97,7 +98,7 @@ class Writer {
 
   void write(const Boundaries& boundaries) {
     for (const Boundary& function : boundaries.functions) {
-      if (function.follows_stage) staged_.insert(function.value);
+      if (function.follows_stage) guarded_.insert(function.value);
     }
     name_results();
     if (profile_.stateless) name_inputs();
@@ -106,11 +107,11 @@ class Writer {
     }
     for (const ConstantUse& constant : boundaries.constants) write_constant(constant);
     for (const Boundary& function : boundaries.functions) write_function(function);
-    const std::string stages = write_stages(boundaries);
+    const std::string guard = profile_.stateless ? mention_of_inputs() : write_stages(boundaries);
     for (const auto& [name, value] : aliases_) {
       const std::string body =
           texts_.contains(value) ? std::string(typed_name_of(value)) : expr::print(value);
-      add_function(name, value, staged_.contains(value) ? text("if({0}, {1}, {1})", stages, body) : body);
+      add_function(name, value, guarded_.contains(value) ? text("if({0}, {1}, {1})", guard, body) : body);
     }
   }
 
@@ -143,7 +144,8 @@ class Writer {
   /// A leaf keeps its own text, and a value has one name. Any other name is a function that repeats it.
   std::string name_result(const std::string& hint, Expr value) {
     std::string name = table_.take(hint);
-    if (value.operands().empty() || staged_.contains(value) || !names_.emplace(value, name).second)
+    if (profile_.stateless && !reads_all_inputs(value)) guarded_.insert(value);
+    if (value.operands().empty() || guarded_.contains(value) || !names_.emplace(value, name).second)
       aliases_.emplace_back(name, value);
     return name;
   }
@@ -163,6 +165,32 @@ class Writer {
         names[cell] = texts_[feature];
       }
     }
+  }
+
+  /// Vespa demands every input for each function of a stateless model, and fails on one that it does not
+  /// read.
+  bool reads_all_inputs(Expr value) const {
+    const std::vector<Expr> nodes = expr::postorder({&value, 1}, &Expr::uses_features);
+    const std::unordered_set<Expr> read(nodes.begin(), nodes.end());
+    return std::ranges::all_of(program_.inputs, [&](const expr::Input& input) {
+      return std::ranges::all_of(input.features, [&](Expr feature) { return read.contains(feature); });
+    });
+  }
+
+  std::string mention_of_inputs() const {
+    std::vector<Expr> features;
+    for (const expr::Input& input : program_.inputs) features.append_range(input.features);
+    return mention_of(features);
+  }
+
+  /// A cheap scalar that reads each of these named values in turn.
+  std::string mention_of(const std::vector<Expr>& values) const {
+    std::string sum;
+    for (const Expr value : values) {
+      const std::string name(name_of(value));
+      sum.append(sum.empty() ? "" : " + ").append(value.is_scalar() ? name : text("reduce({}, count)", name));
+    }
+    return sum;
   }
 
   std::string_view name_of(Expr node) const {
@@ -267,18 +295,16 @@ class Writer {
   /// Adds a function that reads the end of each stage in turn, if there are any, and gives its name.
   std::string write_stages(const Boundaries& boundaries) {
     Expr stages;
-    std::string terms;
+    std::vector<Expr> ends;
     for (const Boundary& function : boundaries.functions) {
       if (!function.ends_stage) continue;
       const Expr term = expr::reduce(function.value, expr::Aggregator::Count, function.value.type().names());
       stages = stages ? stages + term : term;
-      const std::string_view name = name_of(function.value);
-      terms.append(terms.empty() ? "" : " + ")
-          .append(function.value.is_scalar() ? std::string(name) : text("reduce({}, count)", name));
+      ends.push_back(function.value);
     }
     if (!stages) return "";
     std::string name = table_.take(kStagesHint);
-    add_function(name, stages, terms);
+    add_function(name, stages, mention_of(ends));
     return name;
   }
 
@@ -316,8 +342,8 @@ class Writer {
   /// The names of the outputs, the score and the match features.
   std::unordered_map<Expr, std::string> names_;
   std::unordered_map<Expr, std::string> hints_;
-  /// Values that can be resolved only after the stages.
-  std::unordered_set<Expr> staged_;
+  /// Results that must mention something else first: the stages, or the inputs of a stateless model.
+  std::unordered_set<Expr> guarded_;
   std::string scratch_;
   std::vector<std::pair<std::string, Expr>> aliases_;
   std::unordered_map<const Tensor*, Expr> first_with_cells_;

@@ -7,9 +7,12 @@ namespace onnx2expr::emit::vespa_limits {
 
 /// Vespa resolves 256 features deep. The rest is for the phase, the input and the user's own functions.
 inline constexpr int kFunctionDepth = 240;
-/// Deployment follows the longest path through all functions on its stack, which overflows near 2,000 steps.
-/// An operator, a pair of parentheses or a scalar function is one step.
-inline constexpr int kPathSteps = 1800;
+/// Deployment follows the longest path through all functions on its stack. That overflows at 1,800 to 2,200
+/// steps, by how much of it the JVM has compiled. An operator, a pair of parentheses or a scalar function is
+/// one step.
+inline constexpr int kPathSteps = 1500;
+/// Stages cost little, so where they can be used the margin is wider.
+inline constexpr int kPathStepsToStage = 1300;
 inline constexpr int kStepsPerFunction = 2;
 inline constexpr int kStepsPerTensorFunction = 2;
 inline constexpr int kStepsPerGenerate = 3;
@@ -18,7 +21,7 @@ inline constexpr int kStepsPerGenerateInContainer = 7;
 
 /// A deeper program is split into stages of about this size.
 inline constexpr int kStageDepth = 100;
-inline constexpr int kStageSteps = 800;
+inline constexpr int kStageSteps = 600;
 /// Deployment takes quadratic time in the functions of a chain.
 inline constexpr int kStagedFunctions = 10'000;
 

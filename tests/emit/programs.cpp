@@ -40,7 +40,9 @@ ProgramText& ProgramText::node(const std::string& name, const std::string& expre
 
 ProgramText& ProgramText::output(const std::string& name, const std::string& expression) {
   const expr::Expr value = parse(expression);
-  program.outputs.push_back({.name = name, .shape = value.type().shape(), .value = value});
+  const ElementType element = element_type(decay(value.type().cell()));
+  program.outputs.push_back(
+      {.name = name, .element_type = element, .shape = value.type().shape(), .value = value});
   return *this;
 }
 
