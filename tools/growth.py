@@ -1,0 +1,152 @@
+"""Times the program on models of a usual size and of ten times that, and compares time and memory.
+
+Usage: tools/dev exec python tools/growth.py build/bin/onnx2expr
+
+Each figure is for the whole process: its processor time, the best of several runs, and its peak memory.
+"""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+RUNS = 3
+MOST_GROWTH = 12
+COLUMNS = 50
+
+# Linux counts the memory of a parent in its child's peak, so a small process starts the measured one.
+MEASURE = """
+import os, sys
+silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=silence), 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float
+
+
+def weights(name: str, *shape: int) -> TensorProto:
+    cells = np.random.default_rng(list(name.encode())).standard_normal(shape, np.float32)
+    return numpy_helper.from_array(cells / np.float32(shape[0] ** 0.5), name)
+
+
+def save_model(folder: Path, nodes: list[NodeProto], initializers: list[TensorProto]) -> list[str]:
+    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, COLUMNS])
+    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 1])
+    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 3)]
+    graph = helper.make_graph(nodes, "growth", [x], [y], initializers)
+    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), folder / "model.onnx")
+    return ["compile", str(folder / "model.onnx"), "-o", str(folder / "app")]
+
+
+def mlp(folder: Path, widths: list[int]) -> list[str]:
+    nodes, initializers = [], []
+    value = "x"
+    for layer, (rows, columns) in enumerate(zip([COLUMNS, *widths], [*widths, 1], strict=True)):
+        initializers.append(weights(f"w{layer}", rows, columns))
+        nodes.append(helper.make_node("MatMul", [value, f"w{layer}"], [f"g{layer}"]))
+        value = f"h{layer}" if layer < len(widths) else "y"
+        nodes.append(helper.make_node("Tanh" if value == "y" else "Relu", [f"g{layer}"], [value]))
+    return save_model(folder, nodes, initializers)
+
+
+def depth(folder: Path, layers: int) -> list[str]:
+    return mlp(folder, [64] * layers)
+
+
+def parameters(folder: Path, count: int) -> list[str]:
+    return mlp(folder, [1000, count // 1000])
+
+
+def width(folder: Path, branches: int) -> list[str]:
+    nodes = [helper.make_node("MatMul", ["x", f"w{i}"], [f"g{i}"]) for i in range(branches)]
+    nodes += [helper.make_node("Sigmoid", [f"g{i}"], [f"h{i}"]) for i in range(branches)]
+    nodes.append(helper.make_node("Sum", [f"h{i}" for i in range(branches)], ["y"]))
+    return save_model(folder, nodes, [weights(f"w{i}", COLUMNS, 1) for i in range(branches)])
+
+
+def trees(folder: Path, count: int) -> list[str]:
+    """Each is a full binary tree, in which node n has the children 2n + 1 and 2n + 2."""
+    leaves = 64
+    random = np.random.default_rng(0)
+    tree, node = np.divmod(np.arange(count * (2 * leaves - 1)), 2 * leaves - 1)
+    is_leaf = node >= leaves - 1
+    forest = helper.make_node(
+        "TreeEnsembleRegressor",
+        ["x"],
+        ["y"],
+        domain="ai.onnx.ml",
+        n_targets=1,
+        nodes_treeids=tree.tolist(),
+        nodes_nodeids=node.tolist(),
+        nodes_modes=np.where(is_leaf, "LEAF", "BRANCH_LEQ").tolist(),
+        nodes_featureids=random.integers(COLUMNS, size=node.size).tolist(),
+        nodes_values=random.standard_normal(node.size).tolist(),
+        nodes_truenodeids=np.where(is_leaf, 0, 2 * node + 1).tolist(),
+        nodes_falsenodeids=np.where(is_leaf, 0, 2 * node + 2).tolist(),
+        target_treeids=tree[is_leaf].tolist(),
+        target_nodeids=node[is_leaf].tolist(),
+        target_ids=[0] * (count * leaves),
+        target_weights=(random.standard_normal(count * leaves) / 100).tolist(),
+    )
+    return save_model(folder, [forest], [])
+
+
+def rows(folder: Path, count: int) -> list[str]:
+    subprocess.run([sys.argv[1], *mlp(folder, [64, 32])], check=True, capture_output=True)
+    block = np.random.default_rng(0).standard_normal((1000, COLUMNS)).round(3)
+    lines = "".join(",".join(map(str, row)) + "\n" for row in block.tolist())
+    with (folder / "rows.csv").open("w") as table:
+        table.write(",".join(f"x[{column}]" for column in range(COLUMNS)) + "\n")
+        table.writelines([lines] * (count // len(block)))
+    return ["eval", str(folder / "app"), "--data", str(folder / "rows.csv"), "--threads", "1"]
+
+
+Case = Callable[[Path, int], list[str]]
+USUAL_SIZES: dict[Case, int] = {depth: 20, width: 200, parameters: 800_000, trees: 300, rows: 100_000}
+
+
+def measure(case: Case, size: int) -> Cost:
+    costs = []
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, "-S", "-c", MEASURE, sys.argv[1], *case(Path(folder), size)]
+        for _ in range(RUNS):
+            run = subprocess.run(command, capture_output=True, text=True, check=False)
+            if run.returncode != 0:
+                sys.exit(f"{case.__name__} at {size} failed:\n{run.stderr}")
+            costs.append(Cost(*map(float, run.stdout.split())))
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def main() -> int:
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    print(
+        "| Kind | Size | Seconds | At 10x | Growth | MB | At 10x | Growth |\n|---|--:|--:|--:|--:|--:|--:|--:|"
+    )
+    is_linear = True
+    for case, size in USUAL_SIZES.items():
+        usual, large = measure(case, size), measure(case, 10 * size)
+        time, memory = large.seconds / usual.seconds, large.megabytes / usual.megabytes
+        print(
+            f"| {case.__name__} | {size:,} | {usual.seconds:.3f} | {large.seconds:.3f} | {time:.1f}x "
+            f"| {usual.megabytes:.0f} | {large.megabytes:.0f} | {memory:.1f}x |",
+            flush=True,
+        )
+        is_linear &= max(time, memory) <= MOST_GROWTH
+    return 0 if is_linear else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
