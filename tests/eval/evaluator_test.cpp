@@ -136,6 +136,13 @@ TEST_CASE("a forest runs on features of several forms, beside other terms") {
   CHECK(first_difference(harness.run(score), harness.reference(score)) == "");
 }
 
+TEST_CASE("a scalar stays a double when a generate is the first to read it") {
+  Harness harness;
+  harness.add_input("x", parse_type("tensor<float>(a[2])"), {0.25, 0.5});
+  harness.define("y", harness.parse("x * ((x{a:0} + 16777216) - 16777216)"));
+  CHECK(harness.run(harness.parse("tensor<float>(b[2])(y{a:(b)})")) == Cells{0.0625, 0.125});
+}
+
 TEST_CASE("depth costs no stack") {
   constexpr int kDepth = 100'000;
   Harness harness;

@@ -94,7 +94,9 @@ Value Lowering::lower(Expr root) {
 std::optional<Lowering::Values> Lowering::need(std::span<const Expr> nodes, ScopeId scope) {
   const std::size_t before = pending_.size();
   for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
-    if (!values_.contains(key_of(*node, scope))) pending_.push_back({*node, scope});
+    // A closed node is the same wherever it is read, so it must not take on a lambda's precision.
+    const ScopeId own = node->is_closed() ? 0 : scope;
+    if (!values_.contains(key_of(*node, own))) pending_.push_back({*node, own});
   }
   if (pending_.size() > before) return std::nullopt;
   Values values;
