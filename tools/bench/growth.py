@@ -1,6 +1,6 @@
 """Times the program on models of a usual size and of ten times that, and compares time and memory.
 
-Usage: tools/dev exec python tools/growth.py build/bin/onnx2expr
+Usage: tools/dev exec python tools/bench/growth.py build/bin/onnx2expr
 
 Each figure is for the whole process: its processor time, the best of several runs, and its peak memory.
 """
@@ -9,31 +9,15 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import onnx
+from measure import Cost, measure
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-RUNS = 3
 MOST_GROWTH = 12
 COLUMNS = 50
-
-# Linux counts the memory of a parent in its child's peak, so a small process starts the measured one.
-MEASURE = """
-import os, sys
-silence = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, file_actions=silence), 0)
-print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
-sys.exit(os.waitstatus_to_exitcode(status))
-"""
-
-
-@dataclass
-class Cost:
-    seconds: float
-    megabytes: float
 
 
 def weights(name: str, *shape: int) -> TensorProto:
@@ -117,16 +101,9 @@ Case = Callable[[Path, int], list[str]]
 USUAL_SIZES: dict[Case, int] = {depth: 20, width: 200, parameters: 800_000, trees: 300, rows: 100_000}
 
 
-def measure(case: Case, size: int) -> Cost:
-    costs = []
+def cost_of(case: Case, size: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-S", "-c", MEASURE, sys.argv[1], *case(Path(folder), size)]
-        for _ in range(RUNS):
-            run = subprocess.run(command, capture_output=True, text=True, check=False)
-            if run.returncode != 0:
-                sys.exit(f"{case.__name__} at {size} failed:\n{run.stderr}")
-            costs.append(Cost(*map(float, run.stdout.split())))
-    return min(costs, key=lambda cost: cost.seconds)
+        return measure([sys.argv[1], *case(Path(folder), size)])
 
 
 def main() -> int:
@@ -137,10 +114,10 @@ def main() -> int:
     )
     is_linear = True
     for case, size in USUAL_SIZES.items():
-        usual, large = measure(case, size), measure(case, 10 * size)
-        time, memory = large.seconds / usual.seconds, large.megabytes / usual.megabytes
+        usual, large = cost_of(case, size), cost_of(case, 10 * size)
+        time, memory = large.cpu_seconds / usual.cpu_seconds, large.megabytes / usual.megabytes
         print(
-            f"| {case.__name__} | {size:,} | {usual.seconds:.3f} | {large.seconds:.3f} | {time:.1f}x "
+            f"| {case.__name__} | {size:,} | {usual.cpu_seconds:.3f} | {large.cpu_seconds:.3f} | {time:.1f}x "
             f"| {usual.megabytes:.0f} | {large.megabytes:.0f} | {memory:.1f}x |",
             flush=True,
         )

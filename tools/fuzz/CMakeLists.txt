@@ -1,0 +1,19 @@
+# Each file here is a libFuzzer target, fuzz_<file>. `tools/dev fuzz` builds them with Clang, in a folder of their own.
+option(ONNX2EXPR_FUZZ "Build the fuzz targets" OFF)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+
+if(NOT ONNX2EXPR_FUZZ)
+  # Only so that the linter knows how to compile them.
+  add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(fuzz_sources PRIVATE onnx2expr_emit)
+  return()
+endif()
+
+function(add_fuzzer name)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+endfunction()
+
+add_fuzzer(expression onnx2expr_emit)
+add_fuzzer(package onnx2expr_emit)

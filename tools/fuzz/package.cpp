@@ -1,0 +1,88 @@
+// Any bytes as one file of a package: a constant in each format, a manifest, a profile, a schema or a list of
+// checksums. The first byte picks which.
+#include "emit/package.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <filesystem>
+#include <fstream>
+
+#include "emit/constants.hpp"
+#include "emit/emit.hpp"
+#include "emit/files.hpp"
+#include "emit/read_back.hpp"
+#include "expr/parse.hpp"
+#include "fuzz.hpp"
+
+namespace onnx2expr::fuzz {
+namespace {
+
+constexpr std::array kFormats{ConstantFormat::Json, ConstantFormat::JsonLz4, ConstantFormat::Tbf};
+constexpr std::array kFiles{"onnx2expr/m/m.json", "schemas/m/m.profile", "schemas/m.sd",
+                            "onnx2expr/m/m.files"};
+
+expr::Program small_program() {
+  expr::Program program;
+  const expr::Expr x = program.pool->feature("attribute(x)", expr::parse_type("tensor<float>(k[5])"));
+  const expr::Expr q = program.pool->feature("query(q)", {});
+  program.inputs = {{.name = "x", .shape = {5}, .features = {x}}, {.name = "q", .features = {q}}};
+  program.score = expr::parse(*program.pool, "reduce(x * tensor<float>(k[5]):[1, 2, 3, 4, 5], sum) * q",
+                              [&](const std::string& name) { return name == "x" ? x : q; });
+  program.outputs.push_back({.name = "y", .value = program.score});
+  return program;
+}
+
+/// One whole application for the life of the process, in which one file at a time is replaced.
+class Application {
+ public:
+  Application() {
+    emit::write_package(emit::emit(small_program(), {.name = "m"}, package_).profile, package_);
+    for (std::size_t file = 0; file < kFiles.size(); ++file)
+      originals_[file] = emit::read_from(package_.directory, kFiles[file]);
+  }
+  ~Application() {
+    std::error_code ignored;
+    std::filesystem::remove_all(package_.directory, ignored);
+  }
+
+  void read_with(std::size_t file, std::string_view content) {
+    if (file != replaced_) put(replaced_, originals_[replaced_]);
+    put(replaced_ = file, content);
+    if (file < 2) {
+      emit::read_package(package_.directory);
+    } else {
+      const RankProfile profile =
+          emit::emit(small_program(), {.name = "m", .inherits = {"base"}}, package_).profile;
+      require(!profile.sample_document().empty() && !profile.sample_query().empty());
+    }
+  }
+
+ private:
+  void put(std::size_t file, std::string_view content) const {
+    std::ofstream(emit::path_in(package_.directory, kFiles[file]), std::ios::binary) << content;
+  }
+
+  PackageOptions package_{.directory = std::filesystem::temp_directory_path() /
+                                       ("onnx2expr-fuzz-" + std::to_string(getpid()))};
+  std::array<std::string, kFiles.size()> originals_;
+  std::size_t replaced_ = 0;
+};
+
+}  // namespace
+
+void try_input(std::string_view input) {
+  if (input.empty()) return;
+  const std::size_t kind = static_cast<unsigned char>(input.front()) % 8;
+  input.remove_prefix(1);
+  if (kind < kFormats.size()) {
+    const expr::Type type = expr::parse_type("tensor<float>(x[2],y[2])");
+    const Tensor value = emit::decode_constant(type, std::string(input), kFormats[kind]);
+    require(value.shape() == type.shape());
+  } else if (kind - kFormats.size() < kFiles.size()) {
+    static Application application;
+    application.read_with(kind - kFormats.size(), input);
+  }
+}
+
+}  // namespace onnx2expr::fuzz
