@@ -83,7 +83,10 @@ TEST_CASE("a fused formula rounds at each step, as Vespa does") {
     Harness harness;
     add_random(harness, "x", type, false);
     for (const char* text : {"((0.3 * x + 0.7) * x + 0.1) * x / (x * x + 0.9)", "(x + 12582912) - 12582912",
-                             "map(x, f(a)((a * a + 0.1) * a - 0.7))", "join(x, 0.1, f(a,b)(a * b + b))"}) {
+                             "map(x, f(a)((a * a + 0.1) * a - 0.7))", "join(x, 0.1, f(a,b)(a * b + b))",
+                             "tensor(b[2])(x{a:0} / x{a:1})",
+                             "tensor(b[3])(max(x{a:(b)}, reduce(cell_cast(x, double) * x, max)))",
+                             "tensor(b[3])(x{a:((x{a:(b)} + 16777216) - 16777216)})"}) {
       CAPTURE(type, text);
       check_against_reference(harness, harness.parse(text));
     }

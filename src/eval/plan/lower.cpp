@@ -28,18 +28,22 @@ bool gives_truth(Operation operation) {
   return op != nullptr && *op >= BinaryOp::Equal && *op <= BinaryOp::Or;
 }
 
-/// Whether a body only compares and selects, so that on floats it gives the same in float as in double.
-bool is_exact_in_floats(Expr body) {
+/// Whether the operation, on floats, gives the same in float as in double.
+bool is_exact_in_floats(Expr node) {
   constexpr std::array<Operation, 8> kExact{UnaryOp::Neg,  UnaryOp::Fabs, UnaryOp::Floor, UnaryOp::Ceil,
                                             UnaryOp::Relu, BinaryOp::Max, BinaryOp::Min,  BinaryOp::Fmod};
+  if (!node.is(Kind::Unary) && !node.is(Kind::Binary)) return true;
+  const Operation operation = node.is(Kind::Unary) ? Operation(node.unary_op()) : Operation(node.binary_op());
+  return gives_truth(operation) || std::ranges::contains(kExact, operation);
+}
+
+/// A body that only compares and selects runs faster in floats. In any other, converting back and forth
+/// would cost more than it saves.
+bool prefers_floats(Expr body) {
   const auto is_inside = [](Expr node) { return !node.is_closed() && !node.is(Kind::Peek); };
-  if (!is_inside(body)) return true;
-  return std::ranges::all_of(expr::postorder(std::span(&body, 1), is_inside), [&](Expr node) {
-    if (!is_inside(node) || !(node.is(Kind::Unary) || node.is(Kind::Binary))) return true;
-    const Operation operation =
-        node.is(Kind::Unary) ? Operation(node.unary_op()) : Operation(node.binary_op());
-    return gives_truth(operation) || std::ranges::contains(kExact, operation);
-  });
+  return !is_inside(body) ||
+         std::ranges::all_of(expr::postorder(std::span(&body, 1), is_inside),
+                             [&](Expr node) { return !is_inside(node) || is_exact_in_floats(node); });
 }
 
 /// For `reduce(concat(a,b,x),max,x)` and its like, where x counts just the two: the cellwise operation.
@@ -175,8 +179,9 @@ Lowering::Result Lowering::visit(Visit& visit) {
 Value Lowering::from_operands(Expr node, Values operands, ScopeId scope) {
   const CellType cell = node.type().cell();
   const auto precision = [&](std::span<const Value> values) {
-    return cell == CellType::Double && scopes_[scope].is_exact_in_floats ? common_type(graph_, values)
-                                                                         : precision_of(cell);
+    const bool may_narrow =
+        cell == CellType::Double && scopes_[scope].prefers_floats && is_exact_in_floats(node);
+    return may_narrow ? common_type(graph_, values) : precision_of(cell);
   };
   switch (node.kind()) {
     case Kind::Unary: return cellwise(graph_, node.unary_op(), precision(operands), operands);
@@ -286,7 +291,7 @@ Lowering::Result Lowering::lambda(Visit& visit) {
       if (node[at].is_scalar()) (*parameters)[at] = round_to((*parameters)[at], node.type().cell());
     }
     visit.inner = static_cast<ScopeId>(scopes_.size());
-    scopes_.push_back({visit.scope, is_exact_in_floats(node[count]), {}, std::move(*parameters)});
+    scopes_.push_back({visit.scope, prefers_floats(node[count]), {}, std::move(*parameters)});
   }
   const auto body = need(node.operands().subspan(count), visit.inner);
   return body ? Result(round_to(body->front(), node.type().cell())) : std::nullopt;
@@ -295,7 +300,7 @@ Lowering::Result Lowering::lambda(Visit& visit) {
 Lowering::Result Lowering::generate(Visit& visit) {
   const expr::Type& type = visit.node.type();
   if (visit.inner == 0) {
-    Scope scope{visit.scope, is_exact_in_floats(visit.node[0]), {}, scopes_[visit.scope].parameters};
+    Scope scope{visit.scope, prefers_floats(visit.node[0]), {}, scopes_[visit.scope].parameters};
     for (const auto& [name, size] : type.dimensions())
       scope.indices.push_back({&name, {graph_.new_axis(), size}});
     visit.inner = static_cast<ScopeId>(scopes_.size());

@@ -40,7 +40,7 @@ class Lowering {
   /// What the body of one generate or lambda sees.
   struct Scope {
     ScopeId parent = 0;
-    bool is_exact_in_floats = false;
+    bool prefers_floats = false;
     std::vector<Index> indices;
     std::vector<Value> parameters;
   };
