@@ -6,7 +6,7 @@
 namespace onnx2expr::opt {
 namespace {
 
-/// Repeats along a new dimension by doubling, which copies whole blocks.
+/// Repeats by doubling, which copies whole blocks.
 Expr doubled(Expr value, const std::string& dimension, std::int64_t count) {
   if (count == 1) return value;
   const Expr half = doubled(value, dimension, count / 2);
@@ -54,7 +54,9 @@ std::vector<Expr> view_spellings(const View& view) {
   spellings.push_back(reshape(run * expr::fill(run.pool(), repeats, 1), view.type));
   Expr copies = run;
   for (auto repeat = repeats.dimensions().rbegin(); repeat != repeats.dimensions().rend(); ++repeat) {
-    copies = doubled(copies, repeat->name, repeat->size);
+    // Lengthening the next dimension lays out the same cells, in longer runs.
+    const int next = std::min(loops.axis_of(repeat->name) + 1, loops.rank() - 1);
+    copies = doubled(copies, loops.dimensions()[next].name, repeat->size);
   }
   spellings.push_back(reshape(copies, view.type));
   return spellings;

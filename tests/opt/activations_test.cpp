@@ -6,6 +6,8 @@
 #include <random>
 
 #include "expr/parse.hpp"
+#include "expr/print.hpp"
+#include "expr/rounding.hpp"
 #include "opt/fixture.hpp"
 #include "opt/rules.hpp"
 #include "tensor/fail.hpp"
@@ -45,6 +47,84 @@ TEST_CASE("approximate_activations: tanh, sigmoid and erf stay within the budget
 }
 
 const std::string kSoftmax = "exp(x - reduce(x, max, j)) / reduce(exp(x - reduce(x, max, j)), sum, j)";
+
+TEST_CASE("approximate_activations: the forms for few cells, and elu, stay within the budget") {
+  const auto [op, length] = GENERATE(table<expr::UnaryOp, std::size_t>({{expr::UnaryOp::Tanh, 40},
+                                                                        {expr::UnaryOp::Sigmoid, 40},
+                                                                        {expr::UnaryOp::Erf, 40},
+                                                                        {expr::UnaryOp::Elu, 4000}}));
+  Cells inputs{INFINITY, -INFINITY, NAN, 3e38F, -3e38F};
+  while (inputs.size() < 400000)
+    inputs.push_back(static_cast<float>((static_cast<double>(inputs.size()) * 1e-4) - 20));
+  Harness harness(std::ssize(inputs) / static_cast<std::int64_t>(length));
+  const expr::Expr x = harness.add_input("x", expr::parse_type(text("tensor<float>(j[{}])", length)), inputs);
+  const expr::Expr form = opt::approximate_activations(unary(op, x), {opt::Need::Absolute, {}});
+  CHECK(form.is(op == expr::UnaryOp::Elu ? expr::Kind::Binary : expr::Kind::Map));
+  const Cells results = harness.run(form);
+  const auto is_close = [&](double input, double result) {
+    const double exact = apply(op, input);
+    const double size =
+        op == expr::UnaryOp::Elu && std::isfinite(input) ? std::max(1.0, std::fabs(input)) : 1;
+    return std::isnan(input) ? std::isnan(result)
+                             : result == exact || std::fabs(result - exact) <= kBudget * size;
+  };
+  CHECK(std::ranges::mismatch(inputs, results, is_close).in1 - inputs.begin() == std::ssize(inputs));
+}
+
+TEST_CASE("approximate_activations: a tanh that is not hidden is right to a float's last bit") {
+  Cells inputs{0, 1e-45F, 3e38F};
+  for (int step = -30000; step < 4000; ++step)
+    inputs.push_back(static_cast<float>(std::exp(step * 1e-3) * (step % 2 == 0 ? 1 : -1)));
+  Optimized test;
+  test.input("x", text("T(k[{}])", inputs.size()), inputs).of("tanh(x)");
+  CHECK(test.value().is(expr::Kind::Map));
+  Cells exact;
+  for (const double input : inputs) exact.push_back(std::tanh(input));
+  const auto is_close = [](double result, double wanted) {
+    return std::fabs(result - wanted) <= 0x1p-23 * std::fabs(wanted);
+  };
+  CHECK(std::ranges::equal(test.cells(), exact, is_close));
+}
+
+TEST_CASE("vectorize_lambdas: a mask selects exactly, also where the masked cells are not finite") {
+  const double odd = GENERATE(0.5, NAN, INFINITY);
+  Cells cells(1024, -0.25);
+  cells[0] = cells[64] = odd;
+  Cells mask(16, 1);
+  mask[0] = 0;
+  Optimized test;
+  test.input("x", "T(i[16],j[64])", cells)
+      .input("m", "T(i[16])", mask)
+      .of("join(m, x, f(a,b)(if(a, b, log(0))))", 0);
+  CHECK(test.value().is(expr::Kind::If));
+  CHECK(test.cells()[0] == -INFINITY);
+}
+
+TEST_CASE("vectorize_lambdas: NaN is replaced, saturated or kept just as the lambda would") {
+  Cells cells(1024, 300);
+  std::ranges::copy(Cells{NAN, -INFINITY, 7, -1}, cells.begin());
+  Optimized test;
+  test.input("x", "T(i[4],j[256])", cells);
+  CHECK_THAT(test.of("join(isNan(exp(x)), exp(x), f(a,b)(if(a, 0, b)))", 0).text(),
+             !ContainsSubstring("isNan"));
+  CHECK_THAT(test.of("map(x, f(a)(if(a > 0, min(a, 255), 0)))", 0).text(), !ContainsSubstring("map"));
+  CHECK(test.of("join(reduce(x, max, i), reduce(x * x, sum, i), f(a,b)(if(isNan(b), b, a)))", 0)
+            .value()
+            .is(expr::Kind::If));
+}
+
+TEST_CASE("vectorize_lambdas: halves round to even, for small and for huge cells") {
+  const double last = GENERATE(0.5, 4194304.5, 8388609.0);
+  Cells cells(512, last);
+  std::ranges::copy(Cells{-2.5, -1.5, -0.5, 1.5, 2.5, 2.5000002F}, cells.begin());
+  Optimized test;
+  test.input("x", "T(k[512])", cells);
+  expr::Pool pool;
+  test.of(text("map(x, f(a)({})) + 1", expr::print(expr::round_half_to_even(pool.parameter(0)))), 0);
+  CHECK(test.value()[0].is(expr::Kind::If));
+  const Cells results = test.cells();
+  CHECK(Cells(results.begin(), results.begin() + 6) == Cells{-1, -1, 1, 3, 3, 4});
+}
 
 TEST_CASE("approximate_activations: softmax stays within the budget") {
   const std::size_t length = GENERATE(2U, 32U, 512U);

@@ -101,6 +101,36 @@ TEST_CASE("premultiply_tables: a layer moves into a table, within the budget") {
   CHECK(test.of("reduce(T(k[32])(large{k:(k),v:(id)}) * w, sum, k)").instructions() == "Peek DenseXWProduct");
 }
 
+TEST_CASE("compose_linear: a score's weights reach through a residual connection") {
+  Optimized test = layer();
+  test.input("r", "T(j[64])").of("reduce((r + (reduce(x * w, sum, k) + b)) * s, sum)");
+  CHECK(test.instructions() == "DenseDotProduct Join DenseDotProduct Join");
+}
+
+TEST_CASE("simplify_products: rows are added without a concat") {
+  Optimized test = layer();
+  CHECK(test.input("y", "T(k[32])").of("reduce(concat(concat(x, y, i), x, i), avg, i)").instructions() ==
+        "MixedSimpleJoin MixedSimpleJoin JoinWithNumber");
+}
+
+TEST_CASE("split_windows: a convolution copies no windows") {
+  Optimized test;
+  test.input("x", "T(t[26],u[32])").weights("w", "T(j[96],m[16])").weights("depth", "T(c[32],k[3])");
+  CHECK(test.of("reduce(T(j[96],t[24])(x{t:(t + j % 3),u:(j / 3)}) * w, sum, j)")
+            .instructions()
+            .contains("DenseMatMul DenseMatMul"));
+  CHECK_THAT(test.instructions(), !ContainsSubstring("Lambda"));
+  CHECK_THAT(test.of("reduce(T(a[24],c[32],k[3])(x{t:(a + k),u:(c)}) * depth, sum, k)").instructions(),
+             !ContainsSubstring("Lambda"));
+}
+
+TEST_CASE("narrow_products: bytes are multiplied as bytes") {
+  Optimized test;
+  test.input("x", "T(k[768])").weights("w", "T(j[64],k[768])");
+  test.of("reduce(cell_cast(cell_cast(x * 128, int8), float) * floor(w * 128), sum, k)", 0);
+  CHECK_THAT(test.instructions(), ContainsSubstring("MixedInnerProduct"));
+}
+
 TEST_CASE("lay_out: every product reaches BLAS") {
   Optimized test = layer();
   test.input("rows", "T(a[4],i[8],k[32])")
