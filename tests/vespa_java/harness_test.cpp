@@ -37,6 +37,18 @@ TEST_CASE("A condition in a function that another calls reads its own variables 
   check_program(text.program, {.phase = Phase::Global}, {{floats({}, {0}), floats({}, {1})}});
 }
 
+TEST_CASE("A scalar combines with a function's tensor in Java") {
+  for (const std::string scalar : {"2", "s"}) {
+    ProgramText text;
+    text.input("s", "double").input("x", "tensor<float>(k[3])").node("t", "x + 3");
+    for (const std::string op : {"+", "-", "*", "/", "==", "<", ">=", "&&"}) {
+      text.output("y" + std::to_string(text.program.outputs.size()), scalar + " " + op + " t");
+    }
+    text.output("largest", "max(" + scalar + ", t)").output("chain", "(" + scalar + " + t) + x");
+    check_program(text.program);
+  }
+}
+
 TEST_CASE("The harness shows the text that deployment writes") {
   const Deployment deployment = deploy_function("query(a) - 1 - 1");
   REQUIRE(deployment.error == "");
