@@ -26,6 +26,8 @@ struct Times {
   double baseline_query = 0;
   /// Our own evaluator on the same text.
   double native = 0;
+  /// What `explain` expects the score to take, over what it takes.
+  double estimate_ratio = 0;
   std::string remarks;
 };
 
@@ -45,8 +47,8 @@ class Ratios {
   std::vector<double> ratios_;
 };
 
-timing::Repeat ranking(RankProgram& program) {
-  return [&program](std::size_t count) { program.rank(count); };
+timing::Repeat ranking(RankProgram& program, std::size_t result = 0) {
+  return [&program, result](std::size_t count) { program.rank(count, result); };
 }
 
 timing::Repeat querying(RankProgram& program) {
@@ -90,14 +92,15 @@ bool uses_fast_forest(const RankProgram& program) {
 Times measure(const testing::ModelCase& model, bool bind_query, const BenchOptions& options) {
   Contestant contestant(model, bind_query, options.optimize);
   const std::unique_ptr<RankProgram> baseline = contestant.make_baseline();
-  const auto documents =
-      timing::best_times({ranking(contestant.ours()), ranking(*baseline)}, options.batches);
+  const auto documents = timing::best_times(
+      {ranking(contestant.ours()), ranking(*baseline), ranking(contestant.ours(), 1)}, options.batches);
   Times times{.ours = documents[0], .baseline = documents[1]};
   if (!bind_query) return times;
 
   const auto queries = timing::best_times({querying(contestant.ours()), querying(*baseline)}, 3);
   times.our_query = queries[0];
   times.baseline_query = queries[1];
+  times.estimate_ratio = contestant.program().explain().per_document / documents[2];
   times.native = native_time(contestant);
   if (uses_fast_forest(contestant.ours())) times.remarks += " FastForest";
   times.remarks += contestant.remarks();
@@ -117,12 +120,14 @@ std::vector<testing::ModelCase> chosen_models(const BenchOptions& options) {
 
 bool bench(const BenchOptions& options) {
   const std::vector<testing::ModelCase> models = chosen_models(options);
-  fmt::println("{:<31}{:^26}{:^18}{:>10}{:>11}", "", "ns per document", "ns per query", "no query", "native");
-  fmt::println("{:<31}{:>9}{:>9}{:>8}{:>9}{:>9}{:>10}{:>11}", "model", "ours", "onnx()", "ratio", "ours",
-               "onnx()", "ratio", "ns/doc");
+  fmt::println("{:<31}{:^26}{:^18}{:>10}{:>9}{:>9}", "", "ns per document", "ns per query", "no query",
+               "native", "explain");
+  fmt::println("{:<31}{:>9}{:>9}{:>8}{:>9}{:>9}{:>10}{:>9}{:>9}", "model", "ours", "onnx()", "ratio", "ours",
+               "onnx()", "ratio", "ns/doc", "/ actual");
   Ratios bound;
   Ratios unbound;
   Ratios native;
+  int close_estimates = 0;
   bool all_ran = true;
   for (const testing::ModelCase& model : models) {
     try {
@@ -130,10 +135,12 @@ bool bench(const BenchOptions& options) {
       const Times plain = model.query_inputs.empty() ? times : measure(model, false, options);
       bound.add(times.baseline / times.ours);
       unbound.add(plain.baseline / plain.ours);
+      close_estimates += static_cast<int>(times.estimate_ratio >= 0.5 && times.estimate_ratio <= 2);
       native.add(times.ours / times.native);
-      fmt::println("{:<31}{:>9.0f}{:>9.0f}{:>8.2f}{:>9.0f}{:>9.0f}{:>10.2f}{:>11.0f} {}", model.name,
+      fmt::println("{:<31}{:>9.0f}{:>9.0f}{:>8.2f}{:>9.0f}{:>9.0f}{:>10.2f}{:>9.0f}{:>9.2f} {}", model.name,
                    times.ours, times.baseline, times.baseline / times.ours, times.our_query,
-                   times.baseline_query, plain.baseline / plain.ours, times.native, times.remarks);
+                   times.baseline_query, plain.baseline / plain.ours, times.native, times.estimate_ratio,
+                   times.remarks);
     } catch (const std::exception& error) {
       all_ran = false;
       fmt::println("{:<31}FAILED: {:.1000}", model.name, error.what());
@@ -146,6 +153,8 @@ bool bench(const BenchOptions& options) {
   fmt::println("  against onnx(), query inputs bound to query()  {}", bound.summary());
   fmt::println("  against onnx(), all inputs attributes          {}", unbound.summary());
   fmt::println("  our native evaluator against Vespa's           {}", native.summary());
+  fmt::println("explain is within 2x of the measured time on {} of {} models", close_estimates,
+               models.size());
   return all_ran;
 }
 

@@ -85,7 +85,7 @@ Contestant::Contestant(const testing::ModelCase& model, bool bind_query, bool op
   }
   documents_ = sample_documents(emit::read_back(profile), query_inputs);
   ours_ = std::make_unique<RankProgram>(config_of(profile, folder_.path(), documents_),
-                                        std::vector{timed_function_});
+                                        std::vector{timed_function_, profile.score});
 }
 
 ProfileConfig Contestant::baseline_config(const std::string& file) const {

@@ -19,6 +19,7 @@ class Contestant {
 
   const Program& program() const { return program_; }
   const Documents& documents() const { return documents_; }
+  /// Its results are the function to time beside `onnx()`, and the score.
   RankProgram& ours() { return *ours_; }
 
   /// The same model through `onnx()`, on the same documents. Throws unless it gives our values on all of

@@ -195,9 +195,9 @@ std::map<std::string, Value> RankProgram::evaluate(std::size_t document) {
   return by_name;
 }
 
-void RankProgram::rank(std::size_t count) {
-  const auto first = state_->resolver->getSeedMap().at(state_->results.front());
-  auto& executor = const_cast<fef::FeatureExecutor&>(state_->program->get_executor(first.executor));
+void RankProgram::rank(std::size_t count, std::size_t result) {
+  const auto seed = state_->resolver->getSeedMap().at(state_->results.at(result));
+  auto& executor = const_cast<fef::FeatureExecutor&>(state_->program->get_executor(seed.executor));
   std::uint32_t id = state_->next_id;
   for (std::size_t i = 0; i < count; ++i) executor.lazy_execute(id++);
   state_->next_id = id;

@@ -78,8 +78,8 @@ class RankProgram {
   /// The value of each result, by function.
   std::map<std::string, Value> evaluate(std::size_t document);
 
-  /// Computes the first result for the next `count` documents, as a match thread does.
-  void rank(std::size_t count);
+  /// Computes one of the results for the next `count` documents, as a match thread does.
+  void rank(std::size_t count, std::size_t result = 0);
 
   /// How Vespa runs each function, in order of execution, with the times left at zero.
   std::vector<FunctionCost> plan() const;
