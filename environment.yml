@@ -30,5 +30,7 @@ dependencies:
   - ccache=4
   - clang-tools=22
   - clang-22  # Has the built-in headers that clang-tidy needs.
+  - nanobind=2
+  - patchelf
   - ruff
   - mypy

@@ -1,0 +1,90 @@
+#include "arrays.hpp"
+
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <array>
+
+#include "onnx2expr/error.hpp"
+
+namespace onnx2expr::python {
+namespace {
+
+namespace nb = nanobind;
+using Array = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+
+struct Counterpart {
+  ElementType type;
+  nb::dlpack::dtype dtype;
+};
+
+constexpr nb::dlpack::dtype half_precision(nb::dlpack::dtype_code code) {
+  return {.code = static_cast<std::uint8_t>(code), .bits = 16, .lanes = 1};
+}
+
+constexpr std::array kCounterparts{
+    Counterpart{ElementType::Float, nb::dtype<float>()},
+    Counterpart{ElementType::Double, nb::dtype<double>()},
+    Counterpart{ElementType::Int64, nb::dtype<std::int64_t>()},
+    Counterpart{ElementType::Int32, nb::dtype<std::int32_t>()},
+    Counterpart{ElementType::Int16, nb::dtype<std::int16_t>()},
+    Counterpart{ElementType::Int8, nb::dtype<std::int8_t>()},
+    Counterpart{ElementType::UInt64, nb::dtype<std::uint64_t>()},
+    Counterpart{ElementType::UInt32, nb::dtype<std::uint32_t>()},
+    Counterpart{ElementType::UInt16, nb::dtype<std::uint16_t>()},
+    Counterpart{ElementType::UInt8, nb::dtype<std::uint8_t>()},
+    Counterpart{ElementType::Bool, nb::dtype<bool>()},
+    Counterpart{ElementType::Float16, half_precision(nb::dlpack::dtype_code::Float)},
+    Counterpart{ElementType::BFloat16, half_precision(nb::dlpack::dtype_code::Bfloat)},
+};
+
+nb::module_ numpy() { return nb::module_::import_("numpy"); }
+
+/// The cells in a form that a tensor can borrow, or else as text.
+nb::object normalized(nb::handle value) {
+  return nb::module_::import_("onnx2expr._arrays").attr("normalized")(value);
+}
+
+}  // namespace
+
+Tensor BorrowedTensors::add(nb::handle value) {
+  Array array;
+  if (!nb::try_cast(value, array, false) ||
+      !std::ranges::contains(kCounterparts, array.dtype(), &Counterpart::dtype)) {
+    const nb::object converted = normalized(value);
+    if (!nb::try_cast(converted, array, false)) {
+      return Tensor::from_strings(
+          nb::cast<Shape>(converted.attr("shape")),
+          nb::cast<std::vector<std::string>>(converted.attr("ravel")().attr("tolist")()));
+    }
+  }
+  const ElementType type = std::ranges::find(kCounterparts, array.dtype(), &Counterpart::dtype)->type;
+  owners_.push_back(std::make_shared<Array>(array));
+  return Tensor::borrow(type, Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()), array.data());
+}
+
+NamedTensors BorrowedTensors::add_all(const nb::dict& values) {
+  NamedTensors tensors;
+  for (const auto [name, value] : values) tensors.emplace(nb::str(name).c_str(), add(value));
+  return tensors;
+}
+
+nb::object to_array(const Tensor& tensor) {
+  if (tensor.element_type() == ElementType::BFloat16) return to_array(tensor.cast(ElementType::Float));
+  if (tensor.element_type() == ElementType::String) {
+    const auto cells = tensor.cells<std::string>();
+    const std::vector<std::string> strings(cells.begin(), cells.end());
+    return numpy().attr("array")(strings, "object").attr("reshape")(tensor.shape());
+  }
+  auto* kept = new Tensor(tensor);
+  const nb::capsule owner(kept, [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
+  const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  const auto dtype = std::ranges::find(kCounterparts, tensor.element_type(), &Counterpart::type)->dtype;
+  return nb::ndarray<nb::numpy>(kept->mutable_bytes().data(), shape.size(), shape.data(), owner, nullptr,
+                                dtype)
+      .cast();
+}
+
+}  // namespace onnx2expr::python

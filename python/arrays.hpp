@@ -1,0 +1,26 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <vector>
+
+#include "onnx2expr/data.hpp"
+
+namespace onnx2expr::python {
+
+/// Turns Python values into tensors. A C-contiguous array of numbers is not copied, so the tensors may be
+/// used only while this object lives. It must be destroyed with the GIL held.
+class BorrowedTensors {
+ public:
+  /// Takes whatever `numpy.asarray` does.
+  Tensor add(nanobind::handle value);
+  NamedTensors add_all(const nanobind::dict& values);
+
+ private:
+  std::vector<std::shared_ptr<const void>> owners_;
+};
+
+/// A NumPy array that shares the tensor's cells. NumPy has no bfloat16, so those become float32.
+nanobind::object to_array(const Tensor& tensor);
+
+}  // namespace onnx2expr::python

@@ -1,0 +1,224 @@
+// onnx2expr._core: the public C++ API, one to one. The Python files beside it give it Python's manners.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+#include <array>
+
+#include "arrays.hpp"
+#include "onnx2expr/onnx2expr.hpp"
+
+namespace onnx2expr::python {
+namespace {
+
+namespace nb = nanobind;
+using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+/// In the order of ErrorKind.
+constexpr std::array kErrorNames{"BadModelError",      "UnsupportedError", "BadOptionError", "BadDataError",
+                                 "BadExpressionError", "LimitError",       "IoError",        "MismatchError"};
+
+void raise_as_python(const std::exception_ptr& thrown, void*) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    const nb::object type = nb::module_::import_("onnx2expr._errors")
+                                .attr(kErrorNames.at(static_cast<std::size_t>(error.kind())));
+    // A message may quote bytes of a file that are no UTF-8.
+    const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
+    PyErr_SetObject(type.ptr(), message.ptr());
+  }
+}
+
+/// A program keeps its pins, so they must not borrow from the caller's arrays.
+Tensor owned(const Tensor& tensor) {
+  if (tensor.element_type() == ElementType::String) return tensor;
+  Tensor copy(tensor.element_type(), tensor.shape());
+  std::ranges::copy(tensor.bytes(), copy.mutable_bytes().begin());
+  return copy;
+}
+
+template <class Value>
+Value take(const nb::dict& options, const char* name) {
+  Value value{};
+  if (!nb::try_cast(options[name], value)) {
+    throw nb::type_error(("the option '" + std::string(name) + "' has the wrong type").c_str());
+  }
+  return value;
+}
+
+CompileOptions compile_options(const nb::dict& given) {
+  CompileOptions options;
+  ModelOptions& model = options.model;
+  model.dims = take<decltype(model.dims)>(given, "dims");
+  model.shapes = take<decltype(model.shapes)>(given, "shapes");
+  model.features = take<decltype(model.features)>(given, "features");
+  model.score = take<std::string>(given, "score");
+  model.match_features = take<std::vector<std::string>>(given, "match_features");
+  model.optimize = take<bool>(given, "optimize");
+  BorrowedTensors borrowed;
+  for (const auto& [name, pin] : borrowed.add_all(given["pins"])) model.pins[name] = owned(pin);
+  using FeatureAndType = std::pair<std::string, std::string>;
+  for (const auto& [name, binding] : take<std::map<std::string, FeatureAndType>>(given, "inputs")) {
+    model.inputs[name] = {.feature = binding.first, .type = binding.second};
+  }
+
+  options.profile = {.name = take<std::string>(given, "name"),
+                     .phase = take<Phase>(given, "phase"),
+                     .rerank_count = take<int>(given, "rerank_count"),
+                     .inherits = take<std::vector<std::string>>(given, "inherits"),
+                     .stateless = take<bool>(given, "stateless")};
+  options.verify = take<bool>(given, "verify");
+  return options;
+}
+
+Program compile_path(const std::string& path, const nb::dict& given) {
+  const CompileOptions options = compile_options(given);
+  const nb::gil_scoped_release released;
+  return compile(path, options);
+}
+
+Program compile_model(const nb::bytes& model, const nb::dict& given) {
+  const CompileOptions options = compile_options(given);
+  std::string bytes(model.c_str(), model.size());
+  const nb::gil_scoped_release released;
+  return compile_bytes(std::move(bytes), options);
+}
+
+nb::tuple evaluate(const Program& program, const nb::dict& values, int threads) {
+  BorrowedTensors borrowed;
+  const NamedTensors inputs = borrowed.add_all(values);
+  const Results results = [&] {
+    const nb::gil_scoped_release released;
+    return program.evaluate(inputs, threads);
+  }();
+  const RankProfile& profile = program.profile();
+  nb::dict outputs;
+  for (std::size_t i = 0; i < results.outputs.size(); ++i) {
+    outputs[profile.outputs[i].onnx.c_str()] = to_array(results.outputs[i]);
+  }
+  return nb::make_tuple(outputs, profile.score.empty() ? nb::none() : to_array(results.scores));
+}
+
+Report verify(const Program& program, const std::vector<std::string>& paths, const nb::dict& values,
+              const nb::dict& query, const std::string& expect, std::uint64_t seed) {
+  BorrowedTensors borrowed;
+  const VerifyOptions options{.data = {.paths = paths, .query = borrowed.add_all(query), .expect = expect},
+                              .inputs = borrowed.add_all(values),
+                              .seed = seed};
+  const nb::gil_scoped_release released;
+  return program.verify(options);
+}
+
+nb::dict sample_inputs(const Program& program, std::int64_t documents, std::uint64_t seed) {
+  nb::dict arrays;
+  for (const auto& [name, tensor] : program.sample_inputs(documents, seed))
+    arrays[name.c_str()] = to_array(tensor);
+  return arrays;
+}
+
+/// In a frame, so that the page's styles stay out of the notebook.
+nb::str notebook_picture(const Explanation& explanation) {
+  const nb::object page = nb::module_::import_("html").attr("escape")(explanation.html());
+  return nb::str(R"(<iframe srcdoc="{}" style="width:100%;height:640px;border:0"></iframe>)").format(page);
+}
+
+void bind_profile(nb::module_& module) {
+  using Input = RankProfile::Input;
+  using Output = RankProfile::Output;
+  using Source = RankProfile::Source;
+  using Constant = RankProfile::Constant;
+  using Function = RankProfile::Function;
+  nb::class_<Input>(module, "Input")
+      .def_ro("name", &Input::onnx)
+      .def_ro("features", &Input::features)
+      .def_ro("type", &Input::type)
+      .def_ro("shape", &Input::shape);
+  nb::class_<Output>(module, "Output")
+      .def_ro("name", &Output::onnx)
+      .def_ro("function", &Output::function)
+      .def_ro("shape", &Output::shape)
+      .def_ro("labels", &Output::labels);
+  nb::class_<Source>(module, "Field")
+      .def_ro("name", &Source::name)
+      .def_ro("type", &Source::type)
+      .def_ro("is_index", &Source::is_index);
+  nb::class_<Constant>(module, "Constant")
+      .def_ro("feature", &Constant::feature)
+      .def_ro("type", &Constant::type)
+      .def_prop_ro("value", [](const Constant& constant) { return to_array(owned(constant.value)); });
+  nb::class_<Function>(module, "Function")
+      .def_ro("name", &Function::name)
+      .def_ro("type", &Function::type)
+      .def_ro("expression", &Function::expression)
+      .def_ro("nodes", &Function::nodes);
+  nb::class_<RankProfile>(module, "Profile")
+      .def_ro("name", &RankProfile::name)
+      .def_ro("score", &RankProfile::score)
+      .def_ro("inputs", &RankProfile::inputs)
+      .def_ro("outputs", &RankProfile::outputs)
+      .def_ro("fields", &RankProfile::fields)
+      .def_ro("constants", &RankProfile::constants)
+      .def_ro("functions", &RankProfile::functions)
+      .def("text", &RankProfile::text, WithoutGil())
+      .def("manifest", &RankProfile::manifest, WithoutGil());
+}
+
+void bind_program(nb::module_& module) {
+  nb::class_<Explanation>(module, "Explanation")
+      .def_ro("per_document", &Explanation::per_document)
+      .def_ro("per_query", &Explanation::per_query)
+      .def_ro("onnx_per_document", &Explanation::onnx_per_document)
+      .def_ro("constant_bytes", &Explanation::constant_bytes)
+      .def("html", &Explanation::html)
+      .def("__repr__", &Explanation::text)
+      .def("_repr_html_", notebook_picture);
+  nb::class_<Report>(module, "Report")
+      .def_prop_ro("verified", [](const Report& report) { return report.verdict == Verdict::Verified; })
+      .def("__bool__", [](const Report& report) { return report.verdict == Verdict::Verified; })
+      .def_ro("documents", &Report::documents)
+      .def_ro("reference", &Report::reference)
+      .def("json", &Report::json)
+      .def("__repr__", &Report::summary)
+      .def("__str__", &Report::text);
+  nb::class_<Program>(module, "Program")
+      .def_prop_ro("profile", &Program::profile)
+      .def_prop_ro("notes", &Program::notes)
+      .def_prop_ro("verification", [](const Program& program) { return program.verification(); })
+      .def("evaluate", evaluate)
+      .def("explain", &Program::explain, WithoutGil())
+      .def("verify", verify)
+      .def("sample_inputs", sample_inputs)
+      .def(
+          "write",
+          [](const Program& program, const std::string& directory, const std::string& schema,
+             ConstantFormat constants) { return program.write({directory, schema, constants}); },
+          WithoutGil());
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  nb::register_exception_translator(raise_as_python);
+  nb::enum_<Phase>(module, "Phase")
+      .value("first", Phase::First)
+      .value("second", Phase::Second)
+      .value("global", Phase::Global);
+  nb::enum_<ConstantFormat>(module, "ConstantFormat")
+      .value("json", ConstantFormat::Json)
+      .value("json.lz4", ConstantFormat::JsonLz4)
+      .value("tbf", ConstantFormat::Tbf);
+  bind_profile(module);
+  bind_program(module);
+  module.def("compile_path", compile_path);
+  module.def("compile_model", compile_model);
+  module.def("open_package", open_package, WithoutGil());
+  module.def("version", version);
+}
+
+}  // namespace onnx2expr::python

@@ -1,0 +1,44 @@
+"""Compiles ONNX models to Vespa ranking expressions.
+
+program = onnx2expr.compile("ranker.onnx", inputs={"query": "query(q)"})
+program.write("my-application")
+"""
+
+from onnx2expr._core import Constant, Explanation, Function, Input, Output, Report
+from onnx2expr._core import version as _version
+from onnx2expr._errors import (
+    BadDataError,
+    BadExpressionError,
+    BadModelError,
+    BadOptionError,
+    Error,
+    IoError,
+    LimitError,
+    MismatchError,
+    UnsupportedError,
+)
+from onnx2expr._program import Program, Results, compile, open_package
+
+__version__ = _version()
+
+__all__ = [
+    "BadDataError",
+    "BadExpressionError",
+    "BadModelError",
+    "BadOptionError",
+    "Constant",
+    "Error",
+    "Explanation",
+    "Function",
+    "Input",
+    "IoError",
+    "LimitError",
+    "MismatchError",
+    "Output",
+    "Program",
+    "Report",
+    "Results",
+    "UnsupportedError",
+    "compile",
+    "open_package",
+]

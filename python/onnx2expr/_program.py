@@ -1,0 +1,209 @@
+import enum
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
+
+from numpy.typing import ArrayLike, NDArray
+
+from onnx2expr import _arrays, _core, _pyvespa
+from onnx2expr._errors import BadOptionError
+
+FilePath = str | os.PathLike[str]
+Choice = TypeVar("Choice", bound=enum.Enum)
+
+
+class ModelProto(Protocol):
+    """An `onnx.ModelProto`; the onnx package itself is not needed."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+class Results(NamedTuple):
+    outputs: dict[str, NDArray[Any]]
+    """By ONNX name. N documents replace a leading axis of 1 with N, and otherwise add an axis."""
+    scores: NDArray[Any] | None
+    """A float64 for each document; None if the program has no score."""
+
+
+class Program:
+    """A compiled model. Several threads may use one at once."""
+
+    def __init__(self, native: _core.Program) -> None:
+        self._native = native
+        self._profile = native.profile
+
+    @property
+    def name(self) -> str:
+        """The rank profile's name, which a query asks for."""
+        return self._profile.name
+
+    @property
+    def text(self) -> str:
+        """The rank profile, with its constants inline."""
+        return self._profile.text()
+
+    @property
+    def manifest(self) -> str:
+        """The same program as JSON."""
+        return self._profile.manifest()
+
+    @property
+    def inputs(self) -> list[_core.Input]:
+        return self._profile.inputs
+
+    @property
+    def outputs(self) -> list[_core.Output]:
+        return self._profile.outputs
+
+    @property
+    def functions(self) -> list[_core.Function]:
+        """Each follows those that it uses."""
+        return self._profile.functions
+
+    @property
+    def constants(self) -> list[_core.Constant]:
+        return self._profile.constants
+
+    @property
+    def score(self) -> str | None:
+        """The function that the profile ranks by."""
+        return self._profile.score or None
+
+    @property
+    def notes(self) -> list[str]:
+        """What you should know before deploying."""
+        return self._native.notes
+
+    @property
+    def verification(self) -> _core.Report | None:
+        """What `compile` found, unless it was told not to verify."""
+        return self._native.verification
+
+    def write(
+        self,
+        directory: FilePath,
+        *,
+        schema: str | None = None,
+        constants: Literal["json", "json.lz4", "tbf"] = "json",
+    ) -> list[str]:
+        """Writes an application package, or adds the model to a schema of the one that is there.
+
+        Writes all the files or changes nothing. Returns further notes.
+        """
+        chosen = _choose(_core.ConstantFormat, constants, "constants")
+        return self._native.write(os.fspath(directory), schema or "", chosen)
+
+    def add_to(self, application_package: Any, schema: str | None = None) -> None:
+        """Adds the rank profile to a schema of a pyvespa `ApplicationPackage`, with the fields that it lacks."""
+        _pyvespa.add_to(application_package, schema, self._profile, self.write)
+
+    def evaluate(self, data: Any, *, threads: int = 0) -> Results:
+        """Evaluates the written text on one document or on many, without the GIL.
+
+        `data` is a dict of arrays by input name or by feature, a DataFrame with a row for each document, or
+        the one array of a model with one input. An input whose leading axis is N where the program has 1
+        holds N documents, and all share the other inputs. 0 threads is one for each core.
+        """
+        values = data if type(data) is dict else _arrays.by_name(data, self.inputs)
+        return Results._make(self._native.evaluate(values, threads))
+
+    def verify(
+        self,
+        data: Any = None,
+        *,
+        query: Mapping[str, ArrayLike] | None = None,
+        expect: str | None = None,
+        seed: int = 0,
+    ) -> _core.Report:
+        """Compares the written text with ONNX Runtime. The report is true if they agree.
+
+        `data` is what `evaluate` takes, or one or more paths as for `--data`; without it, seeded inputs are
+        used. For files, `query` has values that all documents share, and `expect` names a column of scores.
+        """
+        paths = _paths_in(data)
+        values = {} if paths or data is None else _arrays.by_name(data, self.inputs)
+        return self._native.verify(paths, values, dict(query or {}), expect or "", seed)
+
+    def explain(self) -> _core.Explanation:
+        """Where the time goes inside Vespa, beside an estimate for `onnx()`."""
+        return self._native.explain()
+
+    def sample_inputs(self, documents: int = 1, *, seed: int = 0) -> dict[str, NDArray[Any]]:
+        """Random values that are valid for the model, by input name."""
+        return self._native.sample_inputs(documents, seed)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"<onnx2expr.Program {self.name!r}: {len(self.functions)} functions, {len(self.constants)} constants>"
+
+
+def compile(
+    model: FilePath | bytes | ModelProto,
+    *,
+    name: str | None = None,
+    dims: Mapping[str, int] | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    pins: Mapping[str, ArrayLike] | None = None,
+    inputs: Mapping[str, str | tuple[str, str]] | None = None,
+    features: Mapping[str, Sequence[str]] | None = None,
+    score: str | None = None,
+    match_features: Sequence[str] = (),
+    phase: Literal["first", "second", "global"] = "first",
+    rerank_count: int = 0,
+    inherits: str | Sequence[str] = (),
+    stateless: bool = False,
+    optimize: bool = True,
+    verify: bool = True,
+) -> Program:
+    """Compiles an ONNX model to a rank profile, and checks the written text against ONNX Runtime.
+
+    The options are the command line's. `inputs` binds an input to a feature such as "query(q)", or to a
+    feature and its Vespa type; `features` gives one scalar feature for each column of an input.
+    """
+    options = {
+        "name": name or "",
+        "dims": dict(dims or {}),
+        "shapes": dict(shapes or {}),
+        "pins": dict(pins or {}),
+        "inputs": {key: (to, "") if isinstance(to, str) else to for key, to in (inputs or {}).items()},
+        "features": {key: _texts(columns) for key, columns in (features or {}).items()},
+        "score": score or "",
+        "match_features": _texts(match_features),
+        "phase": _choose(_core.Phase, phase, "phase"),
+        "rerank_count": rerank_count,
+        "inherits": _texts(inherits),
+        "stateless": stateless,
+        "optimize": optimize,
+        "verify": verify,
+    }
+    if isinstance(model, str | os.PathLike):
+        return Program(_core.compile_path(os.fspath(model), options))
+    if isinstance(model, bytes | bytearray | memoryview):
+        return Program(_core.compile_model(bytes(model), options))
+    if not hasattr(model, "SerializeToString"):
+        raise TypeError(f"expected a path, bytes or an onnx.ModelProto, but found {type(model).__name__}")
+    return Program(_core.compile_model(model.SerializeToString(), options))
+
+
+def open_package(directory: FilePath, name: str | None = None) -> Program:
+    """A program that was written earlier, to evaluate. `name` picks one of several in the package."""
+    return Program(_core.open_package(os.fspath(directory), name or ""))
+
+
+def _choose(choices: type[Choice], name: str, option: str) -> Choice:
+    if name not in choices.__members__:
+        raise BadOptionError(
+            f"expected {option} to be one of {list(choices.__members__)}, but found {name!r}"
+        )
+    return choices[name]
+
+
+def _texts(texts: str | Sequence[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+def _paths_in(data: Any) -> list[str]:
+    items = data if isinstance(data, list | tuple) else [data]
+    return [os.fspath(item) for item in items] if all(isinstance(i, str | os.PathLike) for i in items) else []

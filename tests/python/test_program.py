@@ -1,0 +1,182 @@
+import json
+import sys
+import threading
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+import onnxruntime
+import pandas as pd
+import pytest
+
+import onnx2expr
+
+X = np.array([[1, 0, 0], [0, 1, 1]], dtype=np.float32)
+B = np.array([[10], [20]], dtype=np.float32)
+
+
+def test_a_path_bytes_and_a_proto_give_the_same_text(ranker):
+    path = Path("models/ranker.onnx")
+    for model in (path, path.read_bytes(), onnx.load(path)):
+        assert onnx2expr.compile(model, name="ranker").text == ranker.text
+
+
+def test_a_program_shows_its_parts(ranker):
+    assert ranker.verification.verified
+    assert ranker.text.startswith("rank-profile ranker {")
+    assert ranker.score in [function.name for function in ranker.functions]
+    assert [item.name for item in ranker.inputs] == ["features"]
+    assert json.loads(ranker.manifest)["score"] == ranker.score
+    for constant in ranker.constants:
+        assert f"{constant.feature} {constant.type}" in ranker.text
+        assert constant.value.size > 0
+
+
+def test_options_reach_the_profile(dot_model):
+    program = onnx2expr.compile(
+        dot_model,
+        inputs={"x": ("query(q)", "tensor<float>(k[3])")},
+        pins={"b": [[4]]},
+        phase="second",
+        rerank_count=7,
+        inherits="base",
+    )
+    for part in ("inherits base", "query(q) tensor<float>(k[3])", "second-phase", "rerank-count: 7"):
+        assert part in program.text
+    assert program.evaluate({"x": X}).scores.tolist() == [5, 9]
+
+
+def test_many_documents_match_onnx_runtime(ranker):
+    inputs = ranker.sample_inputs(100)
+    session = onnxruntime.InferenceSession("models/ranker.onnx")
+    expected = [session.run(None, {"features": row[None]})[0] for row in inputs["features"]]
+    outputs, scores = ranker.evaluate(inputs)
+    np.testing.assert_allclose(outputs["relevance"], np.concatenate(expected), rtol=1e-4, atol=1e-5)
+    np.testing.assert_allclose(scores, outputs["relevance"].ravel(), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        X,
+        X.tolist(),
+        np.asfortranarray(X),
+        np.repeat(X, 2, axis=1)[:, ::2],
+        X.astype(">f4"),
+        X.astype(np.float16),
+        X.astype(np.longdouble),
+        X.astype(np.int64),
+        X.astype(bool),
+        X.astype(object),
+    ],
+)
+def test_any_layout_and_type_gives_the_same_scores(dot, x):
+    assert dot.evaluate({"x": x, "b": B}).scores.tolist() == [11, 25]
+
+
+def test_a_suitable_array_is_not_copied(dot):
+    x = np.ones((200_000, 3), dtype=np.float32)
+    tracemalloc.start()  # It sees NumPy's memory.
+    dot.evaluate({"x": x, "b": B[:1]})
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < x.nbytes / 10
+
+
+def test_evaluation_lets_other_threads_run(ranker):
+    inputs = ranker.sample_inputs(100_000)
+    events = []
+
+    def work():
+        for _ in range(20):
+            ranker.evaluate(inputs, threads=1)
+        events.append("evaluated")
+
+    usual = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # So that only a release of the GIL switches threads.
+    try:
+        worker = threading.Thread(target=work)
+        worker.start()
+        events.append("meanwhile")
+        worker.join()
+    finally:
+        sys.setswitchinterval(usual)
+    assert events == ["meanwhile", "evaluated"]
+
+
+def test_a_table_feeds_inputs_by_name_by_feature_or_by_position(dot, dot_model):
+    assert dot.evaluate(pd.DataFrame({"x": list(X), "b": B.ravel()})).scores.tolist() == [11, 25]
+
+    named = onnx2expr.compile(dot_model, features={"x": ["bm25(title)", "attribute(age)", "attribute(n)"]})
+    table = pd.DataFrame(
+        {"n": [0, 1], "b": [10, 20], "age": [0, 1], "bm25(title)": [1.0, 0.0], "id": ["p", "q"]}
+    )
+    assert named.evaluate(table).scores.tolist() == [11, 25]
+    assert named.verify(table).documents == 2
+    with pytest.raises(onnx2expr.BadDataError, match=r"no column 'attribute\(age\)'"):
+        named.evaluate(table.drop(columns="age"))
+
+    single = onnx2expr.compile(dot_model, pins={"b": [[0]]})
+    assert single.evaluate(pd.DataFrame(X, columns=["p", "q", "r"])).scores.tolist() == [1, 5]
+    assert single.evaluate(X).scores.tolist() == [1, 5]
+
+
+def test_strings_go_in():
+    program = onnx2expr.compile(
+        onnx.parser.parse_model("""
+            <ir_version: 8, opset_import: ["" : 17, "ai.onnx.ml" : 2]>
+            g (string[N] colour) => (float[N] y) {
+                y = ai.onnx.ml.LabelEncoder <keys_strings = ["red", "blå"], values_floats = [1.0, 2.0],
+                                             default_float = 9.0> (colour)
+            }""")
+    )
+    colours = ["blå", "red", "green"]
+    for data in (colours, np.array(colours), pd.DataFrame({"colour": colours})):
+        assert program.evaluate(data).scores.tolist() == [2, 1, 9]
+
+
+def test_verify_takes_arrays_and_files(dot, tmp_path):
+    assert dot.verify({"x": X, "b": B}).documents == 2
+    np.savez(tmp_path / "rows.npz", x=X, b=B, right=[11, 25], wrong=[11, 26])
+    assert dot.verify(tmp_path / "rows.npz", expect="right")
+    assert not dot.verify([tmp_path / "rows.npz"], expect="wrong")
+
+
+@pytest.mark.parametrize("constants", ["json", "json.lz4", "tbf"])
+def test_a_written_package_evaluates_like_the_program(ranker, tmp_path, constants):
+    ranker.write(tmp_path, constants=constants)
+    assert list(tmp_path.rglob(f"*.{constants}"))
+    inputs = ranker.sample_inputs(5)
+    assert (
+        onnx2expr.open_package(tmp_path).evaluate(inputs).scores.tolist()
+        == ranker.evaluate(inputs).scores.tolist()
+    )
+
+
+def test_the_explanation_shows_as_a_picture(ranker):
+    explanation = ranker.explain()
+    assert explanation.per_document > 0
+    assert ranker.score in repr(explanation)
+    assert "&lt;svg" in explanation._repr_html_()
+
+
+def test_errors_are_typed_and_say_what_is_wrong(dot, dot_model, tmp_path):
+    with pytest.raises(onnx2expr.IoError, match=r"missing\.onnx"):
+        onnx2expr.compile(tmp_path / "missing.onnx")
+    with pytest.raises(onnx2expr.BadModelError):
+        onnx2expr.compile(b"\xff\xfe no model")
+    with pytest.raises(onnx2expr.BadOptionError, match="nothing"):
+        onnx2expr.compile(dot_model, score="nothing")
+    with pytest.raises(onnx2expr.BadOptionError, match="third"):
+        onnx2expr.compile(dot_model, phase="third")
+    with pytest.raises(TypeError, match="dims"):
+        onnx2expr.compile(dot_model, dims={"N": "one"})
+    with pytest.raises(TypeError, match="int"):
+        onnx2expr.compile(3)
+    for bad in (X[:, :2], [[1, 2, 3], [4]], X * 1j, [["a", "b", "c"]], None):
+        with pytest.raises(onnx2expr.BadDataError):
+            dot.evaluate({"x": bad, "b": B})
+    with pytest.raises(onnx2expr.BadDataError):
+        dot.evaluate(X)

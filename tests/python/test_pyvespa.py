@@ -1,0 +1,51 @@
+import zipfile
+
+import pytest
+from vespa.package import ApplicationPackage, Field, RankProfile
+
+import onnx2expr
+
+
+def test_a_model_joins_an_application_with_its_fields(ranker, tmp_path):
+    application = ApplicationPackage(name="shop")
+    ranker.add_to(application)
+    application.to_files(tmp_path)
+
+    assert f"field features type {ranker.inputs[0].type}" in (tmp_path / "schemas/shop.sd").read_text()
+    inputs = ranker.sample_inputs(3)
+    assert (
+        onnx2expr.open_package(tmp_path).evaluate(inputs).scores.tolist()
+        == ranker.evaluate(inputs).scores.tolist()
+    )
+
+
+def test_models_coexist_and_adding_one_again_replaces_it(ranker, dot):
+    application = ApplicationPackage(name="shop")
+    for program in (ranker, dot, ranker):
+        program.add_to(application, schema="shop")
+    names = zipfile.ZipFile(application.to_zip()).namelist()
+    assert len(names) == len(set(names))
+    assert {"schemas/shop.sd", "schemas/shop/ranker.profile", "schemas/shop/dot.profile"} <= set(names)
+
+
+def test_the_schemas_own_field_type_is_kept(dot, tmp_path):
+    application = ApplicationPackage(name="shop")
+    application.schema.add_fields(Field("x", "tensor<bfloat16>(v[3])", indexing=["attribute"]))
+    dot.add_to(application)
+    application.to_files(tmp_path)
+    assert onnx2expr.open_package(tmp_path).inputs[0].type == "tensor<bfloat16>(v[3])"
+
+
+def test_a_model_that_does_not_fit_changes_nothing(dot):
+    application = ApplicationPackage(name="shop")
+    application.schema.add_fields(Field("x", "tensor<float>(v[4])", indexing=["attribute"]))
+    before = application.schema.schema_to_text
+    with pytest.raises(onnx2expr.Error, match=r"v\[4\]"):
+        dot.add_to(application)
+    with pytest.raises(onnx2expr.BadOptionError, match="'shop'"):
+        dot.add_to(application, schema="other")
+    assert (application.schema.schema_to_text, application.include_files) == (before, [])
+
+    application.schema.add_rank_profile(RankProfile("dot", first_phase="1"))
+    with pytest.raises(onnx2expr.BadOptionError, match="already has"):
+        dot.add_to(application)
