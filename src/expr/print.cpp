@@ -54,6 +54,10 @@ bool is_java_tensor(Expr node) {
   return !node.is_scalar() || node.is(Kind::Index) || node.is(Kind::Peek) || node.is(Kind::Reduce);
 }
 
+bool is_function_name(std::string_view name) {
+  return !name.contains('(') || name.starts_with("rankingExpression(");
+}
+
 bool is_java_number(Expr node) {
   return node.is(Kind::Number) || node.is(Kind::String) || node.uses_parameter();
 }
@@ -182,12 +186,15 @@ class Printer {
     write(Operand{operand}, op == UnaryOp::Neg ? " * -1" : " == 0");
   }
 
+  bool may_be_call(Expr node) const {
+    const std::string_view name = name_for(node);
+    if (!name.empty()) return is_function_name(name);
+    return node.is(Kind::If) || (node.is(Kind::Feature) && is_function_name(node.name()));
+  }
+
   /// Java computes a function only when asked for its value, and a scalar to its left asks for a number.
   bool hides_tensor(Expr left, Expr right) const {
-    if (!left.is_scalar() || right.is_scalar()) return false;
-    const std::string_view name = name_for(right);
-    if (!name.empty()) return !name.contains('(');
-    return right.is(Kind::If) || (right.is(Kind::Feature) && !right.name().contains('('));
+    return left.is_scalar() && !right.is_scalar() && may_be_call(right);
   }
 
   bool is_plain_sum(Expr node) const { return node.is(BinaryOp::Add) && !hides_tensor(node[0], node[1]); }
@@ -251,8 +258,16 @@ class Printer {
   }
 
   void write_in(Expr node) {
-    // Java takes `t in [..]` for a scalar.
-    node.is_scalar() ? write(Operand{node[0]}, " in [") : write("map(", node[0], ", f(a)(a in [");
+    const Expr tested = node[0];
+    if (!node.is_scalar()) {
+      // Java takes `t in [..]` for a scalar.
+      write("map(", tested, ", f(a)(a in [");
+    } else if (may_be_call(tested)) {
+      // In Java the result of a function may equal no number at all, until it has been computed with.
+      write("(", Operand{tested}, " * 1) in [");
+    } else {
+      write(Operand{tested}, " in [");
+    }
     std::string_view separator;
     for (const Expr member : node.operands().subspan(1)) {
       if (!std::isfinite(member.number()))

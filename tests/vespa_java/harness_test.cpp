@@ -4,7 +4,6 @@
 #include "emit/package.hpp"
 #include "emit/programs.hpp"
 #include "support/files.hpp"
-#include "support/onnx_text.hpp"
 #include "vespa_java/judge.hpp"
 
 namespace onnx2expr::testing {
@@ -28,25 +27,6 @@ Deployment deploy_function(const std::string& expression) {
 TEST_CASE("A small ranker deploys, and keeps its values") {
   check_program(small_ranker().program);
   check_program(small_forest().program);
-}
-
-TEST_CASE("A condition in a function that another calls reads its own variables in Java") {
-  ProgramText text;
-  text.input("a", "double").input("b", "double");
-  text.node("lone", "if(b < 0.5, 1, 2)").node("term", "if(b < 0.5, 4, 8) + a").score("a + (lone * term)");
-  check_program(text.program, {.phase = Phase::Global}, {{floats({}, {0}), floats({}, {1})}});
-}
-
-TEST_CASE("A scalar combines with a function's tensor in Java") {
-  for (const std::string scalar : {"2", "s"}) {
-    ProgramText text;
-    text.input("s", "double").input("x", "tensor<float>(k[3])").node("t", "x + 3");
-    for (const std::string op : {"+", "-", "*", "/", "==", "<", ">=", "&&"}) {
-      text.output("y" + std::to_string(text.program.outputs.size()), scalar + " " + op + " t");
-    }
-    text.output("largest", "max(" + scalar + ", t)").output("chain", "(" + scalar + " + t) + x");
-    check_program(text.program);
-  }
 }
 
 TEST_CASE("The harness shows the text that deployment writes") {

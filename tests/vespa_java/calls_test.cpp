@@ -1,0 +1,39 @@
+// Vespa's Java evaluator treats a call of a function unlike the value that it gives.
+#include <catch2/catch_test_macros.hpp>
+
+#include "emit/programs.hpp"
+#include "support/onnx_text.hpp"
+#include "vespa_java/judge.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+TEST_CASE("A condition in a function that another calls reads its own variables in Java") {
+  ProgramText text;
+  text.input("a", "double").input("b", "double");
+  text.node("lone", "if(b < 0.5, 1, 2)").node("term", "if(b < 0.5, 4, 8) + a").score("a + (lone * term)");
+  check_program(text.program, {.phase = Phase::Global}, {{floats({}, {0}), floats({}, {1})}});
+}
+
+TEST_CASE("A scalar combines with a function's tensor in Java") {
+  for (const std::string scalar : {"2", "s"}) {
+    ProgramText text;
+    text.input("s", "double").input("x", "tensor<float>(k[3])").node("t", "x + 3");
+    for (const std::string op : {"+", "-", "*", "/", "==", "<", ">=", "&&"}) {
+      text.output("y" + std::to_string(text.program.outputs.size()), scalar + " " + op + " t");
+    }
+    text.output("largest", "max(" + scalar + ", t)").output("chain", "(" + scalar + " + t) + x");
+    check_program(text.program);
+  }
+}
+
+TEST_CASE("A function's result is found in a set in Java") {
+  ProgramText text;
+  text.input("x", "tensor<float>(k[2])").node("s", "reduce(x, sum, k)").score("s in [3, 5]");
+  for (const bool stateless : {false, true}) {
+    check_program(text.program, {.stateless = stateless}, {{floats({2}, {1, 2})}, {floats({2}, {1, 3})}});
+  }
+}
+
+}  // namespace
+}  // namespace onnx2expr::testing
