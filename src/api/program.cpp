@@ -17,7 +17,7 @@ namespace {
 void write_files(const std::string& directory, const std::map<std::string, std::string>& files) {
   emit::Transaction transaction;
   transaction.open(directory);
-  for (const auto& [name, contents] : files) transaction.put(name, contents);
+  for (const auto& [name, contents] : files) transaction.put(name, emit::content_of(contents));
   transaction.commit();
 }
 

@@ -65,10 +65,11 @@ ConstantFormat format_of_file(std::string_view path) {
        path);
 }
 
-std::string encode_constant(const expr::Type& type, const Tensor& value, ConstantFormat format) {
-  if (format == ConstantFormat::Tbf) return encode_tbf(type, value);
-  if (format == ConstantFormat::JsonLz4) return compress(encode_json(value));
-  return encode_json(value);
+Content encode_constant(const expr::Type& type, const Tensor& value, ConstantFormat format) {
+  if (format == ConstantFormat::Tbf) return std::bind_front(write_tbf, type, value);
+  Content json = std::bind_front(write_json, value);
+  if (format == ConstantFormat::Json) return json;
+  return [json](const Sink& sink) { sink(compress(bytes_of(json))); };
 }
 
 Tensor decode_constant(const expr::Type& type, std::string bytes, ConstantFormat format) {

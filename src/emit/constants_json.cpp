@@ -44,12 +44,10 @@ void append_cell(std::string& out, Cell cell, bool is_inline) {
 
 /// Vespa reads a list that is not nested exactly as the shape, size-1 axes included, as zeros.
 template <class Cell>
-void append_lists(std::string& out, const Tensor& value, bool is_inline) {
+void write_lists(const Tensor& value, bool is_inline, const Sink& sink) {
   const Shape& shape = value.shape();
   Shape position(shape.size(), 0);
-  constexpr std::size_t kUsualCellBytes = sizeof(Cell) * 3 + 1;
-  out.reserve(out.size() + static_cast<std::size_t>(value.size()) * kUsualCellBytes);
-  out.append(shape.size(), '[');
+  std::string out(shape.size(), '[');
   for (const Cell cell : value.cells<Cell>()) {
     append_cell(out, cell, is_inline);
     std::size_t open_lists = shape.size();
@@ -58,13 +56,17 @@ void append_lists(std::string& out, const Tensor& value, bool is_inline) {
     if (closed_lists > 0) out.append(closed_lists, ']');
     if (open_lists > 0) out += ',';
     if (open_lists > 0 && closed_lists > 0) out.append(is_inline ? "" : "\n").append(closed_lists, '[');
+    if (out.size() < kPieceBytes) continue;
+    sink(out);
+    out.clear();
   }
+  sink(out);
 }
 
-void append_lists(std::string& out, const Tensor& value, bool is_inline) {
-  if (value.element_type() == ElementType::Double) return append_lists<double>(out, value, is_inline);
+void write_lists(const Tensor& value, bool is_inline, const Sink& sink) {
+  if (value.element_type() == ElementType::Double) return write_lists<double>(value, is_inline, sink);
   // Vespa cuts a number down to bfloat16, so such a cell needs all the digits of its float.
-  append_lists<float>(out, value.cast(ElementType::Float), is_inline);
+  write_lists<float>(value.cast(ElementType::Float), is_inline, sink);
 }
 
 double read_cell(json::value cell) {
@@ -146,16 +148,13 @@ Tensor read_cells(json::document& document, const expr::Type& type, ElementType 
 }  // namespace
 
 std::string encode_inline(const Tensor& value) {
-  std::string lists;
-  append_lists(lists, value, true);
-  return lists;
+  return bytes_of([&](const Sink& sink) { write_lists(value, true, sink); });
 }
 
-std::string encode_json(const Tensor& value) {
-  std::string object = R"({"values":)";
-  append_lists(object, value, false);
-  object += "}\n";
-  return object;
+void write_json(const Tensor& value, const Sink& sink) {
+  sink(R"({"values":)");
+  write_lists(value, false, sink);
+  sink("}\n");
 }
 
 Tensor decode_json(const expr::Type& type, std::string json) try {

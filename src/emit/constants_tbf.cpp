@@ -61,7 +61,7 @@ std::uint32_t take_integer(std::string_view& bytes) {
 
 }  // namespace
 
-std::string encode_tbf(const expr::Type& type, const Tensor& value) {
+void write_tbf(const expr::Type& type, const Tensor& value, const Sink& sink) {
   std::string bytes;
   const bool is_double = type.cell() == expr::CellType::Double;
   append_integer(bytes, is_double ? kHasIndexed : kHasIndexed | kHasCellType);
@@ -73,10 +73,13 @@ std::string encode_tbf(const expr::Type& type, const Tensor& value) {
     bytes += dimension.name;
     append_integer(bytes, static_cast<std::size_t>(dimension.size));
   }
-  const std::size_t header = bytes.size();
-  bytes.resize(header + value.bytes().size());
-  copy_cells(type.cell(), value.bytes().data(), bytes.data() + header, value.bytes().size());
-  return bytes;
+  sink(bytes);
+  for (std::span<const std::byte> cells = value.bytes(); !cells.empty();
+       cells = cells.subspan(bytes.size())) {
+    bytes.resize(std::min(cells.size(), kPieceBytes));
+    copy_cells(type.cell(), cells.data(), bytes.data(), bytes.size());
+    sink(bytes);
+  }
 }
 
 Tensor decode_tbf(const expr::Type& type, std::string_view bytes) {

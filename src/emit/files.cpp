@@ -25,20 +25,25 @@ bool exists_in(const std::string& directory, std::string_view path) {
   return fs::exists(fs::symlink_status(path_in(directory, path), error));
 }
 
+Content content_in(const std::string& directory, std::string_view path) {
+  return [file = path_in(directory, path)](const Sink& sink) {
+    // Only a regular file has a size, and so an end.
+    std::error_code error;
+    const std::uintmax_t size = fs::file_size(file, error);
+    if (error) fail(ErrorKind::Io, "cannot read {}: {}", file, error.message());
+    std::ifstream stream(file, std::ios::binary);
+    std::string piece;
+    for (std::uintmax_t left = size; left > 0; left -= piece.size()) {
+      piece.resize(std::min<std::uintmax_t>(left, kPieceBytes));
+      if (!stream.read(piece.data(), std::ssize(piece)))
+        fail(ErrorKind::Io, "cannot read {}: {}", file, std::generic_category().message(errno));
+      sink(piece);
+    }
+  };
+}
+
 std::string read_from(const std::string& directory, std::string_view path) {
-  const std::string file = path_in(directory, path);
-  std::error_code error;
-  const std::uintmax_t size = fs::file_size(file, error);
-  if (error) fail(ErrorKind::Io, "cannot read {}: {}", file, error.message());
-  std::string content;
-  // Room for the JSON parser's padding saves it a copy.
-  constexpr std::size_t kSpareBytes = 128;
-  content.reserve(size + kSpareBytes);
-  content.resize(size);
-  if (!std::ifstream(file, std::ios::binary).read(content.data(), std::ssize(content))) {
-    fail(ErrorKind::Io, "cannot read {}: {}", file, std::generic_category().message(errno));
-  }
-  return content;
+  return bytes_of(content_in(directory, path));
 }
 
 std::vector<std::string> list_files(const std::string& directory, const std::string& folder,

@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "emit/content.hpp"
+
 /// Reading an application's folder. A `path` is relative to `directory`, and may not lead out of it.
 namespace onnx2expr::emit {
 
@@ -11,6 +13,7 @@ std::string path_in(const std::string& directory, std::string_view path);
 
 /// True for anything by that name, even a broken link.
 bool exists_in(const std::string& directory, std::string_view path);
+Content content_in(const std::string& directory, std::string_view path);
 std::string read_from(const std::string& directory, std::string_view path);
 
 /// The paths of the files at any depth under `folder` that end in `extension`, sorted.

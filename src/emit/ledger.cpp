@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+#include <memory>
+#include <new>
 #include <sstream>
 
 #include "emit/files.hpp"
@@ -10,8 +12,16 @@
 namespace onnx2expr::emit {
 namespace {
 
-std::string checksum_of(std::string_view content) {
-  return text("{:016x}", XXH3_64bits(content.data(), content.size()));
+/// Hands the pieces on to `sink`, if there is one.
+std::string checksum_of(const Content& content, const Sink& sink = {}) {
+  const std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(XXH3_createState(), &XXH3_freeState);
+  if (!state) throw std::bad_alloc();
+  XXH3_64bits_reset(state.get());
+  content([&](std::string_view piece) {
+    XXH3_64bits_update(state.get(), piece.data(), piece.size());
+    if (sink) sink(piece);
+  });
+  return text("{:016x}", XXH3_64bits_digest(state.get()));
 }
 
 }  // namespace
@@ -24,8 +34,8 @@ Ledger Ledger::read(const std::string& directory, const std::string& path) {
   return ledger;
 }
 
-void Ledger::record(const std::string& path, std::string_view content) {
-  checksums_[path] = checksum_of(content);
+Content Ledger::recording(const std::string& path, const Content& content) {
+  return [this, path, content](const Sink& sink) { checksums_[path] = checksum_of(content, sink); };
 }
 
 void Ledger::keep(const std::string& path, const Ledger& earlier) {
@@ -34,7 +44,7 @@ void Ledger::keep(const std::string& path, const Ledger& earlier) {
 
 bool Ledger::is_unchanged(const std::string& directory, const std::string& path) const {
   return lists(path) && exists_in(directory, path) &&
-         checksum_of(read_from(directory, path)) == checksums_.at(path);
+         checksum_of(content_in(directory, path)) == checksums_.at(path);
 }
 
 std::string Ledger::text() const {

@@ -2,7 +2,8 @@
 
 #include <map>
 #include <string>
-#include <string_view>
+
+#include "emit/content.hpp"
 
 namespace onnx2expr::emit {
 
@@ -12,7 +13,8 @@ class Ledger {
   /// Empty if the package has no such file.
   static Ledger read(const std::string& directory, const std::string& path);
 
-  void record(const std::string& path, std::string_view content);
+  /// The same content, which is recorded as it is written.
+  Content recording(const std::string& path, const Content& content);
   /// Takes over what `earlier` holds of a file, if anything.
   void keep(const std::string& path, const Ledger& earlier);
 

@@ -9,13 +9,15 @@ std::vector<PackageFile> model_files(const RankProfile& profile) {
   std::vector<PackageFile> files;
   for (const RankProfile::Constant& constant : profile.constants) {
     if (constant.file.empty()) continue;
-    files.emplace_back(constant.file, [&constant] {
-      return encode_constant(expr::parse_type(constant.type), constant.value, format_of_file(constant.file));
-    });
+    files.emplace_back(constant.file, encode_constant(expr::parse_type(constant.type), constant.value,
+                                                      format_of_file(constant.file)));
   }
   for (const RankProfile::Function& function : profile.functions) {
-    if (!function.file.empty())
-      files.emplace_back(function.file, [&function] { return function.expression + "\n"; });
+    if (function.file.empty()) continue;
+    files.emplace_back(function.file, [&function](const Sink& sink) {
+      sink(function.expression);
+      sink("\n");
+    });
   }
   return files;
 }

@@ -1,17 +1,16 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
+#include "emit/content.hpp"
 #include "onnx2expr/profile.hpp"
 
 namespace onnx2expr::emit {
 
 struct PackageFile {
   std::string path;
-  /// On request, so that only one large constant is in memory as text at a time.
-  std::function<std::string()> content;
+  Content content;
 };
 
 /// The constant and expression files that the profile's text refers to. They refer to the profile.

@@ -36,30 +36,37 @@ class Writer {
       notes_.push_back(text("{} is not there, so the types of its fields were not checked.",
                             path_in(directory_, schema_file(layout_.schema))));
     }
-    put(profile_.file, profile_.text());
-    for (const PackageFile& file : model_files(profile_)) put(file.path, file.content());
-    const std::string manifest = profile_.manifest();
+    put(profile_.file, content_of(profile_.text()));
+    for (const PackageFile& file : model_files(profile_)) put(file.path, file.content);
+    const Content manifest = content_of(profile_.manifest());
     put(layout_.manifest_file(), manifest);
     remove_stale_files();
-    transaction_.put(layout_.ledger_file(), ledger_.text());
+    transaction_.put(layout_.ledger_file(), content_of(ledger_.text()));
     if (!manifest_path.empty()) write_manifest_copy(manifest_path, manifest);
     transaction_.commit();
     return std::move(notes_);
   }
 
  private:
-  void put(const std::string& path, const std::string& content) {
-    bytes_ += std::ssize(content);
-    if (bytes_ > vespa_limits::kPackageBytes) {
-      fail(ErrorKind::Limit, "the package would pass Vespa's limit of {} GiB; try --constants tbf",
-           vespa_limits::kPackageBytes >> 30);
-    }
-    ledger_.record(path, content);
-    if (exists_in(directory_, path)) {
-      if (ledger_.is_unchanged(directory_, path)) return;
-      if (!earlier_.is_unchanged(directory_, path)) refuse_to_replace(path);
-    }
-    transaction_.put(path, content);
+  void put(const std::string& path, const Content& content) {
+    const Content counted = [&](const Sink& sink) {
+      content([&](std::string_view piece) {
+        count(piece);
+        sink(piece);
+      });
+    };
+    transaction_.put(path, ledger_.recording(path, counted));
+    // Nothing is lost with a file that is just what we would write.
+    const bool may_replace = !exists_in(directory_, path) || earlier_.is_unchanged(directory_, path) ||
+                             ledger_.is_unchanged(directory_, path);
+    if (!may_replace) refuse_to_replace(path);
+  }
+
+  void count(std::string_view piece) {
+    bytes_ += std::ssize(piece);
+    if (bytes_ <= vespa_limits::kPackageBytes) return;
+    fail(ErrorKind::Limit, "the package would pass Vespa's limit of {} GiB; try --constants tbf",
+         vespa_limits::kPackageBytes >> 30);
   }
 
   [[noreturn]] void refuse_to_replace(const std::string& path) const {
@@ -103,9 +110,8 @@ class Writer {
                layout_.schema));
     }
     const bool has_models = profile_.stateless || !list_files(directory_, "models", ".model").empty();
-    const std::string services = services_text(schemas, has_models);
-    ledger_.record(kServicesFile, services);
-    transaction_.put(kServicesFile, services);
+    transaction_.put(kServicesFile,
+                     ledger_.recording(kServicesFile, content_of(services_text(schemas, has_models))));
   }
 
   void check_services() {
@@ -120,7 +126,7 @@ class Writer {
 
   void write_schema() {
     const std::string file = schema_file(layout_.schema);
-    if (may_write_schema(directory_, layout_)) return put(file, schema_text(profile_));
+    if (may_write_schema(directory_, layout_)) return put(file, content_of(schema_text(profile_)));
     if (earlier_.lists(file)) return;
     fail(ErrorKind::Io,
          "{} was not written for this model. Add the model to it with --schema {}, or choose another --name",
@@ -141,7 +147,7 @@ class Writer {
     }
   }
 
-  void write_manifest_copy(const std::string& file, const std::string& manifest) {
+  void write_manifest_copy(const std::string& file, const Content& manifest) {
     for (const auto& [path, checksum] : ledger_.checksums()) {
       if (path != layout_.manifest_file() && is_same_file(file, path_in(directory_, path)))
         fail(ErrorKind::BadOption, "--manifest {} is a file of the package; choose another", file);
@@ -171,7 +177,7 @@ std::vector<std::string> write_package(const RankProfile& profile, const Package
 
 void write_file(const std::string& path, const std::string& content) {
   Transaction transaction;
-  transaction.put_elsewhere(path, content);
+  transaction.put_elsewhere(path, content_of(content));
   transaction.commit();
 }
 

@@ -187,9 +187,10 @@ std::string find_manifest(const std::string& directory, const std::string& name)
 }  // namespace
 
 expr::Program read_back(const RankProfile& profile) {
-  std::unordered_map<std::string, std::function<std::string()>> contents;
+  std::unordered_map<std::string, Content> contents;
   for (const PackageFile& file : model_files(profile)) contents[file.path] = file.content;
-  return Reader(profile, [&](const std::string& path) { return contents.at(path)(); }).read(profile.text());
+  return Reader(profile, [&](const std::string& path) { return bytes_of(contents.at(path)); })
+      .read(profile.text());
 }
 
 StoredModel read_package(const std::string& directory, const std::string& name) {

@@ -35,11 +35,15 @@ void require_no_signal() {
   if (DeferredSignals::is_pending()) fail(ErrorKind::Io, "interrupted; nothing was written");
 }
 
-bool write_content(const std::string& file, std::string_view content) {
+/// An error names `target`.
+void write_content(const std::string& file, const Content& content, const std::string& target) {
   std::ofstream stream(file, std::ios::binary);
-  stream.write(content.data(), std::ssize(content));
+  content([&](std::string_view piece) {
+    require_no_signal();
+    require(stream.write(piece.data(), std::ssize(piece)).good(), target);
+  });
   stream.close();
-  return !stream.fail();
+  require(!stream.fail(), target);
 }
 
 }  // namespace
@@ -75,25 +79,25 @@ void Transaction::open(const std::string& directory) {
   staging_folders_.insert(staging_folders_.begin(), staging);
 }
 
-void Transaction::put(const std::string& path, std::string_view content) {
-  stage(path_in(directory_, path), staging_folders_.front(), &content);
+void Transaction::put(const std::string& path, const Content& content) {
+  stage(path_in(directory_, path), staging_folders_.front(), content);
 }
 
 void Transaction::remove(const std::string& path) {
-  stage(path_in(directory_, path), staging_folders_.front(), nullptr);
+  stage(path_in(directory_, path), staging_folders_.front(), {});
 }
 
-void Transaction::put_elsewhere(const std::string& file, std::string_view content) {
+void Transaction::put_elsewhere(const std::string& file, const Content& content) {
   std::error_code error;
   // A pipe or a terminal cannot be replaced.
-  if (fs::is_other(file, error)) return require(write_content(file, content), file);
+  if (fs::is_other(file, error)) return write_content(file, content, file);
   const fs::path target = fs::weakly_canonical(fs::absolute(file, error), error);
   require(error, file);
   create_folders(target.parent_path());
   std::string staging = target.parent_path() / ".onnx2expr-XXXXXX";
   require(mkdtemp(staging.data()) != nullptr, file);
   staging_folders_.push_back(staging);
-  stage(target, staging, &content);
+  stage(target, staging, content);
 }
 
 void Transaction::commit() {
@@ -121,14 +125,13 @@ void Transaction::create_folders(const std::string& folder) {
 }
 
 void Transaction::stage(const std::string& target, const std::string& staging_folder,
-                        const std::string_view* content) {
+                        const Content& content) {
   require_no_signal();
   std::error_code error;
   if (fs::is_directory(target, error)) fail(ErrorKind::Io, "cannot write {}: it is a directory", target);
   const std::string stem = text("{}/{}", staging_folder, changes_.size());
-  changes_.push_back(
-      {.target = target, .staged = content != nullptr ? stem + ".new" : "", .backup = stem + ".old"});
-  if (content != nullptr) require(write_content(changes_.back().staged, *content), target);
+  changes_.push_back({.target = target, .staged = content ? stem + ".new" : "", .backup = stem + ".old"});
+  if (content) write_content(changes_.back().staged, content, target);
 }
 
 void Transaction::apply(Change& change) {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "emit/content.hpp"
 #include "emit/signals.hpp"
 
 namespace onnx2expr::emit {
@@ -20,10 +20,10 @@ class Transaction {
   /// Creates the folder if need be, and waits until no other transaction has it. Paths are then relative to
   /// it.
   void open(const std::string& directory);
-  void put(const std::string& path, std::string_view content);
+  void put(const std::string& path, const Content& content);
   void remove(const std::string& path);
   /// Needs no `open`: the file may be anywhere, even on another file system.
-  void put_elsewhere(const std::string& file, std::string_view content);
+  void put_elsewhere(const std::string& file, const Content& content);
 
   void commit();
 
@@ -38,7 +38,7 @@ class Transaction {
   };
 
   void create_folders(const std::string& folder);
-  void stage(const std::string& target, const std::string& staging_folder, const std::string_view* content);
+  void stage(const std::string& target, const std::string& staging_folder, const Content& content);
   static void apply(Change& change);
   void undo() noexcept;
 

@@ -36,6 +36,14 @@ Tensor random_bits(const expr::Type& type) {
   return cells_of(type, values);
 }
 
+std::string encoded(const expr::Type& type, const Tensor& value, ConstantFormat format) {
+  return emit::bytes_of(emit::encode_constant(type, value, format));
+}
+
+std::string as_tbf(const expr::Type& type, const Tensor& value) {
+  return encoded(type, value, ConstantFormat::Tbf);
+}
+
 std::string bytes_of_hex(std::string_view hex) {
   std::string bytes;
   for (std::size_t digit = 2; digit < hex.size(); digit += 2)
@@ -44,13 +52,13 @@ std::string bytes_of_hex(std::string_view hex) {
 }
 
 TEST_CASE("every format keeps every bit") {
-  for (const char* written : {"tensor(x[200],y[1],z[50])", "tensor<float>(x[30000])",
+  for (const char* written : {"tensor(x[200],y[1],z[50])", "tensor<float>(x[70000])",
                               "tensor<bfloat16>(a[1],b[3000])", "tensor<int8>(a[300],b[1])"}) {
     CAPTURE(written);
     const expr::Type type = parse_type(written);
     const Tensor value = random_bits(type);
     for (const ConstantFormat format : kFormats)
-      CHECK(emit::decode_constant(type, emit::encode_constant(type, value, format), format) == value);
+      CHECK(emit::decode_constant(type, encoded(type, value, format), format) == value);
     CHECK(emit::decode_json(type, emit::encode_inline(value)) == value);
   }
 }
@@ -60,7 +68,7 @@ TEST_CASE("JSON is nested as the shape, and spells what a long or a float would 
   // Read through a double, this float's shortest digits, 7.038531e-26, give its neighbour.
   const double misread = std::bit_cast<float>(0x15ae43fdU);
   const Tensor value = cells_of(type, {0.1, -0.0, 3, misread, NAN, INFINITY, -INFINITY, 0x1p40});
-  const std::string json = emit::encode_json(value);
+  const std::string json = encoded(type, value, ConstantFormat::Json);
   CHECK(json == R"({"values":[[[0.1,-0.0,3,7.038530691851209e-26],
 ["nan","inf","-inf",1099511627776.0]]]}
 )");
@@ -69,9 +77,9 @@ TEST_CASE("JSON is nested as the shape, and spells what a long or a float would 
 
 TEST_CASE("the binary format is Vespa's") {
   const expr::Type type = parse_type("tensor<float>(d0[1])");
-  CHECK(emit::encode_tbf(type, cells_of(type, {2})) == bytes_of_hex("0x0601010264300140000000"));
+  CHECK(as_tbf(type, cells_of(type, {2})) == bytes_of_hex("0x0601010264300140000000"));
   const expr::Type wide = parse_type("tensor<int8>(x[300])");
-  CHECK(emit::encode_tbf(wide, random_bits(wide)).starts_with(bytes_of_hex("0x06030101788000012C")));
+  CHECK(as_tbf(wide, random_bits(wide)).starts_with(bytes_of_hex("0x06030101788000012C")));
 }
 
 TEST_CASE("a constant that does not fit its type is an error, never zeros") {
@@ -83,11 +91,11 @@ TEST_CASE("a constant that does not fit its type is an error, never zeros") {
     CHECK(error_of([&] { emit::decode_json(type, json); }) != "no error");
   }
   for (const ConstantFormat format : kFormats) {
-    const std::string bytes = emit::encode_constant(type, cells_of(type, {1, 2, 3, 4}), format);
+    const std::string bytes = encoded(type, cells_of(type, {1, 2, 3, 4}), format);
     for (std::size_t length = 0; length + 1 < bytes.size(); ++length)
       CHECK(error_of([&] { emit::decode_constant(type, bytes.substr(0, length), format); }) != "no error");
   }
-  const std::string bytes = emit::encode_tbf(type, cells_of(type, {1, 2, 3, 4}));
+  const std::string bytes = as_tbf(type, cells_of(type, {1, 2, 3, 4}));
   CHECK_THAT(error_of([&] { emit::decode_tbf(parse_type("tensor<float>(x[2],z[2])"), bytes); }),
              ContainsSubstring("not a tensor<float>(x[2],z[2])"));
 }
@@ -101,7 +109,7 @@ TEST_CASE("Vespa's sample files read alike, and the binary one is written alike"
     CHECK(emit::format_of_file(file) == format);
     CHECK(emit::decode_constant(type, read_file(file), format) == expected);
   }
-  CHECK(emit::encode_tbf(type, expected) == read_file(folder + "/dense.tbf"));
+  CHECK(as_tbf(type, expected) == read_file(folder + "/dense.tbf"));
 }
 
 TEST_CASE("each dense case of Vespa's binary format is read in all its forms, and written in one") {
@@ -118,7 +126,7 @@ TEST_CASE("each dense case of Vespa's binary format is read in all its forms, an
     std::set<std::string> forms;
     for (const std::string_view hex : sample["binary"].get_array()) forms.insert(bytes_of_hex(hex));
     for (const std::string& form : forms) CHECK(emit::decode_tbf(type, form) == value);
-    CHECK(forms.contains(emit::encode_tbf(type, value)));
+    CHECK(forms.contains(as_tbf(type, value)));
     ++dense_cases;
   }
   CHECK(dense_cases >= 4);

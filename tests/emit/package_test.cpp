@@ -344,17 +344,17 @@ TEST_CASE_METHOD(Application, "a failure leaves the earlier package whole, and n
   SECTION("a fault in the middle of the commit") {
     emit::Transaction transaction;
     transaction.open(folder.path());
-    transaction.put("schemas/m.sd", "new");
+    transaction.put("schemas/m.sd", emit::content_of("new"));
     transaction.remove("constants/m_c1.json");
-    transaction.put("new/folder/file", "new");
-    transaction.put("services.xml/file", "new");
+    transaction.put("new/folder/file", emit::content_of("new"));
+    transaction.put("services.xml/file", emit::content_of("new"));
     CHECK_THAT(error_of([&] { transaction.commit(); }), ContainsSubstring("cannot write"));
   }
   SECTION("Ctrl-C") {
     const int status = status_of([&] {
       emit::Transaction transaction;
       transaction.open(folder.path());
-      transaction.put("services.xml", "new");
+      transaction.put("services.xml", emit::content_of("new"));
       std::raise(SIGINT);
       transaction.commit();
     });
