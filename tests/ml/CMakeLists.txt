@@ -1,1 +1,1 @@
-add_suite(ml test_support)
+add_suite(ml test_ml_models)

@@ -4,7 +4,7 @@
 #include <random>
 
 #include "eval/evaluator.hpp"
-#include "ml/ml_models.hpp"
+#include "support/ml_models.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "load/file.hpp"
-#include "ml/ml_models.hpp"
 #include "ops/ops.hpp"
+#include "support/ml_models.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {

@@ -6,7 +6,7 @@
 
 #include "expr/rounding.hpp"
 #include "expr/walk.hpp"
-#include "ml/ml_models.hpp"
+#include "support/ml_models.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {

@@ -12,4 +12,5 @@ add_test_library(test_expressions "harness.cpp;random_expression.cpp;reference.c
 # The reference visits every cell of every case.
 set_source_files_properties(reference.cpp PROPERTIES COMPILE_OPTIONS -O1)
 add_test_library(test_support models.cpp test_files test_onnx_text onnx2expr_verify)
-add_test_library(test_peer peer.cpp onnx2expr_verify test_model_cases)
+add_test_library(test_peer "peer.cpp;tree_documents.cpp" onnx2expr_verify test_model_cases)
+add_test_library(test_ml_models ml_models.cpp test_support)

@@ -1,5 +1,5 @@
 # Skips its tests unless `tools/dev java` runs it.
-add_suite(vespa_java onnx2expr_api node_cases test_files test_onnx_text test_peer protobuf::libprotobuf)
+add_suite(vespa_java onnx2expr_api node_cases test_files test_onnx_text test_peer test_ml_models protobuf::libprotobuf)
 target_sources(vespa_java_tests PRIVATE ../emit/programs.cpp ../emit/deep_models.cpp)
 protobuf_generate(TARGET vespa_java_tests PROTOS ${CMAKE_CURRENT_SOURCE_DIR}/judge.proto)
 target_include_directories(vespa_java_tests SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

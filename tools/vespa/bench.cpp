@@ -90,7 +90,7 @@ bool uses_fast_forest(const RankProgram& program) {
 }
 
 Times measure(const testing::ModelCase& model, bool bind_query, const BenchOptions& options) {
-  Contestant contestant(model, bind_query, options.optimize);
+  Contestant contestant(model, bind_query, options.optimize, options.near_thresholds);
   const std::unique_ptr<RankProgram> baseline = contestant.make_baseline();
   const auto documents = timing::best_times(
       {ranking(contestant.ours()), ranking(*baseline), ranking(contestant.ours(), 1)}, options.batches);
@@ -160,7 +160,7 @@ bool bench(const BenchOptions& options) {
 
 void profile_functions(const BenchOptions& options) {
   for (const testing::ModelCase& model : chosen_models(options)) {
-    Contestant contestant(model, true, options.optimize);
+    Contestant contestant(model, true, options.optimize, options.near_thresholds);
     RankProgram& program = contestant.ours();
     const double total = timing::best_times({ranking(program)}, options.batches).front();
     fmt::println("{}: {:.0f} ns per document", model.name, total);

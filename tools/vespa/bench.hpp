@@ -10,6 +10,8 @@ struct BenchOptions {
   /// Only the models whose name contains this.
   std::string filter;
   bool optimize = true;
+  /// Draws the features of forests from beside their thresholds.
+  bool near_thresholds = false;
   int batches = 15;
 };
 

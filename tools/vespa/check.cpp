@@ -7,11 +7,16 @@
 #include "deployed.hpp"
 #include "emit/emit.hpp"
 #include "emit/package.hpp"
+#include "load/file.hpp"
 #include "node/cases.hpp"
 #include "onnx2expr/onnx2expr.hpp"
+#include "ops/ops.hpp"
 #include "opt/optimize.hpp"
 #include "support/peer.hpp"
+#include "support/tree_documents.hpp"
 #include "tensor/fail.hpp"
+#include "verify/onnx_runtime.hpp"
+#include "verify/probes.hpp"
 
 namespace onnx2expr::vespa {
 namespace {
@@ -111,6 +116,39 @@ void check_model(const testing::ModelCase& model, bool optimize, ConstantFormat 
   check_package(profile, folder.path(), examples, testing::tolerance_of(model), has_forest && optimize);
 }
 
+/// Feeds a tree model's probes as scalar features, each a double that barely rounds to its float.
+void check_probes(const testing::ModelCase& model) {
+  const load::Model loaded = load::load_file(model.path());
+  const expr::Program plain = ops::lower(loaded, model.options);
+  const verify::Documents probes = verify::probe_documents(plain);
+  if (probes.count == 0) fail(ErrorKind::Unsupported, "no tree reads the input cell by cell");
+
+  const expr::Input& input = plain.inputs[0];
+  const verify::OnnxRuntime runtime(loaded);
+  const verify::Documents doubles{probes.count, {testing::farthest_doubles(probes.inputs[0])}};
+  std::vector<Example> examples;
+  for (std::int64_t i = 0; i < probes.count; ++i) {
+    const Tensor floats = verify::document_at(plain.inputs, probes, i).front();
+    examples.push_back({verify::document_at(plain.inputs, doubles, i), runtime.run({{input.name, floats}})});
+  }
+
+  ModelOptions options = model.options;
+  for (std::int64_t column = 0; column < cell_count(input.shape); ++column) {
+    options.features[input.name].push_back(text("attribute(column{})", column));
+  }
+  const ScratchFolder folder;
+  const PackageOptions package{.directory = folder.path()};
+  const Program program = compile(model.path(), {.model = options, .package = package, .verify = false});
+  program.write(package);
+  check_package(program.profile(), folder.path(), examples, testing::tolerance_of(model), true);
+}
+
+bool is_forest_of_floats(const testing::ModelCase& model) {
+  const load::Graph graph = load::load_file(model.path()).graph;
+  return verify::precision_of(graph).has_trees && graph.inputs.size() == 1 &&
+         graph.inputs[0].element_type == ElementType::Float;
+}
+
 void check_node_test(const testing::NodeCase& test, const expr::Program& program) {
   const ScratchFolder folder;
   const PackageOptions package{.directory = folder.path()};
@@ -133,6 +171,8 @@ bool check_models(const std::string& folder, const std::string& filter) {
         kOtherFormats[static_cast<std::size_t>(cases++) % kOtherFormats.size()];
     tally.attempt(model.name + " at -O0", [&] { check_model(model, false, other_format); });
     tally.attempt(model.name, [&] { check_model(model, true, ConstantFormat::Json); });
+    if (is_forest_of_floats(model))
+      tally.attempt(model.name + " at its thresholds", [&] { check_probes(model); });
   }
   return tally.report(cases, "models");
 }

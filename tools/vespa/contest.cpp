@@ -73,7 +73,7 @@ class MutedErrorStream {
 
 }  // namespace
 
-Contestant::Contestant(const testing::ModelCase& model, bool bind_query, bool optimize)
+Contestant::Contestant(const testing::ModelCase& model, bool bind_query, bool optimize, bool near_thresholds)
     : model_(model), program_(compile_into(folder_.path(), model, bind_query, optimize)) {
   const RankProfile& profile = program_.profile();
   output_ = *std::ranges::find(profile.outputs, model.score_output, &RankProfile::Output::onnx);
@@ -83,7 +83,7 @@ Contestant::Contestant(const testing::ModelCase& model, bool bind_query, bool op
   for (const RankProfile::Input& input : profile.inputs) {
     if (is_query(input)) query_inputs.insert(input.onnx);
   }
-  documents_ = sample_documents(emit::read_back(profile), query_inputs);
+  documents_ = sample_documents(emit::read_back(profile), query_inputs, near_thresholds);
   ours_ = std::make_unique<RankProgram>(config_of(profile, folder_.path(), documents_),
                                         std::vector{timed_function_, profile.score});
 }

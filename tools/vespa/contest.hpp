@@ -15,7 +15,7 @@ namespace onnx2expr::vespa {
 class Contestant {
  public:
   /// With `bind_query` false, the query's inputs are attributes like the others, and vary with the document.
-  Contestant(const testing::ModelCase& model, bool bind_query, bool optimize = true);
+  Contestant(const testing::ModelCase& model, bool bind_query, bool optimize, bool near_thresholds);
 
   const Program& program() const { return program_; }
   const Documents& documents() const { return documents_; }

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "support/peer.hpp"
+#include "support/tree_documents.hpp"
 #include "tensor/fail.hpp"
 #include "verify/sample.hpp"
 
@@ -18,13 +19,15 @@ ScratchFolder::~ScratchFolder() {
   std::filesystem::remove_all(path_, ignored);
 }
 
-Documents sample_documents(const expr::Program& program, const std::set<std::string>& query_inputs) {
+Documents sample_documents(const expr::Program& program, const std::set<std::string>& query_inputs,
+                           bool near_thresholds) {
   std::int64_t cells = 0;
   for (const expr::Input& input : program.inputs) {
     if (!query_inputs.contains(input.name)) cells += cell_count(input.shape);
   }
   const auto count = static_cast<std::int64_t>(document_count(static_cast<std::size_t>(cells)));
-  const verify::Documents sampled = verify::sample_documents(program, count, 0);
+  verify::Documents sampled = verify::sample_documents(program, count, 0);
+  if (near_thresholds) testing::move_near_thresholds(program, sampled);
 
   Documents documents;
   for (std::int64_t document = 0; document < count; ++document) {

@@ -45,6 +45,8 @@ CLI::App& add_model_command(CLI::App& app, const char* name, const char* descrip
 
 void add_timing_options(CLI::App& command, BenchOptions& options) {
   command.add_flag("--plain{false}", options.optimize, "Compile with -O0");
+  command.add_flag("--near-thresholds", options.near_thresholds,
+                   "Draw the features of forests from beside their thresholds");
   command.add_option("--batches", options.batches)->check(CLI::PositiveNumber);
 }
 

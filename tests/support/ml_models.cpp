@@ -1,4 +1,4 @@
-#include "ml/ml_models.hpp"
+#include "support/ml_models.hpp"
 
 #include <algorithm>
 #include <array>

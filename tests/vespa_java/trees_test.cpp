@@ -1,0 +1,68 @@
+#include <catch2/catch_test_macros.hpp>
+#include <limits>
+
+#include "load/file.hpp"
+#include "ops/ops.hpp"
+#include "opt/optimize.hpp"
+#include "support/ml_models.hpp"
+#include "support/tree_documents.hpp"
+#include "tensor/fail.hpp"
+#include "verify/probes.hpp"
+#include "vespa_java/judge.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+/// Runs the probes, with each float arriving as a double that barely rounds to it.
+void check_probes(const std::string& model, const ModelOptions& options) {
+  constexpr std::int64_t kMostDocuments = 200;
+  const expr::Program plain = ops::lower(load::load_bytes(model), options);
+  verify::Documents probes = verify::probe_documents(plain);
+  REQUIRE(probes.count > 0);
+  for (Tensor& input : probes.inputs) {
+    if (input.element_type() == ElementType::Float) input = farthest_doubles(input);
+  }
+  std::vector<std::vector<Tensor>> documents;
+  for (std::int64_t i = 0; i < std::min(probes.count, kMostDocuments); ++i) {
+    documents.push_back(verify::document_at(plain.inputs, probes, i));
+  }
+  for (const Phase phase : {Phase::First, Phase::Global}) {
+    CAPTURE(phase);
+    check_program(plain, {.phase = phase}, documents);
+    check_program(opt::optimize(plain, opt::Forms::BuiltIn), {.phase = phase}, documents);
+  }
+}
+
+TEST_CASE("Trees take the model's branch at extreme thresholds in Java") {
+  for (const std::string mode : {"LEQ", "LT", "EQ"}) {
+    CAPTURE(mode);
+    TreeModel trees;
+    for (const double threshold :
+         {0.671, 0.0, -1.0, double{std::numeric_limits<float>::max()}, kInf, -kInf}) {
+      for (const bool nan_is_true : {false, true}) {
+        trees.add_stump(mode, threshold, nan_is_true, 1 << trees.next_tree(), 0);
+      }
+    }
+    check_probes(trees.regressor("float[N,1]"), {});
+    check_probes(trees.regressor("double[N,1]"), {});
+  }
+}
+
+TEST_CASE("Rewritten forests keep their branches in Java") {
+  const RandomTrees shape{.trees = 8, .leaves = 80, .features = 3, .categorical = 1};
+  check_probes(shape.make().regressor(shape.input_type()), scalar_columns(3));
+}
+
+TEST_CASE("String categories reach the trees in Java") {
+  const std::string model = model_from_text(text(R"(
+    g (string[N,1] colour) => (y) {{
+      hot = ai.onnx.ml.OneHotEncoder <cats_strings = ["red", "blå", "", "12"]> (colour)
+      x = Flatten(hot)
+      y = ai.onnx.ml.TreeEnsembleRegressor <n_targets = 1, {}> (x)
+    }})",
+                                                 RandomTrees{.trees = 30}.make().attributes("target")));
+  check_probes(model, {});
+}
+
+}  // namespace
+}  // namespace onnx2expr::testing
