@@ -52,10 +52,6 @@ Position position_in_operand(Expr peek_node, Position position) {
   return position;
 }
 
-Expr stored_as(CellType cell, Expr scalar) {
-  return cell == CellType::Float ? round_to_float(scalar) : scalar;
-}
-
 }  // namespace
 
 CellReader CellReader::down_to_features() {
@@ -64,9 +60,10 @@ CellReader CellReader::down_to_features() {
   return reader;
 }
 
-CellReader CellReader::unrolling(std::size_t most_cells) {
+CellReader CellReader::unrolling(std::size_t most_cells, std::function<bool(Expr)> must_be_exact) {
   CellReader reader = down_to_features();
   reader.most_cells_to_unroll_ = most_cells;
+  reader.must_be_exact_ = std::move(must_be_exact);
   return reader;
 }
 
@@ -77,6 +74,13 @@ Expr CellReader::read(Expr tensor, std::int64_t offset, int depth) {
   return cells_[{tensor.id(), offset}] = result;
 }
 
+Expr CellReader::read_for(Expr reader, Expr operand, const Position& position, int depth) {
+  const Expr cell = read(operand, offset_of(operand.type(), position), depth);
+  const bool must_round =
+      must_be_exact_ && operand.type().cell() == CellType::Float && must_be_exact_(reader);
+  return must_round ? round_to_float(cell) : cell;
+}
+
 Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
   Pool& pool = tensor.pool();
   const CellType cell = tensor.type().cell();
@@ -85,12 +89,13 @@ Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
 
   Position position = position_of(tensor.type(), offset);
   const auto read_at = [&](Expr operand, const Position& where) {
-    return read(operand, offset_of(operand.type(), where), depth);
+    return read_for(tensor, operand, where, depth);
   };
   switch (tensor.kind()) {
-    case Kind::Literal: return stored_as(cell, read(tensor[offset], 0, depth));
+    case Kind::Literal: return stored_in(tensor, read(tensor[offset], 0, depth));
     case Kind::Generate:
-      return stored_as(cell, resolve_peeks(substitute_indices(tensor[0], address_of(pool, position)), depth));
+      return stored_in(tensor,
+                       resolve_peeks(substitute_indices(tensor[0], address_of(pool, position)), depth));
     case Kind::Peek:
       return has_fixed_address(tensor) ? read_at(tensor[0], position_in_operand(tensor, position)) : Expr();
     case Kind::Rename: {
@@ -104,11 +109,13 @@ Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
       const std::int64_t first_size = tensor[0].type().size_of(tensor.name());
       const bool is_first = position[tensor.name()] < first_size;
       if (!is_first) position[tensor.name()] -= first_size;
-      return stored_as(cell, read_at(tensor[is_first ? 0 : 1], position));
+      return stored_in(tensor, read_at(tensor[is_first ? 0 : 1], position));
     }
     case Kind::Reduce:
       if (tensor.is(Aggregator::Count)) return {};
-      if (tensor[0].type().cell_count() == tensor.type().cell_count()) return read(tensor[0], offset, depth);
+      if (tensor[0].type().cell_count() == tensor.type().cell_count()) {
+        return read_at(tensor[0], position_of(tensor[0].type(), offset));
+      }
       return unroll(tensor, position, depth);
     case Kind::If: return tensor.is_scalar() ? resolve_peeks(tensor, depth) : Expr();
     case Kind::CellCast:
@@ -123,18 +130,17 @@ Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
 
 Expr CellReader::compute(Expr tensor, const Position& position, int depth) {
   if (tensor.is_scalar()) return resolve_peeks(tensor, depth);
-  const CellType cell = tensor.type().cell();
   const std::size_t cellwise_count = tensor.is(Kind::Binary) || tensor.is(Kind::Join) ? 2 : 1;
   std::vector<Expr> operands(tensor.operands().begin(), tensor.operands().end());
   for (Expr& operand : std::span(operands).first(cellwise_count)) {
-    const bool is_number_for_floats = operand.is_scalar() && cell == CellType::Float;
-    operand = read(operand, offset_of(operand.type(), position), depth);
+    const bool is_number = operand.is_scalar();
+    operand = read_for(tensor, operand, position, depth);
     // One vector operation serves all the cells, but a comparison saves a peek for each category.
     if (operand.is(Kind::Peek) && !computes_on_peeks_ && !tensor.is(BinaryOp::Equal)) return {};
-    if (is_number_for_floats) operand = round_to_float(operand);
+    if (is_number) operand = stored_in(tensor, operand);
   }
   const bool is_identity = tensor.is(BinaryOp::Mul) && operands[1].is_number(1);
-  return stored_as(cell, is_identity ? operands[0] : with_operands(tensor, operands));
+  return stored_in(tensor, is_identity ? operands[0] : with_operands(tensor, operands));
 }
 
 Expr CellReader::unroll(Expr reduction, Position position, int depth) {
@@ -145,10 +151,20 @@ Expr CellReader::unroll(Expr reduction, Position position, int depth) {
   for (std::int64_t offset = 0; offset < reduced.cell_count(); ++offset) {
     if (cells_.size() + reduced.cell_count() - offset > most_cells_to_unroll_) return {};
     for (const auto& [name, index] : position_of(reduced, offset)) position[name] = index;
-    terms.push_back(read(reduction[0], offset_of(reduction[0].type(), position), depth));
+    terms.push_back(read_for(reduction, reduction[0], position, depth));
   }
   if (is_extreme) return balanced(reduction.is(Aggregator::Max) ? BinaryOp::Max : BinaryOp::Min, terms);
-  return stored_as(reduction.type().cell(), balanced(BinaryOp::Add, terms));
+  return stored_in(reduction, balanced(BinaryOp::Add, terms));
+}
+
+Expr CellReader::stored_in(Expr tensor, Expr scalar) const {
+  if (tensor.type().cell() != CellType::Float) return scalar;
+  // A cast is the model's own, and a comparison decides on the rounded number.
+  const bool is_arithmetic =
+      !tensor.is(Kind::CellCast) && !(tensor.is(Kind::Binary) && tensor.binary_op() > BinaryOp::Pow);
+  const bool may_skip =
+      must_be_exact_ && is_arithmetic && !scalar.is(Kind::Number) && !must_be_exact_(tensor);
+  return may_skip ? scalar : round_to_float(scalar);
 }
 
 Expr CellReader::resolve_peeks(Expr scalar, int depth) {

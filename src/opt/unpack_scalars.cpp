@@ -3,6 +3,7 @@
 
 #include "expr/cell_reader.hpp"
 #include "expr/walk.hpp"
+#include "opt/needs.hpp"
 #include "opt/passes.hpp"
 
 namespace onnx2expr::opt {
@@ -15,7 +16,8 @@ constexpr std::size_t kMostCells = 600;
 bool reads_only_scalars(Expr root) {
   const std::vector<Expr> nodes = expr::postorder({&root, 1});
   const auto is_too_large = [](Expr node) {
-    return node.is(Kind::Feature) ? !node.is_scalar() : std::cmp_greater(node.type().cell_count(), kMostCells);
+    return node.is(Kind::Feature) ? !node.is_scalar()
+                                  : std::cmp_greater(node.type().cell_count(), kMostCells);
   };
   return root.uses_features() && std::ranges::none_of(nodes, is_too_large);
 }
@@ -24,14 +26,20 @@ bool reads_only_scalars(Expr root) {
 
 void unpack_scalars(Dataflow& flow) {
   const std::vector<Expr> order = schedule(flow.root_values());
-  expr::CellReader reader = expr::CellReader::unrolling(kMostCells);
+  const std::unordered_map<Expr, Need> needs = needs_of(flow);
+  const auto must_be_exact = [&](Expr tensor) {
+    return !needs.contains(tensor) || needs.at(tensor) == Need::Exact;
+  };
+  expr::CellReader reader = expr::CellReader::unrolling(kMostCells, must_be_exact);
   Images images;
   for (const Expr root : flow.root_values()) {
     const Type& type = root.type();
     if (type.cell_count() > kMostResultCells || !reads_only_scalars(root)) continue;
     std::vector<Expr> cells;
-    for (std::int64_t offset = 0; offset < type.cell_count(); ++offset) cells.push_back(reader.cell(root, offset));
-    if (std::ranges::all_of(expr::postorder(cells), &Expr::is_scalar)) images[root] = expr::literal(type, cells);
+    for (std::int64_t offset = 0; offset < type.cell_count(); ++offset)
+      cells.push_back(reader.cell(root, offset));
+    if (std::ranges::all_of(expr::postorder(cells), &Expr::is_scalar))
+      images[root] = expr::literal(type, cells);
   }
   if (images.empty()) return;
   for (const Expr value : order) images.emplace(value, value);
