@@ -14,10 +14,19 @@ bool is_category(Expr node) {
 }  // namespace
 
 Expr indicator_of(const CategorySet& set) {
-  const bool is_single = set.members.size() == 1;
-  const Expr is_member =
-      is_single ? binary(BinaryOp::Equal, set.source, set.members.front()) : in(set.source, set.members);
-  return set.has_nan ? unary(UnaryOp::IsNan, set.source) + is_member : is_member;
+  std::vector<Expr> terms;
+  if (set.has_nan) terms.push_back(unary(UnaryOp::IsNan, set.source));
+  // Infinity has no literal, and so cannot stand in a list.
+  std::vector<Expr> listed;
+  for (const Expr member : set.members) {
+    if (set.members.size() > 1 && std::isfinite(member.number())) {
+      listed.push_back(member);
+    } else {
+      terms.push_back(binary(BinaryOp::Equal, set.source, member));
+    }
+  }
+  if (!listed.empty()) terms.push_back(in(set.source, listed));
+  return balanced(BinaryOp::Add, terms);
 }
 
 std::optional<CategorySet> as_category_set(Expr indicator) {

@@ -96,6 +96,21 @@ TEST_CASE("every branch mode takes ONNX Runtime's branch at and beside any thres
   }
 }
 
+TEST_CASE("a chain of equalities becomes one set, whatever its members") {
+  const std::vector<double> members{3, -1, kInf, 0.671, 3};
+  TreeModel trees;
+  for (std::int64_t id = 0; id < 5; ++id)
+    trees.nodes.push_back({0, id, "BRANCH_EQ", 0, members[id], 6, id + 1, id == 2});
+  for (const std::int64_t id : {5, 6}) {
+    trees.nodes.push_back({0, id});
+    trees.weights.push_back({0, id, 0, static_cast<double>(id)});
+  }
+  trees.add_stump("LT", 0, false, 10, 20);
+  const Tensor x = floats({7, 1}, {3, -1, kInf, 0.671, kNan, 0, -kInf});
+  check_outputs(trees.regressor("float[N,1]"), {{"x", x}}, {floats({7, 1}, {26, 16, 26, 26, 26, 25, 15})});
+  CHECK(ShippedForest(trees.regressor("float[N,1]")).largest_tree() == 2);
+}
+
 TEST_CASE("forests are in the form that every tree engine computes exactly") {
   const RandomTrees shape{.categorical = 1};
   const TreeModel trees = shape.make();

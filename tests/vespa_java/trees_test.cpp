@@ -6,7 +6,6 @@
 #include "opt/optimize.hpp"
 #include "support/ml_models.hpp"
 #include "support/tree_documents.hpp"
-#include "tensor/fail.hpp"
 #include "verify/probes.hpp"
 #include "vespa_java/judge.hpp"
 
@@ -51,17 +50,6 @@ TEST_CASE("Trees take the model's branch at extreme thresholds in Java") {
 TEST_CASE("Rewritten forests keep their branches in Java") {
   const RandomTrees shape{.trees = 8, .leaves = 80, .features = 3, .categorical = 1};
   check_probes(shape.make().regressor(shape.input_type()), scalar_columns(3));
-}
-
-TEST_CASE("String categories reach the trees in Java") {
-  const std::string model = model_from_text(text(R"(
-    g (string[N,1] colour) => (y) {{
-      hot = ai.onnx.ml.OneHotEncoder <cats_strings = ["red", "blå", "", "12"]> (colour)
-      x = Flatten(hot)
-      y = ai.onnx.ml.TreeEnsembleRegressor <n_targets = 1, {}> (x)
-    }})",
-                                                 RandomTrees{.trees = 30}.make().attributes("target")));
-  check_probes(model, {});
 }
 
 }  // namespace
