@@ -8,7 +8,7 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cp -r "$root/models" "$root/tests/python" "$root/tests/packaging/consumer" "$work"
+cp -r "$root/models" "$root/examples" "$root/tests/python" "$root/tests/packaging/consumer" "$work"
 cd "$work"
 
 expect() {
@@ -61,6 +61,10 @@ check_neighbours() {
   install_in_new_environment neighbours "$root"/dist/onnx2expr-*.whl
   neighbours/bin/pip install --quiet onnx onnxruntime torch
   neighbours/bin/python python/import_orders.py onnx2expr onnx onnxruntime torch
+  neighbours/bin/pip install --quiet onnxscript lightgbm onnxmltools scikit-learn skl2onnx pandas
+  for example in examples/*.py; do
+    expect 'the profile gives' neighbours/bin/python "$example" "application-$(basename "$example" .py)"
+  done
 }
 
 check_git() {

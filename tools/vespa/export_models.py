@@ -3,7 +3,7 @@
     python tools/vespa/export_models.py DIR
 
 DIR/rankers holds common rankers that the optimizer was never tuned on, DIR/hard holds kinds that suit
-onnx() better, and DIR/movement holds single data-movement operators. Weights are random and data is synthetic.
+onnx() better, and DIR/movement holds single data-movement operators. Weights are random.
 Needs torch, onnx, scikit-learn, skl2onnx, lightgbm and onnxmltools.
 """
 
