@@ -25,9 +25,11 @@ std::vector<double> special_values(ElementType type) {
   return {16777217, 1e10, -1e10, 0};
 }
 
-bool is_ordinary(const Tensor& value) {
+bool is_ordinary(const Tensor& value, bool allows_nan) {
   const double bound = byte_size(value.element_type()) == 1 ? 255 : 100;
-  return std::ranges::all_of(value.to_doubles(), [&](double cell) { return std::abs(cell) <= bound; });
+  return std::ranges::all_of(value.to_doubles(), [&](double cell) {
+    return std::abs(cell) <= bound || (allows_nan && std::isnan(cell));
+  });
 }
 
 }  // namespace
@@ -56,7 +58,7 @@ Draft::Draft(std::uint64_t seed, std::string op, int traits, const Setting& sett
 
 bool Draft::accepts(const Wire& wire) const {
   if (!wire.is_exact && ((traits_ & kJumps) != 0 || wire.magnitude > 1000)) return false;
-  return (traits_ & kSpecials) != 0 || is_ordinary(wire.value);
+  return (traits_ & kSpecials) != 0 || is_ordinary(wire.value, (traits_ & kNans) != 0);
 }
 
 Tensor Draft::reuse(const std::vector<const Wire*>& candidates) {
@@ -107,6 +109,9 @@ Tensor Draft::fresh(ElementType type, const Shape& shape) {
     cell = static_cast<double>(between(low * steps, high * steps)) / static_cast<double>(steps);
     if (has_specials && chance(25)) cell = one_of(special_values(type));
     if (is_uniform) cell = cells.front();
+  }
+  if ((traits_ & kNans) != 0 && is_floating(type) && inputs_.empty() && chance(15)) {
+    cells[between(0, std::ssize(cells) - 1)] = std::nan("");
   }
   return given(Tensor::from_doubles(type, shape, cells));
 }

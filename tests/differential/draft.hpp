@@ -60,6 +60,8 @@ enum Trait : std::uint8_t {
   kExact = 2,
   /// ONNX defines it on NaN, infinity and the ends of the integer types.
   kSpecials = 4,
+  /// A NaN must spread through it, as from an unset attribute. Infinity may turn to NaN as its sums regroup.
+  kNans = 8,
 };
 
 struct DraftInput {

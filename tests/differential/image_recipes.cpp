@@ -217,7 +217,7 @@ Shape draw_window(Draft& node, const Tensor& x, bool may_dilate) {
 }
 
 void add_image_recipes(Recipes& recipes) {
-  recipes.add("Conv", kExact, convolution);
+  recipes.add("Conv", kExact | kNans, convolution);
   recipes.add("com.microsoft.FusedConv", kSmooth, convolution);
   recipes.add("ConvTranspose", kExact, transposed_convolution);
   recipes.add("Col2Im", kExact | kSpecials, col2im, 18);

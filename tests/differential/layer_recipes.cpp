@@ -146,10 +146,10 @@ void text_convolution(Draft& node) {
 
 void add_layer_recipes(Recipes& recipes) {
   constexpr int kSince = 11;
-  recipes.add("dense", kSmooth, dense, kSince);
-  recipes.add("crossed", kSmooth, crossed, kSince);
+  recipes.add("dense", kNans, dense, kSince);
+  recipes.add("crossed", kNans, crossed, kSince);
   recipes.add("embedding", kSmooth, embedding, kSince);
-  recipes.add("layer_norm", kSmooth, layer_norm, kSince);
+  recipes.add("layer_norm", kNans, layer_norm, kSince);
   recipes.add("gelu", kSmooth, gelu, kSince);
   recipes.add("unit_length", kSmooth, unit_length, kSince);
   recipes.add("masked", kSmooth, masked, kSince);

@@ -236,8 +236,8 @@ void add_math_recipes(Recipes& recipes) {
   recipes.add("ArgMax ArgMin", kJumps, arg_extreme);
   recipes.add("TopK", kJumps | kExact, top_k);
   recipes.add("CumSum", kExact, cumulative_sum);
-  recipes.add("MatMul", kExact, matmul);
-  recipes.add("Gemm", kExact, gemm);
+  recipes.add("MatMul", kExact | kNans, matmul);
+  recipes.add("Gemm", kExact | kNans, gemm);
   recipes.add("com.microsoft.FusedGemm", kSmooth, gemm);
   recipes.add("com.microsoft.FusedMatMul", kExact, fused_matmul);
   recipes.add("Einsum", kExact, einsum, 12);

@@ -216,7 +216,8 @@ void add_activation_recipes(Recipes& recipes) {
   recipes.add("com.microsoft.Gelu com.microsoft.FastGelu", kSpecials, floating);
   recipes.add("LeakyRelu Elu Selu Celu HardSigmoid Swish com.microsoft.QuickGelu", kSpecials, with_alpha);
   recipes.add("ThresholdedRelu", kJumps | kExact | kSpecials, with_alpha, 10);
-  recipes.add("PRelu", kExact, [](Draft& node) { node.broadcastable(node.operand(floating_types())); });
+  recipes.add("PRelu", kExact | kNans,
+              [](Draft& node) { node.broadcastable(node.operand(floating_types())); });
   recipes.add(
       "Gelu", kSpecials,
       [](Draft& node) {
@@ -240,9 +241,9 @@ void add_activation_recipes(Recipes& recipes) {
 
 void add_neural_recipes(Recipes& recipes) {
   add_activation_recipes(recipes);
-  recipes.add("LayerNormalization", kSmooth, layer_normalization, 17);
+  recipes.add("LayerNormalization", kNans, layer_normalization, 17);
   recipes.add("RMSNormalization SimplifiedLayerNormalization", kSmooth, layer_normalization);
-  recipes.add("BatchNormalization InstanceNormalization", kSmooth, channel_normalization);
+  recipes.add("BatchNormalization InstanceNormalization", kNans, channel_normalization);
   recipes.add("GroupNormalization", kSmooth, channel_normalization, 21);
   recipes.add("LpNormalization", kJumps, [](Draft& node) {
     with_axis(node);

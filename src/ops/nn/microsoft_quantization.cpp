@@ -58,9 +58,14 @@ Value lower_qlinear_where(Context& op) {
 }
 
 Value lower_qlinear_global_average_pool(Context& op) {
-  const Value x = expect_rank_from(dequantize(quantized_input(op, 0)), "X", 3);
-  const Integers axes = op.flag("channels_last") ? axes_between(1, x.rank() - 1) : spatial_axes(x);
-  return quantize_output(op, 3, mean(x, axes, kKeepAxes), op.input(0).type());
+  const Quantized x = quantized_input(op, 0);
+  const int rank = expect_rank_from(x.cells, "X", 3).rank();
+  const Integers axes = op.flag("channels_last") ? axes_between(1, rank - 1) : spatial_axes(x.cells);
+  const Value totals = sum(centered(x.cells, x.zero_point), axes, kKeepAxes);
+  const double count = static_cast<double>(x.cells.size()) / static_cast<double>(totals.size());
+  // In ONNX Runtime's order, which decides the last bit and so the way that a half rounds.
+  const Value factor = settled(x.scale / settled(scale_input(op, 3) * count));
+  return to_integers(cast(totals, ElementType::Float) * factor, zero_point_input(op, 4), x.cells.type());
 }
 
 Value lower_qlinear_softmax(Context& op) {

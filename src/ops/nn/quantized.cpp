@@ -17,14 +17,6 @@ Value per_row(const Value& parameter) {
   return parameter && parameter.rank() == 1 ? unsqueeze(parameter, {1}) : parameter;
 }
 
-/// An Int32, which the difference of two 8- or 16-bit integers cannot overflow.
-Value centered(const Value& cells, const Value& zero_point) {
-  Value wide = retype(cells, ElementType::Int32);
-  if (!zero_point || zero_point.uniform() == 0) return wide;
-  return expect_shape(wide - retype(zero_point, ElementType::Int32), "the input less its zero point",
-                      cells.shape());
-}
-
 /// The Int32 result of `multiply`, which sums over `summed_axes` of the weights. The weights' own sums bound
 /// every partial result, and where floats hold that bound exactly, Vespa can use its fast float product.
 Value exact_product(const Value& x, const Value& weights, const Integers& summed_axes,
@@ -56,6 +48,13 @@ Value zero_point_input(const Context& op, int position) {
 
 Quantized quantized_input(const Context& op, int first) {
   return {op.input(first), scale_input(op, first + 1), zero_point_input(op, first + 2)};
+}
+
+Value centered(const Value& cells, const Value& zero_point) {
+  Value wide = retype(cells, ElementType::Int32);
+  if (!zero_point || zero_point.uniform() == 0) return wide;
+  return expect_shape(wide - retype(zero_point, ElementType::Int32), "the input less its zero point",
+                      cells.shape());
 }
 
 Value dequantize(const Quantized& x) {

@@ -22,6 +22,8 @@ Value zero_point_input(const Context& op, int position);
 /// Three inputs in a row.
 Quantized quantized_input(const Context& op, int first);
 
+/// An Int32, which the difference of two 8- or 16-bit integers cannot overflow.
+Value centered(const Value& cells, const Value& zero_point);
 Value dequantize(const Quantized& x);
 /// Rounds, shifts and saturates. NaN becomes the lowest integer, as in ONNX Runtime.
 Value to_integers(const Value& steps, const Value& zero_point, ElementType type);
