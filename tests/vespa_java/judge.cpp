@@ -1,12 +1,14 @@
 #include "vespa_java/judge.hpp"
 
 #include <catch2/catch_test_macros.hpp>
+#include <cstdlib>
 
 #include "emit/emit.hpp"
 #include "emit/package.hpp"
 #include "emit/read_back.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parse.hpp"
+#include "expr/walk.hpp"
 #include "support/files.hpp"
 #include "verify/sample.hpp"
 #include "vespa_java/jvm.hpp"
@@ -33,6 +35,28 @@ void add_document(const std::vector<FeatureValue>& values, judge::Request& reque
     document[value.feature].set_type(value.type);
     document[value.feature].mutable_cells()->Assign(value.cells.begin(), value.cells.end());
   }
+}
+
+/// Java's concat pairs each cell of one side with each row of the other, and takes minutes on a large tensor.
+/// Only what runs on content nodes may be left out: there, Java never evaluates it.
+bool is_too_slow_for_java(const emit::StoredModel& model) {
+  constexpr double kMostPairs = 1e7;
+  if (model.profile.stateless || model.profile.phase == Phase::Global) return false;
+  if (std::getenv("ONNX2EXPR_JAVA_EVALUATES_ALL") != nullptr) return false;
+
+  std::vector<expr::Expr> roots;
+  for (const expr::Function& function : model.program.functions) roots.push_back(function.value);
+  double pairs = 0;
+  for (const expr::Expr node : expr::postorder(roots)) {
+    if (!node.is(expr::Kind::Concat)) continue;
+    const auto rows = [&](expr::Expr side) {
+      const expr::Type& type = side.type();
+      const std::int64_t length = type.has(node.name()) ? type.size_of(node.name()) : 1;
+      return static_cast<double>(type.cell_count()) / static_cast<double>(length);
+    };
+    pairs += rows(node[0]) * rows(node[1]) * static_cast<double>(node.type().size_of(node.name()));
+  }
+  return pairs > kMostPairs;
 }
 
 void check_java_values(const RankProfile& profile, const judge::Values& values, const Example& example,
@@ -75,7 +99,7 @@ void check_rewritten_text(const RankProfile& deployed, const std::vector<Example
       const std::vector<double> cells = verify::numbers_of(results.outputs[i], output.labels);
       CHECK(output_difference(output, cells, examples[document].outputs.at(i), tolerance) == "");
     }
-    if (deployed.score.empty()) continue;
+    if (deployed.score.empty() || answer.results().empty()) continue;
     const double java_score =
         answer.results(static_cast<int>(document)).by_name().at(deployed.score).cells(0);
     CAPTURE(java_score, results.scores.at(0));
@@ -91,10 +115,15 @@ Deployment deploy(const std::string& directory, const std::string& profile) {
 
 void check_package(const std::string& directory, const std::vector<Example>& examples,
                    verify::Tolerance tolerance, const std::string& name) {
-  const RankProfile profile = emit::read_package(directory, name).profile;
+  const emit::StoredModel stored = emit::read_package(directory, name);
+  const RankProfile& profile = stored.profile;
   judge::Request request = request_for(directory, profile.name);
   for (const std::string& function : result_functions(profile)) request.add_functions(function);
-  for (const Example& example : examples) add_document(feature_values(profile, example.inputs), request);
+  if (is_too_slow_for_java(stored)) {
+    WARN("left out of Java's evaluator, whose concat takes quadratic time");
+  } else {
+    for (const Example& example : examples) add_document(feature_values(profile, example.inputs), request);
+  }
 
   const judge::Answer answer = ask_vespa(request);
   const Deployment deployment = deployment_in(answer);
@@ -102,8 +131,9 @@ void check_package(const std::string& directory, const std::vector<Example>& exa
   CHECK(deployment.error == "");
   if (!deployment.error.empty()) return;
 
-  for (std::size_t document = 0; document < examples.size(); ++document) {
-    check_java_values(profile, answer.results(static_cast<int>(document)), examples[document], tolerance);
+  for (int document = 0; document < answer.results_size(); ++document) {
+    check_java_values(profile, answer.results(document), examples[static_cast<std::size_t>(document)],
+                      tolerance);
   }
   // A stateless model never reaches a content node.
   if (profile.stateless) return;
