@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "emit/files.hpp"
+#include "emit/function_types.hpp"
 #include "emit/ledger.hpp"
 #include "emit/names.hpp"
 #include "emit/package.hpp"
@@ -57,6 +58,17 @@ std::pair<std::string, std::string> declared_value(const Statement& line) {
   return {name, type_lines.empty() ? "double" : without_spaces(type_lines.front()->value())};
 }
 
+std::map<std::string, std::string> feature_types(const Application& application) {
+  std::map<std::string, std::string> types = application.inherited_types;
+  for (const auto& [name, field] : application.fields) {
+    if (!field.type.empty()) types[text("attribute({})", name)] = field.type;
+  }
+  for (auto& [feature, type] : types) {
+    if (is_identifier(type)) type = "double";
+  }
+  return types;
+}
+
 class Reader {
  public:
   Reader(const ProfileOptions& options, const PackageOptions& package)
@@ -85,6 +97,7 @@ class Reader {
     }
     for (const auto& [name, profile] : profiles_) look_at_neighbour(name, *profile);
     find_forest_among(with_ancestors(options_.inherits));
+    application_.inherited_types.merge(infer_function_types(functions_, feature_types(application_)));
     return std::move(application_);
   }
 
@@ -181,13 +194,19 @@ class Reader {
       const std::string_view keyword = statement.keyword();
       if (keyword == "second-phase") last_phase = std::max(last_phase, Phase::Second);
       if (keyword == "global-phase") last_phase = Phase::Global;
-      if (keyword == "function" || keyword == "macro") {
-        for (const Mention& mention : mentions_in(statement.head)) {
-          if (mention.is_call) application_.names.insert(mention.word);
-        }
-      }
+      if (keyword == "function" || keyword == "macro") inherit_function(statement);
       for (const Statement& line : statement.body)
         application_.decides_fast_forest |= line.head.contains(kFastForestProperty);
+    }
+  }
+
+  void inherit_function(const Statement& function) {
+    for (const Mention& mention : mentions_in(function.head)) {
+      if (!mention.is_call) continue;
+      application_.names.insert(mention.word);
+      const std::vector<const Statement*> bodies = function.all("expression");
+      if (mention.argument.empty() && !bodies.empty())
+        functions_.emplace(mention.word, bodies.front()->expression);
     }
   }
 
@@ -236,6 +255,8 @@ class Reader {
   std::deque<std::string> sources_;
   std::deque<Statement> files_;
   std::map<std::string, const Statement*> profiles_;
+  /// The expression of each inherited function that has no arguments.
+  std::map<std::string, std::string> functions_;
   Application application_;
 };
 
@@ -265,15 +286,7 @@ bool may_hold_forest(std::string_view expression) {
 
 std::map<std::string, std::string> declared_types(const ProfileOptions& options,
                                                   const PackageOptions& package) {
-  const Application application = read_application(options, package);
-  std::map<std::string, std::string> types = application.inherited_types;
-  for (const auto& [name, field] : application.fields) {
-    if (!field.type.empty()) types[text("attribute({})", name)] = field.type;
-  }
-  for (auto& [feature, type] : types) {
-    if (is_identifier(type)) type = "double";
-  }
-  return types;
+  return feature_types(read_application(options, package));
 }
 
 }  // namespace onnx2expr::emit

@@ -22,7 +22,8 @@ struct Application {
   std::string schema_file;
   /// Those of `schema_file`, and of the schemas and documents that it inherits.
   std::map<std::string, DeclaredField> fields;
-  /// The type of each `query(..)` and `constant(..)` that the profile inherits, as the schema writes it.
+  /// The type of each `query(..)` and `constant(..)` that the profile inherits, as the schema writes it, and
+  /// of each inherited function whose type we can tell.
   std::map<std::string, std::string> inherited_types;
   /// The functions that the profile inherits, and all constants of the schema.
   std::set<std::string> names;

@@ -75,10 +75,7 @@ class Finder {
     for (const Mention& mention : is_whole ? std::span(mentions).first(1) : std::span(mentions)) {
       const std::string& name = mention.argument;
       const Input* whole_input = is_whole ? &input : nullptr;
-      if (is_whole && !mention.is_call && !application_.names.contains(mention.word) &&
-          input.type != "double") {
-        undefined_.insert(feature);
-      }
+      if (is_whole && !mention.is_call) check_function(feature, input);
       if (!is_identifier(name)) continue;
       if (mention.word == "query") {
         add_query_input(name, whole_input);
@@ -123,6 +120,21 @@ class Finder {
       source = {.name = name, .type = found->second, .is_declared = true};
     }
     if (seen_.insert(feature).second) profile_.query_inputs.push_back(source);
+  }
+
+  void check_function(const std::string& name, const Input& input) {
+    const auto found = application_.inherited_types.find(name);
+    if (found != application_.inherited_types.end()) {
+      if (input.element_type != ElementType::String) require_fit(input, name, found->second);
+      return;
+    }
+    // A scalar's name may as well be that of a built-in feature.
+    if (input.type == "double") return;
+    if (!application_.names.contains(name)) undefined_.insert(name);
+    profile_.notes.push_back(
+        text("Function {0} is taken to be a {1}. If it has another type, give that as in "
+             "--input 'INPUT={0}:tensor<float>(x[384])'.",
+             name, input.type));
   }
 
   void check_constant(const std::string& name, const Input* input) {

@@ -43,6 +43,10 @@ schema shop inherits base {
         inputs {
             query(q) tensor<float>(j[2]): [1, 2]
         }
+        function wide() { expression: concat(narrow, narrow, x) }
+        function narrow() { expression: cell_cast(attribute(emb), float) }
+        function ids() { expression: tokenInputIds(32, query(words), attribute(words)) }
+        function mapped() { expression: attribute(tags) }
         function m_y() { expression: if(attribute(a) < 1, 2, 3) }
         first-phase { expression: m_y + attribute(tags){tag:"#"} }
     }
@@ -249,6 +253,10 @@ TEST_CASE_METHOD(Application, "types come from the user's schema, and a mismatch
                        {"attribute(tags)", "tensor<float>(tag{})"},
                        {"attribute(title)", "double"},
                        {"attribute(x)", "tensor<float>(k[3])"},
+                       {"ids", "tensor<float>(d0[1],d1[32])"},
+                       {"m_y", "double"},
+                       {"narrow", "tensor<float>(x[384])"},
+                       {"wide", "tensor<float>(x[768])"},
                        {"query(q)", "tensor<float>(j[2])"}});
 
   const auto reading = [](const std::string& field, const std::string& type, ElementType element) {
@@ -269,6 +277,14 @@ TEST_CASE_METHOD(Application, "types come from the user's schema, and a mismatch
   CHECK(compile(reading("emb", "tensor<bfloat16>(x[384])", ElementType::Float), {}, shop).notes.empty());
   CHECK_THAT(compile(reading("age", "double", ElementType::Int64), {}, shop).notes.at(0),
              ContainsSubstring("field age type long"));
+
+  const auto calling = [](const std::string& function) {
+    return ProgramText().input("v", "tensor<float>(x[384])", function).output("y", "v");
+  };
+  CHECK(compile(calling("narrow"), {.inherits = {"text"}}, shop).notes.empty());
+  CHECK_THAT(refusal(calling("wide"), {.inherits = {"text"}}, shop), ContainsSubstring("x[768]"));
+  CHECK_THAT(compile(calling("mapped"), {.inherits = {"text"}}, shop).notes.at(0),
+             ContainsSubstring("is taken to be"));
 }
 
 TEST_CASE_METHOD(Application, "an inherited profile keeps its scores") {
