@@ -15,7 +15,8 @@ namespace fs = std::filesystem;
 std::vector<std::string> blocks_of(const std::string& page, const std::string& language) {
   const std::string opening = "```" + language + "\n";
   std::vector<std::string> blocks;
-  for (std::size_t start = page.find(opening); start != std::string::npos; start = page.find(opening, start)) {
+  for (std::size_t start = page.find(opening); start != std::string::npos;
+       start = page.find(opening, start)) {
     start += opening.size();
     blocks.push_back(page.substr(start, page.find("```", start) - start));
   }
@@ -26,7 +27,8 @@ TEST_CASE("the guide's offline commands work, and print what it shows") {
   const std::string guide = read_file("docs/guide.md");
   const TemporaryFolder folder;
   fs::create_directory_symlink(fs::absolute("models"), folder / "models");
-  std::string script = text("cd '{}'\nPATH='{}':$PATH\n", folder.path(), fs::canonical("/proc/self/exe").parent_path().string());
+  std::string script = text("cd '{}'\nPATH='{}':$PATH\n", folder.path(),
+                            fs::canonical("/proc/self/exe").parent_path().string());
   for (const std::string& block : blocks_of(guide, "sh")) script += block;
   write_file(folder / "guide.sh", script);
 
