@@ -109,9 +109,8 @@ def cost_of(case: Case, size: int) -> Cost:
 def main() -> int:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
-    print(
-        "| Kind | Size | Seconds | At 10x | Growth | MB | At 10x | Growth |\n|---|--:|--:|--:|--:|--:|--:|--:|"
-    )
+    print("| Kind | Size | Seconds | At 10x | Growth | MB | At 10x | Growth |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     is_linear = True
     for case, size in USUAL_SIZES.items():
         usual, large = cost_of(case, size), cost_of(case, 10 * size)
