@@ -118,6 +118,8 @@ TEST_CASE("matrix products are right at every edge of their tiles") {
   for (const auto [rows, columns, depth] : std::vector<std::array<std::int64_t, 3>>{{1, 64, 80},
                                                                                     {1, 203, 33},
                                                                                     {3, 128, 40},
+                                                                                    {2, 70, 90},
+                                                                                    {9, 27, 200},
                                                                                     {7, 48, 90},
                                                                                     {14, 5, 19},
                                                                                     {30, 530, 11},

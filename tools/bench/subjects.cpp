@@ -102,7 +102,7 @@ std::vector<Subject> other_subjects(const std::vector<Subject>& from_folder) {
   }
   subjects.push_back(perceptron({19, 10, 1}, "Relu"));
   subjects.push_back(perceptron({137, 100, 50, 1}, "Tanh"));
-  subjects.push_back(perceptron({700, 600, 333, 1}, "Relu"));
+  subjects.push_back(perceptron({450, 910, 170, 1}, "Relu"));
   subjects.push_back(forest(70, 4, 17));
   subjects.push_back(forest(450, 7, 136));
   return subjects;

@@ -40,6 +40,9 @@ class ProductKernel final : public Kernel {
     Product product;
     /// One step for each product, through the left input, the right input and the output.
     Nest nest{3};
+    /// If not 0, the right input is packed as panels of this many columns, one after another. Where that
+    /// leaves some columns over, one more panel holds the last ones.
+    std::int64_t panel_columns = 0;
   };
 
   static Status validate(const Spec& spec);
@@ -48,11 +51,16 @@ class ProductKernel final : public Kernel {
   void run(const Buffers& buffers, Window window) const override;
 
  private:
+  void run_part(const Product& part, std::int64_t row, std::int64_t column, std::int64_t right_offset,
+                const Cursor& at, const Buffers& buffers) const;
+
   Spec spec_;
   ProductRoutine routine_;
   std::int64_t unit_rows_;
   std::int64_t row_parts_;
   std::int64_t column_parts_;
+  /// Whole vectors that cover the columns which the full panels leave over.
+  std::int64_t last_columns_ = 0;
 };
 
 ProductRoutine product_routine(ProductForm form, bool doubles);

@@ -103,13 +103,12 @@ class Contraction {
     order.insert(order.end(), method.columns.axes.begin(), method.columns.axes.end());
     const Value layout{.axes = packed(order)};
 
-    const std::int64_t width = panel_width(right);
-    const Axis panels{graph_.new_axis(), method.columns.size / width, width};
-    if (panels.size > 1) right = cut_into_panels(right, panels);
+    const std::int64_t panel = panel_columns(right);
+    if (panel != 0) right = cut_into_panels(right, panel);
 
     ProductKernel::Spec spec{type_ == ElementType::Double, method.form};
     spec.product = {.rows = method.rows.size,
-                    .columns = width,
+                    .columns = method.columns.size,
                     .depth = depth_.size,
                     .left_row = method.rows.left,
                     .right_row = method.rows.right,
@@ -121,7 +120,7 @@ class Contraction {
         spec.nest.add(axis.size, {left.stride(axis.id), right.stride(axis.id), layout.stride(axis.id)});
       }
     }
-    spec.nest.add(panels.size, {0, right.stride(panels.id), width});
+    spec.panel_columns = panel;
     return graph_.computed(type_, configure<ProductKernel>(std::move(spec)), std::array{left, right}, order);
   }
 
@@ -183,23 +182,37 @@ class Contraction {
   }
 
   /// Weights that many products read are laid out as the kernel reads them: one panel after another.
-  std::int64_t panel_width(const Value& right) const {
+  std::int64_t panel_columns(const Value& right) const {
     const std::int64_t width = (best_.rows.size < 4 ? 8 : 2) * lanes_;
     constexpr std::int64_t kCellsInFirstCache = 4096;
     const bool pays = best_.form == ProductForm::Matrix && graph_.node_of(right).stage == Stage::Constant &&
                       stage_ != Stage::Constant && best_.columns.size * depth_.size > kCellsInFirstCache;
-    return pays && best_.columns.size % width == 0 ? width : best_.columns.size;
+    return pays && best_.columns.size > width ? width : 0;
   }
 
-  Value cut_into_panels(Value right, const Axis& panels) {
+  Value cut_into_panels(Value right, std::int64_t width) {
+    const std::int64_t columns = best_.columns.size;
     std::erase_if(right.axes, [&](const Axis& axis) { return contains(best_.columns.axes, axis.id); });
     Axes order = right.order();
     std::erase_if(order, [&](const Axis& axis) { return axis.id == depth_.id; });
-    const Axis within{graph_.new_axis(), panels.stride, 1};
+    const Axis within{graph_.new_axis(), width, 1};
+    const Axis panels{graph_.new_axis(), divide_up(columns, width), 1};
     order.insert(order.end(), {panels, depth_, within});
-    right.step(panels);
+
     right.step(within);
-    return arrange(graph_, right, order);
+
+    // Weights that several products share are packed once.
+    std::vector<std::int64_t> key{INT64_MIN, right.node, right.offset, columns};
+    for (const Axis& axis : order) key.insert(key.end(), {axis.size, right.stride(axis.id)});
+    const auto [known, is_new] = graph_.derived().try_emplace(std::move(key));
+    if (is_new) {
+      std::vector<Piece> pieces{{right, columns / width}};
+      pieces.front().value.step({panels.id, columns / width, width});
+      right.offset += columns - width;
+      if (columns % width != 0) pieces.push_back({right});
+      known->second = concatenate_in_order(graph_, pieces, panels.id, order).node;
+    }
+    return {known->second, 0, packed(order)};
   }
 
   Graph& graph_;

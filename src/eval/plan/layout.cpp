@@ -83,14 +83,17 @@ ElementType common_type(const Graph& graph, std::span<const Value> values) {
 
 Value concatenate(Graph& graph, std::span<const Piece> pieces, AxisId along, const Axes& axes) {
   if (pieces.size() == 1) return pieces.front().value;
-  Node node;
   std::int64_t size = 0;
+  for (const Piece& piece : pieces) size += piece.size;
+  return concatenate_in_order(graph, pieces, along, concat_order(pieces, {along, size}, axes));
+}
+
+Value concatenate_in_order(Graph& graph, std::span<const Piece> pieces, AxisId along, const Axes& order) {
+  Node node;
   for (const Piece& piece : pieces) {
     if (graph.type_of(piece.value) == ElementType::Double) node.type = ElementType::Double;
-    size += piece.size;
   }
-  const Axes order = packed(concat_order(pieces, {along, size}, axes));
-  Axes destination = order;
+  Axes destination = packed(order);
   Axis& part = *std::ranges::find(destination, along, &Axis::id);
   std::int64_t start = 0;
   for (const Piece& piece : pieces) {

@@ -29,6 +29,9 @@ struct Piece {
 /// `axes` lists the axes of the result in the order to prefer, and may leave any out.
 Value concatenate(Graph& graph, std::span<const Piece> pieces, AxisId along, const Axes& axes);
 
+/// Always a new node, with its cells in the given order.
+Value concatenate_in_order(Graph& graph, std::span<const Piece> pieces, AxisId along, const Axes& order);
+
 /// An index, and the axis of the source that it picks along.
 struct Pick {
   Value index;
