@@ -1,7 +1,7 @@
 #include <filesystem>
-#include <new>
 #include <utility>
 
+#include "api/memory.hpp"
 #include "api/state.hpp"
 #include "emit/package.hpp"
 #include "emit/read_back.hpp"
@@ -99,16 +99,6 @@ void build(Program::State& state) {
   }
 }
 
-template <class Work>
-Program within_memory(const std::string& what, const Work& work) {
-  try {
-    return work();
-  } catch (const std::bad_alloc&) {
-    fail(ErrorKind::Limit, "{} needs more memory than is available; use smaller sizes or a larger machine",
-         what);
-  }
-}
-
 }  // namespace
 
 Program compile_model(const std::shared_ptr<const load::Model>& model, CompileOptions options) {
@@ -124,9 +114,11 @@ Program compile_model(const std::shared_ptr<const load::Model>& model, CompileOp
     if (!verifies) return;
     const Report& report = state->verification.emplace(Program(state).verify());
     if (report.verdict == Verdict::Mismatch) {
+      std::string notes;
+      for (const std::string& note : state->compilation->lowered.notes) notes += text("Note: {}\n", note);
       fail(ErrorKind::Mismatch,
-           "{}Nothing was written. `verify --reproducer DIR` saves a small model that shows this.",
-           report.text());
+           "{}{}Nothing was written. `verify --reproducer DIR` saves a small model that shows this.",
+           report.text(), notes);
     }
   };
   model->path.empty() ? work() : load::in_context([&] { return model->path; }, work);

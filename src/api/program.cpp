@@ -1,6 +1,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "api/memory.hpp"
 #include "api/state.hpp"
 #include "emit/package.hpp"
 #include "emit/read_back.hpp"
@@ -69,16 +70,18 @@ const std::optional<Report>& Program::verification() const { return state_->veri
 
 std::vector<std::string> Program::write(const PackageOptions& package,
                                         const std::string& manifest_path) const {
-  const Compilation& stages = state_->require_compilation("write");
-  const std::optional<PackageOptions>& planned = stages.options.package;
-  if (planned && planned->directory == package.directory && planned->schema == package.schema &&
-      planned->constants == package.constants) {
-    return emit::write_package(state_->profile, package, manifest_path);
-  }
-  // The application's types and the constants' format change the text, so it is made and verified anew.
-  CompileOptions options = stages.options;
-  options.package = package;
-  return emit::write_package(compile_model(stages.model, options).profile(), package, manifest_path);
+  return within_memory("writing the package", [&] {
+    const Compilation& stages = state_->require_compilation("write");
+    const std::optional<PackageOptions>& planned = stages.options.package;
+    if (planned && planned->directory == package.directory && planned->schema == package.schema &&
+        planned->constants == package.constants) {
+      return emit::write_package(state_->profile, package, manifest_path);
+    }
+    // The application's types and the constants' format change the text, so it is made and verified anew.
+    CompileOptions options = stages.options;
+    options.package = package;
+    return emit::write_package(compile_model(stages.model, options).profile(), package, manifest_path);
+  });
 }
 
 void Program::write_manifest(const std::string& path) const {
@@ -86,40 +89,49 @@ void Program::write_manifest(const std::string& path) const {
 }
 
 Report Program::verify(const VerifyOptions& options) const {
-  const Compilation& stages = state_->require_compilation("verify");
-  if (!options.reproducer.empty()) require_unused(options.reproducer);
-  const State::Shipped& shipped = state_->shipped();
-  const std::scoped_lock lock(state_->compilation_mutex);
-  verify::Verifier verifier({.model = stages.model.get(),
-                             .lowered = &stages.lowered,
-                             .shipped = &shipped.program,
-                             .evaluator = &shipped.evaluator,
-                             .forms = stages.forms});
-  if (!options.inputs.empty()) verifier.add(verify::rows_from(profile(), options.inputs, options.data));
-  if (!options.data.paths.empty()) {
-    verify::read_data(profile(), options.data, 0, [&](const verify::Rows& rows) { verifier.add(rows); });
-  } else if (options.inputs.empty()) {
-    verifier.add_samples(options.seed);
-  }
-  Report report = verifier.finish(!options.reproducer.empty());
-  if (report.fault && !options.reproducer.empty()) write_files(options.reproducer, report.fault->reproducer);
-  return report;
+  return within_memory("verification", [&] {
+    const Compilation& stages = state_->require_compilation("verify");
+    if (!options.reproducer.empty()) require_unused(options.reproducer);
+    const State::Shipped& shipped = state_->shipped();
+    const std::scoped_lock lock(state_->compilation_mutex);
+    verify::Verifier verifier({.model = stages.model.get(),
+                               .lowered = &stages.lowered,
+                               .shipped = &shipped.program,
+                               .evaluator = &shipped.evaluator,
+                               .forms = stages.forms});
+    if (!options.inputs.empty()) verifier.add(verify::rows_from(profile(), options.inputs, options.data));
+    if (!options.data.paths.empty()) {
+      verify::read_data(profile(), options.data, 0, [&](const verify::Rows& rows) { verifier.add(rows); });
+    } else if (options.inputs.empty()) {
+      verifier.add_samples(options.seed);
+    }
+    Report report = verifier.finish(!options.reproducer.empty());
+    if (report.fault && !options.reproducer.empty())
+      write_files(options.reproducer, report.fault->reproducer);
+    return report;
+  });
 }
 
 Results Program::evaluate(std::span<const Tensor> inputs, int threads) const {
-  eval::Results results = state_->shipped().evaluator.run(inputs, threads);
-  return {std::move(results.outputs), std::move(results.scores)};
+  return within_memory("evaluation", [&]() -> Results {
+    eval::Results results = state_->shipped().evaluator.run(inputs, threads);
+    return {std::move(results.outputs), std::move(results.scores)};
+  });
 }
 
 Results Program::evaluate(const NamedTensors& inputs, int threads) const {
-  return evaluate_documents(state_->shipped(), verify::rows_from(profile(), inputs).documents, threads);
+  return within_memory("evaluation", [&]() -> Results {
+    return evaluate_documents(state_->shipped(), verify::rows_from(profile(), inputs).documents, threads);
+  });
 }
 
 void Program::evaluate(const DataOptions& data, const std::function<void(const Block&)>& take,
                        int threads) const {
-  const State::Shipped& shipped = state_->shipped();
-  verify::read_data(profile(), data, threads, [&](const verify::Rows& rows) {
-    take({rows.documents.count, evaluate_documents(shipped, rows.documents, threads), rows.ids});
+  within_memory("evaluation", [&] {
+    const State::Shipped& shipped = state_->shipped();
+    verify::read_data(profile(), data, threads, [&](const verify::Rows& rows) {
+      take({rows.documents.count, evaluate_documents(shipped, rows.documents, threads), rows.ids});
+    });
   });
 }
 

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "tensor/fail.hpp"
+#include "verify/departures.hpp"
 #include "verify/diagnose.hpp"
 #include "verify/probes.hpp"
 #include "verify/sample.hpp"
@@ -85,7 +86,7 @@ std::map<std::string, Tensor> stored_outputs(const Rows& rows, const load::Graph
 Verifier::Verifier(const Subject& subject)
     : subject_(subject),
       precision_(precision_of(subject.model->graph, longest_float_sum(subject.lowered->program))),
-      with_reference_(make_side()) {}
+      totals_{make_side()} {}
 
 Reference& Verifier::reference() { return reference_ ? *reference_ : reference_.emplace(subject_); }
 
@@ -113,8 +114,8 @@ void Verifier::add_samples(std::uint64_t seed) {
     reference().give_up(answers.rejections.front());
     answers = reference().run(samples.documents);
   }
-  compare(samples, answers);
-  if (has_probes) compare(probes, reference().run(probes.documents));
+  judge(samples, answers);
+  if (has_probes) judge(probes, reference().run(probes.documents));
 }
 
 void Verifier::add(Rows rows) {
@@ -124,7 +125,7 @@ void Verifier::add(Rows rows) {
   const auto sampled = [&] {
     return reference().run(sample_documents(subject_.lowered->program, kFewestSamples, 0));
   };
-  if (documents_ == 0 && rejects_all(answers) && rejects_all(sampled())) {
+  if (totals_.documents == 0 && rejects_all(answers) && rejects_all(sampled())) {
     reference().give_up(answers.rejections.front());
     answers = reference().run(rows.documents);
   }
@@ -133,38 +134,49 @@ void Verifier::add(Rows rows) {
     fail(ErrorKind::BadData, "{}: these values are not valid for the model: {}",
          rows.location(rejection - answers.rejections.begin()), *rejection);
   }
+  judge(rows, answers);
+}
+
+void Verifier::judge(const Rows& rows, const Answers& answers) {
+  const Totals before = totals_;
   compare(rows, answers);
+  if (before.first_mismatch || !totals_.first_mismatch || !reference().is_onnx_runtime()) return;
+  if (const auto departure = known_departure(subject_, totals_.first_mismatch->inputs)) {
+    reference().give_up(*departure);
+    totals_ = before;
+    compare(rows, reference().run(rows.documents));
+  }
 }
 
 void Verifier::compare(const Rows& rows, const Answers& answers) {
   const expr::Program& program = *subject_.shipped;
   const Columns actual = columns_of(program, evaluate(program, *subject_.evaluator, rows.documents));
   const Columns& expected = answers.columns;
-  std::vector<Tally>& tallies = with_reference_.tallies;
+  std::vector<Tally>& tallies = totals_.with_reference.tallies;
   for (std::size_t column = 0; column < tallies.size(); ++column) tallies[column].calibrate(expected[column]);
   for (std::size_t output = 0; output < answers.conflicts.size(); ++output) {
     if (!answers.conflicts[output].empty()) tallies[output].add_conflict(answers.conflicts[output]);
   }
 
   const std::int64_t most_looks =
-      kFewestUnstable + ((documents_ + rows.documents.count) / kDocumentsForEachUnstable);
+      kFewestUnstable + ((totals_.documents + rows.documents.count) / kDocumentsForEachUnstable);
   const auto is_due_to_rounding = [&](std::int64_t row) {
     if (is_tie(actual, expected, row)) return true;
     const std::vector<Tensor> document = document_at(program.inputs, rows.documents, row);
     if (precision_.is_quantized && is_cascade(document, actual, expected, row)) return true;
-    return ++second_looks_ <= most_looks && is_unstable(document, actual, expected, row);
+    return ++totals_.second_looks <= most_looks && is_unstable(document, actual, expected, row);
   };
   std::vector<bool> excused(static_cast<std::size_t>(rows.documents.count));
   for (std::int64_t row = 0; row < rows.documents.count; ++row) {
     const auto position = static_cast<std::size_t>(row);
     if (!answers.rejections[position].empty()) continue;
-    ++documents_;
-    if (!first_mismatch_ && differs(actual, expected, row)) {
+    ++totals_.documents;
+    if (!totals_.first_mismatch && differs(actual, expected, row)) {
       excused[position] = is_due_to_rounding(row);
       if (excused[position]) {
-        ++unstable_documents_;
+        ++totals_.unstable_documents;
       } else {
-        first_mismatch_ = {rows.location(row), document_at(program.inputs, rows.documents, row)};
+        totals_.first_mismatch = {rows.location(row), document_at(program.inputs, rows.documents, row)};
       }
     }
     for (std::size_t column = 0; column < tallies.size(); ++column) {
@@ -172,7 +184,8 @@ void Verifier::compare(const Rows& rows, const Answers& answers) {
       tally.add(tally.part(actual[column], row), tally.part(expected[column], row), rows, row,
                 excused[position]);
     }
-    if (program.score) with_reference_.rank_order.add(actual.back()[position], expected.back()[position]);
+    if (program.score)
+      totals_.with_reference.rank_order.add(actual.back()[position], expected.back()[position]);
   }
   compare_with_expected(rows, actual, excused);
 }
@@ -181,9 +194,9 @@ void Verifier::compare_with_expected(const Rows& rows, const Columns& actual,
                                      const std::vector<bool>& excused) {
   const std::map<std::string, Tensor> stored = stored_outputs(rows, subject_.model->graph);
   if (stored.empty() && rows.expected_scores.empty()) return;
-  if (!with_expected_) with_expected_ = make_side();
+  if (!totals_.with_expected) totals_.with_expected = make_side();
   const auto compare_column = [&](std::size_t column, const std::vector<double>& expected) {
-    Tally& tally = with_expected_->tallies[column];
+    Tally& tally = totals_.with_expected->tallies[column];
     tally.calibrate(expected);
     for (std::int64_t row = 0; row < rows.documents.count; ++row) {
       tally.add(tally.part(actual[column], row), tally.part(expected, row), rows, row,
@@ -197,21 +210,21 @@ void Verifier::compare_with_expected(const Rows& rows, const Columns& actual,
     if (expected.size() == std::ssize(actual[column])) {
       compare_column(column, numbers_of(expected, output.labels));
     } else {
-      with_expected_->tallies[column].add_conflict(text("{} has shape {}, but the program has {}",
-                                                        rows.location(0), to_string(expected.shape()),
-                                                        to_string(output.shape)));
+      totals_.with_expected->tallies[column].add_conflict(text("{} has shape {}, but the program has {}",
+                                                               rows.location(0), to_string(expected.shape()),
+                                                               to_string(output.shape)));
     }
   }
   if (rows.expected_scores.empty()) return;
   compare_column(actual.size() - 1, rows.expected_scores);
   for (std::size_t row = 0; row < rows.expected_scores.size(); ++row) {
-    with_expected_->rank_order.add(actual.back()[row], rows.expected_scores[row]);
+    totals_.with_expected->rank_order.add(actual.back()[row], rows.expected_scores[row]);
   }
 }
 
 bool Verifier::differs(const Columns& actual, const Columns& expected, std::int64_t row) const {
   for (std::size_t column = 0; column < actual.size(); ++column) {
-    const Tally& tally = with_reference_.tallies[column];
+    const Tally& tally = totals_.with_reference.tallies[column];
     if (tally.mismatch(tally.part(actual[column], row), tally.part(expected[column], row))) return true;
   }
   return false;
@@ -222,7 +235,7 @@ bool Verifier::is_tie(const Columns& actual, const Columns& expected, std::int64
   bool has_level_classes = false;
   for (std::size_t column = 0; column < subject_.shipped->outputs.size(); ++column) {
     const expr::Output& output = subject_.lowered->program.outputs[column];
-    const Tally& tally = with_reference_.tallies[column];
+    const Tally& tally = totals_.with_reference.tallies[column];
     const std::span<const double> values = tally.part(expected[column], row);
     if (!is_floating(output.element_type) && values.size() == 1) continue;
     if (tally.mismatch(tally.part(actual[column], row), values)) return false;
@@ -238,7 +251,7 @@ bool Verifier::is_tie(const Columns& actual, const Columns& expected, std::int64
 bool Verifier::is_cascade(const std::vector<Tensor>& document, const Columns& actual, const Columns& expected,
                           std::int64_t row) {
   for (std::size_t column = 0; column < actual.size(); ++column) {
-    const Tally& tally = with_reference_.tallies[column];
+    const Tally& tally = totals_.with_reference.tallies[column];
     if (!tally.is_near(tally.part(actual[column], row), tally.part(expected[column], row))) return false;
   }
   if (!reference().is_onnx_runtime()) return false;
@@ -256,7 +269,7 @@ bool Verifier::is_unstable(const std::vector<Tensor>& document, const Columns& a
   if (precision_.has_trees) return false;
   const Answers nearby = reference().run(neighbours_of(document));
   for (std::size_t column = 0; column < actual.size(); ++column) {
-    const Tally& tally = with_reference_.tallies[column];
+    const Tally& tally = totals_.with_reference.tallies[column];
     const std::span<const double> got = tally.part(actual[column], row);
     const std::span<const double> wanted = tally.part(expected[column], row);
     for (std::size_t cell = 0; cell < got.size(); ++cell) {
@@ -280,24 +293,24 @@ Report Verifier::finish(bool wants_reproducer) {
     }
     return agreement;
   };
-  Report report{.documents = documents_,
+  Report report{.documents = totals_.documents,
                 .reference = reference().name(),
                 .why_not_onnx_runtime = reference().why_not_onnx_runtime(),
                 .relative_tolerance = precision_.floats.relative,
                 .absolute_tolerance = precision_.floats.absolute,
-                .unstable_documents = unstable_documents_,
-                .with_reference = agreement_of(with_reference_)};
-  if (with_expected_) report.with_expected = agreement_of(*with_expected_);
+                .unstable_documents = totals_.unstable_documents,
+                .with_reference = agreement_of(totals_.with_reference)};
+  if (totals_.with_expected) report.with_expected = agreement_of(*totals_.with_expected);
 
   const auto is_all_nan = [](const Comparison& comparison) { return comparison.nans == comparison.values; };
   if (!report.with_reference.matches() || (report.with_expected && !report.with_expected->matches())) {
     report.verdict = Verdict::Mismatch;
-  } else if (documents_ > 0 && std::ranges::none_of(report.with_reference.comparisons, is_all_nan)) {
+  } else if (totals_.documents > 0 && std::ranges::none_of(report.with_reference.comparisons, is_all_nan)) {
     report.verdict = Verdict::Verified;
   }
-  if (first_mismatch_ && reference().is_onnx_runtime()) {
-    report.fault = diagnose(subject_, first_mismatch_->inputs, wants_reproducer);
-    if (report.fault) report.fault->difference.document = first_mismatch_->location;
+  if (totals_.first_mismatch && reference().is_onnx_runtime()) {
+    report.fault = diagnose(subject_, totals_.first_mismatch->inputs, wants_reproducer);
+    if (report.fault) report.fault->difference.document = totals_.first_mismatch->location;
   }
   return report;
 }

@@ -32,9 +32,20 @@ class Verifier {
     std::vector<Tensor> inputs;
   };
 
+  struct Totals {
+    Side with_reference;
+    std::optional<Side> with_expected;
+    std::int64_t documents = 0;
+    std::int64_t second_looks = 0;
+    std::int64_t unstable_documents = 0;
+    std::optional<Suspect> first_mismatch;
+  };
+
   /// Loaded on first use.
   Reference& reference();
   Side make_side() const;
+  /// As `compare`, but turns to the -O0 program if a mismatch is ONNX Runtime's own.
+  void judge(const Rows& rows, const Answers& answers);
   void compare(const Rows& rows, const Answers& answers);
   void compare_with_expected(const Rows& rows, const Columns& actual, const std::vector<bool>& excused);
   bool differs(const Columns& actual, const Columns& expected, std::int64_t row) const;
@@ -48,12 +59,7 @@ class Verifier {
   Precision precision_;
   std::optional<Reference> reference_;
   std::optional<Segments> segments_;
-  Side with_reference_;
-  std::optional<Side> with_expected_;
-  std::int64_t documents_ = 0;
-  std::int64_t second_looks_ = 0;
-  std::int64_t unstable_documents_ = 0;
-  std::optional<Suspect> first_mismatch_;
+  Totals totals_;
 };
 
 }  // namespace onnx2expr::verify

@@ -107,6 +107,9 @@ TEST_CASE("Where ONNX Runtime cannot run the model, the -O0 program is the refer
   const std::map<std::string, std::string> models{
       {"an operator that it lacks",
        R"(<ir_version: 10, opset_import: ["": 18, "x": 1]> g (float[3] x) => (y) { dead = x.Op(x) y = Tanh(x) })"},
+      {"a result that ONNX specifies otherwise",
+       R"(g (float[4] x) => (y) <int64 n = {3}, float[2] v = {0, 1}> {
+           y = OneHot(x, n, v) })"},
       {"a sum that is too long for a float", R"(g (float[1,4] x) => (y) <int64[2] r = {1000, 500}> {
            t = Tile(x, r) y = ReduceSum(t) })"},
       {"a tensor past the limit", R"(g (float[1,1] x) => (y) <int64[2] r = {100000, 100000}> {

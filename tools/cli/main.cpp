@@ -70,6 +70,7 @@ int run_verify(const Arguments& arguments) {
   const Program program = compile(arguments.path, compile_options(arguments));
   const Report report = program.verify(options);
   clear_progress();
+  if (report.verdict == Verdict::Mismatch) print_notes(program.notes());
   print_result(arguments.json ? report.json() : report.text());
   if (report.verdict == Verdict::Mismatch && !arguments.reproducer.empty()) {
     print_line(report.fault ? "wrote the reproducer to " + arguments.reproducer
