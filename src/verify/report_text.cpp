@@ -96,10 +96,10 @@ std::string Report::summary() const {
   }
   return text("mismatch: the expected values differ from ours by up to {:.2g}, but {} agrees with us{}",
               largest(with_expected.value_or(Agreement())).error, reference,
-              caveat.empty()
-                  ? ". If they are the trainer's, the export to ONNX is at fault; if they are Vespa's, check "
-                    "that it ranked with this profile and these features"
-                  : caveat);
+              caveat.empty() ? ". If they are the trainer's, the export to ONNX is at fault, unless they "
+                               "were saved with too few digits; if they are Vespa's, check "
+                               "that it ranked with this profile and these features"
+                             : caveat);
 }
 
 std::string Report::text() const {

@@ -20,6 +20,9 @@ constexpr std::int64_t kFewestSamples = 4;
 constexpr std::int64_t kMostSamples = 64;
 constexpr double kCellsToSample = 4e8;
 
+/// ONNX's test data is made for this relative tolerance, and some of it is rounded to four digits.
+constexpr double kTestDataTolerance = 1e-3;
+
 constexpr std::int64_t kNeighbours = 16;
 /// Eight of a float's last bits: about what a short sum loses.
 constexpr double kNudge = 0x1p-20;
@@ -90,10 +93,12 @@ Verifier::Verifier(const Subject& subject)
 
 Reference& Verifier::reference() { return reference_ ? *reference_ : reference_.emplace(subject_); }
 
-Verifier::Side Verifier::make_side() const {
+Verifier::Side Verifier::make_side(double least_relative) const {
   Side side;
   for (const expr::Output& output : subject_.shipped->outputs) {
-    side.tallies.emplace_back(output.name, cell_count(output.shape), precision_.of(output.element_type));
+    Tolerance tolerance = precision_.of(output.element_type);
+    if (is_floating(output.element_type)) tolerance.relative = std::max(tolerance.relative, least_relative);
+    side.tallies.emplace_back(output.name, cell_count(output.shape), tolerance);
   }
   if (const auto& score = subject_.lowered->score_cell) {
     side.tallies.emplace_back("score", 1,
@@ -194,7 +199,7 @@ void Verifier::compare_with_expected(const Rows& rows, const Columns& actual,
                                      const std::vector<bool>& excused) {
   const std::map<std::string, Tensor> stored = stored_outputs(rows, subject_.model->graph);
   if (stored.empty() && rows.expected_scores.empty()) return;
-  if (!totals_.with_expected) totals_.with_expected = make_side();
+  if (!totals_.with_expected) totals_.with_expected = make_side(kTestDataTolerance);
   const auto compare_column = [&](std::size_t column, const std::vector<double>& expected) {
     Tally& tally = totals_.with_expected->tallies[column];
     tally.calibrate(expected);

@@ -43,7 +43,8 @@ class Verifier {
 
   /// Loaded on first use.
   Reference& reference();
-  Side make_side() const;
+  /// `least_relative` widens the outputs' tolerance, but not the score's.
+  Side make_side(double least_relative = 0) const;
   /// As `compare`, but turns to the -O0 program if a mismatch is ONNX Runtime's own.
   void judge(const Rows& rows, const Answers& answers);
   void compare(const Rows& rows, const Answers& answers);

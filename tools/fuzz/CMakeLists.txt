@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 if(NOT ONNX2EXPR_FUZZ)
   # Only so that the linter knows how to compile them.
   add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources})
-  target_link_libraries(fuzz_sources PRIVATE onnx2expr_emit)
+  target_link_libraries(fuzz_sources PRIVATE onnx2expr_verify ONNX::onnx_proto protobuf::libprotobuf)
   return()
 endif()
 
@@ -17,3 +17,5 @@ endfunction()
 
 add_fuzzer(expression onnx2expr_emit)
 add_fuzzer(package onnx2expr_emit)
+add_fuzzer(data onnx2expr_verify)
+add_fuzzer(model onnx2expr_verify ONNX::onnx_proto protobuf::libprotobuf)
