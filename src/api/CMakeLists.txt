@@ -1,3 +1,2 @@
 add_component(api USES verify ops opt emit)
 set_source_files_properties(compile.cpp PROPERTIES COMPILE_DEFINITIONS ONNX2EXPR_VERSION="${PROJECT_VERSION}")
-add_library(onnx2expr::onnx2expr ALIAS onnx2expr_api)
