@@ -13,7 +13,7 @@ CATEGORIES = 20
 HISTORY = 5
 
 
-class TwoTower(nn.Module):
+class TwoTower(nn.Module):  # type: ignore[misc]
     """The cosine between a query's vector and a document's, each after a small network of its own."""
 
     def __init__(self) -> None:
@@ -25,7 +25,7 @@ class TwoTower(nn.Module):
         return torch.cosine_similarity(self.query_tower(user), self.document_tower(embedding))
 
 
-class CategoryAttention(nn.Module):
+class CategoryAttention(nn.Module):  # type: ignore[misc]
     """Weighs the categories that a user has seen by their likeness to the document's. Id 0 is padding."""
 
     def __init__(self) -> None:

@@ -72,9 +72,8 @@ def main() -> None:
             model = folder / f"forest_{trees}.onnx"
             onnx.save(make_forest(trees), model)
             cost = measure([arguments.program, "compile", model, "-o", model.with_suffix(""), "--no-verify"])
-            print(
-                f"{trees:5}  {LEAVES:6}  {cost.wall_seconds:6.2f}  {cost.cpu_seconds:5.2f}  {cost.megabytes:7.0f}"
-            )
+            times = f"{cost.wall_seconds:6.2f}  {cost.cpu_seconds:5.2f}"
+            print(f"{trees:5}  {LEAVES:6}  {times}  {cost.megabytes:7.0f}")
 
 
 if __name__ == "__main__":
