@@ -46,7 +46,9 @@ class Flattener {
     // Trees that are walked together then end together.
     std::ranges::stable_sort(forest_.trees, {}, &FlatForest::Tree::depth);
     forest_.feature_count = static_cast<std::int32_t>(features_.size());
-    return {std::move(features_), std::move(rest), std::make_shared<ForestKernel>(forest_)};
+    std::vector<Expr> inputs;
+    auto kernel = std::make_shared<ForestKernel>(forest_, ForestFeatures(features_, inputs));
+    return {std::move(inputs), std::move(rest), std::move(kernel)};
   }
 
  private:
@@ -72,18 +74,30 @@ class Flattener {
 
 }  // namespace
 
-ForestKernel::ForestKernel(const FlatForest& forest) : walk_(forest) {
+ForestKernel::ForestKernel(const FlatForest& forest, ForestFeatures features)
+    : features_(std::move(features)), walk_(forest) {
   if (ForestSweep::takes(forest)) sweep_.emplace(forest);
 }
 
+std::size_t ForestKernel::feature_bytes(std::int64_t documents) const {
+  constexpr std::size_t kAlignment = 64;
+  const std::size_t bytes = features_.has_tables() ? features_.count() * documents * sizeof(double) : 0;
+  return (bytes + kAlignment - 1) / kAlignment * kAlignment;
+}
+
 std::size_t ForestKernel::scratch_bytes(std::int64_t documents) const {
-  const bool may_sweep = sweep_ && documents >= kLeastSweptDocuments;
-  if (!may_sweep) return walk_.scratch_bytes(documents);
-  return std::max(sweep_->scratch_bytes(), walk_.scratch_bytes(kLeastSweptDocuments));
+  const bool sweeps = sweep_ && documents >= kLeastSweptDocuments;
+  return feature_bytes(documents) + (sweeps ? sweep_->scratch_bytes() : walk_.scratch_bytes(documents));
 }
 
 void ForestKernel::run(const double* features, std::int64_t documents, double* sums,
                        std::byte* scratch) const {
+  if (features_.has_tables()) {
+    auto* const computed = reinterpret_cast<double*>(scratch);
+    features_.compute(features, documents, computed);
+    features = computed;
+    scratch += feature_bytes(documents);
+  }
   if (sweep_ && documents >= kLeastSweptDocuments) {
     sweep_->run(features, documents, sums, scratch);
   } else {

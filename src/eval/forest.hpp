@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <span>
 #include <vector>
 
+#include "eval/forest_features.hpp"
 #include "eval/forest_sweep.hpp"
 #include "eval/forest_walk.hpp"
 #include "expr/expr.hpp"
@@ -16,13 +16,17 @@ namespace onnx2expr::eval {
 /// Adds up the leaves that documents reach. A document's sum is the same however many run together.
 class ForestKernel {
  public:
-  explicit ForestKernel(const FlatForest& forest);
+  ForestKernel(const FlatForest& forest, ForestFeatures features);
 
   std::size_t scratch_bytes(std::int64_t documents) const;
   /// `features` is [feature][documents], and `scratch` is aligned to 64 bytes.
   void run(const double* features, std::int64_t documents, double* sums, std::byte* scratch) const;
 
  private:
+  /// What the computed features take, at the start of the scratch memory.
+  std::size_t feature_bytes(std::int64_t documents) const;
+
+  ForestFeatures features_;
   ForestWalk walk_;
   std::optional<ForestSweep> sweep_;
 };
