@@ -251,6 +251,13 @@ TEST_CASE("a broken tree gets an error that names the tree and the node") {
              ContainsSubstring("tree 0, node 1 leads back"));
 }
 
+TEST_CASE("a thousand trees of 255 leaves compile") {
+  const RandomTrees shape{.trees = 1000, .leaves = 255, .features = 100};
+  const std::string model = shape.make().regressor(shape.input_type());
+  const Tensors inputs{{"x", shape.documents(20)}};
+  check_close(run_compiled(model, inputs).at(0), run_onnx_runtime(model, inputs).at(0), {0, 0});
+}
+
 TEST_CASE("shared nodes that stand for a huge tree are refused") {
   TreeModel model;
   for (std::int64_t id = 0; id < 100; ++id)

@@ -52,5 +52,10 @@ TEST_CASE("Rewritten forests keep their branches in Java") {
   check_probes(shape.make().regressor(shape.input_type()), scalar_columns(3));
 }
 
+TEST_CASE("A thousand trees of 255 leaves deploy") {
+  const RandomTrees shape{.trees = 1000, .leaves = 255, .features = 100};
+  check_program(opt::optimize(ops::lower(load::load_bytes(shape.make().regressor(shape.input_type())), {})));
+}
+
 }  // namespace
 }  // namespace onnx2expr::testing

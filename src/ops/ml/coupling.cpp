@@ -56,7 +56,9 @@ Value quadratic_form(const Value& pairs, std::int64_t count) {
 Value couple_row(const Value& pairs, std::int64_t count) {
   Builder& build = pairs.builder();
   const Value form = quadratic_form(pairs, count);
-  const auto quadratic = [](const Value& matrix, const Value& p) { return sum(matrix * p * unsqueeze(p, {1}), {0, 1}); };
+  const auto quadratic = [](const Value& matrix, const Value& p) {
+    return sum(matrix * p * unsqueeze(p, {1}), {0, 1});
+  };
 
   Values states{build.full(form.type(), {count}, 1 / static_cast<double>(count))};
   while (std::ssize(states) <= kSweeps) {
@@ -64,7 +66,8 @@ Value couple_row(const Value& pairs, std::int64_t count) {
     Value p = states.back();
     for (std::int64_t i = 0; i < count; ++i) {
       const Value row = take(form, 0, i);
-      const Value direction = cast(equal(build.iota(count), static_cast<double>(i)), form.type()) / take(row, 0, i);
+      const Value direction =
+          cast(equal(build.iota(count), static_cast<double>(i)), form.type()) / take(row, 0, i);
       p = p + quadratic(form - row, p) * (direction / sum(p, {0}));
     }
     states.push_back(p / sum(p, {0}));
