@@ -16,9 +16,8 @@ dependencies:
   - libzip=1
   - xxhash=0.8
   - eigen=5
-  # Tests and benchmarks
+  # Tests
   - catch2=3
-  - benchmark=1
   - onnx=1.22
   - python=3.11
   - numpy=2
