@@ -90,7 +90,7 @@ class Report:
     def __bool__(self) -> bool: ...
 
 class Explanation:
-    """Estimates for Vespa's C++ engine, in nanoseconds. Prints as a table, and shows as a graph in a notebook."""
+    """Estimated nanoseconds inside Vespa. Prints as a table, and shows as a graph in a notebook."""
 
     @property
     def per_document(self) -> float: ...

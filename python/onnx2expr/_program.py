@@ -94,7 +94,7 @@ class Program:
         return self._native.write(os.fspath(directory), schema or "", chosen)
 
     def add_to(self, application_package: Any, schema: str | None = None) -> None:
-        """Adds the rank profile to a schema of a pyvespa `ApplicationPackage`, with the fields that it lacks."""
+        """Adds the rank profile to a schema of a pyvespa application, with the fields that it lacks."""
         _pyvespa.add_to(application_package, schema, self._profile, self.write)
 
     def evaluate(self, data: Any, *, threads: int = 0) -> Results:
@@ -136,7 +136,8 @@ class Program:
         return self.text
 
     def __repr__(self) -> str:
-        return f"<onnx2expr.Program {self.name!r}: {len(self.functions)} functions, {len(self.constants)} constants>"
+        parts = f"{len(self.functions)} functions, {len(self.constants)} constants"
+        return f"<onnx2expr.Program {self.name!r}: {parts}>"
 
 
 def compile(

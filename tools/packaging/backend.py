@@ -1,4 +1,4 @@
-"""The build backend behind `pip install`. The C++ libraries are not on PyPI, so it builds through tools/dev."""
+"""The backend behind `pip install`. The C++ libraries are not on PyPI, so it builds through tools/dev."""
 
 import os
 import subprocess

@@ -15,7 +15,7 @@ ENVIRONMENT = Path(sys.prefix).resolve()
 
 
 def needed_libraries(binaries: Iterable[Path]) -> dict[str, Path]:
-    """Where the loader finds each library, by the name that binaries know it by. The system's own are left out."""
+    """Where the loader finds each library, by name. The system's own are left out."""
     libraries = {}
     for binary in binaries:
         listing = subprocess.check_output(["ldd", binary], text=True)
@@ -33,8 +33,8 @@ def bundle(
 ) -> list[Path]:
     """Returns all the binaries, the copied libraries included.
 
-    With a `prefix`, the copies stay apart from other versions of the same libraries in one process: the loader
-    shares a library by its name, and a GNU unique symbol among all libraries that define it.
+    With a `prefix`, the copies stay apart from other versions of the same libraries in one process: the
+    loader shares a library by its name, and a GNU unique symbol among all libraries that define it.
     """
     folder.mkdir(parents=True, exist_ok=True)
     copies = [Path(shutil.copy(source, folder / (prefix + name))) for name, source in libraries.items()]
@@ -80,7 +80,7 @@ def _patchelf(binary: Path, *arguments: str) -> None:
 
 
 def _weaken_unique_symbols(binary: Path) -> None:
-    """Turns STB_GNU_UNIQUE into STB_WEAK in a 64-bit little-endian ELF file; no tool does so after linking."""
+    """Turns STB_GNU_UNIQUE into STB_WEAK in a 64-bit little-endian ELF file, as no tool does."""
     dynamic_symbols, unique, weak, symbol_size, info_offset = 11, 10, 2, 24, 4
     image = bytearray(binary.read_bytes())
     (table,) = struct.unpack_from("<Q", image, 0x28)
