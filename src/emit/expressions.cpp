@@ -87,12 +87,21 @@ std::string shield_conditions(Expr value, const std::string& expression) {
   return expression;
 }
 
+/// Java keeps a function's result, and arithmetic on a double overwrites its left operand, so a second reader
+/// would get the first one's result. A peek or a reduction gives a tensor, which nothing overwrites.
+std::string shield_result(Expr value, const std::string& expression) {
+  if (value.is(Kind::Peek) || value.is(Kind::Reduce)) return expression;
+  return text("(tensor(k[1])(1) * ({})){{k:0}}", expression);
+}
+
 class Writer {
  public:
-  Writer(const expr::Program& program, NameTable names, const std::optional<Files>& files, Emitted& emitted)
+  Writer(const expr::Program& program, NameTable names, const std::optional<Files>& files,
+         expr::Reader reader, Emitted& emitted)
       : program_(program),
         table_(std::move(names)),
         files_(files),
+        reader_(reader),
         emitted_(emitted),
         profile_(emitted.profile) {}
 
@@ -247,12 +256,12 @@ class Writer {
   }
 
   std::string print_unchecked(Expr value) const {
-    return expr::print(value, [&](Expr node) { return name_of(node); });
+    return expr::print(value, [&](Expr node) { return name_of(node); }, reader_);
   }
 
   std::string print(Expr value) {
     if (value.is(Kind::Generate)) return print_unchecked(value);
-    return expr::print(value, [&](Expr node) { return typed_name_of(node); });
+    return expr::print(value, [&](Expr node) { return typed_name_of(node); }, reader_);
   }
 
   std::string body_of(const Boundary& function) {
@@ -281,8 +290,9 @@ class Writer {
   void write_function(const Boundary& function) {
     const Expr value = function.value;
     const bool may_be_tree = value.is_scalar() && !value.is(Kind::Feature);
-    define(name_for(function), value,
-           may_be_tree ? shield_conditions(value, body_of(function)) : body_of(function));
+    std::string body = may_be_tree ? shield_conditions(value, body_of(function)) : body_of(function);
+    if (may_be_tree && reader_ == expr::Reader::Java) body = shield_result(value, body);
+    define(name_for(function), value, std::move(body));
     std::unordered_set<std::string_view> seen;
     for (const std::string& node : function.nodes) {
       if (seen.insert(node).second) profile_.functions.back().nodes.push_back(node);
@@ -335,6 +345,7 @@ class Writer {
   const expr::Program& program_;
   NameTable table_;
   const std::optional<Files>& files_;
+  expr::Reader reader_;
   Emitted& emitted_;
   RankProfile& profile_;
   /// What stands for a node in the text of others.
@@ -355,7 +366,8 @@ class Writer {
 bool write_expressions(const expr::Program& program, NameTable names, const std::optional<Files>& files,
                        ContainerUse container, Emitted& emitted) {
   const Boundaries boundaries = choose_boundaries(program, container);
-  Writer(program, std::move(names), files, emitted).write(boundaries);
+  const expr::Reader reader = container == ContainerUse::Evaluates ? expr::Reader::Java : expr::Reader::Cpp;
+  Writer(program, std::move(names), files, reader, emitted).write(boundaries);
   return boundaries.wants_fast_forest;
 }
 

@@ -19,6 +19,8 @@ int most_steps(ContainerUse container) {
 }  // namespace
 
 bool is_tensor_function(Expr node) {
+  // For Java, the printer writes these as `join`.
+  if (node.is(BinaryOp::Max) || node.is(BinaryOp::Min)) return node.is_closed() && node.uses_features();
   if (node.is(Kind::Unary) || node.is(Kind::If)) return false;
   // The printer may write these two as `map` or `join`.
   if (node.is(Kind::In)) return !node.is_scalar();

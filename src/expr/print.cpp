@@ -87,7 +87,7 @@ std::string print_cell(double value, CellType cell) {
 
 class Printer {
  public:
-  explicit Printer(const NameOf& name_of) : name_of_(name_of) {}
+  Printer(const NameOf& name_of, Reader reader) : name_of_(name_of), reader_(reader) {}
 
   std::string print(Expr root) && {
     write_out(root);
@@ -221,7 +221,10 @@ class Printer {
     const bool reads_as_reduce = is_call(op) && !left.is_scalar() && right.is_scalar() &&
                                  !right.is(Kind::Number) && right.operands().empty() &&
                                  left.type().has(right.name());
-    if (java_refuses || reads_as_reduce) return write_as_join(op, left, right);
+    // On a tensor, Java's max and min give the second operand for a NaN. In a lambda they pass it on.
+    const bool loses_nan = reader_ == Reader::Java && (op == BinaryOp::Max || op == BinaryOp::Min) &&
+                           left.is_closed() && left.uses_features();
+    if (java_refuses || reads_as_reduce || loses_nan) return write_as_join(op, left, right);
 
     const bool needs_double = may_swap && may_be_java_boolean(left);
     if (is_call(op) && !needs_double) return write(spelling(op), "(", left, ", ", right, ")");
@@ -326,6 +329,7 @@ class Printer {
   }
 
   const NameOf& name_of_;
+  Reader reader_;
   std::string out_;
   std::vector<const Type*> generating_;
   int depth_ = 0;
@@ -333,7 +337,9 @@ class Printer {
 
 }  // namespace
 
-std::string print(Expr root, const NameOf& name_of) { return Printer(name_of).print(root); }
+std::string print(Expr root, const NameOf& name_of, Reader reader) {
+  return Printer(name_of, reader).print(root);
+}
 
 std::string print_number(double value) {
   // There is no literal for these, and deployment would fold 1/0 into a word that C++ does not know.

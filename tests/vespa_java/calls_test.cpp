@@ -1,5 +1,6 @@
 // Vespa's Java evaluator treats a call of a function unlike the value that it gives.
 #include <catch2/catch_test_macros.hpp>
+#include <cmath>
 
 #include "emit/programs.hpp"
 #include "support/onnx_text.hpp"
@@ -33,6 +34,21 @@ TEST_CASE("A function's result is found in a set in Java") {
   for (const bool stateless : {false, true}) {
     check_program(text.program, {.stateless = stateless}, {{floats({2}, {1, 2})}, {floats({2}, {1, 3})}});
   }
+}
+
+TEST_CASE("A function's number is the same for its second reader in Java") {
+  ProgramText text;
+  text.input("a", "double").node("t", "1 / a").score("((t * 3) - t) + (fabs(t) * t)");
+  check_program(text.program, {.phase = Phase::Global}, {{floats({}, {-4})}});
+  check_program(text.program, {.stateless = true}, {{floats({}, {-4})}});
+}
+
+TEST_CASE("max and min pass on a NaN in Java") {
+  ProgramText text;
+  text.input("a", "double").input("x", "tensor<float>(k[2])");
+  text.output("low", "min(x, 1)").output("high", "max(x, tensor<float>(k[2]):[1, 2])").score("max(a, 0)");
+  const double nan = std::nan("");
+  check_program(text.program, {.stateless = true}, {{floats({}, {nan}), floats({2}, {nan, 3})}});
 }
 
 }  // namespace
