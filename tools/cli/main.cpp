@@ -11,6 +11,10 @@
 #include "output_file.hpp"
 #include "score_writer.hpp"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 namespace onnx2expr::cli {
 namespace {
 
@@ -172,6 +176,12 @@ int main(int count, char** words) {
   namespace cli = onnx2expr::cli;
   // A file past the size limit is then a failed write, which is undone, and not the end of the process.
   static_cast<void>(std::signal(SIGXFSZ, SIG_IGN));
+#ifdef __GLIBC__
+  // ONNX Runtime copies a list for each categorical tree node that it loads. By default the allocator gives
+  // that memory back to the system each time, which doubles the time to verify such a model.
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  mallopt(M_TRIM_THRESHOLD, 8 << 20);
+#endif
   try {
     return cli::run({words + 1, words + count});
   } catch (const cli::UsageError& error) {
