@@ -66,8 +66,8 @@ TEST_CASE("An integer product is exact, and uses floats where they hold it") {
     return model_from_text(text("g (uint8[1,{}] x) => (y) {{ y = MatMulInteger(x, w) }}", depth),
                            {{"w", Tensor::from_int64s(ElementType::Int8, {depth, 1}, weights)}});
   };
-  // 255 * (127 * depth - 1) passes 2^24 between these.
-  for (const std::int64_t depth : {518, 520}) {
+  // The bytes are centered, and 128 * (127 * depth - 1) passes 2^24 between the last two.
+  for (const std::int64_t depth : {520, 1032, 1034}) {
     check_outputs(model(depth), {{"x", filled(ElementType::UInt8, {1, depth}, 255)}},
                   {Tensor::from_int64s(ElementType::Int32, {1, 1}, {255 * (127 * depth - 1)})});
   }
@@ -77,8 +77,8 @@ TEST_CASE("An integer product is exact, and uses floats where they hold it") {
     const auto is_product = [](expr::Expr node) { return node.is(expr::BinaryOp::Mul); };
     return std::ranges::find_if(nodes, is_product)->type().cell();
   };
-  CHECK(product_cells(518) == expr::CellType::Float);
-  CHECK(product_cells(520) == expr::CellType::Double);
+  CHECK(product_cells(1032) == expr::CellType::Float);
+  CHECK(product_cells(1034) == expr::CellType::Double);
 }
 
 TEST_CASE("Padding never wins a MaxPool") {
