@@ -33,7 +33,8 @@ enum class Need : std::uint8_t {
 struct Root {
   Expr value;
   Need need = Need::Relative;
-  /// Follows the class scores as they come out, and so asks nothing more of the values that it shares with them.
+  /// Follows the class scores as they come out, and so asks nothing more of the values that it shares with
+  /// them.
   bool is_class_label = false;
 };
 

@@ -5,7 +5,8 @@
 /// The passes that change types, and so must see the whole program. Each is in the file of its name.
 namespace onnx2expr::opt {
 
-/// Writes small results that come from scalars alone as scalar formulas, which Vespa compiles to machine code.
+/// Writes small results that come from scalars alone as scalar formulas, which Vespa compiles to machine
+/// code.
 void unpack_scalars(Dataflow& flow);
 
 /// Computes only the part of each value that its users read: slices move up to where they save the most.

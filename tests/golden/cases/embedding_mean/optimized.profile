@@ -4,6 +4,6 @@ rank-profile model_functions {
     }
 
     function model_y() {
-        expression: reduce(reduce(cell_cast(join(cell_cast(cell_cast(map(reduce(rename(attribute(ids), (d0, d1), (c, d)), sum, c), f(a)(if(a >= 0, min(a, 3), if(a >= -3, a + 3, 3)))), float), double), tensor(c[3]):[0, 1, 2], f(a,b)((floor(fabs(a)) == b) * (a > -1))), float) * constant(model_c1), sum, c), avg, d) * tensor<float>(d0[1])(1)
+        expression: (reduce(reduce(cell_cast(join(cell_cast(cell_cast(map(reduce(rename(attribute(ids), (d0, d1), (c, d)), sum, c), f(a)(if(a >= 0, min(a, 3), if(a >= -3, a + 3, 3)))), float), double), tensor(c[3]):[0, 1, 2], f(a,b)((floor(fabs(a)) == b) * (a > -1))), float) * constant(model_c1), sum, c), sum, d) / 2) * tensor<float>(d0[1])(1)
     }
 }
