@@ -192,10 +192,25 @@ Value abs(const Value& x) {
 Value floor(const Value& x) { return whole_number(UnaryOp::Floor, x); }
 Value ceil(const Value& x) { return whole_number(UnaryOp::Ceil, x); }
 
+namespace {
+
+/// Vespa's C++ engine rounds a scalar that divides float cells, and its Java engine does not. That last bit
+/// decides a tie, as in quantizing with a computed scale.
+Value with_settled_divisor(const Value& x) {
+  const Expr quotient = x.expr();
+  if (x.type() != ElementType::Float || x.empty() || !quotient.is(BinaryOp::Div)) return x;
+  const Expr divisor = quotient[1];
+  if (quotient.is_scalar() || !divisor.is_scalar() || divisor.is(expr::Kind::Number)) return x;
+  return x.builder().wrap(x.type(), expr::binary(BinaryOp::Div, quotient[0], expr::round_to_float(divisor)),
+                          x.range());
+}
+
+}  // namespace
+
 Value round(const Value& x) {
   if (!is_floating(x.type())) return x;
   const Range& range = x.range();
-  return map(settled(x), x.type(), expr::round_half_to_even,
+  return map(settled(with_settled_divisor(x)), x.type(), expr::round_half_to_even,
              {std::floor(range.low), std::ceil(range.high), range.maybe_nan});
 }
 

@@ -12,8 +12,9 @@ import tomllib
 import zipfile
 from pathlib import Path
 
-import bundle
 import nanobind
+
+import bundle
 
 ROOT = Path(__file__).resolve().parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
