@@ -73,7 +73,9 @@ Expr drop_identities(Expr value, const Site& site) {
   }
   if (value.type().cell() == CellType::Float && (value.is(Kind::Binary) || value.is(Kind::Literal))) {
     std::vector<Expr> inputs = inputs_of(value);
-    for (Expr& input : inputs) input = without_rounding(input);
+    // Java does not round the scalar, and a quantizer's ties hang on the last bit of its divisor.
+    const std::size_t count = value.is(BinaryOp::Div) ? 1 : inputs.size();
+    for (Expr& input : std::span(inputs).first(count)) input = without_rounding(input);
     return with_inputs(value, inputs);
   }
   if (value.is(Kind::CellCast) && value[0].is(Kind::CellCast) &&
