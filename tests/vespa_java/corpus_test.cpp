@@ -21,25 +21,38 @@ void check_model(const ModelCase& model, const ModelOptions& options, const Prof
   const Program program =
       compile(model.path(), {.model = options, .profile = profile, .package = package, .verify = false});
   program.write(package);
-  check_package(folder.path(), examples_of(model, program.profile()), tolerance_of(model));
+  const std::vector<Example> examples = examples_of(model, program.profile());
+  if (profile.stateless || profile.phase == Phase::Global) {
+    check_package(folder.path(), examples, tolerance_of(model));
+  } else {
+    check_for_content_nodes(folder.path(), examples, tolerance_of(model));
+  }
 }
 
-void check_node_test(const NodeCase& test, const expr::Program& program) {
+void check_node_test(const NodeCase& test, expr::Program program, Phase phase) {
+  if (phase == Phase::Global && !program.score)
+    program.score = program.pool->number(0);  // A phase needs one.
   const TemporaryFolder folder;
   const PackageOptions package{.directory = folder.path()};
-  emit::write_package(emit::emit(program, {}, package).profile, package);
-  check_package(folder.path(), {{test.inputs, test.expected}}, {test.relative, test.absolute});
+  emit::write_package(emit::emit(program, {.phase = phase}, package).profile, package);
+  const std::vector<Example> examples{{test.inputs, test.expected}};
+  const verify::Tolerance tolerance{test.relative, test.absolute};
+  if (phase == Phase::Global) {
+    if (!is_too_slow_for_java(program)) return check_package(folder.path(), examples, tolerance);
+    WARN("left out of Java's evaluator, whose concat takes quadratic time");
+  }
+  check_for_content_nodes(folder.path(), examples, tolerance);
 }
 
 template <class ProgramOf>
-void check_node_tests(const ProgramOf& program_of) {
+void check_node_tests(Phase phase, const ProgramOf& program_of) {
   require_harness();
   int checked = 0;
   for (const std::string& name : node_test_names()) {
     CAPTURE(name);
     const NodeCase test = lower_node_test(name);
     if (!test.program) continue;  // The node suite sees to it that none in scope is refused.
-    CHECK_NOTHROW(check_node_test(test, program_of(*test.program)));
+    CHECK_NOTHROW(check_node_test(test, program_of(*test.program), phase));
     ++checked;
   }
   if (checked == 0) SKIP("no node test is in " << node_tests_folder());
@@ -64,12 +77,17 @@ TEST_CASE("Each ranking model deploys, and gives the outputs of its test data", 
   }
 }
 
-TEST_CASE("Each node test deploys, and gives its outputs", "[nodes]") {
-  check_node_tests([](const expr::Program& program) { return opt::optimize(program); });
+TEST_CASE("Each node test deploys for the content nodes, and gives its outputs", "[nodes]") {
+  check_node_tests(Phase::First, [](const expr::Program& program) { return opt::optimize(program); });
 }
 
-TEST_CASE("Each node test deploys at -O0, and gives its outputs", "[nodes-O0]") {
-  check_node_tests([](const expr::Program& program) { return program; });
+TEST_CASE("Each node test gives its outputs in the global phase", "[nodes-global]") {
+  check_node_tests(Phase::Global,
+                   [](const expr::Program& program) { return opt::optimize(program, opt::Forms::BuiltIn); });
+}
+
+TEST_CASE("Each node test gives its outputs in the global phase at -O0", "[nodes-O0]") {
+  check_node_tests(Phase::Global, [](const expr::Program& program) { return program; });
 }
 
 }  // namespace

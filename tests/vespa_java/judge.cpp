@@ -37,28 +37,6 @@ void add_document(const std::vector<FeatureValue>& values, judge::Request& reque
   }
 }
 
-/// Java's concat pairs each cell of one side with each row of the other, and takes minutes on a large tensor.
-/// Only what runs on content nodes may be left out: there, Java never evaluates it.
-bool is_too_slow_for_java(const emit::StoredModel& model) {
-  constexpr double kMostPairs = 1e7;
-  if (model.profile.stateless || model.profile.phase == Phase::Global) return false;
-  if (std::getenv("ONNX2EXPR_JAVA_EVALUATES_ALL") != nullptr) return false;
-
-  std::vector<expr::Expr> roots;
-  for (const expr::Function& function : model.program.functions) roots.push_back(function.value);
-  double pairs = 0;
-  for (const expr::Expr node : expr::postorder(roots)) {
-    if (!node.is(expr::Kind::Concat)) continue;
-    const auto rows = [&](expr::Expr side) {
-      const expr::Type& type = side.type();
-      const std::int64_t length = type.has(node.name()) ? type.size_of(node.name()) : 1;
-      return static_cast<double>(type.cell_count()) / static_cast<double>(length);
-    };
-    pairs += rows(node[0]) * rows(node[1]) * static_cast<double>(node.type().size_of(node.name()));
-  }
-  return pairs > kMostPairs;
-}
-
 void check_java_values(const RankProfile& profile, const judge::Values& values, const Example& example,
                        verify::Tolerance tolerance) {
   INFO("in Vespa's Java evaluator");
@@ -109,6 +87,27 @@ void check_rewritten_text(const RankProfile& deployed, const std::vector<Example
 
 }  // namespace
 
+bool is_too_slow_for_java(const expr::Program& program) {
+  constexpr double kMostPairs = 1e7;
+  if (std::getenv("ONNX2EXPR_JAVA_EVALUATES_ALL") != nullptr) return false;
+
+  std::vector<expr::Expr> roots;
+  for (const expr::Output& output : program.outputs) {
+    if (output.value) roots.push_back(output.value);
+  }
+  double pairs = 0;
+  for (const expr::Expr node : expr::postorder(roots)) {
+    if (!node.is(expr::Kind::Concat)) continue;
+    const auto rows = [&](expr::Expr side) {
+      const expr::Type& type = side.type();
+      const std::int64_t length = type.has(node.name()) ? type.size_of(node.name()) : 1;
+      return static_cast<double>(type.cell_count()) / static_cast<double>(length);
+    };
+    pairs += rows(node[0]) * rows(node[1]) * static_cast<double>(node.type().size_of(node.name()));
+  }
+  return pairs > kMostPairs;
+}
+
 Deployment deploy(const std::string& directory, const std::string& profile) {
   return deployment_in(ask_vespa(request_for(directory, profile)));
 }
@@ -119,7 +118,8 @@ void check_package(const std::string& directory, const std::vector<Example>& exa
   const RankProfile& profile = stored.profile;
   judge::Request request = request_for(directory, profile.name);
   for (const std::string& function : result_functions(profile)) request.add_functions(function);
-  if (is_too_slow_for_java(stored)) {
+  const bool runs_in_java = profile.stateless || profile.phase == Phase::Global;
+  if (!runs_in_java && is_too_slow_for_java(stored.program)) {
     WARN("left out of Java's evaluator, whose concat takes quadratic time");
   } else {
     for (const Example& example : examples) add_document(feature_values(profile, example.inputs), request);
@@ -139,6 +139,15 @@ void check_package(const std::string& directory, const std::vector<Example>& exa
   if (profile.stateless) return;
   CHECK_NOTHROW(
       check_rewritten_text(as_deployed(profile, deployment.properties), examples, answer, tolerance));
+}
+
+void check_for_content_nodes(const std::string& directory, const std::vector<Example>& examples,
+                             verify::Tolerance tolerance) {
+  const RankProfile profile = emit::read_package(directory).profile;
+  const Deployment deployment = deploy(directory, profile.name);
+  CHECK(deployment.warnings == std::vector<std::string>{});
+  REQUIRE(deployment.error == "");
+  check_rewritten_text(as_deployed(profile, deployment.properties), examples, {}, tolerance);
 }
 
 void check_program(const expr::Program& program, const ProfileOptions& options,

@@ -20,6 +20,9 @@ struct Deployment {
   std::map<std::string, std::string> properties;
 };
 
+/// Java's concat pairs each cell of one side with each row of the other, and takes minutes on a large tensor.
+bool is_too_slow_for_java(const expr::Program& program);
+
 /// Compiles and validates a package as a deployment does. `profile` names a rank profile or a stateless
 /// model.
 Deployment deploy(const std::string& directory, const std::string& profile);
@@ -29,6 +32,11 @@ Deployment deploy(const std::string& directory, const std::string& profile);
 /// `name` picks one of several models in the package.
 void check_package(const std::string& directory, const std::vector<Example>& examples,
                    verify::Tolerance tolerance, const std::string& name = "");
+
+/// As check_package, but Java only deploys. For text that is tuned for the content nodes, which Java would
+/// miscompute where it overwrites a scalar function's result.
+void check_for_content_nodes(const std::string& directory, const std::vector<Example>& examples,
+                             verify::Tolerance tolerance);
 
 /// Writes the program as a package, and checks it against the values that it had before it became text.
 /// Each of `documents` has a tensor for each input; without any, seeded ones are used.
