@@ -85,7 +85,11 @@ void build(Program::State& state) {
 
   state.notes = stages.lowered.notes;
   state.notes.append_range(state.profile.notes);
-  if (options.model.optimize && !runs_in_java(options.profile)) {
+  // FastForest is on only where it beats walking the trees, as onnx() does; and a large forest is slow to
+  // weigh.
+  const bool may_lose =
+      options.model.optimize && !runs_in_java(options.profile) && state.profile.properties.empty();
+  if (may_lose) {
     const Explanation costs = explain(stages, state.profile);
     if (costs.onnx_per_document < costs.per_document) {
       state.notes.push_back(
