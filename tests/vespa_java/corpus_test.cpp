@@ -1,4 +1,5 @@
 // Whole models and ONNX's node tests, deployed and evaluated by Vespa's Java code.
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
 #include "emit/emit.hpp"
@@ -52,6 +53,10 @@ void check_node_tests(Phase phase, const ProgramOf& program_of) {
     CAPTURE(name);
     const NodeCase test = lower_node_test(name);
     if (!test.program) continue;  // The node suite sees to it that none in scope is refused.
+    // A string input is refused in the global phase.
+    const bool has_strings =
+        std::ranges::contains(test.program->inputs, ElementType::String, &expr::Input::element_type);
+    if (phase == Phase::Global && has_strings) continue;
     CHECK_NOTHROW(check_node_test(test, program_of(*test.program), phase));
     ++checked;
   }

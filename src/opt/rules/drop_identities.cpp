@@ -74,7 +74,7 @@ Expr drop_identities(Expr value, const Site& site) {
   if (value.type().cell() == CellType::Float && (value.is(Kind::Binary) || value.is(Kind::Literal))) {
     std::vector<Expr> inputs = inputs_of(value);
     // Java does not round the scalar, and a quantizer's ties hang on the last bit of its divisor.
-    const std::size_t count = value.is(BinaryOp::Div) ? 1 : inputs.size();
+    const std::size_t count = value.is(BinaryOp::Div) && !site.may_round() ? 1 : inputs.size();
     for (Expr& input : std::span(inputs).first(count)) input = without_rounding(input);
     return with_inputs(value, inputs);
   }
