@@ -75,6 +75,8 @@ class Parser {
     for (const auto& [symbol, precedence] : kInfixes) {
       if (precedence < lowest_precedence || !in_.accept(symbol)) continue;
       const Expr right = expression(precedence == kPower ? kPower : precedence + 1);
+      // The printer's way to copy a number, which would hide the forms that the evaluator looks for.
+      if (symbol == "*" && left.is_number(1) && right.is_scalar()) return right;
       if (const auto op = binary_op_spelled(symbol)) return binary(*op, left, right);
     }
     return {};

@@ -100,6 +100,12 @@ class Printer {
     Expr node;
   };
 
+  /// Marks an operand whose number Java's arithmetic overwrites with the result.
+  struct Consumed {
+    Expr node;
+    bool is_argument = false;
+  };
+
   template <class... Parts>
   void write(const Parts&... parts) {
     (put(parts), ...);
@@ -127,6 +133,21 @@ class Printer {
     if (node.is(Kind::In) && node.is_scalar()) return write("if(", node, ", 1, 0)");
     const bool is_infix = node.is(Kind::Binary) ? !is_call(node.binary_op()) : is_prefix(node);
     write(is_infix ? "(" : "", node, is_infix ? ")" : "");
+  }
+
+  /// Java keeps a function's result for its next reader, so it must be copied first. In text for Java, the
+  /// emitter shields the function itself.
+  void put(Consumed operand) {
+    const Expr node = operand.node;
+    if (reader_ == Reader::Cpp && is_kept_number(node)) return write("(1 * ", Operand{node}, ")");
+    operand.is_argument ? put(node) : put(Operand{node});
+  }
+
+  bool is_kept_number(Expr node) const {
+    if (is_java_tensor(node)) return false;
+    if (node.is(Kind::If) && name_for(node).empty())
+      return is_kept_number(node[1]) || is_kept_number(node[2]);
+    return may_be_call(node);
   }
 
   std::string_view name_for(Expr node) const {
@@ -179,10 +200,12 @@ class Printer {
   }
 
   void write_unary(UnaryOp op, Expr operand) {
-    if (op != UnaryOp::Neg && op != UnaryOp::Not) return write(spelling(op), "(", operand, ")");
+    if (op != UnaryOp::Neg && op != UnaryOp::Not)
+      return write(spelling(op), "(", Consumed{operand, true}, ")");
     // Deployment writes -(-x) as --x, which it cannot read.
     const bool doubles_prefix = is_prefix(operand) && name_for(operand).empty();
-    if (!doubles_prefix) return write(spelling(op), Operand{operand});
+    if (!doubles_prefix && op == UnaryOp::Not) return write("!", Operand{operand});
+    if (!doubles_prefix) return write("-", Consumed{operand});
     write(Operand{operand}, op == UnaryOp::Neg ? " * -1" : " == 0");
   }
 
@@ -207,7 +230,7 @@ class Printer {
       terms.push_back(rest[1]);
       rest = rest[0];
     }
-    write(Operand{rest});
+    write(Consumed{rest});
     for (; !terms.empty(); terms.pop_back()) write(" + ", Operand{terms.back()});
   }
 
@@ -227,9 +250,9 @@ class Printer {
     if (java_refuses || reads_as_reduce || loses_nan) return write_as_join(op, left, right);
 
     const bool needs_double = may_swap && may_be_java_boolean(left);
-    if (is_call(op) && !needs_double) return write(spelling(op), "(", left, ", ", right, ")");
-    if (is_call(op)) return write(spelling(op), "(", Operand{left}, " * 1, ", right, ")");
-    if (needs_double) return write("(", Operand{left}, " * 1) ", spelling(op), " ", Operand{right});
+    if (is_call(op) && !needs_double) return write(spelling(op), "(", Consumed{left, true}, ", ", right, ")");
+    if (is_call(op)) return write(spelling(op), "(", Consumed{left}, " * 1, ", right, ")");
+    if (needs_double) return write("(", Consumed{left}, " * 1) ", spelling(op), " ", Operand{right});
     write_side(op, left, true);
     write(" ", spelling(op), " ");
     write_side(op, right, false);
@@ -244,7 +267,7 @@ class Printer {
       return side.is(Kind::Number) ? write(side.number() != 0 ? "1" : "0")
                                    : write("(", Operand{side}, " != 0)");
     }
-    write(Operand{side});
+    is_left && !gives_truth(op) ? write(Consumed{side}) : write(Operand{side});
   }
 
   void write_ordering(BinaryOp op, Expr left, Expr right) {

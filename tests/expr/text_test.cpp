@@ -33,9 +33,19 @@ Harness with_inputs() {
 }
 
 std::string with_short_names(expr::Expr expression) {
-  return expr::print(expression, [](expr::Expr node) {
-    return node.is(expr::Kind::Feature) ? std::string_view(node.name()).substr(10, 1) : std::string_view();
-  });
+  std::string text = expr::print(expression);
+  for (std::size_t at = text.find("attribute("); at != std::string::npos; at = text.find("attribute(")) {
+    text.replace(at, 12, 1, text[at + 10]);
+  }
+  return text;
+}
+
+TEST_CASE("a function's number is copied before Java's arithmetic overwrites it") {
+  const Harness harness = with_inputs();
+  const expr::Expr called = harness.parse("x + 1");
+  const auto name_of = [&](expr::Expr node) { return node == called ? "g" : ""; };
+  const expr::Expr user = harness.parse("if((x + 1) < 2, fabs(x + 1), (x + 1) * (x + 1))");
+  CHECK(expr::print(user, name_of) == "if(g < 2, fabs((1 * g)), (1 * g) * g)");
 }
 
 TEST_CASE("the printer avoids what deployment or the Java engine would read another way") {
@@ -56,14 +66,14 @@ TEST_CASE("the printer avoids what deployment or the Java engine would read anot
       {"-(-x)", "(-x) * -1"},
       {"!(!x)", "(!x) == 0"},
       {"(m{d0:1}){d1:(x - 2)}", "m{d0:1,d1:(x - 2)}"},
-      {"(x in [1, 3]) * 2", "if((x * 1) in [1, 3], 1, 0) * 2"},
+      {"(x in [1, 3]) * 2", "if(x in [1, 3], 1, 0) * 2"},
       {"t in [1, 3]", "map(t, f(a)(a in [1, 3]))"},
       {"x && y", "(x != 0) && (y != 0)"},
       {"1 < t", "t > 1"},
       {"1 >= reduce(u, sum)", "reduce(u, sum, d1) <= 1"},
       {"1 / t", "join(1, t, f(a,b)(a / b))"},
       {"2 ^ t", "join(2, t, f(a,b)(pow(a, b)))"},
-      {"(x > 1) - u", "join(x > 1, u, f(a,b)(a - b))"},
+      {"(x > 1) - u", "((x > 1) * 1) - u"},
       {"tensor(d0[2])(reduce(max(t, d0), count))",
        "tensor(d0[2])(reduce(join(t, d0, f(a,b)(max(a, b))), count, d0))"},
       {R"(x == "red")", R"(x == "red")"},

@@ -39,6 +39,9 @@ TEST_CASE("A function's result is found in a set in Java") {
 TEST_CASE("A function's number is the same for its second reader in Java") {
   ProgramText text;
   text.input("a", "double").node("t", "1 / a").score("((t * 3) - t) + (fabs(t) * t)");
+  // A global phase of the user's own may call functions that were written for the first.
+  text.output("branch", "((if(a < 0, t, 2) + 1) * t) + (-t) + max(t, 5) + t");
+  check_program(text.program, {}, {{floats({}, {-4})}});
   check_program(text.program, {.phase = Phase::Global}, {{floats({}, {-4})}});
   check_program(text.program, {.stateless = true}, {{floats({}, {-4})}});
 }

@@ -4,6 +4,7 @@
 
 #include "emit/emit.hpp"
 #include "emit/package.hpp"
+#include "emit/read_back.hpp"
 #include "models/cases.hpp"
 #include "node/cases.hpp"
 #include "onnx2expr/onnx2expr.hpp"
@@ -23,7 +24,8 @@ void check_model(const ModelCase& model, const ModelOptions& options, const Prof
       compile(model.path(), {.model = options, .profile = profile, .package = package, .verify = false});
   program.write(package);
   const std::vector<Example> examples = examples_of(model, program.profile());
-  if (profile.stateless || profile.phase == Phase::Global) {
+  if (profile.stateless || profile.phase == Phase::Global ||
+      !is_too_slow_for_java(emit::read_back(program.profile()))) {
     check_package(folder.path(), examples, tolerance_of(model));
   } else {
     check_for_content_nodes(folder.path(), examples, tolerance_of(model));

@@ -33,8 +33,7 @@ Deployment deploy(const std::string& directory, const std::string& profile);
 void check_package(const std::string& directory, const std::vector<Example>& examples,
                    verify::Tolerance tolerance, const std::string& name = "");
 
-/// As check_package, but Java only deploys. For text that is tuned for the content nodes, which Java would
-/// miscompute where it overwrites a scalar function's result.
+/// As check_package, but Java only deploys. For text that is tuned for the content nodes.
 void check_for_content_nodes(const std::string& directory, const std::vector<Example>& examples,
                              verify::Tolerance tolerance);
 
