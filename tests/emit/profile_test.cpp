@@ -147,7 +147,7 @@ TEST_CASE("a feature that is an expression gets a function, and reads back as an
   text.input("a", "double", "log(1 + attribute(age))").input("b", "double", "fieldMatch(title).completeness");
   const RankProfile profile = text.score("a * b").profile();
   CHECK(expressions_of(profile) == Expressions{{"m_feature1", "log(1 + attribute(age))"},
-                                               {"m_y", "m_feature1 * fieldMatch(title).completeness"}});
+                                               {"m_y", "(1 * m_feature1) * fieldMatch(title).completeness"}});
   const expr::Program read = emit::read_back(profile);
   CHECK(read.score == read.inputs[0].features[0] * read.inputs[1].features[0]);
   CHECK(profile.sample_document() == R"({"put": "id:sample:m::1", "fields": {"age": 1, "title": "text"}})");
@@ -163,7 +163,7 @@ TEST_CASE("a forest is a bare sum of trees over names") {
   const Expressions expressions = expressions_of(profile);
   CHECK(expressions.size() == 3);
   CHECK(expressions.at("m_forest1") == "(if(m_t1 < 0.5, 1, 2) + if(m_t1 < 1.5, if(m_t1 < 0.5, 3, 4), 5))");
-  CHECK(expressions.at("m_y") == "sigmoid(m_forest1)");
+  CHECK(expressions.at("m_y") == "sigmoid((1 * m_forest1))");
   CHECK(profile.properties == Expressions{{"vespa.eval.use_fast_forest", "true"}});
 }
 
