@@ -79,6 +79,25 @@ class Estimator {
 /// ONNX Runtime's fixed costs: for a call through Vespa's wrapper, and for each node that it runs.
 constexpr double kOnnxCall = 2200;
 constexpr double kOnnxNode = 330;
+/// For each run of the last axis, where one operand is broadcast.
+constexpr double kOnnxRun = 20;
+/// A product of bytes, as a share of the same in floats.
+constexpr double kOnnxBytes = 0.25;
+
+bool holds_bytes(Expr factor) {
+  while (factor.is(Kind::Rename) || factor.is(Aggregator::Sum)) factor = factor[0];
+  return factor.is(Kind::CellCast) && factor[0].type().cell() == CellType::Int8;
+}
+
+double onnx_node_cost(Expr value) {
+  const auto cells = static_cast<double>(value.type().cell_count());
+  const auto is_broadcast = [&](Expr operand) {
+    return operand.type().cell_count() > 1 && operand.type().cell_count() < value.type().cell_count();
+  };
+  const bool broadcasts = value.is(Kind::Binary) && std::ranges::any_of(value.operands(), is_broadcast);
+  const double runs = broadcasts ? cells / static_cast<double>(value.type().dimensions().back().size) : 0;
+  return kOnnxNode + (0.25 * cells) + (kOnnxRun * runs);
+}
 
 }  // namespace
 
@@ -101,9 +120,11 @@ double estimate_onnx(const expr::Program& plain) {
   // It vectorizes every operator, and does the query's share of the work for each document.
   for (const Expr value : expr::postorder(roots, [&](Expr node) { return !forest_roots.contains(node); })) {
     if (!value.is_closed() || !value.uses_features()) continue;
-    if (as_product(value)) total += best_product_cost(value) / runs_per_document(value);
-    if (plain.origins.contains(value.id()))
-      total += kOnnxNode + (0.25 * static_cast<double>(value.type().cell_count()));
+    if (const auto product = as_product(value)) {
+      total +=
+          best_product_cost(value) / runs_per_document(value) * (holds_bytes(product->left) ? kOnnxBytes : 1);
+    }
+    if (plain.origins.contains(value.id())) total += onnx_node_cost(value);
   }
   return total;
 }

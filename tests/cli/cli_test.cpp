@@ -208,5 +208,28 @@ TEST_CASE("Help, the version and the operators go to standard output") {
   check_mentions(shell.expect("ops", 0), {"GatherND", "refused: "});
 }
 
+TEST_CASE("explain tells the query's work from the document's, and keeps names as text") {
+  const Shell shell;
+  shell.write_model("pair.onnx", R"(g (float[1,8] q, float[1,8] d) => (y) {
+    ["<script>"] h = Tanh(q)
+    p = Mul(h, d)
+    y = ReduceSum(p)
+  })");
+  const std::string table = shell.expect("explain pair.onnx --input 'q=query(q)' --html cost.html", 0);
+  check_mentions(table, {"per query", "per document", "DenseDotProduct", "\"<script>\"", "through onnx()",
+                         "Constants: 0"});
+  const std::string page = shell.read("cost.html");
+  check_mentions(page, {"<svg", "pair_score", "&#60;script&#62;"});
+  CHECK(!page.contains("<script"));
+  CHECK(!page.contains("http"));
+}
+
+TEST_CASE("compile says when onnx() is likely to be faster, and only then") {
+  const Shell shell;
+  shell.write_model("bag.onnx", "g (float[50,64] table, int64[200] ids) => (y) { y = Gather(table, ids) }");
+  shell.expect("compile bag.onnx", 0, {"onnx() feature is likely to be faster"});
+  CHECK(!shell.run("compile m.onnx").err.contains("onnx()"));
+}
+
 }  // namespace
 }  // namespace onnx2expr::testing
