@@ -17,7 +17,9 @@ constexpr int kDeepestFunction = 8;
 std::string type_of_feature(const std::string& name, const Texts& types) {
   if (const auto found = types.find(name); found != types.end()) return found->second;
   // Deployment expands these into a transformer's input, of the length that comes first.
-  const Mention call = mentions_in(name).at(0);
+  const std::vector<Mention> mentions = mentions_in(name);
+  if (mentions.empty()) return "";
+  const Mention& call = mentions.front();
   const bool is_tokens =
       call.word == "tokenInputIds" || call.word == "tokenTypeIds" || call.word == "tokenAttentionMask";
   return is_tokens ? text("tensor<float>(d0[1],d1[{}])", call.argument) : "";

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "emit/files.hpp"
+#include "emit/function_types.hpp"
 #include "emit/programs.hpp"
 #include "emit/read_back.hpp"
 #include "emit/transaction.hpp"
@@ -241,6 +242,10 @@ TEST_CASE_METHOD(Application, "the user's files are never overwritten or removed
     write_file(folder / "onnx2expr/m/m.files", files()["onnx2expr/m/m.files"] + "0  ../other\n");
     CHECK_THAT(refusal(small_ranker(2)), ContainsSubstring("a path inside"));
   }
+}
+
+TEST_CASE("a user's function that names nothing known has no type") {
+  CHECK(emit::infer_function_types({{"odd", "$ + 1"}, {"one", "1"}}, {}) == Files{{"one", "double"}});
 }
 
 TEST_CASE_METHOD(Application, "types come from the user's schema, and a mismatch is reported") {
