@@ -1,9 +1,9 @@
+#include <sys/mman.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <deque>
 #include <limits>
 #include <memory_resource>
 #include <unordered_set>
@@ -57,6 +57,25 @@ bool same(const Node& left, const Node& right) {
          std::ranges::equal(operands_of(left), operands_of(right));
 }
 
+/// Walking a large forest is bound by misses in the address cache, which huge pages avoid.
+class HugePages final : public std::pmr::memory_resource {
+  static constexpr std::size_t kPage = std::size_t{2} << 20;
+
+  static std::size_t aligned(std::size_t bytes, std::size_t alignment) {
+    return bytes < kPage ? alignment : kPage;
+  }
+
+  void* do_allocate(std::size_t bytes, std::size_t alignment) override {
+    void* block = std::pmr::new_delete_resource()->allocate(bytes, aligned(bytes, alignment));
+    if (bytes >= kPage) madvise(block, bytes, MADV_HUGEPAGE);
+    return block;
+  }
+  void do_deallocate(void* block, std::size_t bytes, std::size_t alignment) override {
+    std::pmr::new_delete_resource()->deallocate(block, bytes, aligned(bytes, alignment));
+  }
+  bool do_is_equal(const std::pmr::memory_resource& other) const noexcept override { return this == &other; }
+};
+
 }  // namespace
 
 struct Pool::Storage {
@@ -65,15 +84,17 @@ struct Pool::Storage {
   std::unordered_set<Tensor, Hash> values;
   const Type* scalar = &*types.emplace().first;
   const Names* no_names = &*name_lists.emplace().first;
-  std::deque<Node> nodes;
-  std::pmr::monotonic_buffer_resource operand_lists;
+  HugePages pages;
+  /// Each node lies right after its operand list.
+  std::pmr::monotonic_buffer_resource arena{&pages};
+  std::vector<const Node*> nodes;
 
   /// An open-addressed set of nodes, kept under half full. A forest makes a million of them.
   struct Slot {
     std::uint32_t hash = 0;
     std::uint32_t id_plus_one = 0;
   };
-  std::vector<Slot> slots = std::vector<Slot>(256);
+  std::pmr::vector<Slot> slots{256, &pages};
 
   const Type* intern(const Type& type) { return type.is_scalar() ? scalar : &*types.insert(type).first; }
   const Names* intern(const Names& names) {
@@ -89,12 +110,12 @@ struct Pool::Storage {
     for (std::size_t position = hash;; ++position) {
       Slot& slot = slots[position & (slots.size() - 1)];
       if (slot.id_plus_one == 0) return slot;
-      if (wanted != nullptr && slot.hash == hash && same(nodes[slot.id_plus_one - 1], *wanted)) return slot;
+      if (wanted != nullptr && slot.hash == hash && same(*nodes[slot.id_plus_one - 1], *wanted)) return slot;
     }
   }
 
   void grow() {
-    const std::vector<Slot> old = std::exchange(slots, std::vector<Slot>(slots.size() * 2));
+    const std::pmr::vector<Slot> old = std::exchange(slots, std::pmr::vector<Slot>(slots.size() * 2, &pages));
     for (const Slot slot : old) {
       if (slot.id_plus_one != 0) probe(slot.hash, nullptr) = slot;
     }
@@ -104,17 +125,17 @@ struct Pool::Storage {
     if (nodes.size() * 2 >= slots.size()) grow();
     const std::uint32_t hash = hash_of(node);
     Slot& slot = probe(hash, &node);
-    if (slot.id_plus_one != 0) return Expr(&nodes[slot.id_plus_one - 1]);
+    if (slot.id_plus_one != 0) return Expr(nodes[slot.id_plus_one - 1]);
     node.id = static_cast<std::uint32_t>(nodes.size());
     slot = {hash, node.id + 1};
     if (node.operand_count > 0) adopt_operands(node);
-    return Expr(&nodes.emplace_back(node));
+    return Expr(nodes.emplace_back(std::pmr::polymorphic_allocator<>(&arena).new_object<Node>(node)));
   }
 
   /// Copies the operand list, and works out what the node inherits from it.
   void adopt_operands(Node& node) {
     const std::span<const Expr> operands = operands_of(node);
-    Expr* copy = std::pmr::polymorphic_allocator<Expr>(&operand_lists).allocate(operands.size());
+    Expr* copy = std::pmr::polymorphic_allocator<Expr>(&arena).allocate(operands.size());
     std::uninitialized_copy(operands.begin(), operands.end(), copy);
     node.operands = copy;
 
