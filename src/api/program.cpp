@@ -41,6 +41,23 @@ Results evaluate_documents(const Program::State::Shipped& shipped, const verify:
   return {std::move(results.outputs), std::move(results.scores)};
 }
 
+/// The tensors in the order of the inputs, if they are one document just as the model takes it. Matching and
+/// converting them in general takes longer than a small model does.
+std::optional<std::vector<Tensor>> as_one_document(const RankProfile& profile, const NamedTensors& named) {
+  if (named.empty() || named.size() != profile.inputs.size()) return std::nullopt;
+  std::vector<Tensor> tensors;
+  tensors.reserve(named.size());
+  for (const RankProfile::Input& input : profile.inputs) {
+    const auto found = named.find(input.onnx);
+    if (found == named.end() || found->second.element_type() != input.element_type ||
+        found->second.shape() != input.shape) {
+      return std::nullopt;
+    }
+    tensors.push_back(found->second);
+  }
+  return tensors;
+}
+
 }  // namespace
 
 const Program::State::Shipped& Program::State::shipped() const {
@@ -121,6 +138,10 @@ Results Program::evaluate(std::span<const Tensor> inputs, int threads) const {
 
 Results Program::evaluate(const NamedTensors& inputs, int threads) const {
   return within_memory("evaluation", [&]() -> Results {
+    if (auto document = as_one_document(profile(), inputs)) {
+      return evaluate(verify::as_stored(state_->shipped().program, {1, std::move(*document)}).inputs,
+                      threads);
+    }
     return evaluate_documents(state_->shipped(), verify::rows_from(profile(), inputs).documents, threads);
   });
 }
