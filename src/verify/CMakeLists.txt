@@ -1,7 +1,7 @@
 find_package(onnxruntime REQUIRED GLOBAL)
 find_package(libzip REQUIRED GLOBAL)
 add_component(verify USES ops opt emit
-  LINKS onnxruntime::onnxruntime protobuf::libprotobuf TBB::tbb simdjson::simdjson libzip::zip)
+  LINKS onnxruntime::onnxruntime protobuf::libprotobuf simdjson::simdjson libzip::zip)
 
 protobuf_generate(TARGET onnx2expr_verify
   PROTOS ${PROJECT_SOURCE_DIR}/proto/report.proto IMPORT_DIRS ${PROJECT_SOURCE_DIR}/proto)

@@ -1,11 +1,10 @@
 #include "verify/parallel.hpp"
 
-#include <tbb/parallel_for.h>
-#include <tbb/task_arena.h>
-
 #include <algorithm>
 #include <exception>
 #include <vector>
+
+#include "eval/kernels/threads.hpp"
 
 namespace onnx2expr::verify {
 
@@ -16,17 +15,16 @@ void for_slices(std::int64_t count, std::int64_t grain, int threads,
     return;
   }
   std::vector<std::exception_ptr> failures(static_cast<std::size_t>((count + grain - 1) / grain));
-  const auto run_slice = [&](std::size_t slice) {
-    const std::int64_t first = static_cast<std::int64_t>(slice) * grain;
+  const auto run_slice = [&](std::int64_t slice) {
+    const std::int64_t first = slice * grain;
     try {
       work(first, std::min(first + grain, count));
     } catch (...) {
-      failures[slice] = std::current_exception();
+      failures[static_cast<std::size_t>(slice)] = std::current_exception();
     }
   };
-  const int cores = tbb::this_task_arena::max_concurrency();
-  tbb::task_arena(threads > 0 ? std::min(threads, cores) : cores).execute([&] {
-    tbb::parallel_for(std::size_t{0}, failures.size(), run_slice);
+  eval::spread(std::ssize(failures), std::max(threads, 0), [&](eval::Window slices) {
+    for (std::int64_t slice = slices.begin; slice < slices.end; ++slice) run_slice(slice);
   });
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);

@@ -47,7 +47,8 @@ Program network() {
 
 Tensor documents(std::int64_t count) { return Tensor::from_doubles(Float, {count, 40}, wave(count * 40)); }
 
-TEST_CASE("results do not depend on the number of threads, or on who else shares the evaluator") {
+TEST_CASE("results do not depend on the number of threads, or on who else shares the evaluator",
+          "[threads]") {
   const std::vector inputs{documents(1), documents(3001)};
   const eval::Results expected = Evaluator(network()).run(inputs, 1);
   CHECK(expected.outputs[0].shape() == Shape{3001, 50});

@@ -152,7 +152,8 @@ TEST_CASE("matrix products are right at every edge of their tiles") {
   }
 }
 
-TEST_CASE("large tensors give the same bits on any number of threads, and in a slice of their own") {
+TEST_CASE("large tensors give the same bits on any number of threads, and in a slice of their own",
+          "[threads]") {
   Harness harness;
   add_random(harness, "x", "tensor<float>(a[500],b[4099])", false);
   add_random(harness, "v", "tensor<float>(b[4099])", false);

@@ -102,7 +102,7 @@ TEST_CASE("tile and full repeat cells of every type, at ranks 0 to 11") {
   }
 }
 
-TEST_CASE("results large enough for threads are right in every cell") {
+TEST_CASE("results large enough for threads are right in every cell", "[threads]") {
   const std::vector<std::pair<Shape, Shape>> cases{{{1}, {2'000'001}},
                                                    {{3}, {700'001}},
                                                    {{301, 3}, {700, 3}},

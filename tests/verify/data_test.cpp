@@ -170,7 +170,7 @@ TEST_CASE("Text categories reach the model as they are written") {
   Reading(program, "t.csv", "c\n\xE9\n").check_refused({"line 2", "UTF-8"});
 }
 
-TEST_CASE("A long table comes in blocks, in order, on any number of threads") {
+TEST_CASE("A long table comes in blocks, in order, on any number of threads", "[threads]") {
   std::string table = "x_0,x_1,x_2,k,padding\n";
   Scores expected;
   for (int row = 0; row < 40'000; ++row) {

@@ -215,7 +215,7 @@ TEST_CASE("Rank order counts the pairs that are swapped") {
   CHECK(order.agreement() == 0.8);
 }
 
-TEST_CASE("Threads compile at once, and share a program") {
+TEST_CASE("Threads compile at once, and share a program", "[threads]") {
   const std::string model = model_from_text("g (float[1,4] x) => (y) { t = Tanh(x) y = ReduceSum(t) }");
   const Program shared = compile_bytes(model, {.verify = false});
   const Tensors inputs = compile_bytes(model).sample_inputs(200);
