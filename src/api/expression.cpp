@@ -1,3 +1,4 @@
+#include "api/memory.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parse.hpp"
 #include "load/context.hpp"
@@ -24,23 +25,25 @@ std::string nested_cells(const Tensor& value, int axis, std::int64_t& offset) {
 
 std::string evaluate_expression(std::string_view expression,
                                 const std::map<std::string, std::string>& features) {
-  expr::Pool pool;
-  std::map<std::string, expr::Expr> values;
-  const expr::Resolver resolve = [&](const std::string& name) {
-    const auto definition = features.find(name);
-    if (definition == features.end()) return expr::Expr();
-    const auto [value, is_new] = values.emplace(name, expr::Expr());
-    if (is_new) {
-      value->second = load::in_context([&] { return name; },
-                                       [&] { return expr::parse(pool, definition->second, resolve); });
-    }
-    if (!value->second) fail(ErrorKind::BadExpression, "'{}' is defined by itself", name);
-    return value->second;
-  };
-  const expr::Expr root = expr::parse(pool, expression, resolve);
-  std::int64_t offset = 0;
-  const std::string cells = nested_cells(eval::evaluate(root), 0, offset);
-  return root.is_scalar() ? cells : to_string(root.type()) + ":" + cells;
+  return within_memory("the expression", [&] {
+    expr::Pool pool;
+    std::map<std::string, expr::Expr> values;
+    const expr::Resolver resolve = [&](const std::string& name) {
+      const auto definition = features.find(name);
+      if (definition == features.end()) return expr::Expr();
+      const auto [value, is_new] = values.emplace(name, expr::Expr());
+      if (is_new) {
+        value->second = load::in_context([&] { return name; },
+                                         [&] { return expr::parse(pool, definition->second, resolve); });
+      }
+      if (!value->second) fail(ErrorKind::BadExpression, "'{}' is defined by itself", name);
+      return value->second;
+    };
+    const expr::Expr root = expr::parse(pool, expression, resolve);
+    std::int64_t offset = 0;
+    const std::string cells = nested_cells(eval::evaluate(root), 0, offset);
+    return root.is_scalar() ? cells : to_string(root.type()) + ":" + cells;
+  });
 }
 
 }  // namespace onnx2expr

@@ -102,7 +102,7 @@ std::vector<std::string> Program::write(const PackageOptions& package,
 }
 
 void Program::write_manifest(const std::string& path) const {
-  emit::write_file(path, state_->profile.manifest());
+  within_memory("writing the manifest", [&] { emit::write_file(path, state_->profile.manifest()); });
 }
 
 Report Program::verify(const VerifyOptions& options) const {
@@ -157,31 +157,35 @@ void Program::evaluate(const DataOptions& data, const std::function<void(const B
 }
 
 NamedTensors Program::sample_inputs(std::int64_t documents, std::uint64_t seed) const {
-  const expr::Program& program = state_->shipped().program;
-  const verify::Documents samples = verify::sample_documents(program, documents, seed);
-  NamedTensors inputs;
-  for (std::size_t position = 0; position < program.inputs.size(); ++position) {
-    const expr::Input& input = program.inputs[position];
-    inputs.emplace(input.name, samples.inputs[position].reshaped(verify::batched(documents, input.shape)));
-  }
-  return inputs;
+  return within_memory("sampling the inputs", [&] {
+    const expr::Program& program = state_->shipped().program;
+    const verify::Documents samples = verify::sample_documents(program, documents, seed);
+    NamedTensors inputs;
+    for (std::size_t position = 0; position < program.inputs.size(); ++position) {
+      const expr::Input& input = program.inputs[position];
+      inputs.emplace(input.name, samples.inputs[position].reshaped(verify::batched(documents, input.shape)));
+    }
+    return inputs;
+  });
 }
 
 void save_outputs(const RankProfile& profile, std::span<const Block> blocks, const std::string& directory) {
-  std::int64_t documents = 0;
-  for (const Block& block : blocks) documents += block.documents;
-  std::map<std::string, std::string> files;
-  for (std::size_t position = 0; position < profile.outputs.size(); ++position) {
-    const RankProfile::Output& output = profile.outputs[position];
-    Tensor all(output.element_type, verify::batched(documents, output.shape));
-    std::int64_t filled = 0;
-    for (const Block& block : blocks) {
-      verify::copy_cells(block.results.outputs[position], all, filled);
-      filled += block.results.outputs[position].size();
+  within_memory("saving the outputs", [&] {
+    std::int64_t documents = 0;
+    for (const Block& block : blocks) documents += block.documents;
+    std::map<std::string, std::string> files;
+    for (std::size_t position = 0; position < profile.outputs.size(); ++position) {
+      const RankProfile::Output& output = profile.outputs[position];
+      Tensor all(output.element_type, verify::batched(documents, output.shape));
+      std::int64_t filled = 0;
+      for (const Block& block : blocks) {
+        verify::copy_cells(block.results.outputs[position], all, filled);
+        filled += block.results.outputs[position].size();
+      }
+      files[text("output_{}.pb", position)] = load::serialize(output.onnx, all);
     }
-    files[text("output_{}.pb", position)] = load::serialize(output.onnx, all);
-  }
-  write_files(directory, files);
+    write_files(directory, files);
+  });
 }
 
 }  // namespace onnx2expr
