@@ -5,6 +5,7 @@
 #include "expr/parse.hpp"
 #include "expr/rounding.hpp"
 #include "onnx2expr/error.hpp"
+#include "support/resource_cap.hpp"
 
 namespace onnx2expr::testing {
 
@@ -82,6 +83,7 @@ std::map<std::string, std::string> expressions_of(const RankProfile& profile) {
 }
 
 std::string error_of(const std::function<void()>& action) {
+  const ResourceCap cap;
   try {
     action();
   } catch (const Error& error) {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "onnx2expr/error.hpp"
+#include "support/resource_cap.hpp"
 
 namespace onnx2expr::testing {
 
@@ -16,9 +17,11 @@ inline void check_mentions(const std::string& text, std::initializer_list<std::s
   }
 }
 
-/// Checks that `work` throws an Error of this kind, whose message has each of the parts.
+/// Checks that `work` throws an Error of this kind, whose message has each of the parts, under a cap
+/// on memory and time.
 template <class Work>
 void check_error(const Work& work, ErrorKind kind, std::initializer_list<std::string_view> parts) {
+  const ResourceCap cap;
   try {
     work();
     FAIL_CHECK("nothing was thrown; expected a message with: " << *parts.begin());

@@ -8,6 +8,7 @@
 #include "onnx2expr/error.hpp"
 #include "ops/ops.hpp"
 #include "opt/optimize.hpp"
+#include "support/resource_cap.hpp"
 #include "verify/compare.hpp"
 #include "verify/onnx_runtime.hpp"
 #include "verify/sample.hpp"
@@ -51,6 +52,7 @@ std::vector<Tensor> run_compiled(const std::string& model, const Tensors& inputs
 }
 
 std::string refusal(const std::string& model, const ModelOptions& options) {
+  const ResourceCap cap;
   try {
     profile_of(model, options);
   } catch (const Error& error) {

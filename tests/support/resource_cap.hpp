@@ -2,27 +2,28 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
+
 namespace onnx2expr::testing {
 
-#ifdef __has_feature
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define ONNX2EXPR_SANITIZED
-#endif
+inline constexpr bool kIsSanitized = true;
+#else
+inline constexpr bool kIsSanitized = false;
 #endif
 
-/// While it lives, this process and each one that it starts can take 2 GiB of memory and a minute of
-/// processor time more. Past that an allocation fails, or the process is ended.
+/// While it lives, this process and each one that it starts can hold 2 GiB of memory, and take a minute more
+/// of processor time. Past that an allocation fails, or the process is ended.
 class ResourceCap {
  public:
+  /// A sanitizer reserves terabytes at the start.
+  static constexpr bool kCapsMemory = !kIsSanitized;
+
   ResourceCap() {
     rusage used{};
     getrusage(RUSAGE_SELF, &used);
-    lower(RLIMIT_CPU, static_cast<rlim_t>(used.ru_utime.tv_sec + used.ru_stime.tv_sec) + kSeconds, time_);
-    getrlimit(RLIMIT_DATA, &memory_);
-// A sanitizer reserves terabytes at the start.
-#ifndef ONNX2EXPR_SANITIZED
-    lower(RLIMIT_DATA, kBytes, memory_);
-#endif
+    time_ = lower(RLIMIT_CPU, static_cast<rlim_t>(used.ru_utime.tv_sec + used.ru_stime.tv_sec) + kSeconds);
+    memory_ = lower(RLIMIT_DATA, kCapsMemory ? kBytes : RLIM_INFINITY);
   }
   ~ResourceCap() {
     setrlimit(RLIMIT_CPU, &time_);
@@ -32,13 +33,17 @@ class ResourceCap {
   ResourceCap& operator=(const ResourceCap&) = delete;
 
  private:
-  static constexpr rlim_t kSeconds = 60;
+  /// Sanitized code runs about ten times slower.
+  static constexpr rlim_t kSeconds = kIsSanitized ? 600 : 60;
   static constexpr rlim_t kBytes = rlim_t{2} << 30;
 
-  static void lower(decltype(RLIMIT_CPU) resource, rlim_t cap, rlimit& earlier) {
+  /// Returns the earlier limit.
+  static rlimit lower(decltype(RLIMIT_CPU) resource, rlim_t cap) {
+    rlimit earlier{};
     getrlimit(resource, &earlier);
-    const rlimit lowered{cap < earlier.rlim_cur ? cap : earlier.rlim_cur, earlier.rlim_max};
+    const rlimit lowered{std::min(cap, earlier.rlim_cur), earlier.rlim_max};
     setrlimit(resource, &lowered);
+    return earlier;
   }
 
   rlimit time_{};
