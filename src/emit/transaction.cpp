@@ -10,12 +10,14 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include "emit/files.hpp"
 #include "tensor/fail.hpp"
 
 // New files are written to a staging folder on the target's file system. Only renames remain for the commit,
-// and each can be taken back.
+// and each can be taken back. The bytes reach the disk before any rename, so that a power cut leaves no file
+// half written, and so that a file system which reports a full disk late still does so in time.
 namespace onnx2expr::emit {
 namespace {
 
@@ -44,6 +46,15 @@ void write_content(const std::string& file, const Content& content, const std::s
   });
   stream.close();
   require(!stream.fail(), target);
+}
+
+/// Waits until a file's bytes, or a folder's names, are on the disk. An error names `target`.
+void flush(const std::string& path, const std::string& target) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const int error = descriptor >= 0 && fsync(descriptor) == 0 ? 0 : errno;
+  if (descriptor >= 0) close(descriptor);
+  // A folder may be writable but not readable, and some file systems cannot flush one.
+  if (error != EACCES && error != EINVAL) require(std::error_code(error, std::generic_category()), target);
 }
 
 }  // namespace
@@ -101,11 +112,15 @@ void Transaction::put_elsewhere(const std::string& file, const Content& content)
 }
 
 void Transaction::commit() {
-  require_no_signal();
+  for (const Change& change : changes_) {
+    if (!change.staged.empty()) flush(change.staged, change.target);
+    require_no_signal();
+  }
   for (Change& change : changes_) {
     if (!change.staged.empty()) create_folders(fs::path(change.target).parent_path());
     apply(change);
   }
+  flush_folders();
   is_committed_ = true;
   for (const Change& change : changes_) {
     const fs::path folder = fs::path(change.target).parent_path();
@@ -142,6 +157,15 @@ void Transaction::apply(Change& change) {
   if (change.staged.empty()) return;
   change.is_placed = std::rename(change.staged.c_str(), change.target.c_str()) == 0;
   require(change.is_placed, change.target);
+}
+
+void Transaction::flush_folders() const {
+  std::set<fs::path> folders;
+  for (const Change& change : changes_) {
+    if (change.is_placed || change.is_backed_up) folders.insert(fs::path(change.target).parent_path());
+  }
+  for (const std::string& created : created_folders_) folders.insert(fs::path(created) / "..");
+  for (const fs::path& folder : folders) flush(folder, folder);
 }
 
 void Transaction::undo() noexcept {

@@ -25,6 +25,7 @@ class Transaction {
   /// Needs no `open`: the file may be anywhere, even on another file system.
   void put_elsewhere(const std::string& file, const Content& content);
 
+  /// When it returns, the changes are on the disk.
   void commit();
 
  private:
@@ -40,6 +41,7 @@ class Transaction {
   void create_folders(const std::string& folder);
   void stage(const std::string& target, const std::string& staging_folder, const Content& content);
   static void apply(Change& change);
+  void flush_folders() const;
   void undo() noexcept;
 
   /// First, so that it outlives the cleaning up.

@@ -1,5 +1,6 @@
 #include "output_file.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -23,6 +24,15 @@ extern "C" void remove_draft_and_stop(int signal) {
   if (const char* draft = open_draft.load()) unlink(draft);  // NOLINT(bugprone-signal-handler): lock-free
   static_cast<void>(std::signal(signal, SIG_DFL));
   static_cast<void>(std::raise(signal));
+}
+
+/// Waits until a file's bytes, or a folder's names, are on the disk.
+std::error_code flush(const fs::path& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return {errno, std::generic_category()};
+  const std::error_code error(fsync(descriptor) == 0 ? 0 : errno, std::generic_category());
+  close(descriptor);
+  return error;
 }
 
 }  // namespace
@@ -73,9 +83,12 @@ void OutputFile::commit() {
   if (path_.empty()) return;
   file_.close();
   check();
-  std::error_code error;
-  if (!draft_.empty()) fs::rename(draft_, path_, error);
+  if (draft_.empty()) return;
+  std::error_code error = flush(draft_);
+  if (!error) fs::rename(draft_, path_, error);
   if (error) throw Error(ErrorKind::Io, "cannot write " + path_ + ": " + error.message());
+  // The file is whole and in place, so a folder that cannot be flushed is no failure.
+  flush(fs::path(path_).replace_filename("."));
 }
 
 }  // namespace onnx2expr::cli
