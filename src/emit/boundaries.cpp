@@ -63,8 +63,6 @@ bool is_leaf(Expr node) {
   return node.operands().empty() && (!node.is(Kind::Feature) || is_feature_name(node.name()));
 }
 
-bool is_fill(Expr node) { return node.is(Kind::Generate) && node[0].is(Kind::Number); }
-
 /// Vespa picks a matrix product only where it sees both the product and its sum.
 bool is_sum_of_product(Expr node) { return node.is(expr::Aggregator::Sum) && node[0].is(BinaryOp::Mul); }
 
@@ -72,7 +70,7 @@ bool is_cheap_step(Expr node) {
   if (!node.is_scalar()) return false;
   if (node.is(Kind::Binary)) {
     const BinaryOp op = node.binary_op();
-    return op <= BinaryOp::Mul || (op >= BinaryOp::Equal && op <= BinaryOp::GreaterEqual);
+    return op <= BinaryOp::Mul || is_comparison(op);
   }
   return node.is(expr::UnaryOp::Neg) || node.is(expr::UnaryOp::IsNan) || node.is(Kind::If);
 }
@@ -164,7 +162,7 @@ class Planner {
 
   bool is_worth_sharing(Expr node) {
     const int writes = use_of(node).writes;
-    if (writes < 2 || is_fill(node) || is_only_summed(node)) return false;
+    if (writes < 2 || node.is_fill() || is_only_summed(node)) return false;
     return writes > kMostTrivialWrites || !is_trivial(node);
   }
 
@@ -247,7 +245,7 @@ class Planner {
                                           (is_full(extent) && !is_only_summed(node)));
       if (use.is_function) {
         // A conditional at the top of a scalar function is written as `(if(..) * 1)`.
-        if (node.is_scalar() && (node.is(Kind::If) || is_operator(node))) extent.path_steps += 2;
+        if (node.is_scalar() && (node.is(Kind::If) || node.is_operator())) extent.path_steps += 2;
         extent = called(extent, largest);
         use.follows_stage = extent.follows_stage;
         use.ends_stage = in_stages && (extent.function_depth >= vespa_limits::kStageDepth ||

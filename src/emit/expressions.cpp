@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -12,6 +11,7 @@
 #include "expr/forest.hpp"
 #include "expr/print.hpp"
 #include "expr/walk.hpp"
+#include "tensor/cells.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::emit {
@@ -25,12 +25,6 @@ constexpr std::int64_t kLargestLiteral = 4;
 /// In a package, a longer expression gets a file.
 constexpr std::size_t kLongestLine = 2000;
 constexpr std::string_view kCall = "rankingExpression(";
-
-bool is_uniform(const Tensor& value) {
-  const std::span<const std::byte> bytes = value.bytes();
-  const std::size_t cell = byte_size(value.element_type());
-  return std::memcmp(bytes.data(), bytes.data() + cell, bytes.size() - cell) == 0;
-}
 
 bool is_finite(const Tensor& value) {
   for (std::int64_t cell = 0; cell < value.size(); ++cell) {

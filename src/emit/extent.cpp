@@ -29,18 +29,13 @@ bool is_tensor_function(Expr node) {
   return true;
 }
 
-bool is_operator(Expr node) {
-  if (node.is(Kind::Binary)) return node.binary_op() != BinaryOp::Pow && node.binary_op() < BinaryOp::Atan2;
-  return node.is(expr::UnaryOp::Neg) || node.is(expr::UnaryOp::Not);
-}
-
 int steps_to(Expr node, Expr inline_operand, ContainerUse container) {
   if (node.is(Kind::Generate)) {
     return container == ContainerUse::Evaluates ? vespa_limits::kStepsPerGenerateInContainer
                                                 : vespa_limits::kStepsPerGenerate;
   }
   const bool has_parentheses =
-      inline_operand && is_operator(inline_operand) && (is_operator(node) || node.is(Kind::Peek));
+      inline_operand && inline_operand.is_operator() && (node.is_operator() || node.is(Kind::Peek));
   return (is_tensor_function(node) ? vespa_limits::kStepsPerTensorFunction : 1) +
          static_cast<int>(has_parentheses);
 }

@@ -23,7 +23,6 @@ struct Extent {
 };
 
 bool is_tensor_function(expr::Expr node);
-bool is_operator(expr::Expr node);
 /// The printer continues the left operand's sum without parentheses.
 bool continues_sum(expr::Expr node);
 /// Of Java's stack, from a node down to an operand. `inline_operand` is empty for one that has a name.

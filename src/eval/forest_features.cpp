@@ -7,6 +7,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "expr/categories.hpp"
 #include "expr/walk.hpp"
 
 namespace onnx2expr::eval {
@@ -18,13 +19,9 @@ using expr::Kind;
 
 constexpr std::size_t kMostCategories = 256;
 
-bool is_literal(Expr node) {
-  return node.is(Kind::String) || (node.is(Kind::Number) && !std::isnan(node.number()));
-}
-
 bool is_test(Expr node) {
   return node.is(Kind::In) || node.is(expr::UnaryOp::IsNan) ||
-         (node.is(BinaryOp::Equal) && is_literal(node[1]));
+         (node.is(BinaryOp::Equal) && expr::is_category(node[1]));
 }
 
 bool is_arithmetic(Expr node) {
@@ -40,7 +37,7 @@ struct CategoryFormula {
       if (!is_test(node) || (formula.source && formula.source != node[0])) return std::nullopt;
       formula.source = node[0];
       for (const Expr member : node.operands().subspan(1)) {
-        if (is_literal(member)) formula.categories.insert(member.number());
+        if (expr::is_category(member)) formula.categories.insert(member.number());
       }
     }
     return formula.source ? std::optional(std::move(formula)) : std::nullopt;

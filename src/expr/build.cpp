@@ -67,8 +67,8 @@ Expr unary(UnaryOp op, Expr operand) {
 }
 
 Expr binary(BinaryOp op, Expr left, Expr right) {
-  const auto is_known = [](Expr side) { return side.is(Kind::Number) || side.is(Kind::String); };
-  if (is_known(left) && is_known(right)) return left.pool().number(apply(op, left.number(), right.number()));
+  if (left.is_known() && right.is_known())
+    return left.pool().number(apply(op, left.number(), right.number()));
   return make(Kind::Binary, op, join_type(left.type(), right.type()), {left, right});
 }
 
@@ -95,12 +95,12 @@ Expr if_else(Expr condition, Expr then_value, Expr else_value) {
 Expr in(Expr operand, std::span<const Expr> members) {
   std::vector<Expr> operands{operand};
   for (const Expr member : members) {
-    if (!member.is(Kind::Number) && !member.is(Kind::String)) {
+    if (!member.is_known()) {
       fail(ErrorKind::BadExpression, "the members of a set must be numbers or strings");
     }
     operands.push_back(member);
   }
-  if (operand.is(Kind::Number) || operand.is(Kind::String)) {
+  if (operand.is_known()) {
     return operand.pool().number(std::ranges::contains(members, operand.number(), &Expr::number) ? 1 : 0);
   }
   return operand.pool().make(Kind::In, 0, decayed(operand.type()), operands);

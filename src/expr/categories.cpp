@@ -5,13 +5,8 @@
 #include "expr/build.hpp"
 
 namespace onnx2expr::expr {
-namespace {
 
-bool is_category(Expr node) {
-  return node.is(Kind::String) || (node.is(Kind::Number) && !std::isnan(node.number()));
-}
-
-}  // namespace
+bool is_category(Expr node) { return node.is_known() && !std::isnan(node.number()); }
 
 Expr indicator_of(const CategorySet& set) {
   std::vector<Expr> terms;

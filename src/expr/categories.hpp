@@ -15,6 +15,9 @@ struct CategorySet {
   bool has_nan = false;
 };
 
+/// Whether a set can have it as a member.
+bool is_category(Expr node);
+
 /// 1 where the source is in the set, and 0 elsewhere.
 Expr indicator_of(const CategorySet& set);
 std::optional<CategorySet> as_category_set(Expr indicator);

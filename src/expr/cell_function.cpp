@@ -21,12 +21,10 @@ bool is_operation(Expr node) {
          (node.is(Kind::Unary) || node.is(Kind::Binary) || node.is(Kind::If) || node.is(Kind::In));
 }
 
-bool is_literal(Expr node) { return node.is(Kind::Number) || node.is(Kind::String); }
-
 bool is_feature_cell(Expr node) {
   if (!node.is(Kind::Peek)) return node.is(Kind::Feature) && node.is_scalar();
   return node.is_scalar() && node[0].is(Kind::Feature) &&
-         std::ranges::all_of(node.operands().subspan(1), is_literal);
+         std::ranges::all_of(node.operands().subspan(1), &Expr::is_known);
 }
 
 /// Integers that sort as the doubles do; the same function leads back.
@@ -55,7 +53,7 @@ std::optional<CellFunction> CellFunction::of(Expr scalar) {
         result.terms += part.terms;
       }
       if (const auto set = as_category_set(node)) function.categories_.append_range(set->members);
-    } else if (!is_literal(node)) {
+    } else if (!node.is_known()) {
       if (function.source_ || !is_feature_cell(node)) return std::nullopt;
       function.source_ = node;
     }

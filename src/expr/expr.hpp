@@ -71,6 +71,20 @@ class Expr {
   bool is(Aggregator op) const { return is(Kind::Reduce) && aggregator() == op; }
   bool is_number(double value) const { return is(Kind::Number) && number() == value; }
   bool is_scalar() const { return type().is_scalar(); }
+  /// A Number or a String, whose value is `number()`.
+  bool is_known() const { return is(Kind::Number) || is(Kind::String); }
+  /// A Generate with one number in every cell.
+  bool is_fill() const { return is(Kind::Generate) && (*this)[0].is(Kind::Number); }
+  /// A test, whose cells are all 0 or 1.
+  bool is_truth() const {
+    if (is(Kind::Unary)) return gives_truth(unary_op());
+    return is(Kind::Binary) ? gives_truth(binary_op()) : is(Kind::In);
+  }
+  /// A Unary or a Binary that is written as a symbol.
+  bool is_operator() const {
+    if (is(Kind::Unary)) return is_symbol(unary_op());
+    return is(Kind::Binary) && is_symbol(binary_op());
+  }
 
   /// The Index names that no Generate inside this expression binds, sorted.
   const Names& free_indices() const;

@@ -20,6 +20,18 @@ enum class BinaryOp : std::uint8_t {
 // clang-format on
 enum class Aggregator : std::uint8_t { Avg, Count, Max, Median, Min, Prod, Sum };
 
+/// `<`, `<=`, `>` and `>=`.
+inline bool is_ordering(BinaryOp op) { return op >= BinaryOp::Less && op <= BinaryOp::GreaterEqual; }
+/// Those, `==`, `!=` and `~=`.
+inline bool is_comparison(BinaryOp op) { return op >= BinaryOp::Equal && op <= BinaryOp::GreaterEqual; }
+inline bool is_logical(BinaryOp op) { return op == BinaryOp::And || op == BinaryOp::Or; }
+/// Whether the result is always 0 or 1.
+inline bool gives_truth(BinaryOp op) { return is_comparison(op) || is_logical(op); }
+inline bool gives_truth(UnaryOp op) { return op == UnaryOp::Not || op == UnaryOp::IsNan; }
+/// Whether it is written as a symbol, and not as a call.
+inline bool is_symbol(BinaryOp op) { return op != BinaryOp::Pow && op < BinaryOp::Atan2; }
+inline bool is_symbol(UnaryOp op) { return op == UnaryOp::Neg || op == UnaryOp::Not; }
+
 /// The symbol or the function name.
 std::string_view spelling(UnaryOp op);
 std::string_view spelling(BinaryOp op);

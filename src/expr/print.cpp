@@ -17,11 +17,6 @@
 namespace onnx2expr::expr {
 namespace {
 
-bool is_ordering(BinaryOp op) { return op >= BinaryOp::Less && op <= BinaryOp::GreaterEqual; }
-bool is_logical(BinaryOp op) { return op == BinaryOp::And || op == BinaryOp::Or; }
-bool is_call(BinaryOp op) { return op == BinaryOp::Pow || op >= BinaryOp::Atan2; }
-bool gives_truth(BinaryOp op) { return op >= BinaryOp::Equal && op <= BinaryOp::Or; }
-
 bool commutes(BinaryOp op) {
   using enum BinaryOp;
   return std::ranges::contains(std::array{Add, Mul, Equal, NotEqual, Approx, And, Or, Hamming, Max, Min}, op);
@@ -32,23 +27,22 @@ BinaryOp mirrored(BinaryOp op) {
   return op == Less ? Greater : op == Greater ? Less : op == LessEqual ? GreaterEqual : LessEqual;
 }
 
-bool is_truth(Expr node) {
-  return node.is(UnaryOp::Not) || node.is(Kind::In) ||
-         (node.is(Kind::Binary) && gives_truth(node.binary_op()));
-}
+/// Java's isNan gives a double.
+bool is_java_test(Expr node) { return node.is_truth() && !node.is(UnaryOp::IsNan); }
 
 bool may_be_java_boolean(Expr node) {
   const auto may_be = [](Expr branch) {
-    return is_truth(branch) || branch.is(Kind::If) || branch.is(Kind::Feature);
+    return is_java_test(branch) || branch.is(Kind::If) || branch.is(Kind::Feature);
   };
-  return node.is_scalar() && (is_truth(node) || (node.is(Kind::If) && (may_be(node[1]) || may_be(node[2]))));
+  return node.is_scalar() &&
+         (is_java_test(node) || (node.is(Kind::If) && (may_be(node[1]) || may_be(node[2]))));
 }
 
 bool is_java_tensor(Expr node) {
   // Arithmetic keeps the class of its first operand. Looking only so deep keeps printing linear.
   for (int depth = 0; depth < 16 && node.is_scalar() && (node.is(Kind::Binary) || node.is(Kind::Unary));
        ++depth) {
-    if (is_truth(node)) return false;
+    if (is_java_test(node)) return false;
     node = node[0].is(Kind::Number) && (node.is(BinaryOp::Add) || node.is(BinaryOp::Mul)) ? node[1] : node[0];
   }
   return !node.is_scalar() || node.is(Kind::Index) || node.is(Kind::Peek) || node.is(Kind::Reduce);
@@ -58,9 +52,7 @@ bool is_function_name(std::string_view name) {
   return !name.contains('(') || name.starts_with("rankingExpression(");
 }
 
-bool is_java_number(Expr node) {
-  return node.is(Kind::Number) || node.is(Kind::String) || node.uses_parameter();
-}
+bool is_java_number(Expr node) { return node.is_known() || node.uses_parameter(); }
 
 template <class Number>
 std::string shortest(Number value) {
@@ -131,8 +123,7 @@ class Printer {
     if (!name_for(node).empty()) return put(node);
     // Deployment drops parentheses around `in`.
     if (node.is(Kind::In) && node.is_scalar()) return write("if(", node, ", 1, 0)");
-    const bool is_infix = node.is(Kind::Binary) ? !is_call(node.binary_op()) : is_prefix(node);
-    write(is_infix ? "(" : "", node, is_infix ? ")" : "");
+    node.is_operator() ? write("(", node, ")") : write(node);
   }
 
   /// Java keeps a function's result for its next reader, so it must be copied first. In text for Java, the
@@ -154,8 +145,6 @@ class Printer {
     // A lambda cannot see names, and a tree's leaves must stay numbers.
     return name_of_ && !node.is(Kind::Number) && !node.uses_parameter() ? name_of_(node) : std::string_view();
   }
-
-  static bool is_prefix(Expr node) { return node.is(UnaryOp::Neg) || node.is(UnaryOp::Not); }
 
   void write_out(Expr node) {
     switch (node.kind()) {
@@ -200,10 +189,9 @@ class Printer {
   }
 
   void write_unary(UnaryOp op, Expr operand) {
-    if (op != UnaryOp::Neg && op != UnaryOp::Not)
-      return write(spelling(op), "(", Consumed{operand, true}, ")");
+    if (!is_symbol(op)) return write(spelling(op), "(", Consumed{operand, true}, ")");
     // Deployment writes -(-x) as --x, which it cannot read.
-    const bool doubles_prefix = is_prefix(operand) && name_for(operand).empty();
+    const bool doubles_prefix = operand.is(Kind::Unary) && operand.is_operator() && name_for(operand).empty();
     if (!doubles_prefix && op == UnaryOp::Not) return write("!", Operand{operand});
     if (!doubles_prefix) return write("-", Consumed{operand});
     write(Operand{operand}, op == UnaryOp::Neg ? " * -1" : " == 0");
@@ -241,7 +229,7 @@ class Printer {
     if (is_hidden && (op == BinaryOp::Add || op == BinaryOp::Mul)) return write_binary(op, right, left);
     const bool java_refuses = is_hidden || (may_swap && !right.is_scalar() && op != BinaryOp::Sub);
     // max(t, d0) would be read as a reduction.
-    const bool reads_as_reduce = is_call(op) && !left.is_scalar() && right.is_scalar() &&
+    const bool reads_as_reduce = !is_symbol(op) && !left.is_scalar() && right.is_scalar() &&
                                  !right.is(Kind::Number) && right.operands().empty() &&
                                  left.type().has(right.name());
     // On a tensor, Java's max and min give the second operand for a NaN. In a lambda they pass it on.
@@ -250,8 +238,9 @@ class Printer {
     if (java_refuses || reads_as_reduce || loses_nan) return write_as_join(op, left, right);
 
     const bool needs_double = may_swap && may_be_java_boolean(left);
-    if (is_call(op) && !needs_double) return write(spelling(op), "(", Consumed{left, true}, ", ", right, ")");
-    if (is_call(op)) return write(spelling(op), "(", Consumed{left}, " * 1, ", right, ")");
+    if (!is_symbol(op) && !needs_double)
+      return write(spelling(op), "(", Consumed{left, true}, ", ", right, ")");
+    if (!is_symbol(op)) return write(spelling(op), "(", Consumed{left}, " * 1, ", right, ")");
     if (needs_double) return write("(", Consumed{left}, " * 1) ", spelling(op), " ", Operand{right});
     write_side(op, left, true);
     write(" ", spelling(op), " ");
@@ -263,7 +252,7 @@ class Printer {
     if (side.is_number(0) && (op == BinaryOp::Mul || (op == BinaryOp::Div && is_left)))
       return write("floor(", side, ")");
     // It also turns a && b into if(a, b, 0), which is b rather than 1.
-    if (is_logical(op) && side.is_scalar() && !is_truth(side)) {
+    if (is_logical(op) && side.is_scalar() && !is_java_test(side)) {
       return side.is(Kind::Number) ? write(side.number() != 0 ? "1" : "0")
                                    : write("(", Operand{side}, " != 0)");
     }
@@ -280,7 +269,7 @@ class Printer {
 
   void write_as_join(BinaryOp op, Expr left, Expr right) {
     write("join(", left, ", ", right, ", f(a,b)(");
-    is_call(op) ? write(spelling(op), "(a, b)))") : write("a ", spelling(op), " b))");
+    is_symbol(op) ? write("a ", spelling(op), " b))") : write(spelling(op), "(a, b)))");
   }
 
   void write_in(Expr node) {

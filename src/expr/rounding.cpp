@@ -48,19 +48,14 @@ Values either(Values first, Values second) {
           .whole_bound = std::max(first.whole_bound, second.whole_bound)};
 }
 
-bool is_truth_value(Expr node) {
-  if (node.is(Kind::Binary)) return node.binary_op() >= BinaryOp::Equal && node.binary_op() <= BinaryOp::Or;
-  return node.is(Kind::In) || node.is(UnaryOp::Not) || node.is(UnaryOp::IsNan);
-}
-
 bool depends_on_operands(Expr node) {
   const bool is_arithmetic = node.is(Kind::Unary) || node.is(Kind::Binary) || node.is(Kind::If);
-  return is_arithmetic && !is_truth_value(node) && !unrounded(node);
+  return is_arithmetic && !node.is_truth() && !unrounded(node);
 }
 
 Values values_of(Expr node, const std::unordered_map<Expr, Values>& known) {
   const auto operand = [&](std::size_t position) { return known.at(node[position]); };
-  if (is_truth_value(node)) return whole_numbers(1);
+  if (node.is_truth()) return whole_numbers(1);
   if (unrounded(node)) return {.are_floats = true};
   if (node.is(Kind::Peek)) return {.are_floats = node[0].type().cell() != CellType::Double};
   if (node.is(Kind::Reduce)) {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <map>
 #include <utility>
 
 #include "graph/context.hpp"
 #include "graph/value_state.hpp"
+#include "tensor/cells.hpp"
 #include "tensor/limits.hpp"
 
 namespace onnx2expr::graph {
@@ -15,12 +15,6 @@ namespace {
 
 /// Larger floating constants are weights, whose range nothing needs.
 constexpr std::int64_t kMaxScannedFloats = 4096;
-
-bool is_uniform(const Tensor& tensor) {
-  const std::span<const std::byte> bytes = tensor.bytes();
-  const std::size_t cell = byte_size(tensor.element_type());
-  return std::memcmp(bytes.data(), bytes.data() + cell, bytes.size() - cell) == 0;
-}
 
 Range range_of_number(double number) { return std::isnan(number) ? Range{} : Range::between(number, number); }
 

@@ -44,11 +44,6 @@ std::optional<Interval> constant_interval(Expr expression) {
   return Interval{low, high};
 }
 
-bool is_comparison(Expr node) {
-  return node.is(Kind::Binary) && node.binary_op() >= BinaryOp::Equal &&
-         node.binary_op() <= BinaryOp::GreaterEqual;
-}
-
 /// Passes facts from each expression to its operands, users first.
 class Analysis {
  public:
@@ -116,7 +111,7 @@ class Analysis {
     for (const int side : {0, 1}) {
       if (!node[side].uses_features()) continue;
       const Expr other = node[1 - side];
-      if (is_comparison(node) && other.is(Kind::Number)) {
+      if (node.is(Kind::Binary) && is_comparison(node.binary_op()) && other.is(Kind::Number)) {
         use(node[side], std::fabs(other.number()) + 1).is_mask |= other.is_number(0) || other.is_number(1);
       } else if (!own.valid) {
         // A mask is subtracted from 1, or switches other values off.

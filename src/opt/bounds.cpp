@@ -37,7 +37,7 @@ Bounds of_unary(UnaryOp op, Bounds operand) {
 }
 
 Bounds of_binary(BinaryOp op, Bounds left, Bounds right) {
-  if (op >= BinaryOp::Equal && op <= BinaryOp::Or) return kTruth;
+  if (gives_truth(op)) return kTruth;
   if ((op == BinaryOp::Max || op == BinaryOp::Min) && !right.may_be_nan) {
     return {apply(op, left.low, right.low), apply(op, left.high, right.high), left.may_be_nan};
   }

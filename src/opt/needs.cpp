@@ -33,8 +33,8 @@ bool is_signed_sum(Expr node) {
 bool is_stepped(Expr node) {
   if (node.is(Kind::Binary)) {
     const BinaryOp op = node.binary_op();
-    return (op >= BinaryOp::Equal && op <= BinaryOp::Or) || op == BinaryOp::Fmod || op == BinaryOp::Bit ||
-           op == BinaryOp::Hamming || op == BinaryOp::Ldexp;
+    return gives_truth(op) || op == BinaryOp::Fmod || op == BinaryOp::Bit || op == BinaryOp::Hamming ||
+           op == BinaryOp::Ldexp;
   }
   if (node.is(Kind::CellCast)) return node.type().cell() > CellType::Float;
   return node.is(UnaryOp::Floor) || node.is(UnaryOp::Ceil) || node.is(UnaryOp::Not) || node.is(Kind::In) ||

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 namespace onnx2expr {
@@ -46,6 +47,12 @@ std::uint16_t to_float16(double value) {
 std::uint16_t to_bfloat16(double value) {
   if (std::isnan(value)) return 0x7fc0;
   return std::bit_cast<std::uint32_t>(static_cast<float>(round_to_precision(value, 8, -126))) >> 16;
+}
+
+bool is_uniform(const Tensor& tensor) {
+  const std::span<const std::byte> bytes = tensor.bytes();
+  const std::size_t cell = byte_size(tensor.element_type());
+  return std::memcmp(bytes.data(), bytes.data() + cell, bytes.size() - cell) == 0;
 }
 
 std::vector<std::int64_t> strides_of(const Shape& shape) {

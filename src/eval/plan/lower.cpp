@@ -23,9 +23,9 @@ ElementType precision_of(CellType cell) {
 }
 
 bool gives_truth(Operation operation) {
-  if (const auto* op = std::get_if<UnaryOp>(&operation)) return *op == UnaryOp::Not || *op == UnaryOp::IsNan;
+  if (const auto* op = std::get_if<UnaryOp>(&operation)) return expr::gives_truth(*op);
   const auto* op = std::get_if<BinaryOp>(&operation);
-  return op != nullptr && *op >= BinaryOp::Equal && *op <= BinaryOp::Or;
+  return op != nullptr && expr::gives_truth(*op);
 }
 
 /// Whether the operation, on floats, gives the same in float as in double.

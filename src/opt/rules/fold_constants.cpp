@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <cstring>
 
 #include "eval/evaluator.hpp"
 #include "opt/forms.hpp"
 #include "opt/rules.hpp"
+#include "tensor/cells.hpp"
 
 namespace onnx2expr::opt {
 namespace {
@@ -13,19 +13,11 @@ constexpr std::int64_t kTinyConstant = 256;
 /// Up to this many, it is cheap to compute on the way to another, or to store twice.
 constexpr std::int64_t kSmallConstant = 16384;
 
-bool is_fill(Expr value) { return value.is(Kind::Generate) && value[0].is(Kind::Number); }
-
 /// The cells that are stored for a value that needs no more work; -1 for any other.
 std::int64_t stored_cells(Expr value) {
   value = unrenamed(value);
-  if (is_fill(value)) return 0;
+  if (value.is_fill()) return 0;
   return value.operands().empty() ? value.type().cell_count() : -1;
-}
-
-bool is_uniform(const Tensor& tensor) {
-  const std::size_t width = byte_size(tensor.element_type());
-  return std::memcmp(tensor.bytes().data(), tensor.bytes().data() + width, tensor.bytes().size() - width) ==
-         0;
 }
 
 Expr constant_or_fill(Expr value, const Tensor& cells) {
@@ -50,7 +42,7 @@ Expr fold_constants(Expr value, const Site& /*site*/) {
 }
 
 Expr settle_constants(Expr value, const Site& site) {
-  if (value.is(Kind::Rename) && is_fill(value[0])) return expr::generate(value.type(), value[0][0]);
+  if (value.is(Kind::Rename) && value[0].is_fill()) return expr::generate(value.type(), value[0][0]);
   if (!value.is(Kind::Rename) || !value[0].is(Kind::Constant)) return {};
   if (!std::ranges::is_sorted(value.names()))
     return value.pool().constant(value.type(), eval::evaluate(value));
