@@ -5,10 +5,10 @@
 #include "api/state.hpp"
 #include "emit/package.hpp"
 #include "emit/read_back.hpp"
-#include "load/context.hpp"
 #include "load/file.hpp"
 #include "ops/ops.hpp"
 #include "opt/optimize.hpp"
+#include "tensor/context.hpp"
 
 namespace onnx2expr {
 namespace {
@@ -125,7 +125,7 @@ Program compile_model(const std::shared_ptr<const load::Model>& model, CompileOp
            report.text(), notes);
     }
   };
-  model->path.empty() ? work() : load::in_context([&] { return model->path; }, work);
+  model->path.empty() ? work() : in_context(model->path, work);
   return Program(state);
 }
 

@@ -1,8 +1,8 @@
 #include "api/memory.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parse.hpp"
-#include "load/context.hpp"
 #include "onnx2expr/onnx2expr.hpp"
+#include "tensor/context.hpp"
 
 namespace onnx2expr {
 namespace {
@@ -33,8 +33,7 @@ std::string evaluate_expression(std::string_view expression,
       if (definition == features.end()) return expr::Expr();
       const auto [value, is_new] = values.emplace(name, expr::Expr());
       if (is_new) {
-        value->second = load::in_context([&] { return name; },
-                                         [&] { return expr::parse(pool, definition->second, resolve); });
+        value->second = in_context(name, [&] { return expr::parse(pool, definition->second, resolve); });
       }
       if (!value->second) fail(ErrorKind::BadExpression, "'{}' is defined by itself", name);
       return value->second;

@@ -10,6 +10,7 @@
 #include "emit/package.hpp"
 #include "emit/statements.hpp"
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::emit {
 namespace {
@@ -103,12 +104,12 @@ class Reader {
 
  private:
   void require_no_other_schema() const {
-    std::string names;
+    std::vector<std::string> names;
     for (const std::string& file : list_files(directory_, kSchemasFolder, ".sd"))
-      names += text("{}'{}'", names.empty() ? "" : ", ", stem_of(file));
+      names.push_back(stem_of(file));
     if (names.empty()) return;
     fail(ErrorKind::BadOption, "{} has no schema '{}'; give --schema one of {}", directory_, layout_.schema,
-         names);
+         names_to_choose(layout_.schema, names));
   }
 
   const Statement& parse(const std::string& file) {

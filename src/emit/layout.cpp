@@ -6,6 +6,7 @@
 #include "emit/constants.hpp"
 #include "emit/names.hpp"
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::emit {
 namespace {

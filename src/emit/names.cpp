@@ -6,6 +6,7 @@
 #include "expr/operators.hpp"
 #include "onnx2expr/profile.hpp"
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::emit {
 namespace {
@@ -88,14 +89,6 @@ bool is_word_letter(char letter) {
 
 bool is_identifier(std::string_view name) {
   return !name.empty() && !is_digit(name.front()) && std::ranges::all_of(name, is_word_letter);
-}
-
-std::string lower_case(std::string_view name) {
-  std::string lowered(name);
-  for (char& letter : lowered) {
-    if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
-  }
-  return lowered;
 }
 
 void require_profile_name(const std::string& name, std::string_view option) {

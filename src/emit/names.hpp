@@ -14,7 +14,6 @@ inline constexpr std::string_view kStagesHint = "stages_in_order";
 bool is_word_letter(char letter);
 /// Letters, digits and `_`, with no digit first.
 bool is_identifier(std::string_view name);
-std::string lower_case(std::string_view name);
 
 /// Throws unless the name suits a rank profile. `option` is the one that gave it.
 void require_profile_name(const std::string& name, std::string_view option);

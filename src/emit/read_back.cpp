@@ -13,7 +13,9 @@
 #include "emit/names.hpp"
 #include "emit/statements.hpp"
 #include "expr/parse.hpp"
+#include "tensor/context.hpp"
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::emit {
 namespace {
@@ -22,16 +24,6 @@ using expr::Expr;
 
 /// The content of a file of the package.
 using FileSource = std::function<std::string(const std::string& path)>;
-
-/// Runs `step`, and says where an error of it arose.
-template <class Step>
-auto within(std::string_view place, const Step& step) {
-  try {
-    return step();
-  } catch (const Error& error) {
-    fail(error.kind(), "{}: {}", place, error.what());
-  }
-}
 
 /// What Vespa computes comes from the profile's text. The manifest adds only the model's view of its two
 /// ends.
@@ -49,7 +41,7 @@ class Reader {
         std::ranges::for_each(statement.body, std::bind_front(&Reader::read_constant, this));
       if (keyword == "function") read_function(statement);
       if (keyword.ends_with("-phase") && keyword != "match-phase")
-        program_.score = within(keyword, [&] { return expression_of(statement); });
+        program_.score = in_context(keyword, [&] { return expression_of(statement); });
     }
     if (manifest_.stateless && !manifest_.score.empty()) program_.score = function_named(manifest_.score);
     if (program_.score && !program_.score.is_scalar())
@@ -104,7 +96,7 @@ class Reader {
       fail(ErrorKind::BadData, "expected a constant's name and type, but found {:?}", declaration.head);
     const std::string feature = manifest_.stateless ? text("constant({})", words[0]) : std::string(words[0]);
     const std::string file = file_in(line.value(), false);
-    values_[feature] = within(file.empty() ? feature : file, [&] {
+    values_[feature] = in_context(file.empty() ? feature : file, [&] {
       const expr::Type type = expr::parse_type(words[1]);
       const Tensor cells = file.empty() ? decode_json(type, std::string(line.value()))
                                         : decode_constant(type, files_(file), format_of_file(file));
@@ -116,7 +108,7 @@ class Reader {
     const std::vector<Mention> mentions = mentions_in(function.head);
     if (mentions.size() < 2) fail(ErrorKind::BadData, "expected a function's name in {:?}", function.head);
     const std::string& name = mentions[1].word;
-    const Expr value = within("function " + name, [&] { return expression_of(function); });
+    const Expr value = in_context("function " + name, [&] { return expression_of(function); });
     values_[name] = value;
     program_.functions.emplace_back(name, value);
   }
@@ -196,11 +188,11 @@ expr::Program read_back(const RankProfile& profile) {
 StoredModel read_package(const std::string& directory, const std::string& name) {
   const std::string manifest_file = find_manifest(directory, name);
   StoredModel stored;
-  stored.profile = within(path_in(directory, manifest_file),
-                          [&] { return parse_manifest(read_from(directory, manifest_file)); });
+  stored.profile = in_context(path_in(directory, manifest_file),
+                              [&] { return parse_manifest(read_from(directory, manifest_file)); });
   const std::string source = read_from(directory, stored.profile.file);
   Reader reader(stored.profile, std::bind_front(read_from, directory));
-  stored.program = within(path_in(directory, stored.profile.file), [&] { return reader.read(source); });
+  stored.program = in_context(path_in(directory, stored.profile.file), [&] { return reader.read(source); });
   for (RankProfile::Constant& constant : stored.profile.constants) {
     const Expr value = reader.find(constant.feature);
     if (value && value.is(expr::Kind::Constant)) constant.value = value.value();

@@ -8,6 +8,7 @@
 #include "emit/names.hpp"
 #include "expr/parse.hpp"
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::emit {
 namespace {

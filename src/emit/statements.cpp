@@ -4,6 +4,7 @@
 
 #include "emit/names.hpp"
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::emit {
 namespace {
@@ -102,11 +103,6 @@ class Parser {
 };
 
 }  // namespace
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kSpaces), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpaces) + 1);
-}
 
 std::string_view Statement::keyword() const {
   const auto is_in_word = [](char letter) { return is_word_letter(letter) || letter == '-'; };

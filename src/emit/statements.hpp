@@ -28,6 +28,4 @@ struct Statement {
 /// The structure of the text, as the body of a statement with no head. It checks nothing but the braces.
 Statement parse_statements(std::string_view source, std::string_view file);
 
-std::string_view trimmed(std::string_view text);
-
 }  // namespace onnx2expr::emit

@@ -6,8 +6,8 @@
 #include <fstream>
 #include <utility>
 
-#include "load/context.hpp"
 #include "load/proto.hpp"
+#include "tensor/context.hpp"
 
 namespace onnx2expr::load {
 namespace {

@@ -3,10 +3,10 @@
 #include <unordered_map>
 #include <utility>
 
-#include "load/context.hpp"
 #include "load/limits.hpp"
 #include "load/order.hpp"
 #include "load/proto.hpp"
+#include "tensor/context.hpp"
 
 namespace onnx2expr::load {
 namespace {

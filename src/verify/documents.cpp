@@ -29,13 +29,20 @@ Tensor cells_from(const Tensor& tensor, std::int64_t first, const Shape& shape) 
                         std::make_shared<Tensor>(tensor));
 }
 
-void copy_cells(const Tensor& cells, Tensor& target, std::int64_t first) {
-  if (cells.element_type() == ElementType::String) {
-    std::ranges::copy(cells.cells<std::string>(), target.mutable_cells<std::string>().begin() + first);
+void copy_cells(const Tensor& source, std::int64_t from, std::int64_t count, Tensor& target,
+                std::int64_t first) {
+  if (source.element_type() == ElementType::String) {
+    std::copy_n(source.cells<std::string>().begin() + from, count,
+                target.mutable_cells<std::string>().begin() + first);
     return;
   }
-  const std::size_t offset = static_cast<std::size_t>(first) * byte_size(cells.element_type());
-  std::ranges::copy(cells.bytes(), target.mutable_bytes().subspan(offset).begin());
+  const auto width = static_cast<std::int64_t>(byte_size(source.element_type()));
+  std::copy_n(source.bytes().begin() + (from * width), count * width,
+              target.mutable_bytes().begin() + (first * width));
+}
+
+void copy_cells(const Tensor& source, Tensor& target, std::int64_t first) {
+  copy_cells(source, 0, source.size(), target, first);
 }
 
 Shape stacked(std::int64_t count, const Shape& shape) {

@@ -19,8 +19,10 @@ struct Documents {
 
 /// The cells from `first` on that fill the shape, without a copy.
 Tensor cells_from(const Tensor& tensor, std::int64_t first, const Shape& shape);
-/// Copies all of `cells` into `target`, which has the same element type, from its cell `first` on.
-void copy_cells(const Tensor& cells, Tensor& target, std::int64_t first);
+/// Copies `count` cells, or all, into `target`, which has the same element type, from its cell `first` on.
+void copy_cells(const Tensor& source, std::int64_t from, std::int64_t count, Tensor& target,
+                std::int64_t first);
+void copy_cells(const Tensor& source, Tensor& target, std::int64_t first);
 /// `[count]` followed by the shape.
 Shape stacked(std::int64_t count, const Shape& shape);
 /// The shape of `count` documents as ONNX batches them: a leading 1 becomes `count`.

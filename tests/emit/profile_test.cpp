@@ -12,6 +12,7 @@
 #include "expr/build.hpp"
 #include "expr/print.hpp"
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -226,7 +227,7 @@ TEST_CASE("any names give distinct legal ones, and stay text in the manifest") {
   for (std::size_t output = 0; output < names.size(); ++output) {
     const std::string& function = profile.outputs[output].function;
     CHECK((emit::is_identifier(function) && function.size() < 80));
-    CHECK(distinct.insert(emit::lower_case(function)).second);
+    CHECK(distinct.insert(lower_case(function)).second);
     CHECK(parsed.outputs[output].onnx == names[output]);
   }
   CHECK(emit::read_back(profile).functions.size() == names.size());

@@ -1,6 +1,7 @@
 #include <zip.h>
 
 #include <cmath>
+#include <filesystem>
 
 #include "load/file.hpp"
 #include "onnx2expr/onnx2expr.hpp"
@@ -228,6 +229,24 @@ TEST_CASE("A feed may have a tensor in any of Vespa's forms") {
       .check_refused({"no field for 'x'", "'vector'"});
 }
 
+TEST_CASE("A long line of JSON is read whole, and one past the limit is refused") {
+  const std::string document = R"({"x": [1, 2, 3], "k": 7})";
+  for (const std::size_t length : {4094, 4095, 4096, 8190, 100'000}) {
+    const std::string line = text("{:{}}", document, length);
+    CHECK(Reading(digits(), "f.jsonl", line + "\n" + line).scores() == Scores{7123, 7123});
+  }
+
+  const TemporaryFolder folder;
+  const std::map<std::string, std::string_view> limits{{document, "line 2: it is longer than the limit"},
+                                                       {"[", "4 GiB"}};
+  for (const auto& [first_line, message] : limits) {
+    write_file(folder / "f.json", first_line + "\n");
+    std::filesystem::resize_file(folder / "f.json", std::uintmax_t{5} << 30);
+    check_error([&] { digits().evaluate({.paths = {folder / "f.json"}}, [](const Block&) {}); },
+                ErrorKind::Limit, {message});
+  }
+}
+
 TEST_CASE("A saved query result is checked against its own relevance") {
   const TemporaryFolder folder;
   write_file(folder / "query.json", R"json({"yql": "select * from d", "input.query(k)": 7})json");
@@ -251,8 +270,8 @@ TEST_CASE("Expected scores that ONNX Runtime does not give either are blamed on 
   CHECK(report.with_reference.matches());
   check_mentions(report.text(), {"the export to ONNX is at fault",
                                  "t.csv line 3, cell 0: expected 1, but got 8456", "rank order: 0%"});
-  Reading(digits(), "t.csv", "x_0,x_1,x_2,k\n1,2,3,7\n", {.expect = "prediction"})
-      .check_refused({"no column 'prediction'"});
+  Reading(digits(), "t.csv", "x_0,x_1,x_2,k,predcition\n1,2,3,7,0\n", {.expect = "prediction"})
+      .check_refused({"no column 'prediction'", "did you mean 'predcition'?"});
 }
 
 TEST_CASE("A test-data folder has its pinned inputs, its batch and its outputs") {

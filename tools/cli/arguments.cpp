@@ -3,9 +3,9 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <filesystem>
-#include <numeric>
 
 #include "onnx2expr/onnx2expr.hpp"
+#include "onnx2expr/suggestion.hpp"
 
 namespace onnx2expr::cli {
 namespace {
@@ -151,28 +151,6 @@ void add_ops(CLI::App& app, Arguments& to) {
   command.add_flag("--markdown", to.markdown, "Print the list as a Markdown page");
 }
 
-std::size_t edit_distance(const std::string& left, const std::string& right) {
-  std::vector<std::size_t> row(right.size() + 1);
-  std::ranges::iota(row, 0);
-  for (const char letter : left) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t column = 1; column < row.size(); ++column) {
-      const std::size_t replaced = diagonal + (letter == right[column - 1] ? 0 : 1);
-      diagonal = row[column];
-      row[column] = std::min({replaced, row[column] + 1, row[column - 1] + 1});
-    }
-  }
-  return row.back();
-}
-
-std::string suggestion(const std::string& typed, const Texts& known) {
-  const auto distance = [&](const std::string& name) {
-    return name.starts_with(typed) ? 1 : edit_distance(typed, name);
-  };
-  const std::string& closest = *std::ranges::min_element(known, {}, distance);
-  return distance(closest) <= 2 ? "; did you mean '" + closest + "'?" : "";
-}
-
 /// A first word that is no command is a model, or an option, for `compile`.
 void supply_command(const CLI::App& app, Texts& words) {
   Texts commands{"--help", "-h", "--version"};
@@ -185,7 +163,7 @@ void supply_command(const CLI::App& app, Texts& words) {
       words.front().find_first_of("./") != std::string::npos || std::filesystem::exists(words.front(), error);
   if (!is_model && (!words.front().starts_with('-') || words.size() == 1)) {
     throw UsageError("'" + words.front() + "' is neither a command nor a model file" +
-                     suggestion(words.front(), commands));
+                     did_you_mean(words.front(), commands));
   }
   words.insert(words.begin(), "compile");
 }
@@ -201,7 +179,7 @@ void refuse_unknown_words(const CLI::App& command) {
     for (const std::string& name : other->get_lnames()) known.push_back("--" + name);
   }
   const std::string typed = option->substr(0, option->find('='));
-  throw UsageError(command.get_name() + " has no option '" + typed + "'" + suggestion(typed, known));
+  throw UsageError(command.get_name() + " has no option '" + typed + "'" + did_you_mean(typed, known));
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 #include <fstream>
 #include <utility>
 
@@ -86,9 +85,6 @@ Texts features_in(const std::string& text) {
   if (!text.starts_with('@')) return split_list(text);
   const std::string path = text.substr(1);
   std::ifstream file(path);
-  std::error_code error;
-  if (!file || std::filesystem::is_directory(path, error))
-    throw Error(ErrorKind::Io, fmt::format("{}: cannot read this list of features", path));
   Texts features;
   for (std::string line; std::getline(file, line);) {
     constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
@@ -100,6 +96,7 @@ Texts features_in(const std::string& text) {
     line = trimmed(line);
     if (!line.empty() && !line.starts_with('#')) features.push_back(line);
   }
+  if (!file.eof()) throw Error(ErrorKind::Io, fmt::format("{}: cannot read this list of features", path));
   return features;
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
-#include "load/context.hpp"
+#include "tensor/context.hpp"
+#include "tensor/strings.hpp"
 #include "verify/data/cells.hpp"
 #include "verify/data/readers.hpp"
 
@@ -24,8 +25,8 @@ std::vector<Match> match_arrays(const Intake& intake, const std::vector<std::str
     whole.names.push_back(text("arr_{}", slot.input));
     const bool is_only_choice = names.size() == (expected ? 2 : 1) && !index.find(slot.names) &&
                                 intake.open_slots().front().input == intake.open_slots().back().input;
-    const std::optional<std::size_t> for_whole =
-        is_only_choice ? (expected == 0 ? 1 : 0) : index.find(whole.names);
+    const std::size_t first_unused = expected == 0 ? 1 : 0;
+    const std::optional<std::size_t> for_whole = is_only_choice ? first_unused : index.find(whole.names);
     if (for_whole && is_wholly_open) {
       if (slot.first == 0) matches.push_back({*for_whole, whole});
     } else if (const auto for_slot = index.find(slot.names)) {
@@ -81,7 +82,8 @@ void read_arrays(Intake& intake, const std::vector<Array>& arrays, const std::st
   const std::string& expect = intake.options().expect;
   const std::optional<std::size_t> expected = expect.empty() ? std::nullopt : NameIndex(names).find({expect});
   if (!expect.empty() && !expected) {
-    fail(ErrorKind::BadData, "there is no array '{}' for --expect; found {}", expect, quoted_names(names));
+    fail(ErrorKind::BadData, "there is no array '{}' for --expect; found {}", expect,
+         names_to_choose(expect, names));
   }
   const std::vector<Match> matches = match_arrays(intake, names, expected);
   std::map<std::size_t, std::int64_t> counts = document_counts(arrays, matches);
@@ -95,16 +97,16 @@ void read_arrays(Intake& intake, const std::vector<Array>& arrays, const std::st
   for (std::int64_t done = 0; done < total;) {
     const std::int64_t count = std::min(block_size, total - done);
     for (const auto& [array, held] : counts) {
-      if (held > 1 || done == 0)
-        values[array] = arrays[array].next(cell_count(arrays[array].shape) / held * std::min(held, count));
+      if (held == 1 && done > 0) continue;
+      const std::int64_t cells_in_document = cell_count(arrays[array].shape) / held;
+      values[array] = arrays[array].next(cells_in_document * std::min(held, count));
     }
     Rows rows = intake.new_block(count, source);
     rows.first_number = done;
     for (const Match& match : matches) {
       const ElementType type = intake.profile().inputs[match.slot.input].element_type;
-      load::in_context(
-          [&] { return text("'{}'", names[match.array]); },
-          [&] { intake.place(match.slot, converted(values[match.array], type), rows.documents); });
+      in_context([&] { return text("'{}'", names[match.array]); },
+                 [&] { intake.place(match.slot, converted(values[match.array], type), rows.documents); });
     }
     if (expected) rows.expected_scores = converted(values[*expected], ElementType::Double).to_doubles();
     if (annotate) annotate(rows);

@@ -2,27 +2,18 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
-#include <charconv>
 #include <cmath>
 #include <limits>
 #include <string>
 
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 #include "verify/documents.hpp"
 
 namespace onnx2expr::verify {
 namespace {
 
 constexpr std::array<std::string_view, 8> kMissing{"", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"};
-constexpr std::size_t kQuotedCharacters = 40;
-
-template <class Number>
-std::optional<Number> parse_all(std::string_view text) {
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(number) : std::nullopt;
-}
 
 [[noreturn]] void refuse_number(std::string_view text, bool decimal_comma) {
   std::string_view advice;
@@ -30,29 +21,21 @@ std::optional<Number> parse_all(std::string_view text) {
     advice = decimal_comma ? "; leave out --decimal-comma, or save the file with no thousands separator"
                            : "; if that is a decimal comma, add --decimal-comma";
   }
-  fail(ErrorKind::BadData, "expected a number, but found '{}'{}", text.substr(0, kQuotedCharacters), advice);
+  fail(ErrorKind::BadData, "expected a number, but found '{:.40}'{}", text, advice);
 }
 
 }  // namespace
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  const std::size_t first = text.find_first_not_of(kSpace);
-  if (first == std::string_view::npos) return "";
-  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
-}
 
 std::optional<double> parse_number(std::string_view text, bool decimal_comma) {
   if (!decimal_comma) {
     if (const auto number = parse_all<double>(text)) return number;
   }
-  std::string plain(trimmed(text));
+  std::string plain = lower_case(trimmed(text));
   if (plain.starts_with('+') && plain.size() > 1) plain.erase(0, 1);
   if (decimal_comma) {
     if (plain.contains('.')) return std::nullopt;
     std::ranges::replace(plain, ',', '.');
   }
-  std::ranges::transform(plain, plain.begin(), [](unsigned char letter) { return std::tolower(letter); });
   if (std::ranges::contains(kMissing, plain)) return std::numeric_limits<double>::quiet_NaN();
   if (plain == "true" || plain == "false") return plain == "true" ? 1 : 0;
   return parse_all<double>(plain);

@@ -9,8 +9,6 @@
 /// Puts the user's values into tensors. A value that a cell cannot hold is an error, never a nearby value.
 namespace onnx2expr::verify {
 
-std::string_view trimmed(std::string_view text);
-
 /// The usual spellings of a missing value, and an empty cell, give NaN.
 std::optional<double> parse_number(std::string_view text, bool decimal_comma = false);
 

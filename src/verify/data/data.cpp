@@ -1,13 +1,13 @@
 #include "verify/data/data.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cerrno>
 #include <filesystem>
 #include <limits>
 
-#include "load/context.hpp"
 #include "load/file.hpp"
+#include "tensor/context.hpp"
+#include "tensor/strings.hpp"
 #include "verify/data/readers.hpp"
 
 namespace onnx2expr {
@@ -18,12 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kOneBlock = std::numeric_limits<std::int64_t>::max();
 
-std::string extension_of(const fs::path& path) {
-  std::string extension = path.extension();
-  std::ranges::transform(extension, extension.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  return extension;
-}
+std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
 
 std::vector<Tensor> numbered_tensors(const fs::path& folder, std::string_view stem) {
   std::vector<Tensor> tensors;
@@ -70,8 +65,7 @@ void read_folder(Intake& intake, const fs::path& folder) {
   std::vector<Array> arrays;
   for (const fs::path& file : fs::directory_iterator(folder)) {
     if (extension_of(file) != ".npy") continue;
-    arrays.push_back(load::in_context([&] { return file.filename().string(); },
-                                      [&] { return open_npy(file, file.stem()); }));
+    arrays.push_back(in_context(file.filename().string(), [&] { return open_npy(file, file.stem()); }));
   }
   if (arrays.empty())
     fail(ErrorKind::BadData, "expected input_0.pb, test_data_set_0 or .npy files in this folder");
@@ -99,8 +93,7 @@ void read_path(Intake& intake, const fs::path& path) {
 NamedTensors query_values(const RankProfile& profile, const DataOptions& options) {
   NamedTensors query = options.query;
   if (!options.query_file.empty()) {
-    query.merge(load::in_context([&] { return options.query_file; },
-                                 [&] { return read_query(profile, options.query_file); }));
+    query.merge(in_context(options.query_file, [&] { return read_query(profile, options.query_file); }));
   }
   if (!options.expect.empty() && profile.score.empty()) {
     fail(ErrorKind::BadOption, "--expect compares scores, but the model has none; choose one with --score");
@@ -116,10 +109,15 @@ std::ifstream open_data_file(const std::string& path) {
   return file;
 }
 
-double share_of_file(const std::string& path, std::int64_t bytes) {
+std::uint64_t size_of_file(const std::string& path) {
   std::error_code error;
   const std::uintmax_t size = fs::file_size(path, error);
-  return error || size == 0 ? 0 : static_cast<double>(bytes) / static_cast<double>(size);
+  return error ? 0 : size;
+}
+
+double share_of_file(const std::string& path, std::int64_t bytes) {
+  const std::uint64_t size = size_of_file(path);
+  return size == 0 ? 0 : static_cast<double>(bytes) / static_cast<double>(size);
 }
 
 void read_data(const RankProfile& profile, const DataOptions& options, int threads,
@@ -160,11 +158,10 @@ Rows rows_from(const RankProfile& profile, const NamedTensors& inputs, const Dat
 
 Tensor read_tensor(const std::string& path) {
   if (verify::extension_of(path) != ".npy") return load::read_tensor_file(path);
-  return load::in_context([&] { return path; },
-                          [&] {
-                            const verify::Array array = verify::open_npy(path, "");
-                            return array.next(cell_count(array.shape)).reshaped(array.shape);
-                          });
+  return in_context(path, [&] {
+    const verify::Array array = verify::open_npy(path, "");
+    return array.next(cell_count(array.shape)).reshaped(array.shape);
+  });
 }
 
 }  // namespace onnx2expr

@@ -1,10 +1,10 @@
 #include "verify/data/header.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 #include "verify/data/cells.hpp"
 
 namespace onnx2expr::verify {
@@ -76,10 +76,8 @@ std::map<std::int64_t, std::size_t> numbered_columns(const TableHeader& header) 
   for (const std::size_t column : spare_columns(header)) {
     const std::string& name = header.names[column];
     const std::size_t digits = name.find_last_not_of("0123456789") + 1;
-    std::int64_t number = 0;
-    if (std::from_chars(name.data() + digits, name.data() + name.size(), number).ec == std::errc()) {
-      families[name.substr(0, digits)].emplace(number, column);
-    }
+    if (const auto number = parse_all<std::int64_t>(name.substr(digits)))
+      families[name.substr(0, digits)].emplace(*number, column);
   }
   const auto longest =
       std::ranges::max_element(families, {}, [](const auto& family) { return family.second.size(); });
@@ -118,7 +116,7 @@ TableHeader checked(const Intake& intake, TableHeader header) {
   const auto require = [&](const std::string& name, bool is_found, std::string_view option) {
     if (name.empty() || is_found) return;
     fail(ErrorKind::BadData, "there is no column '{}' for {}; found {}", name, option,
-         quoted_names(header.names));
+         names_to_choose(name, header.names));
   };
   require(intake.options().expect, header.expected.has_value(), "--expect");
   require(intake.options().id, header.id.has_value(), "--id");

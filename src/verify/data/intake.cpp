@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "load/context.hpp"
+#include "tensor/context.hpp"
+#include "tensor/strings.hpp"
 #include "verify/data/cells.hpp"
 
 namespace onnx2expr::verify {
@@ -32,38 +33,36 @@ Intake::Intake(const RankProfile& profile, const DataOptions& options, const Nam
                Take take)
     : profile_(&profile), options_(&options), threads_(threads), take_(std::move(take)) {
   std::set<std::string> used;
-  const auto share = [&](const Slot& slot) {
+  const auto take_from_query = [&](const Slot& slot) {
     const auto name =
         std::ranges::find_if(slot.names, [&](const std::string& one) { return query.contains(one); });
     if (name == slot.names.end()) return false;
     used.insert(*name);
-    load::in_context([&] { return text("query value '{}'", *name); },
-                     [&] {
-                       const Tensor& value = query.at(*name);
-                       if (documents_in(value.shape(), slot) != 1) {
-                         fail(ErrorKind::BadData, "expected {} values, but found {}", slot.cells(),
-                              value.size());
-                       }
-                       shared_.emplace_back(slot, converted(value, profile.inputs[slot.input].element_type));
-                     });
+    in_context(text("query value '{}'", *name), [&] { share(slot, query.at(*name)); });
     return true;
   };
   std::vector<std::string> names;
   for (std::size_t input = 0; input < profile.inputs.size(); ++input) {
     input_cells_.push_back(cell_count(profile.inputs[input].shape));
     names.push_back(profile.inputs[input].onnx);
-    if (share(whole_slot(profile, input))) continue;
+    if (take_from_query(whole_slot(profile, input))) continue;
     for (const Slot& slot : feature_slots(profile, input)) {
-      if (!share(slot)) open_slots_.push_back(slot);
+      if (!take_from_query(slot)) open_slots_.push_back(slot);
     }
   }
   for (const auto& [name, value] : query) {
     if (!used.contains(name)) {
       fail(ErrorKind::BadOption,
            "the query gives '{}', which is no input or feature of the model; its inputs are {}", name,
-           quoted_names(names));
+           names_to_choose(name, names));
     }
   }
+}
+
+void Intake::share(const Slot& slot, const Tensor& value) {
+  if (documents_in(value.shape(), slot) != 1)
+    fail(ErrorKind::BadData, "expected {} values, but found {}", slot.cells(), value.size());
+  shared_.emplace_back(slot, converted(value, profile_->inputs[slot.input].element_type));
 }
 
 bool Intake::is_wholly_open(std::size_t input) const {
@@ -95,11 +94,11 @@ void Intake::place(const Slot& slot, const Tensor& values, Documents& documents)
   }
   const std::int64_t step = values.size() == cells ? 0 : cells;
   for (std::int64_t row = 0; row < documents.count; ++row) {
-    copy_cells(cells_from(values, row * step, slot.shape), input, offset_of(slot, row));
+    copy_cells(values, row * step, cells, input, offset_of(slot, row));
   }
 }
 
-void Intake::deliver(Rows& rows, std::int64_t count, double share) {
+void Intake::deliver(Rows& rows, std::int64_t count, double progress) {
   if (count == 0) return;
   for (std::size_t input = 0; input < input_cells_.size(); ++input) {
     Tensor& values = rows.documents.inputs[input];
@@ -109,7 +108,7 @@ void Intake::deliver(Rows& rows, std::int64_t count, double share) {
   rows.documents.count = count;
   take_(rows);
   documents_read_ += count;
-  if (options_->on_progress) options_->on_progress(documents_read_, share);
+  if (options_->on_progress) options_->on_progress(documents_read_, progress);
 }
 
 void Intake::note(const std::string& note) const {
@@ -118,13 +117,10 @@ void Intake::note(const std::string& note) const {
 
 void refuse_missing(const std::vector<Slot>& missing, std::string_view what,
                     const std::vector<std::string>& found) {
-  std::vector<std::string> names;
-  for (const Slot& slot : missing) names.push_back(slot.names.front());
   fail(ErrorKind::BadData,
        "there is no {} for {}; found {}. Rename them, name an input's columns with --features, or give a "
-       "value "
-       "for all documents with --query",
-       what, quoted_names(names), quoted_names(found));
+       "value for all documents with --query",
+       what, quoted_slots(missing), quoted_names(found));
 }
 
 }  // namespace onnx2expr::verify

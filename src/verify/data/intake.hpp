@@ -45,12 +45,14 @@ class Intake {
   }
   /// `values` holds the slot's cells for each document, or for one.
   void place(const Slot& slot, const Tensor& values, Documents& documents) const;
-  /// Hands over the first `count` rows. `share` is how much of the file has been read.
-  void deliver(Rows& rows, std::int64_t count, double share);
+  /// Hands over the first `count` rows. `progress` is how much of the file has been read.
+  void deliver(Rows& rows, std::int64_t count, double progress);
 
   void note(const std::string& note) const;
 
  private:
+  void share(const Slot& slot, const Tensor& value);
+
   const RankProfile* profile_;
   const DataOptions* options_;
   int threads_;

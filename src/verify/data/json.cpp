@@ -1,13 +1,11 @@
-#include <simdjson.h>
-
 #include <algorithm>
-#include <charconv>
-#include <limits>
+#include <array>
+#include <new>
 #include <unordered_map>
 
-#include "expr/parse.hpp"
-#include "load/context.hpp"
-#include "verify/data/cells.hpp"
+#include "tensor/context.hpp"
+#include "tensor/strings.hpp"
+#include "verify/data/json_values.hpp"
 #include "verify/data/readers.hpp"
 
 namespace onnx2expr::verify {
@@ -15,113 +13,7 @@ namespace {
 
 using simdjson::dom::element;
 
-constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
-constexpr std::size_t kQuotedCharacters = 40;
-
-std::optional<element> member(element object, std::string_view key) {
-  element value;
-  return object[key].get(value) == simdjson::SUCCESS ? std::optional(value) : std::nullopt;
-}
-
-[[noreturn]] void refuse(std::string_view expected, element found) {
-  fail(ErrorKind::BadData, "expected {}, but found {}", expected,
-       simdjson::minify(found).substr(0, kQuotedCharacters));
-}
-
-void store_cell(element value, Tensor& input, std::int64_t offset) {
-  if (value.is_string()) {
-    store_text(input, offset, std::string_view(value));
-  } else if (value.is_null() && input.element_type() == ElementType::String) {
-    store_text(input, offset, "");
-  } else if (value.is_int64() && input.element_type() == ElementType::Int64) {
-    input.mutable_cells<std::int64_t>()[static_cast<std::size_t>(offset)] = std::int64_t(value);
-  } else if (value.is_number()) {
-    store_number(input, offset, double(value));
-  } else if (value.is_bool() || value.is_null()) {
-    store_number(input, offset, value.is_null() ? kMissing : static_cast<double>(bool(value)));
-  } else {
-    refuse("a number", value);
-  }
-}
-
-/// Reads one slot's cells in any of the forms that Vespa has for a dense tensor.
-class SlotReader {
- public:
-  SlotReader(const RankProfile& profile, const Slot& slot)
-      : type_(expr::parse_type(profile.inputs[slot.input].type)), cells_(slot.cells()) {}
-
-  void store(element value, Tensor& input, std::int64_t offset) const {
-    if (value.is_object()) {
-      const auto cells = member(value, "cells");
-      const auto values = member(value, "values");
-      if (!cells && !values) refuse("a tensor with 'values' or 'cells'", value);
-      values ? store(*values, input, offset) : store_addressed(*cells, input, offset);
-    } else if (value.is_string() && input.element_type() != ElementType::String && !type_.is_scalar()) {
-      const std::string_view text = value;
-      // A literal may begin with its type, as in "tensor(x[2]):[1,2]".
-      text.contains('[') ? store_list(input, offset, cells_, text.substr(text.rfind(':') + 1))
-                         : store_hex(text, input, offset);
-    } else if (const std::int64_t found = store_nested(value, input, offset, 0); found != cells_) {
-      fail(ErrorKind::BadData, "expected {} values, but found {}", cells_, found);
-    }
-  }
-
-  /// What Vespa reads from an attribute that is not set.
-  void store_unset(Tensor& input, std::int64_t offset) const {
-    const bool is_zero = !type_.is_scalar() || input.element_type() == ElementType::Bool;
-    for (std::int64_t cell = 0; cell < cells_; ++cell) store_text(input, offset + cell, is_zero ? "0" : "");
-  }
-
- private:
-  std::int64_t store_nested(element value, Tensor& input, std::int64_t offset, std::int64_t found) const {
-    if (value.is_array()) {
-      for (const element item : simdjson::dom::array(value)) found = store_nested(item, input, offset, found);
-      return found;
-    }
-    if (found < cells_) store_cell(value, input, offset + found);
-    return found + 1;
-  }
-
-  void store_hex(std::string_view digits, Tensor& input, std::int64_t offset) const {
-    Tensor cells(expr::element_type(type_.cell()), {cells_});
-    const std::size_t width = byte_size(cells.element_type());
-    bool is_hex = digits.size() == 2 * cells.bytes().size();
-    for (std::size_t position = 0; is_hex && position < cells.bytes().size(); ++position) {
-      std::uint8_t byte = 0;
-      const char* pair = &digits[2 * position];
-      is_hex = std::from_chars(pair, pair + 2, byte, 16).ptr == pair + 2;
-      // Each cell is big-endian, and its width a power of two.
-      cells.mutable_bytes()[position ^ (width - 1)] = std::byte{byte};
-    }
-    if (!is_hex) {
-      fail(ErrorKind::BadData, "expected {} hexadecimal digits for {}, but found '{}'",
-           2 * cells.bytes().size(), to_string(type_), digits.substr(0, kQuotedCharacters));
-    }
-    copy_cells(converted(cells, input.element_type()), input, offset);
-  }
-
-  void store_addressed(element cells, Tensor& input, std::int64_t offset) const {
-    if (!cells.is_array()) refuse("a list of cells, each with its address", cells);
-    store_unset(input, offset);
-    for (const element cell : simdjson::dom::array(cells)) {
-      const auto address = member(cell, "address");
-      const auto value = member(cell, "value");
-      if (!address || !value) refuse("a cell with 'address' and 'value'", cell);
-      std::int64_t position = 0;
-      for (const expr::Dimension& dimension : type_.dimensions()) {
-        Tensor index = Tensor::from_int64s(ElementType::Int64, {}, {-1});
-        if (const auto label = member(*address, dimension.name)) store_cell(*label, index, 0);
-        const std::int64_t along = index.cells<std::int64_t>().front();
-        if (along < 0 || along >= dimension.size) refuse("an address in " + to_string(type_), *address);
-        position = (position * dimension.size) + along;
-      }
-      store_cell(*value, input, offset + position);
-    }
-  }
-
-  expr::Type type_;
-  std::int64_t cells_;
-};
+constexpr std::size_t kLongestLine = 256 << 20;
 
 class DocumentReader {
  public:
@@ -144,7 +36,7 @@ class DocumentReader {
       ++removals_;
     } else {
       const std::int64_t number = line > 0 ? line : ++documents_;
-      load::in_context([&] { return text("{} {}", unit_, number); }, [&] { add_document(value, number); });
+      in_context([&] { return text("{} {}", unit_, number); }, [&] { add_document(value, number); });
       if (std::ssize(rows_.numbers) == rows_.documents.count) flush();
     }
   }
@@ -152,16 +44,13 @@ class DocumentReader {
   void finish() {
     flush();
     if (removals_ > 0) intake_->note(text("{}: skipped {} remove operations", path_, removals_));
-    if (!never_set().empty() && !seen_keys_.empty()) {
-      std::vector<std::string> names;
-      for (const Slot& slot : never_set()) names.push_back(slot.names.front());
-      intake_->note(text("{}: no document has a value for {}", path_, quoted_names(names)));
-    }
+    if (!never_set().empty() && !seen_keys_.empty())
+      intake_->note(text("{}: no document has a value for {}", path_, quoted_slots(never_set())));
   }
 
  private:
   void add_document(element document, std::int64_t number) {
-    if (!document.is_object()) refuse("a document", document);
+    if (!document.is_object()) refuse_json("a document", document);
     if (member(document, "update"))
       fail(ErrorKind::BadData, "an update holds only part of a document; use puts");
     if (rows_.numbers.empty()) rows_ = intake_->new_block(intake_->block_size(), text("{} {}", path_, unit_));
@@ -196,7 +85,7 @@ class DocumentReader {
   }
 
   void read_fields(element fields, std::int64_t row) {
-    if (!fields.is_object()) refuse("an object of fields", fields);
+    if (!fields.is_object()) refuse_json("an object of fields", fields);
     const DataOptions& options = intake_->options();
     for (const auto [key, value] : simdjson::dom::object(fields)) {
       if (row == 0 && intake_->documents_read() == first_document_) seen_keys_.emplace_back(key);
@@ -232,8 +121,8 @@ class DocumentReader {
 
   void store(std::size_t position, std::int64_t row, const auto& write) {
     const Slot& slot = intake_->open_slots()[position];
-    load::in_context([&] { return text("field '{}'", slot.names.front()); },
-                     [&] { write(rows_.documents.inputs[slot.input], intake_->offset_of(slot, row)); });
+    in_context([&] { return text("field '{}'", slot.names.front()); },
+               [&] { write(rows_.documents.inputs[slot.input], intake_->offset_of(slot, row)); });
   }
 
   std::vector<Slot> never_set() const {
@@ -282,13 +171,37 @@ element checked(simdjson::simdjson_result<element> parsed) {
     case simdjson::EMPTY: fail(ErrorKind::BadData, "it is empty");
     case simdjson::UTF8_ERROR: fail(ErrorKind::BadData, "the text is not UTF-8; save the file as UTF-8");
     case simdjson::IO_ERROR: fail(ErrorKind::Io, "cannot read it");
+    case simdjson::MEMALLOC: throw std::bad_alloc();
     default:
       fail(ErrorKind::BadData,
            "this is not valid JSON; look for a missing bracket, a comma at the end of a list, a comment, or "
-           "NaN "
-           "where JSON has null ({})",
+           "NaN where JSON has null ({})",
            simdjson::error_message(parsed.error()));
   }
+}
+
+element parse_file(simdjson::dom::parser& parser, const std::string& path) {
+  if (size_of_file(path) > simdjson::SIMDJSON_MAXSIZE_BYTES)
+    fail(ErrorKind::Limit,
+         "it is one JSON value, and the limit for that is 4 GiB; save a document on each line");
+  return checked(parser.load(path));
+}
+
+/// As std::getline, which would take a failed read for the end of the file, and has no limit.
+bool read_line(std::istream& stream, std::string& line) {
+  line.clear();
+  std::array<char, 1 << 12> piece;
+  while (!stream.getline(piece.data(), piece.size()).bad()) {
+    const bool has_line_end = stream.good();
+    line.append(piece.data(), static_cast<std::size_t>(stream.gcount()) - (has_line_end ? 1 : 0));
+    if (has_line_end || stream.eof()) return has_line_end || !line.empty();
+    if (line.size() + piece.size() > kLongestLine) {
+      fail(ErrorKind::Limit, "it is longer than the limit of {} MiB; save a document on each line",
+           kLongestLine >> 20);
+    }
+    stream.clear();
+  }
+  fail(ErrorKind::Io, "cannot read it");
 }
 
 void collect_query_values(element body, std::map<std::string, element>& values) {
@@ -310,21 +223,20 @@ void read_json(Intake& intake, const std::string& path, bool has_lines) {
   simdjson::dom::parser parser;
   std::optional<DocumentReader> reader;
   std::int64_t bytes_read = 0;
-  std::int64_t number = 0;
-  for (std::string line; std::getline(file, line);) {
+  std::int64_t number = 1;
+  const auto place = [&] { return text("line {}", number); };
+  for (std::string line; in_context(place, [&] { return read_line(file, line); }); ++number) {
     bytes_read += std::ssize(line) + 1;
-    ++number;
     if (trimmed(line).empty()) continue;
     const auto parsed = parser.parse(line);
     const bool opens_one_value = trimmed(line).ends_with('[') || trimmed(line).ends_with('{');
     if (!reader && parsed.error() != simdjson::SUCCESS && (opens_one_value || !has_lines)) {
       // Not a value on each line, so one value in all.
-      reader.emplace(intake, path, "document").add(checked(parser.load(path)), 0, bytes_read);
+      reader.emplace(intake, path, "document").add(parse_file(parser, path), 0, bytes_read);
       break;
     }
     if (!reader) reader.emplace(intake, path, "line");
-    reader->add(load::in_context([&] { return text("line {}", number); }, [&] { return checked(parsed); }),
-                number, bytes_read);
+    reader->add(in_context(place, [&] { return checked(parsed); }), number, bytes_read);
   }
   if (reader) reader->finish();
 }
@@ -333,15 +245,14 @@ NamedTensors read_query(const RankProfile& profile, const std::string& path) {
   open_data_file(path);
   simdjson::dom::parser parser;
   std::map<std::string, element> given;
-  collect_query_values(checked(parser.load(path)), given);
+  collect_query_values(parse_file(parser, path), given);
   NamedTensors values;
   for (std::size_t input = 0; input < profile.inputs.size(); ++input) {
     for (const Slot& slot : feature_slots(profile, input)) {
       for (const std::string& name : slot.names) {
         if (!given.contains(name)) continue;
         Tensor& cells = values[name] = Tensor(profile.inputs[input].element_type, slot.shape);
-        load::in_context([&] { return name; },
-                         [&] { SlotReader(profile, slot).store(given.at(name), cells, 0); });
+        in_context(name, [&] { SlotReader(profile, slot).store(given.at(name), cells, 0); });
       }
     }
   }

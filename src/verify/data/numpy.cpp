@@ -8,8 +8,8 @@
 #include <memory>
 #include <span>
 
-#include "load/context.hpp"
 #include "tensor/cells.hpp"
+#include "tensor/context.hpp"
 #include "verify/data/readers.hpp"
 
 // The format is that of numpy.lib.format.
@@ -94,11 +94,10 @@ void parse_type(std::string_view quoted, Header& header) {
   if (header.is_unicode || code.starts_with("|S"))
     std::from_chars(code.data() + 2, code.data() + code.size(), length);
   if (length == 0) {
-    fail(
-        ErrorKind::BadData,
-        "expected an array of numbers or of text, but its type is '{}'; convert it with astype('float32') or "
-        "astype('str') before saving",
-        quoted.starts_with('[') ? "structured" : code.substr(0, 16));
+    fail(ErrorKind::BadData,
+         "expected an array of numbers or of text, but its type is '{}'; convert it with astype('float32') "
+         "or astype('str') before saving",
+         quoted.starts_with('[') ? "structured" : code.substr(0, 16));
   }
   header.width = length * (header.is_unicode ? sizeof(char32_t) : 1);
 }
@@ -146,17 +145,14 @@ Tensor read_cells(const ReadBytes& read, const Header& header, std::int64_t coun
 Tensor to_row_major(const Tensor& cells, const Shape& shape) {
   Tensor result(cells.element_type(), shape);
   const std::vector<std::int64_t> strides = strides_of(shape);
-  const std::size_t width = byte_size(cells.element_type());
-  for (std::size_t source = 0; std::cmp_less(source, cells.size()); ++source) {
-    std::size_t target = 0;
-    for (std::size_t axis = 0, rest = source; axis < shape.size(); rest /= shape[axis++]) {
+  for (std::int64_t source = 0; source < cells.size(); ++source) {
+    std::int64_t target = 0;
+    std::int64_t rest = source;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       target += rest % shape[axis] * strides[axis];
+      rest /= shape[axis];
     }
-    if (cells.element_type() == ElementType::String) {
-      result.mutable_cells<std::string>()[target] = cells.cells<std::string>()[source];
-    } else {
-      std::memcpy(&result.mutable_bytes()[target * width], &cells.bytes()[source * width], width);
-    }
+    copy_cells(cells, source, 1, result, target);
   }
   return result;
 }
@@ -176,8 +172,7 @@ Array open_npy(const std::string& path, const std::string& name) {
   const auto read = [file](std::span<std::byte> bytes) {
     if (!file->read(reinterpret_cast<char*>(bytes.data()), std::ssize(bytes))) refuse_short();
   };
-  std::error_code error;
-  return open_array(name, read, std::filesystem::file_size(path, error));
+  return open_array(name, read, size_of_file(path));
 }
 
 std::vector<Array> open_npz(const std::string& path) {
@@ -204,8 +199,8 @@ std::vector<Array> open_npz(const std::string& path) {
       if (char beyond = 0; *left == 0 && zip_fread(file.get(), &beyond, 1) != 0) refuse_short();
     };
     const std::string name(file_name.substr(0, file_name.rfind('.')));
-    arrays.push_back(load::in_context([&] { return text("'{}'", name); },
-                                      [&] { return open_array(name, read, facts.size); }));
+    arrays.push_back(
+        in_context([&] { return text("'{}'", name); }, [&] { return open_array(name, read, facts.size); }));
   }
   return arrays;
 }

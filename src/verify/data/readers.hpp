@@ -34,7 +34,8 @@ void read_json(Intake& intake, const std::string& path, bool has_lines);
 NamedTensors read_query(const RankProfile& profile, const std::string& path);
 
 std::ifstream open_data_file(const std::string& path);
-/// 0 if the file has no known size, as with a pipe.
+/// Both are 0 if the file has no known size, as with a pipe.
+std::uint64_t size_of_file(const std::string& path);
 double share_of_file(const std::string& path, std::int64_t bytes);
 
 }  // namespace onnx2expr::verify

@@ -58,9 +58,6 @@ void split_fields(std::string_view record, char delimiter, std::vector<Field>& f
 
 RecordReader::RecordReader(std::istream& stream) : stream_(&stream) {
   refill();
-  if (buffer_.starts_with("\xFF\xFE") || buffer_.starts_with("\xFE\xFF")) {
-    fail(ErrorKind::BadData, "expected UTF-8 text, but found UTF-16; save the file as UTF-8");
-  }
   if (buffer_.contains('\0')) {
     fail(ErrorKind::BadData,
          "expected UTF-8 text, but found UTF-16 or binary data; save it as CSV in UTF-8, or as .npy, .npz or "

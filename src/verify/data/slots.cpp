@@ -3,11 +3,10 @@
 #include <cctype>
 
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::verify {
 namespace {
-
-constexpr std::size_t kListedNames = 8;
 
 std::vector<std::string> names_of_feature(const std::string& feature) {
   std::vector<std::string> names{feature};
@@ -25,14 +24,14 @@ std::vector<std::string> names_of_feature(const std::string& feature) {
 std::string loosened(const std::string& name) {
   std::string loose;
   bool is_between_words = false;
-  for (const unsigned char letter : name) {
+  for (const unsigned char letter : lower_case(name)) {
     if (letter < 0x80 && std::isalnum(letter) == 0) {
       is_between_words = !loose.empty();
       continue;
     }
     if (is_between_words) loose += '_';
     is_between_words = false;
-    loose += static_cast<char>(std::tolower(letter));
+    loose += static_cast<char>(letter);
   }
   return loose;
 }
@@ -71,7 +70,8 @@ std::vector<Slot> cell_slots(const Slot& slot) {
 NameIndex::NameIndex(const std::vector<std::string>& names) {
   for (std::size_t position = 0; position < names.size(); ++position) {
     exact_.emplace(names[position], position);
-    if (!loosened(names[position]).empty()) loose_.emplace(loosened(names[position]), position);
+    const std::string loose = loosened(names[position]);
+    if (!loose.empty()) loose_.emplace(loose, position);
   }
 }
 
@@ -90,13 +90,10 @@ std::optional<std::size_t> NameIndex::find(const std::vector<std::string>& wante
   return std::nullopt;
 }
 
-std::string quoted_names(const std::vector<std::string>& names) {
-  std::string list;
-  for (std::size_t position = 0; position < std::min(names.size(), kListedNames); ++position) {
-    list += text("{}'{:.60}'", position > 0 ? ", " : "", names[position]);
-  }
-  if (names.size() > kListedNames) list += text(" and {} more", names.size() - kListedNames);
-  return names.empty() ? "none" : list;
+std::string quoted_slots(const std::vector<Slot>& slots) {
+  std::vector<std::string> names;
+  for (const Slot& slot : slots) names.push_back(slot.names.front());
+  return quoted_names(names);
 }
 
 }  // namespace onnx2expr::verify

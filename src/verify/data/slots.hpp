@@ -40,7 +40,7 @@ class NameIndex {
   std::multimap<std::string, std::size_t> loose_;
 };
 
-/// The first few in quotes, for a message.
-std::string quoted_names(const std::vector<std::string>& names);
+/// Their best names, for a message.
+std::string quoted_slots(const std::vector<Slot>& slots);
 
 }  // namespace onnx2expr::verify

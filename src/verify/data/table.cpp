@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "load/context.hpp"
+#include "tensor/context.hpp"
+#include "tensor/strings.hpp"
 #include "verify/data/cells.hpp"
 #include "verify/data/header.hpp"
 #include "verify/data/readers.hpp"
@@ -19,7 +20,7 @@ constexpr std::int64_t kRowsForAThread = 512;
 std::string category_in(const Field& field) {
   if (!field.is_quoted && trimmed(field.raw) != field.raw) {
     fail(ErrorKind::BadData,
-         "'{}' begins or ends with a space; remove it, or put the cell in quotes to keep it", field.raw);
+         "'{:.40}' begins or ends with a space; remove it, or put the cell in quotes to keep it", field.raw);
   }
   if (!simdjson::validate_utf8(field.raw))
     fail(ErrorKind::BadData, "the text is not UTF-8; save the file as UTF-8");
@@ -46,7 +47,7 @@ class RowParser {
     const auto place = [&] {
       return text("line {}, column {} ('{}')", record.line, column + 1, header_->names[column]);
     };
-    load::in_context(place, [&] {
+    in_context(place, [&] {
       for (const TableHeader::Use& use : header_->uses) {
         column = use.column;
         store(fields_[column], use.slot, intake_->offset_of(use.slot, row),
@@ -78,10 +79,11 @@ class RowParser {
   }
 
   void store(const Field& field, const Slot& slot, std::int64_t offset, Tensor& input) const {
-    if (!slot.shape.empty() && (slot.cells() > 1 || field.raw.starts_with('[')) &&
-        (input.element_type() != ElementType::String || slot.cells() > 1)) {
+    const bool is_text = input.element_type() == ElementType::String;
+    const bool is_list_of_one = !is_text && !slot.shape.empty() && field.raw.starts_with('[');
+    if (slot.cells() > 1 || is_list_of_one) {
       store_list(input, offset, slot.cells(), field.raw);
-    } else if (input.element_type() == ElementType::String) {
+    } else if (is_text) {
       store_text(input, offset, category_in(field));
     } else {
       store_text(input, offset, field.raw, decimal_comma_);
