@@ -208,6 +208,19 @@ TEST_CASE("NumPy arrays match inputs by name") {
   Reading(program, "a.npz", x).check_refused({"zip archive"});
 }
 
+TEST_CASE("An array for one feature never passes for the whole input") {
+  const Program program = digits({.pins = {{"k", int64s({1}, {7})}},
+                                  .features = {{"x", {"bm25(title)", "attribute(age)", "query(boost)"}}}});
+  const Tensor three = floats({3}, {1, 2, 3});
+  check_error([&] { program.evaluate({{"bm25(title)", three}}); }, ErrorKind::BadData,
+              {"no array for 'attribute(age)', 'query(boost)'"});
+  check_error([&] { program.evaluate({{"age", three}}); }, ErrorKind::BadData,
+              {"no array for 'bm25(title)'"});
+  CHECK(program.evaluate({{"rows", three}}).scores.to_doubles() == Scores{7123});
+  CHECK(program.evaluate({{"bm25(title)", three}, {"age", three}, {"boost", floats({}, {9})}})
+            .scores.to_doubles() == Scores{7119, 7229, 7339});
+}
+
 TEST_CASE("A feed may have a tensor in any of Vespa's forms") {
   Reading reading(digits(), "feed.jsonl", R"({"put": "id:n:d::1", "fields": {"x": [1, 2, 3], "k": 7}}
 {"put": "id:n:d::2", "fields": {"x": {"values": [[4, 5, 6]]}, "k": 8, "title": "t"}}

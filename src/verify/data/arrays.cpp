@@ -13,21 +13,30 @@ struct Match {
   Slot slot;
 };
 
+/// The one array besides the expected scores feeds the one open input, unless it is named as a part of that.
+std::optional<std::size_t> only_choice(const Intake& intake, const std::vector<std::string>& names,
+                                       std::optional<std::size_t> expected) {
+  const std::vector<Slot>& open = intake.open_slots();
+  if (names.size() != (expected ? 2 : 1) || open.empty() || open.front().input != open.back().input)
+    return std::nullopt;
+  const NameIndex index(names);
+  if (std::ranges::any_of(open, [&](const Slot& slot) { return index.find(slot.names).has_value(); }))
+    return std::nullopt;
+  return expected == 0 ? 1 : 0;
+}
+
 std::vector<Match> match_arrays(const Intake& intake, const std::vector<std::string>& names,
                                 std::optional<std::size_t> expected) {
   const NameIndex index(names);
+  const std::optional<std::size_t> only_array = only_choice(intake, names, expected);
   std::vector<Match> matches;
   std::vector<Slot> missing;
   for (const Slot& slot : intake.open_slots()) {
     Slot whole = whole_slot(intake.profile(), slot.input);
-    const bool is_wholly_open = intake.is_wholly_open(slot.input);
     // numpy.savez gives this name to an array that it gets by position.
     whole.names.push_back(text("arr_{}", slot.input));
-    const bool is_only_choice = names.size() == (expected ? 2 : 1) && !index.find(slot.names) &&
-                                intake.open_slots().front().input == intake.open_slots().back().input;
-    const std::size_t first_unused = expected == 0 ? 1 : 0;
-    const std::optional<std::size_t> for_whole = is_only_choice ? first_unused : index.find(whole.names);
-    if (for_whole && is_wholly_open) {
+    const std::optional<std::size_t> for_whole = only_array ? only_array : index.find(whole.names);
+    if (for_whole && intake.is_wholly_open(slot.input)) {
       if (slot.first == 0) matches.push_back({*for_whole, whole});
     } else if (const auto for_slot = index.find(slot.names)) {
       matches.push_back({*for_slot, slot});
