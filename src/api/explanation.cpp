@@ -61,71 +61,73 @@ std::string escaped(std::string_view plain) {
   return result;
 }
 
-struct Point {
-  std::size_t x = 0;
-  std::size_t y = 0;
-};
+// The picture has a row for each function. Calls are arcs in the left margin, where no box can hide them.
+constexpr double kRowHeight = 24;
+constexpr double kMargin = 90;
+constexpr double kLetterWidth = 7.3;
+constexpr std::size_t kLongestName = 44;
+/// Of the time and the frequency, with the spaces around them.
+constexpr std::size_t kCostLetters = 26;
+constexpr std::size_t kLongestInstructions = 80;
 
-constexpr std::size_t kBoxWidth = 200;
-constexpr std::size_t kBoxHeight = 42;
-constexpr std::size_t kGap = 26;
-constexpr std::size_t kBoxesInRow = 5;
-constexpr std::size_t kLongestLabel = 26;
+bool is_per_document(const Function& function) { return function.is_scored && !function.is_per_query; }
 
-/// Each function lies below those that it calls.
-std::vector<Point> corners_of(const std::vector<Function>& functions) {
-  std::vector<Point> corners;
-  std::vector<std::size_t> rows;
-  std::vector<std::size_t> filled;
-  for (const Function& function : functions) {
-    std::size_t row = 0;
-    for (const std::size_t called : function.calls) row = std::max(row, rows[called] + 1);
-    while (row < filled.size() && filled[row] == kBoxesInRow) ++row;
-    filled.resize(std::max(filled.size(), row + 1));
-    corners.push_back({1 + (filled[row]++ * (kBoxWidth + kGap)), 1 + (row * (kBoxHeight + kGap))});
-    rows.push_back(row);
-  }
-  return corners;
+std::string colour_of(const Function& function, double largest) {
+  if (!function.is_scored) return "#eee";
+  if (function.is_per_query) return "#d6e8fa";
+  return text("hsl(12 90% {:.0f}%)", 97 - (40 * std::sqrt(function.nanoseconds / largest)));
 }
 
-std::string box(const Function& function, Point corner, double largest) {
-  const bool is_hot = function.is_scored && !function.is_per_query;
-  const std::string colour =
-      is_hot ? text("hsl(12 90% {:.0f}%)", 97 - (40 * std::sqrt(function.nanoseconds / largest)))
-             : std::string(function.is_scored ? "#d6e8fa" : "#eee");
-  const std::size_t skipped = function.name.size() - std::min(function.name.size(), kLongestLabel);
-  return text(
-      "<g transform='translate({} {})'><title>{}\n{}\n{}</title><rect width='{}' height='{}' rx='6' "
-      "fill='{}'/>"
-      "<text x='8' y='17'>{}</text><text x='8' y='34'>{} {}</text></g>\n",
-      corner.x, corner.y, escaped(function.name), instruction_list(function), escaped(node_list(function)),
-      kBoxWidth, kBoxHeight, colour, escaped(function.name.substr(skipped)), duration(function.nanoseconds),
-      frequency(function));
+/// From a caller's row up to a row that it calls. A longer arc reaches farther out.
+std::string arc(std::size_t rows_up) {
+  const auto rows = static_cast<double>(rows_up);
+  const double reach = kMargin * rows / (rows + 6);
+  return text("<path d='M0 10a{:.0f} {} 0 0 1 0 {}'/>", reach, rows * kRowHeight / 2, -rows * kRowHeight);
+}
+
+std::string cut_short(const std::string& line, std::size_t letters) {
+  return line.size() <= letters ? line : line.substr(0, letters - 3) + "...";
 }
 
 std::string picture(const std::vector<Function>& functions) {
-  const std::vector<Point> corners = corners_of(functions);
   double largest = 1;
+  std::size_t name_letters = 0;
   for (const Function& function : functions) {
-    if (function.is_scored && !function.is_per_query) largest = std::max(largest, function.nanoseconds);
+    if (is_per_document(function)) largest = std::max(largest, function.nanoseconds);
+    name_letters = std::max(name_letters, std::min(function.name.size(), kLongestName));
   }
-  Point extent;
-  std::string lines;
-  std::string boxes;
-  for (std::size_t i = 0; i < functions.size(); ++i) {
-    const Point to = corners[i];
-    extent = {std::max(extent.x, to.x + kBoxWidth + 1), std::max(extent.y, to.y + kBoxHeight + 1)};
-    boxes += box(functions[i], to, largest);
-    for (const std::size_t called : functions[i].calls) {
-      lines += text("<path d='M{} {}L{} {}'/>", corners[called].x + (kBoxWidth / 2),
-                    corners[called].y + kBoxHeight, to.x + (kBoxWidth / 2), to.y);
-    }
+  const double box_width = static_cast<double>(name_letters + kCostLetters) * kLetterWidth;
+
+  std::string rows;
+  for (std::size_t row = 0; row < functions.size(); ++row) {
+    const Function& function = functions[row];
+    const std::string instructions = instruction_list(function);
+    rows += text("<g transform='translate({} {})'><title>{}\n{}\n{}</title>", kMargin,
+                 static_cast<double>(row) * kRowHeight, escaped(function.name), instructions,
+                 escaped(node_list(function)));
+    for (const std::size_t called : function.calls) rows += arc(row - called);
+    rows +=
+        text("<rect width='{:.0f}' height='21' rx='4' fill='{}'/>", box_width, colour_of(function, largest));
+    const std::string label = text("{:<{}} {:>9}  {}", cut_short(function.name, kLongestName), name_letters,
+                                   duration(function.nanoseconds), frequency(function));
+    rows += text("<text x='7' y='15'>{}</text><text x='{:.0f}' y='15' fill='#666'>{}</text></g>\n",
+                 escaped(label), box_width + 8, cut_short(instructions, kLongestInstructions));
   }
-  return text(
-      "<svg width='{}' height='{}' font-family='monospace' font-size='12'>\n<g "
-      "stroke='#999'>{}</g>\n{}</svg>",
-      extent.x, extent.y, lines, boxes);
+  return text("<svg width='{:.0f}' height='{}'>\n{}</svg>",
+              kMargin + box_width + 8 + (kLongestInstructions * kLetterWidth),
+              static_cast<double>(functions.size()) * kRowHeight, rows);
 }
+
+constexpr std::string_view kStyle = R"(
+body { font-family: sans-serif; color: black; background: white }
+text { font: 12px monospace; white-space: pre }
+path { fill: none; stroke: #aaa }
+g:hover path, g:hover rect { stroke: black; stroke-width: 2 }
+)";
+
+constexpr std::string_view kLegend =
+    "Red is work for each document, and darker costs more. Blue runs once for each query, and grey only on "
+    "request.<br>Arcs lead up to the functions that one calls. Point at a function for its ONNX nodes.";
 
 }  // namespace
 
@@ -144,12 +146,9 @@ std::string Explanation::text() const {
 
 std::string Explanation::html() const {
   return onnx2expr::text(
-      "<!DOCTYPE html>\n<meta charset='utf-8'>\n<title>{0}</title>\n<div "
-      "style='font-family:sans-serif'>\n<h1>{0}</h1>\n<pre>{1}</pre>\n"
-      "<p>Red is work for each document, and darker costs more. Blue runs once for each query. Grey runs "
-      "only on "
-      "request. Point at a function for its instructions and ONNX nodes.</p>\n{2}\n</div>\n",
-      escaped(name), escaped(summary(*this)), picture(functions));
+      "<!DOCTYPE html>\n<meta charset='utf-8'>\n<title>{0}</title>\n<style>{1}</style>\n"
+      "<h1>{0}</h1>\n<pre>{2}</pre>\n<p>{3}</p>\n{4}\n",
+      escaped(name), kStyle, escaped(summary(*this)), kLegend, picture(functions));
 }
 
 }  // namespace onnx2expr
