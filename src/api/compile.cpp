@@ -70,8 +70,7 @@ emit::Emitted optimize_and_emit(Compilation& stages) {
   return attempt(opt::Forms::BuiltIn);
 }
 
-void build(Program::State& state) {
-  Compilation& stages = state.compilation.value();  // NOLINT(bugprone-unchecked-optional-access)
+void build(Compilation& stages, Program::State& state) {
   const CompileOptions& options = stages.options;
   const DeclaredTypes declared =
       options.package ? emit::declared_types(options.profile, *options.package) : DeclaredTypes();
@@ -103,41 +102,55 @@ void build(Program::State& state) {
   }
 }
 
+void refuse_mismatch(const Report& report, const std::vector<std::string>& notes) {
+  if (report.verdict != Verdict::Mismatch) return;
+  std::string message = report.text();
+  for (const std::string& note : notes) message += text("Note: {}\n", note);
+  fail(ErrorKind::Mismatch,
+       "{}Nothing was written. `verify --reproducer DIR` saves a small model that shows this.", message);
+}
+
 }  // namespace
 
-Program compile_model(const std::shared_ptr<const load::Model>& model, CompileOptions options) {
+std::string stamp_of(const std::string& path) {
+  std::error_code error;
+  const auto written = std::filesystem::last_write_time(path, error).time_since_epoch().count();
+  const std::uintmax_t size = std::filesystem::file_size(path, error);
+  return error ? "" : text("{} bytes at {}", size, written);
+}
+
+Program compile_model(const std::shared_ptr<const load::Model>& model, const std::string& file_stamp,
+                      CompileOptions options) {
   if (options.profile.name.empty()) {
     const std::string stem = std::filesystem::path(model->path).stem();
     options.profile.name = stem.empty() ? ProfileOptions().name : profile_name_from(stem);
   }
   const auto state = std::make_shared<Program::State>();
-  const bool verifies = options.verify;
-  state->compilation = {.model = model, .options = std::move(options)};
+  Compilation& stages = state->compilation.emplace(model, file_stamp, std::move(options));
   const auto work = [&] {
-    build(*state);
-    if (!verifies) return;
-    const Report& report = state->verification.emplace(Program(state).verify());
-    if (report.verdict == Verdict::Mismatch) {
-      std::string notes;
-      for (const std::string& note : state->compilation->lowered.notes) notes += text("Note: {}\n", note);
-      fail(ErrorKind::Mismatch,
-           "{}{}Nothing was written. `verify --reproducer DIR` saves a small model that shows this.",
-           report.text(), notes);
-    }
+    build(stages, *state);
+    if (stages.options.verify)
+      refuse_mismatch(state->verification.emplace(Program(state).verify()), stages.lowered.notes);
   };
-  model->path.empty() ? work() : in_context(model->path, work);
+  if (model->path.empty()) {
+    work();
+  } else {
+    in_context(model->path, work);
+  }
   return Program(state);
 }
 
 Program compile(const std::string& model_path, const CompileOptions& options) {
   return within_memory(model_path, [&] {
-    return compile_model(std::make_shared<const load::Model>(load::load_file(model_path)), options);
+    const std::string stamp = stamp_of(model_path);
+    return compile_model(std::make_shared<const load::Model>(load::load_file(model_path)), stamp, options);
   });
 }
 
 Program compile_bytes(std::string model, const CompileOptions& options) {
   return within_memory("the model", [&] {
-    return compile_model(std::make_shared<const load::Model>(load::load_bytes(std::move(model))), options);
+    return compile_model(std::make_shared<const load::Model>(load::load_bytes(std::move(model))), "",
+                         options);
   });
 }
 

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "api/memory.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parse.hpp"
@@ -10,6 +12,7 @@ namespace {
 std::string nested_cells(const Tensor& value, int axis, std::int64_t& offset) {
   if (axis == value.rank()) {
     const double cell = value.at(offset++);
+    if (std::isnan(cell)) return "nan";
     return value.element_type() == ElementType::Double ? text("{}", cell)
                                                        : text("{}", static_cast<float>(cell));
   }

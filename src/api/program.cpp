@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 #include <utility>
 
@@ -29,11 +30,17 @@ void require_unused(const std::string& directory) {
   }
 }
 
+/// ONNX Runtime reads the model's own file. If that is no longer what was compiled, it gets our graph.
+std::shared_ptr<const load::Model> model_for_reference(const Compilation& stages) {
+  if (stamp_of(stages.model->path) == stages.file_stamp) return stages.model;
+  const load::Graph& graph = stages.model->graph;
+  return std::make_shared<load::Model>("", std::make_shared<std::string>(load::serialize(graph)), graph);
+}
+
 Results evaluate_documents(const Program::State::Shipped& shipped, const verify::Documents& documents,
                            int threads) {
   const expr::Program& program = shipped.program;
-  eval::Results results =
-      verify::evaluate(program, shipped.evaluator, verify::as_stored(program, documents), threads);
+  eval::Results results = verify::evaluate(program, shipped.evaluator, documents, threads);
   for (std::size_t output = 0; output < program.outputs.size(); ++output) {
     Tensor& values = results.outputs[output];
     values = values.reshaped(verify::batched(documents.count, program.outputs[output].shape));
@@ -97,7 +104,11 @@ std::vector<std::string> Program::write(const PackageOptions& package,
     // The application's types and the constants' format change the text, so it is made and verified anew.
     CompileOptions options = stages.options;
     options.package = package;
-    return emit::write_package(compile_model(stages.model, options).profile(), package, manifest_path);
+    const Program placed = compile_model(stages.model, stages.file_stamp, options);
+    std::vector<std::string> further = placed.notes();
+    std::erase_if(further, [&](const std::string& note) { return std::ranges::contains(notes(), note); });
+    further.append_range(emit::write_package(placed.profile(), package, manifest_path));
+    return further;
   });
 }
 
@@ -111,7 +122,8 @@ Report Program::verify(const VerifyOptions& options) const {
     if (!options.reproducer.empty()) require_unused(options.reproducer);
     const State::Shipped& shipped = state_->shipped();
     const std::scoped_lock lock(state_->compilation_mutex);
-    verify::Verifier verifier({.model = stages.model.get(),
+    const std::shared_ptr<const load::Model> model = model_for_reference(stages);
+    verify::Verifier verifier({.model = model.get(),
                                .lowered = &stages.lowered,
                                .shipped = &shipped.program,
                                .evaluator = &shipped.evaluator,
@@ -138,10 +150,7 @@ Results Program::evaluate(std::span<const Tensor> inputs, int threads) const {
 
 Results Program::evaluate(const NamedTensors& inputs, int threads) const {
   return within_memory("evaluation", [&]() -> Results {
-    if (auto document = as_one_document(profile(), inputs)) {
-      return evaluate(verify::as_stored(state_->shipped().program, {1, std::move(*document)}).inputs,
-                      threads);
-    }
+    if (const auto document = as_one_document(profile(), inputs)) return evaluate(*document, threads);
     return evaluate_documents(state_->shipped(), verify::rows_from(profile(), inputs).documents, threads);
   });
 }

@@ -17,6 +17,8 @@ namespace onnx2expr {
 /// Each stage on the way from a model to its profile.
 struct Compilation {
   std::shared_ptr<const load::Model> model;
+  /// From `stamp_of`, when the model was read.
+  std::string file_stamp;
   CompileOptions options;
   graph::Lowered lowered;
   /// What it is optimized for; empty at -O0.
@@ -52,6 +54,10 @@ struct Program::State {
 
 Explanation explain(const Compilation& stages, const RankProfile& profile);
 
-Program compile_model(const std::shared_ptr<const load::Model>& model, CompileOptions options);
+/// Changes when the file is written or removed.
+std::string stamp_of(const std::string& path);
+
+Program compile_model(const std::shared_ptr<const load::Model>& model, const std::string& file_stamp,
+                      CompileOptions options);
 
 }  // namespace onnx2expr

@@ -62,6 +62,18 @@ double absolute_error(double actual, double expected) {
   return std::isnan(error) ? std::numeric_limits<double>::infinity() : error;
 }
 
+/// The upper quartile of the finite magnitudes above zero.
+double usual_size(std::span<const double> values) {
+  std::vector<double> sizes;
+  for (const double value : values) {
+    if (std::isfinite(value) && value != 0) sizes.push_back(std::fabs(value));
+  }
+  if (sizes.empty()) return 0;
+  const auto quartile = sizes.begin() + ((std::ssize(sizes) - 1) * 3 / 4);
+  std::ranges::nth_element(sizes, quartile);
+  return *quartile;
+}
+
 /// Sorts the values, and counts the pairs that were in descending order.
 std::int64_t sort_counting_swaps(std::span<double> values) {
   if (values.size() < 2) return 0;
@@ -147,17 +159,6 @@ std::vector<double> numbers_of(const Tensor& tensor, const std::vector<std::stri
                                             : expr::string_value(cell));
   }
   return numbers;
-}
-
-double usual_size(std::span<const double> values) {
-  std::vector<double> sizes;
-  for (const double value : values) {
-    if (std::isfinite(value) && value != 0) sizes.push_back(std::fabs(value));
-  }
-  if (sizes.empty()) return 0;
-  const auto quartile = sizes.begin() + ((std::ssize(sizes) - 1) * 3 / 4);
-  std::ranges::nth_element(sizes, quartile);
-  return *quartile;
 }
 
 Tally::Tally(std::string name, std::int64_t cells, Tolerance tolerance)

@@ -52,9 +52,6 @@ bool quantizes(const load::Node& node);
 /// The cells as numbers. A string counts as its position in `labels`, or else as its hash.
 std::vector<double> numbers_of(const Tensor& tensor, const std::vector<std::string>& labels = {});
 
-/// The upper quartile of the finite magnitudes above zero.
-double usual_size(std::span<const double> values);
-
 /// Builds the Comparison of one output, block by block.
 class Tally {
  public:

@@ -9,6 +9,7 @@
 #include "ops/ops.hpp"
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
+#include "verify/survey.hpp"
 #include "verify/variants.hpp"
 
 namespace onnx2expr::verify {
@@ -20,17 +21,6 @@ using graph::LoweredValue;
 constexpr std::size_t kValuesAtOnce = 64;
 constexpr std::int64_t kShownCells = 8;
 constexpr std::size_t kShownCharacters = 600;
-
-/// The node's inputs, and the values that its subgraphs name.
-void collect_reads(const load::Node& node, std::set<std::string>& names) {
-  names.insert(node.inputs.begin(), node.inputs.end());
-  for (const auto& [name, attribute] : node.attributes) {
-    const auto* body = std::get_if<std::shared_ptr<const load::Graph>>(&attribute);
-    if (body == nullptr) continue;
-    for (const load::Node& inner : (*body)->nodes) collect_reads(inner, names);
-    for (const load::ValueInfo& output : (*body)->outputs) names.insert(output.name);
-  }
-}
 
 std::string preview(const std::string& name, const Tensor& value) {
   std::string cells;
@@ -207,9 +197,9 @@ class Diagnosis {
 
   Subject subject_;
   Precision precision_;
-  Values inputs_;
+  NamedTensors inputs_;
   /// ONNX Runtime's value for each input and candidate.
-  Values expected_;
+  NamedTensors expected_;
   std::vector<const LoweredValue*> candidates_;
 };
 

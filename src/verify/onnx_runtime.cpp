@@ -68,6 +68,8 @@ Ort::Session open_session(const load::Model& model) {
   if (std::ranges::any_of(model.graph.nodes, multiplies_bytes)) {
     // On x86 without VNNI, uint8 times int8 saturates at 16 bits. The cure is one of the extended rewrites.
     options.SetGraphOptimizationLevel(ORT_ENABLE_EXTENDED).AddConfigEntry("session.x64quantprecision", "1");
+    // Folding would run nodes past our allocator's limit, and before any division has been checked.
+    options.AddConfigEntry("optimization.disable_specified_optimizers", "ConstantFolding");
   }
   if (model.bytes) return {environment().env, model.bytes->data(), model.bytes->size(), options};
   return {environment().env, model.path.c_str(), options};

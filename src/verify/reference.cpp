@@ -48,6 +48,10 @@ Reference::Reference(const Subject& subject) : subject_(subject) {
     give_up(text("it loses too much precision in a sum of {} floats", terms));
     return;
   }
+  if (const load::Node* loop = unused_loop(subject.model->graph, *subject.lowered)) {
+    give_up(text("it would also run the unused loop '{}', which may never end", loop->name));
+    return;
+  }
   try {
     guard_.emplace(subject);
     runtime_.emplace(*subject.model, outputs);

@@ -94,12 +94,13 @@ std::string Report::summary() const {
     return text("mismatch with {} among {}: {}{}", reference, counted(documents),
                 worst.error == 0 ? "a type or a shape differs" : errors, caveat);
   }
-  return text("mismatch: the expected values differ from ours by up to {:.2g}, but {} agrees with us{}",
-              largest(with_expected.value_or(Agreement())).error, reference,
-              caveat.empty() ? ". If they are the trainer's, the export to ONNX is at fault, unless they "
-                               "were saved with too few digits; if they are Vespa's, check "
-                               "that it ranked with this profile and these features"
-                             : caveat);
+  constexpr std::string_view kBlame =
+      ". If they are the trainer's, the export to ONNX is at fault, unless they were saved with too few "
+      "digits; if they are Vespa's, check that it ranked with this profile and these features";
+  const double error = largest(with_expected.value_or(Agreement())).error;
+  return text("mismatch: the expected values differ from ours {}, but {} agrees with us{}",
+              error == 0 ? "in shape" : text("by up to {:.2g}", error), reference,
+              caveat.empty() ? kBlame : caveat);
 }
 
 std::string Report::text() const {

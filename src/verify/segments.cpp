@@ -36,7 +36,7 @@ Segments::Segments(const Subject& subject)
       compared_(values_to_compare(subject)),
       runtime_(exposing(subject.model->graph, compared_)) {}
 
-expr::Program Segments::cut_program(const Values& expected) const {
+expr::Program Segments::cut_program(const NamedTensors& expected) const {
   load::Graph graph = subject_.model->graph;
   graph.initializers.insert(subject_.lowered->fixed_inputs.begin(), subject_.lowered->fixed_inputs.end());
   graph.inputs.clear();
@@ -55,7 +55,7 @@ expr::Program Segments::cut_program(const Values& expected) const {
 }
 
 bool Segments::agree(const std::vector<Tensor>& document) {
-  Values values = subject_.model_inputs(document);
+  NamedTensors values = subject_.model_inputs(document);
   const std::vector<Tensor> expected = runtime_.run(values);
   for (std::size_t value = 0; value < expected.size(); ++value)
     values[fed_name(compared_[value])] = expected[value];

@@ -21,7 +21,7 @@ class Segments {
   bool agree(const std::vector<Tensor>& document);
 
  private:
-  expr::Program cut_program(const Values& expected) const;
+  expr::Program cut_program(const NamedTensors& expected) const;
 
   Subject subject_;
   Precision precision_;

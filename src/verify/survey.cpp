@@ -5,12 +5,33 @@
 #include "expr/walk.hpp"
 
 namespace onnx2expr::verify {
+namespace {
+
+/// `used` has the graph's values that are needed from outside.
+const load::Node* unused_loop_in(const load::Graph& graph, std::set<std::string> used) {
+  const auto is_read = [&](const std::string& value) { return !value.empty() && used.contains(value); };
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    const bool is_used = std::ranges::any_of(node->outputs, is_read);
+    if (node->op_type == "Loop" && !is_used) return &*node;
+    if (is_used) collect_reads(*node, used);
+    for (const auto& [name, attribute] : node->attributes) {
+      const auto* body = std::get_if<std::shared_ptr<const load::Graph>>(&attribute);
+      if (body == nullptr) continue;
+      std::set<std::string> results;
+      for (const load::ValueInfo& output : (*body)->outputs) {
+        if (is_used) results.insert(output.name);
+      }
+      if (const load::Node* loop = unused_loop_in(**body, std::move(results))) return loop;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 std::vector<expr::Expr> output_nodes(const expr::Program& program) {
   std::vector<expr::Expr> roots;
-  for (const expr::Output& output : program.outputs) {
-    if (output.value) roots.push_back(output.value);
-  }
+  for (const expr::Output& output : program.outputs) roots.push_back(output.value);
   return expr::postorder(roots);
 }
 
@@ -23,6 +44,22 @@ std::int64_t longest_float_sum(const expr::Program& program) {
     }
   }
   return longest;
+}
+
+void collect_reads(const load::Node& node, std::set<std::string>& names) {
+  names.insert(node.inputs.begin(), node.inputs.end());
+  for (const auto& [name, attribute] : node.attributes) {
+    const auto* body = std::get_if<std::shared_ptr<const load::Graph>>(&attribute);
+    if (body == nullptr) continue;
+    for (const load::Node& inner : (*body)->nodes) collect_reads(inner, names);
+    for (const load::ValueInfo& output : (*body)->outputs) names.insert(output.name);
+  }
+}
+
+const load::Node* unused_loop(const load::Graph& graph, const graph::Lowered& lowered) {
+  std::set<std::string> used;
+  for (const graph::LoweredValue& value : lowered.values) used.insert(value.output.name);
+  return unused_loop_in(graph, std::move(used));
 }
 
 }  // namespace onnx2expr::verify

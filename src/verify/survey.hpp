@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
+#include <string>
 #include <vector>
 
-#include "expr/program.hpp"
+#include "graph/lower.hpp"
 
 namespace onnx2expr::verify {
 
@@ -12,5 +14,11 @@ std::vector<expr::Expr> output_nodes(const expr::Program& program);
 
 /// The most float cells that the program adds into one value.
 std::int64_t longest_float_sum(const expr::Program& program);
+
+/// Adds the node's inputs, and the values that its subgraphs name.
+void collect_reads(const load::Node& node, std::set<std::string>& names);
+
+/// A Loop that the program does not need, so that no limit was put on its turns; null if there is none.
+const load::Node* unused_loop(const load::Graph& graph, const graph::Lowered& lowered);
 
 }  // namespace onnx2expr::verify

@@ -22,7 +22,7 @@ Variant::Variant(const expr::Program& plain, std::optional<opt::Forms> forms)
     : program_(emit::read_back(emit::emit(forms ? opt::optimize(plain, *forms) : plain, {}).profile)),
       evaluator_(program_) {}
 
-std::vector<Tensor> Variant::run(const Values& values) const {
+std::vector<Tensor> Variant::run(const NamedTensors& values) const {
   std::vector<Tensor> inputs;
   inputs.reserve(program_.inputs.size());
   for (const expr::Input& input : program_.inputs) inputs.push_back(values.at(input.name));

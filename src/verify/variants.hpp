@@ -1,19 +1,17 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "eval/evaluator.hpp"
 #include "load/model.hpp"
+#include "onnx2expr/data.hpp"
 #include "opt/optimize.hpp"
 #include "verify/onnx_runtime.hpp"
 
 /// Runs altered copies of a model, to look inside it.
 namespace onnx2expr::verify {
-
-using Values = std::map<std::string, Tensor>;
 
 load::ValueInfo declaration_of(const std::string& name, const Tensor& value);
 
@@ -26,7 +24,7 @@ class Variant {
   Variant(const expr::Program& plain, std::optional<opt::Forms> forms);
 
   /// `values` has at least the program's inputs.
-  std::vector<Tensor> run(const Values& values) const;
+  std::vector<Tensor> run(const NamedTensors& values) const;
 
  private:
   expr::Program program_;

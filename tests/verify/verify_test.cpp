@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <thread>
 
 #include "load/file.hpp"
@@ -112,6 +113,17 @@ TEST_CASE("Where ONNX Runtime cannot run the model, the -O0 program is the refer
            y = OneHot(x, n, v) })"},
       {"a sum that is too long for a float", R"(g (float[1,4] x) => (y) <int64[2] r = {1000, 500}> {
            t = Tile(x, r) y = ReduceSum(t) })"},
+      {"an unused loop", R"(g (float[2] x) => (y) <int64 n = {1000000000000}, bool t = {1}> { y = Neg(x)
+           dead = Loop(n, t, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {
+             d = Identity(c) w = Neg(v) }> })"},
+      {"an unused loop in a branch", R"(g (float[2] x) => (y) <int64 n = {1000000000000}, bool t = {1}> {
+           y = If(t) <else_branch = e () => (float[2] z) { z = Abs(x) }, then_branch = f () => (float[2] u) {
+             dead = Loop(n, t, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {
+               d = Identity(c) w = Neg(v) }>
+             u = Neg(x) }> })"},
+      {"a constant division by zero, where it would fold constants",
+       R"(g (uint8[1,2] x) => (y) <int8[2,1] w = {1, 2}, int64 zero = {0}> {
+           dead = Div(zero, zero) y = MatMulInteger(x, w) })"},
       {"a tensor past the limit", R"(g (float[1,1] x) => (y) <int64[2] r = {100000, 100000}> {
            t = Tile(x, r) s = Shape(t) f = Cast <to = 1> (s) y = Mul(f, x) })"},
   };
@@ -121,6 +133,37 @@ TEST_CASE("Where ONNX Runtime cannot run the model, the -O0 program is the refer
     check_verdict(report, Verdict::Verified);
     check_mentions(report.summary(), {"the -O0 program", "ONNX Runtime cannot run this model"});
   }
+}
+
+TEST_CASE("ONNX Runtime stays the reference for a loop that is used") {
+  const Program program = unverified(R"(g (float[2] x) => (y) <int64 n = {3}, bool t = {1}> {
+    e = SequenceEmpty()
+    s = Loop(n, t, e) <body = b (int64 i, bool c, seq(float) v) => (bool d, seq(float) w) {
+      d = Identity(c) w = SequenceInsert(v, x) }>
+    y = ConcatFromSequence <axis = 0> (s) })");
+  const Report report = program.verify();
+  check_verdict(report, Verdict::Verified);
+  CHECK(report.why_not_onnx_runtime == "");
+}
+
+TEST_CASE("A program is verified against the model that was compiled, whatever becomes of its file") {
+  const TemporaryFolder folder;
+  write_file(folder / "m.onnx", model_from_text("g (float[1,3] x) => (y) { y = ReduceSum(x) }"));
+  const Program program = compile(folder / "m.onnx");
+  write_file(folder / "m.onnx", model_from_text("g (float[1,3] x) => (y) { y = ReduceMean(x) }"));
+  check_verdict(program.verify(), Verdict::Verified);
+  CHECK_NOTHROW(program.write({.directory = folder / "app"}));
+  std::filesystem::remove(folder / "m.onnx");
+  CHECK(program.verify().why_not_onnx_runtime == "");
+}
+
+TEST_CASE("Writing into a schema gives the notes about that schema") {
+  const TemporaryFolder folder;
+  write_file(folder / "schemas/item.sd", "schema item {\n  document item {\n  }\n}\n");
+  const std::vector<std::string> notes = unverified("g (float[1,3] x) => (y) { y = ReduceSum(x) }")
+                                             .write({.directory = folder.path(), .schema = "item"});
+  REQUIRE(notes.size() == 1);
+  check_mentions(notes.front(), {"lacks fields", "field x"});
 }
 
 TEST_CASE("An integer division by zero does not end the process") {
