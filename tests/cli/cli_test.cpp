@@ -129,6 +129,7 @@ TEST_CASE("eval -e evaluates one expression") {
   CHECK(shell.expect("eval -e '1 + 2 * 3'", 0) == "7\n");
   CHECK(shell.expect("eval -e 'query(q) * 2' --let 'query(q)=tensor<float>(x[2],y[1]):[[0.1],[2]]'", 0) ==
         "tensor<float>(x[2],y[1]):[[0.2],[4]]\n");
+  CHECK(shell.expect("eval -e '0 / 0'", 0) == "nan\n");
   shell.expect("eval -e 'ghost + 1'", 1, {"ghost"});
   shell.expect("eval -e a --let a=a", 1, {"defined by itself"});
 }
@@ -136,7 +137,7 @@ TEST_CASE("eval -e evaluates one expression") {
 TEST_CASE("verify reports on standard output, and exits 1 on a mismatch") {
   const Shell shell;
   shell.write("scored.csv", "x_0,x_1,good,bad\n1,2,12,12\n3,4,34,35\n");
-  check_mentions(shell.expect("verify m.onnx --seed 3", 0), {"verified", "rank order: 100%"});
+  check_mentions(shell.expect("verify m.onnx --seed 3 --phase global", 0), {"verified", "rank order: 100%"});
   check_mentions(shell.expect("verify m.onnx --data scored.csv --expect good --json", 0),
                  {R"("verdict": "verified")", R"("documents": 2)"});
   check_mentions(shell.expect("verify m.onnx --data scored.csv --expect bad", 1),
@@ -196,11 +197,12 @@ TEST_CASE("Wrong usage exits 2, with a suggestion where there is one") {
       {"eval app --data rows.csv -o scores.xlsx", ".xlsx"},
   };
   for (const auto& [arguments, part] : cases) CHECK(shell.expect(arguments, 2, {part}) == "");
+  CHECK(!shell.run("explain m.onnx --phase global").err.contains("did you mean"));
 }
 
 TEST_CASE("Help, the version and the operators go to standard output") {
   const Shell shell;
-  for (const std::string command : {"compile", "verify", "eval", "ops"}) {
+  for (const std::string command : {"compile", "verify", "eval", "explain", "ops"}) {
     check_mentions(shell.expect("--help", 0), {command});
     check_mentions(shell.expect(command + " --help", 0), {"EXAMPLES:\n  onnx2expr " + command});
   }

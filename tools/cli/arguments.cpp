@@ -27,6 +27,12 @@ CLI::Option* add_choice(CLI::App& command, const std::string& name, std::string&
   return add_text(command, name, value, CLI::detail::join(choices, "|"), help)->check(CLI::IsMember(choices));
 }
 
+/// With a form of its own, the help leaves out what other options it needs.
+void add_dependent_flag(CLI::App& command, const std::string& name, bool& value, CLI::Option* needed,
+                        const std::string& help) {
+  command.add_flag(name, value, help)->option_text(" ")->needs(needed);
+}
+
 CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& help,
                       const Texts& examples) {
   CLI::App& command = *app.add_subcommand(name, help);
@@ -45,7 +51,7 @@ void add_model_options(CLI::App& command, Arguments& to) {
   add_list(command, "--input", to.inputs, "INPUT=FEATURE[:TYPE]",
            "What feeds an input: attribute(..), query(..), constant(..) or a function");
   add_list(command, "--features", to.features, "INPUT=@FILE",
-           "A scalar feature for each column, one on each line");
+           "A scalar feature for each column: one on each line, or a list in place of @FILE");
   add_text(command, "--score", to.score, "OUTPUT[:INDEX|=LABEL]",
            "The output, and its cell or class, to rank by");
   add_list(command, "--match-feature", to.match_features, "NODE", "Show a node's value in results");
@@ -62,7 +68,13 @@ void add_data_options(CLI::App& command, Arguments& to) {
   add_list(command, "--query", to.query, "NAME=1,2|@FILE",
            "A value for all documents; @FILE alone is a Vespa query body")
       ->needs(data);
-  command.add_flag("--decimal-comma", to.decimal_comma, "The table writes 1.5 as 1,5")->needs(data);
+  add_dependent_flag(command, "--decimal-comma", to.decimal_comma, data, "The table writes 1.5 as 1,5");
+}
+
+void add_phase(CLI::App& command, Arguments& to) {
+  command.option_defaults()->group("PROFILE OPTIONS");
+  add_choice(command, "--phase", to.phase, {"first", "second", "global"},
+             "The phase that ranks by the model");
 }
 
 void add_compile(CLI::App& app, Arguments& to) {
@@ -79,9 +91,7 @@ void add_compile(CLI::App& app, Arguments& to) {
   add_text(command, "--manifest", to.manifest, "FILE", "Also write the program as JSON");
   command.add_flag("--no-verify", to.no_verify, "Skip the comparison with ONNX Runtime");
   add_model_options(command, to);
-  command.option_defaults()->group("PROFILE OPTIONS");
-  add_choice(command, "--phase", to.phase, {"first", "second", "global"},
-             "The phase that ranks by the model");
+  add_phase(command, to);
   command.add_option("--rerank-count", to.rerank_count, "Hits that the second or global phase scores")
       ->option_text("N")
       ->check(CLI::Range(1, INT32_MAX));
@@ -103,6 +113,7 @@ void add_verify(CLI::App& app, Arguments& to) {
       ->needs("--data");
   seed->excludes("--data");
   add_model_options(command, to);
+  add_phase(command, to);
 }
 
 void add_eval(CLI::App& app, Arguments& to) {
@@ -116,8 +127,8 @@ void add_eval(CLI::App& app, Arguments& to) {
   add_choice(command, "--format", to.format, {"csv", "jsonl", "npy"},
              "By default from the file's extension, or csv")
       ->needs(package);
-  command.add_flag("--outputs", to.all_outputs, "Write each output's cells as well as the score")
-      ->needs(package);
+  add_dependent_flag(command, "--outputs", to.all_outputs, package,
+                     "Write each output's cells as well as the score");
   add_text(command, "--save", to.save, "DIR", "Write the outputs as output_N.pb")->needs(package);
   add_text(command, "--name", to.name, "[SCHEMA.]NAME", "The model, if the package has several")
       ->needs(package);

@@ -63,7 +63,8 @@ int run_compile(const Arguments& arguments) {
   }
   finish_results();
   if (const std::optional<Report>& report = program.verification()) {
-    (report->verdict == Verdict::Verified ? print_line : print_warning)(report->summary());
+    const auto print = report->verdict == Verdict::Verified ? print_line : print_warning;
+    print(report->summary());
   }
   return kDone;
 }
@@ -108,9 +109,10 @@ int run_eval(const Arguments& arguments) {
     throw UsageError(fmt::format(
         "eval takes a package, not a model; write one with: onnx2expr compile {} -o DIR", arguments.path));
   }
-  refuse_to_overwrite(arguments.output, arguments.data);
   const ScoreFormat format = score_format(arguments);
   const DataOptions data = reported_data(arguments);
+  refuse_to_overwrite(arguments.output, data.paths);
+  refuse_to_overwrite(arguments.output, {data.query_file});
   const Program program = open_package(arguments.path, arguments.name);
 
   std::optional<ScoreWriter> writer;

@@ -63,8 +63,8 @@ ScoreWriter::ScoreWriter(const RankProfile& profile, const std::string& path, Sc
                          bool all_outputs)
     : file_(path), format_(format) {
   if (!profile.score.empty()) columns_.push_back({.name = "score"});
-  for (std::size_t position = 0; position < profile.outputs.size() && (all_outputs || profile.score.empty());
-       ++position) {
+  const std::size_t outputs = all_outputs || profile.score.empty() ? profile.outputs.size() : 0;
+  for (std::size_t position = 0; position < outputs; ++position) {
     const RankProfile::Output& output = profile.outputs[position];
     if (format == ScoreFormat::Npy && output.element_type == ElementType::String) {
       throw UsageError(fmt::format(
