@@ -21,7 +21,7 @@ Value combine(BinaryOp op, const Value& left, const Value& right, const Range& r
   if (cell_count(shape) == 0) return left.builder().full(type, shape, 0);
   const expr::CellType cell = cell_type(type, range.hull(left.range()).hull(right.range()));
   const Expr result = expr::binary(op, aligned(left, shape, cell), aligned(right, shape, cell));
-  return (is_floating(type) ? expanded : integer_result)(left.builder(), type, shape, result, range);
+  return arithmetic_result(left.builder(), type, shape, result, range);
 }
 
 std::pair<Value, Value> arithmetic_operands(const Operand& left, const Operand& right) {
@@ -76,8 +76,7 @@ Value extreme(BinaryOp op, const Operand& left, const Operand& right) {
     return join(
         a, b, a.type(), [op](Expr x, Expr y) { return choose(is_nan(y), y, expr::binary(op, x, y)); }, range);
   }
-  if (b.range().maybe_nan || a.uniform()) std::swap(a, b);
-  if (b.range().maybe_nan) std::swap(a, b);
+  if (b.range().maybe_nan || (a.uniform() && !a.range().maybe_nan)) std::swap(a, b);
   return retype(combine(op, a, b, range), a.type());
 }
 
@@ -92,6 +91,17 @@ Value whole_number(UnaryOp op, const Value& x) {
   const Range& range = x.range();
   return unary(op, settled(x), x.type(),
                {expr::apply(op, range.low), expr::apply(op, range.high), range.maybe_nan});
+}
+
+/// Vespa's C++ engine rounds a scalar that divides float cells, and its Java engine does not. That last bit
+/// decides a tie, as in quantizing with a computed scale.
+Value with_settled_divisor(const Value& x) {
+  const Expr quotient = x.expr();
+  if (x.type() != ElementType::Float || x.empty() || !quotient.is(BinaryOp::Div)) return x;
+  const Expr divisor = quotient[1];
+  if (quotient.is_scalar() || !divisor.is_scalar() || divisor.is(expr::Kind::Number)) return x;
+  return x.builder().wrap(x.type(), expr::binary(BinaryOp::Div, quotient[0], expr::round_to_float(divisor)),
+                          x.range());
 }
 
 }  // namespace
@@ -191,21 +201,6 @@ Value abs(const Value& x) {
 
 Value floor(const Value& x) { return whole_number(UnaryOp::Floor, x); }
 Value ceil(const Value& x) { return whole_number(UnaryOp::Ceil, x); }
-
-namespace {
-
-/// Vespa's C++ engine rounds a scalar that divides float cells, and its Java engine does not. That last bit
-/// decides a tie, as in quantizing with a computed scale.
-Value with_settled_divisor(const Value& x) {
-  const Expr quotient = x.expr();
-  if (x.type() != ElementType::Float || x.empty() || !quotient.is(BinaryOp::Div)) return x;
-  const Expr divisor = quotient[1];
-  if (quotient.is_scalar() || !divisor.is_scalar() || divisor.is(expr::Kind::Number)) return x;
-  return x.builder().wrap(x.type(), expr::binary(BinaryOp::Div, quotient[0], expr::round_to_float(divisor)),
-                          x.range());
-}
-
-}  // namespace
 
 Value round(const Value& x) {
   if (!is_floating(x.type())) return x;

@@ -25,19 +25,6 @@ constexpr int kTrials = 3;
 /// Sums in another order differ by less than this share of an output's largest value.
 constexpr double kTolerance = 1e-4;
 
-std::int64_t integer_attribute(const load::Node& node, std::string_view name) {
-  const auto attribute = node.attributes.find(name);
-  const auto* number =
-      attribute == node.attributes.end() ? nullptr : std::get_if<std::int64_t>(&attribute->second);
-  return number == nullptr ? 0 : *number;
-}
-
-bool has_subgraph(const load::Node& node) {
-  return std::ranges::any_of(node.attributes, [](const auto& attribute) {
-    return std::holds_alternative<std::shared_ptr<const load::Graph>>(attribute.second);
-  });
-}
-
 bool reshapes_each_row(const load::Graph& graph, const load::Node& node) {
   const auto shape = graph.initializers.find(node.inputs.back());
   const Tensor* sizes = shape == graph.initializers.end() ? nullptr : std::get_if<Tensor>(&shape->second);
@@ -53,10 +40,13 @@ bool keeps_rows(const load::Graph& graph, const load::Node& node, const std::vec
   const bool same_ranks = std::ranges::all_of(ranks, [&](int other) { return other == 0 || other == rank; });
   if (node.domain == "ai.onnx.ml") return !std::ranges::contains(ranks, 1) || node.op_type == "LabelEncoder";
   if (std::ranges::contains(kCellwise, node.op_type)) return same_ranks;
-  if (std::ranges::contains(kRowWise, node.op_type))
-    return only_first && ranks[0] > 1 && same_ranks && integer_attribute(node, "transA") == 0;
+  if (std::ranges::contains(kRowWise, node.op_type)) {
+    const bool sums_over_rows =
+        node.attribute<std::int64_t>("transA") != 0 || node.attribute<std::int64_t>("training_mode") != 0;
+    return only_first && ranks[0] > 1 && same_ranks && !sums_over_rows;
+  }
   if (std::ranges::contains(kAlongAxis, node.op_type))
-    return same_ranks && integer_attribute(node, "axis") % rank != 0;
+    return same_ranks && node.attribute<std::int64_t>("axis") % rank != 0;
   return only_first && reshapes_each_row(graph, node);
 }
 
@@ -120,7 +110,7 @@ bool is_plainly_row_wise(const load::Graph& graph, const Lowered& one_row,
   std::unordered_map<std::string_view, const Shape*> shapes;
   for (const LoweredValue& value : one_row.values) shapes[value.output.name] = &value.output.shape;
   for (const load::Node& node : graph.nodes) {
-    if (has_subgraph(node)) return false;
+    if (!node.subgraphs().empty()) return false;
     std::vector<int> ranks;
     for (const std::string& input : node.inputs)
       ranks.push_back(row_ranks.contains(input) ? row_ranks.at(input) : 0);
@@ -141,8 +131,8 @@ bool keeps_rows_apart(const expr::Program& one_row, const expr::Program& two_row
                       const std::set<std::string>& inputs) {
   if (one_row.outputs.size() != two_rows.outputs.size()) return false;
   const eval::Evaluator evaluator(two_rows);
-  std::mt19937 random(
-      1);  // NOLINT(bugprone-random-generator-seed,cert-msc51-cpp): every run must decide alike.
+  // NOLINTNEXTLINE(bugprone-random-generator-seed,cert-msc51-cpp): every run must decide alike.
+  std::mt19937 random(1);
   for (int trial = 0; trial < kTrials; ++trial) {
     // The rows (a, b), and then (c, a).
     std::array<std::vector<Tensor>, 2> runs;

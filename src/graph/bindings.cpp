@@ -9,6 +9,7 @@
 #include "graph/movement.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -42,10 +43,6 @@ class FieldNames {
   }
 
  private:
-  static std::string lower_case(std::string name) {
-    for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    return name;
-  }
   bool claim(const std::string& name) { return taken_.insert(lower_case(name)).second; }
 
   std::set<std::string> taken_;
@@ -84,8 +81,7 @@ void check_bound_type(const expr::Input& input, const Binding& binding, const ex
   if (is_floating(input.element_type) && type.cell() == CellType::Int8) {
     fail(ErrorKind::BadOption,
          "input '{}' is {}, but the int8 cells of {} would cut off its fractions. Use float or bfloat16 "
-         "cells; "
-         "for values that are whole numbers, bind a function that applies cell_cast",
+         "cells; for values that are whole numbers, bind a function that applies cell_cast",
          input.name, to_string(input.element_type), binding.feature);
   }
 }
@@ -107,7 +103,7 @@ std::vector<Expr> features_for(const expr::Input& input, const ModelOptions& opt
   const bool is_string = input.element_type == ElementType::String;
   if (!is_bound && is_string && count > 1) {
     if (count > limits::kUnrolledNodes)
-      fail(ErrorKind::Limit, "input '{}' is past the limit of {} strings", input.name,
+      fail(ErrorKind::Limit, "input '{}' is past the limit of {} strings. Give it a smaller size", input.name,
            limits::kUnrolledNodes);
     for (std::int64_t cell = 0; cell < count; ++cell)
       features.push_back(pool.feature(fields.attribute_for(text("{}_{}", input.name, cell)), {}));
@@ -194,8 +190,7 @@ void check_input_values(Workspace& workspace, std::span<const Expr> roots) {
     if (needed > capacity(cell) && input.element_type != ElementType::Int8) {
       fail(ErrorKind::BadOption,
            "input '{}' is {}, but the {} cells of {} change integers above {}, and nothing in the model "
-           "keeps its values that low. "
-           "Use {} cells",
+           "keeps its values that low. Use {} cells",
            input.name, to_string(input.element_type), to_string(cell), feature.name(), capacity(cell),
            needed > kExactInFloat ? "double" : "float");
     }

@@ -16,14 +16,12 @@ namespace {
 /// Larger floating constants are weights, whose range nothing needs.
 constexpr std::int64_t kMaxScannedFloats = 4096;
 
-Range range_of_number(double number) { return std::isnan(number) ? Range{} : Range::between(number, number); }
-
 Range range_of_cells(const Tensor& tensor) {
   const bool needs_range = is_integer(tensor.element_type()) && byte_size(tensor.element_type()) >= 4;
   if (!needs_range && tensor.size() > kMaxScannedFloats) return {};
-  Range range = range_of_number(tensor.at(0));
+  Range range = Range::exactly(tensor.at(0));
   for (std::int64_t offset = 1; offset < tensor.size(); ++offset)
-    range = range.hull(range_of_number(tensor.at(offset)));
+    range = range.hull(Range::exactly(tensor.at(offset)));
   return range;
 }
 
@@ -35,7 +33,9 @@ Range narrowed(const Range& range, ElementType type) {
 
 bool has_no_cells(const Shape& shape) {
   if (std::ssize(shape) > limits::kRank) {
-    fail(ErrorKind::Limit, "a tensor of rank {} is past the limit of {} axes", shape.size(), limits::kRank);
+    fail(ErrorKind::Limit,
+         "a tensor of rank {} is past the limit of {} axes. Export the model with fewer axes", shape.size(),
+         limits::kRank);
   }
   if (std::ranges::any_of(shape, [](std::int64_t size) { return size < 0; })) {
     invalid("a shape cannot have a negative size, but found {}", to_string(shape));
@@ -48,7 +48,9 @@ bool has_no_cells(const Shape& shape) {
 std::shared_ptr<Value::State> Builder::make(ElementType type, Shape shape, Expr expression,
                                             const Range& range) {
   if (++value_count_ > limits::kOperations) {
-    fail(ErrorKind::Limit, "the model unrolls to more than the limit of {} operations", limits::kOperations);
+    fail(ErrorKind::Limit,
+         "the model unrolls to more than the limit of {} operations. Give it fewer steps, rows or layers",
+         limits::kOperations);
   }
   auto state =
       std::make_shared<Value::State>(this, type, std::move(shape), expression, narrowed(range, type));
@@ -56,7 +58,7 @@ std::shared_ptr<Value::State> Builder::make(ElementType type, Shape shape, Expr 
   if (std::optional<double> number = uniform_number(expression)) {
     if (is_floating(type) && type != ElementType::Double) number = static_cast<float>(*number);
     if (is_integer(type) && *number == 0) number = 0;  // An integer has no negative zero.
-    state->range = range_of_number(*number);
+    state->range = Range::exactly(*number);
     state->expression =
         expr::fill(pool_, expr::Type::positional(cell_type(type, state->range), state->shape), *number);
   } else {
@@ -97,6 +99,10 @@ Value Builder::strings(const Tensor& tensor) {
 
 Value Builder::constant(ElementType type, Shape shape, const std::vector<double>& cells) {
   return constant(Tensor::from_doubles(type, std::move(shape), cells));
+}
+
+Value Builder::zero(ElementType type) {
+  return type == ElementType::String ? constant(Tensor::from_strings({}, {""})) : scalar(type, 0);
 }
 
 Value Builder::integers(const Integers& cells) {

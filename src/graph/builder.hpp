@@ -35,6 +35,8 @@ class Builder {
   Value integers(const Integers& cells);
   Value full(ElementType type, Shape shape, double number);
   Value scalar(ElementType type, double number) { return full(type, {}, number); }
+  /// The scalar 0, false or "".
+  Value zero(ElementType type);
   /// The Int64 vector 0, 1, ..., count - 1.
   Value iota(std::int64_t count);
   /// Each cell from its indices. `cell` may read other values with `at`, and is not called if there are no

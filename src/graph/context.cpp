@@ -1,7 +1,10 @@
 #include "graph/context.hpp"
 
+#include <algorithm>
+
 #include "graph/scope.hpp"
 #include "tensor/limits.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::graph {
 
@@ -22,7 +25,7 @@ Value Context::optional_input(int position) const {
 Value Context::input(int position) const {
   check(has_input(position), "input {} is required, but is omitted", position);
   Value value = optional_input(position);
-  check(value && !value.is_sequence(), "input '{}' must be a tensor, but is {}", node_.inputs[position],
+  check(value.is_tensor(), "input '{}' must be a tensor, but is {}", node_.inputs[position],
         value ? "a sequence" : "an empty optional");
   return value;
 }
@@ -36,24 +39,24 @@ Values Context::inputs(int first) const {
 Integers Context::input_integers(int position) const {
   const Value list = input(position);
   if (list.size() > limits::kLiteralCells) {
-    fail(ErrorKind::Limit, "input '{}' is past the limit of {} numbers", node_.inputs[position],
-         limits::kLiteralCells);
+    fail(ErrorKind::Limit, "input '{}' is past the limit of {} numbers. Give the model smaller sizes",
+         node_.inputs[position], limits::kLiteralCells);
   }
   return list.constant().to_int64s();
 }
 
-std::int64_t Context::input_integer(int position) const {
-  input_number(position);
-  return input_integers(position)[0];
+Value Context::one_cell(int position) const {
+  Value value = input(position);
+  check(value.size() == 1, "input '{}' must be one number, but has shape {}", node_.inputs[position],
+        to_string(value.shape()));
+  return value;
 }
 
-double Context::input_number(int position) const {
-  const Value value = input(position);
-  if (value.size() != 1)
-    invalid("input '{}' must be one number, but has shape {}", node_.inputs[position],
-            to_string(value.shape()));
-  return value.constant().at(0);
+std::int64_t Context::input_integer(int position) const {
+  return one_cell(position).constant().to_int64s()[0];
 }
+
+double Context::input_number(int position) const { return one_cell(position).constant().at(0); }
 
 template <class Held>
 const Held* Context::find(std::string_view name, std::string_view expected, bool required) const {
@@ -85,6 +88,19 @@ double Context::number(std::string_view name, std::optional<double> fallback) co
 std::string Context::string(std::string_view name, std::optional<std::string_view> fallback) const {
   const auto* held = find<std::string>(name, "a string", !fallback);
   return held != nullptr ? *held : std::string(fallback.value_or(""));
+}
+
+std::size_t Context::position_among(std::string_view name,
+                                    std::initializer_list<std::string_view> choices) const {
+  const std::string value = string(name, *choices.begin());
+  const auto* const found = std::ranges::find(choices, value);
+  if (found != choices.end()) return found - choices.begin();
+  invalid("{} is '{}'; expected one of {}", name, value, quoted_names({choices.begin(), choices.end()}));
+}
+
+std::string_view Context::choice(std::string_view name,
+                                 std::initializer_list<std::string_view> choices) const {
+  return choices.begin()[position_among(name, choices)];
 }
 
 template <class Cell>
@@ -148,7 +164,7 @@ Values Context::expand() const {
     arguments.push_back(optional_input(position));
     declarations[position].name = node_.inputs[position];
     const Value& argument = arguments.back();
-    if (!argument || argument.is_sequence()) continue;
+    if (!argument.is_tensor()) continue;
     declarations[position].element_type = argument.type();
     std::vector<load::DeclaredSize>& shape = declarations[position].shape.emplace();
     for (const std::int64_t size : argument.shape()) shape.push_back({size});

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "graph/builder.hpp"
@@ -44,6 +46,13 @@ class Context {
   bool flag(std::string_view name, bool fallback = false) const { return integer(name, fallback) != 0; }
   double number(std::string_view name, std::optional<double> fallback = {}) const;
   std::string string(std::string_view name, std::optional<std::string_view> fallback = {}) const;
+  /// A string that must be one of the choices. A missing one is the first.
+  std::string_view choice(std::string_view name, std::initializer_list<std::string_view> choices) const;
+  /// The same as a member of an enum that has the order of the choices.
+  template <class Enum>
+  Enum choice(std::string_view name, std::initializer_list<std::string_view> choices) const {
+    return static_cast<Enum>(position_among(name, choices));
+  }
   /// A missing list is empty.
   const Integers& integers(std::string_view name) const;
   const std::vector<float>& floats(std::string_view name) const;
@@ -62,6 +71,8 @@ class Context {
   Values expand() const;
 
  private:
+  Value one_cell(int position) const;
+  std::size_t position_among(std::string_view name, std::initializer_list<std::string_view> choices) const;
   template <class Held>
   const Held* find(std::string_view name, std::string_view expected, bool required) const;
   template <class Cell>
@@ -74,19 +85,18 @@ class Context {
 /// For a model that breaks ONNX's rules. Say what was expected, and what was found.
 template <class... Arguments>
 [[noreturn]] void invalid(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  throw Error(ErrorKind::BadModel, format_text(format.get(), fmt::make_format_args(arguments...)));
+  fail<Arguments...>(ErrorKind::BadModel, format, std::forward<Arguments>(arguments)...);
 }
 
 template <class... Arguments>
 void check(bool holds, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  if (!holds)
-    throw Error(ErrorKind::BadModel, format_text(format.get(), fmt::make_format_args(arguments...)));
+  if (!holds) invalid<Arguments...>(format, std::forward<Arguments>(arguments)...);
 }
 
 /// For a valid model that an expression cannot express. Say why, and what to do.
 template <class... Arguments>
 [[noreturn]] void unsupported(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  throw Error(ErrorKind::Unsupported, format_text(format.get(), fmt::make_format_args(arguments...)));
+  fail<Arguments...>(ErrorKind::Unsupported, format, std::forward<Arguments>(arguments)...);
 }
 
 }  // namespace onnx2expr::graph

@@ -155,8 +155,7 @@ Value contract(const std::vector<Factor>& factors, const Integers& output) {
   std::vector<Expr> terms;
   terms.reserve(factors.size());
   for (const Factor& factor : factors) terms.push_back(naming.named(without_repeats(factor), cell));
-  return (is_floating(type) ? expanded : integer_result)(builder, type, shape,
-                                                         sum_of_products(terms, naming.summed()), exact);
+  return arithmetic_result(builder, type, shape, sum_of_products(terms, naming.summed()), exact);
 }
 
 Value einsum(std::string_view equation, const Values& operands) {

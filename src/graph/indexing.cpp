@@ -11,10 +11,6 @@
 namespace onnx2expr::graph {
 namespace {
 
-void check_index_type(const Value& indices) {
-  check(is_integer(indices.type()), "indices must be integers, but are {}", to_string(indices.type()));
-}
-
 /// Indices into one axis, after `normalize_indices`.
 struct Lookup {
   Lookup(const Value& raw, std::int64_t size)
@@ -69,8 +65,6 @@ Value last_writers(const Value& targets, std::int64_t rows) {
 
 /// Data [B,R,S] with updates [B,U,S] written to the rows that targets [B,U] name. Row R is none.
 Value scatter_rows(const Value& data, const Value& targets, const Value& updates, Combine combine) {
-  check(data.type() == updates.type(), "updates must have the data's type {}, but are {}",
-        to_string(data.type()), to_string(updates.type()));
   if (combine == Combine::Replace)
     return gather_nd(concat({data, updates}, 1), last_writers(targets, data.size(1)), 1);
   const Value hits = equal(unsqueeze(targets, {1, 3}), along(data.builder().iota(data.size(1)), 1, 4));
@@ -89,7 +83,6 @@ Value scatter_rows(const Value& data, const Value& targets, const Value& updates
 }  // namespace
 
 Value normalize_indices(const Value& indices, std::int64_t size) {
-  check_index_type(indices);
   const auto end = static_cast<double>(size);
   const Range& range = indices.range();
   if (indices.empty() || range.is_inside(Range::between(0, end - 1))) return indices;
@@ -140,7 +133,6 @@ Value gather_elements(const Value& data, const Value& indices, std::int64_t axis
 }
 
 Value gather_nd(const Value& data, const Value& indices, std::int64_t batch_dims) {
-  check_index_type(indices);
   check(data.rank() >= 1, "data must have rank 1 or more, but is a scalar");
   check(indices.rank() >= 1, "indices must have rank 1 or more, but is a scalar");
   check(batch_dims >= 0 && batch_dims < std::min(data.rank(), indices.rank()),

@@ -8,6 +8,7 @@
 #include "graph/value.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -17,10 +18,8 @@ using Declared = std::vector<load::DeclaredSize>;
 std::string to_string(const Declared& shape) {
   std::string sizes;
   for (const auto& [size, symbol] : shape) {
-    sizes += text("{}{}", sizes.empty() ? "" : ",",
-                  size             ? std::to_string(*size)
-                  : symbol.empty() ? "?"
-                                   : symbol);
+    const std::string open = symbol.empty() ? "?" : symbol;
+    sizes += text("{}{}", sizes.empty() ? "" : ",", size ? std::to_string(*size) : open);
   }
   return text("[{}]", sizes);
 }
@@ -30,7 +29,7 @@ void check_input_names(const load::Graph& graph, const Map& by_input, std::strin
   for (const auto& [name, value] : by_input) {
     if (std::ranges::contains(graph.inputs, name, &load::ValueInfo::name)) continue;
     fail(ErrorKind::BadOption, "{} names the input '{}', but the model's inputs are {}", option, name,
-         quoted_names(graph.inputs));
+         names_to_choose(name, names_of(graph.inputs)));
   }
 }
 
@@ -41,9 +40,9 @@ void check_options(const load::Graph& graph, const ModelOptions& options) {
   check_input_names(graph, options.features, "--features");
   std::set<std::string> symbols;
   for (const load::ValueInfo& input : graph.inputs) {
-    if (options.pins.count(input.name) + options.inputs.count(input.name) +
-            options.features.count(input.name) >
-        1) {
+    const std::size_t sources = options.pins.count(input.name) + options.inputs.count(input.name) +
+                                options.features.count(input.name);
+    if (sources > 1) {
       fail(ErrorKind::BadOption, "input '{}' has more than one of --pin, --input and --features; give one",
            input.name);
     }
@@ -54,10 +53,8 @@ void check_options(const load::Graph& graph, const ModelOptions& options) {
   for (const auto& [symbol, size] : options.dims) {
     if (size < 0) fail(ErrorKind::BadOption, "--dim {}={}: a size cannot be negative", symbol, size);
     if (symbols.contains(symbol)) continue;
-    std::string known;
-    for (const std::string& other : symbols) known += text("{}'{}'", known.empty() ? "" : ", ", other);
     fail(ErrorKind::BadOption, "--dim names '{}', but the symbolic dimensions of the model's inputs are {}",
-         symbol, known.empty() ? "none" : known);
+         symbol, names_to_choose(symbol, {symbols.begin(), symbols.end()}));
   }
 }
 
@@ -216,8 +213,8 @@ InputShapes resolve_shapes(const load::Graph& graph, const ModelOptions& options
     if (!input.element_type) continue;
     const Shape& shape = result.shapes.at(input.name);
     if (cell_count(shape) > limits::kCells) {
-      fail(ErrorKind::Limit, "input '{}' of shape {} is past the limit of {} cells", input.name,
-           onnx2expr::to_string(shape), limits::kCells);
+      fail(ErrorKind::Limit, "input '{}' of shape {} is past the limit of {} cells. Give it a smaller size",
+           input.name, onnx2expr::to_string(shape), limits::kCells);
     }
     if (options.pins.contains(input.name)) {
       result.pins[input.name] = converted_pin(input, *input.element_type, options.pins.at(input.name), shape);
@@ -240,10 +237,11 @@ std::optional<expr::Type> bound_type(const std::string& input, const ModelOption
   }
 }
 
-std::string quoted_names(const std::vector<load::ValueInfo>& values) {
-  std::string names;
-  for (const load::ValueInfo& value : values) names += text("{}'{}'", names.empty() ? "" : ", ", value.name);
-  return names.empty() ? "none" : names;
+std::vector<std::string> names_of(const std::vector<load::ValueInfo>& values) {
+  std::vector<std::string> names;
+  names.reserve(values.size());
+  for (const load::ValueInfo& value : values) names.push_back(value.name);
+  return names;
 }
 
 }  // namespace onnx2expr::graph

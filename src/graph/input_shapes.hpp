@@ -25,7 +25,6 @@ InputShapes resolve_shapes(const load::Graph& graph, const ModelOptions& options
 /// The Vespa type that the user gave for an input, if any.
 std::optional<expr::Type> bound_type(const std::string& input, const ModelOptions& options);
 
-/// For example "'a', 'b'".
-std::string quoted_names(const std::vector<load::ValueInfo>& values);
+std::vector<std::string> names_of(const std::vector<load::ValueInfo>& values);
 
 }  // namespace onnx2expr::graph

@@ -45,6 +45,11 @@ Taps cubic_taps(const Value& coordinates, double coefficient, double stretch) {
   });
 }
 
+Value outside(const Value& coordinates, double low, double high) {
+  const Value is_below = coordinates < low;
+  return logical_or(is_below, coordinates > high);
+}
+
 Value clamped_indices(const Value& positions, std::int64_t size) {
   const auto last = static_cast<double>(size - 1);
   return map(

@@ -21,6 +21,8 @@ Taps cubic_taps(const Value& coordinates, double coefficient = -0.75, double str
 /// taps of shape [batch, point, tap] for each spatial axis. Outside the tensor, cells are zero.
 Value weighted_cells(const Value& x, const std::vector<Taps>& taps);
 
+/// False for NaN.
+Value outside(const Value& coordinates, double low, double high);
 /// Whole floating numbers as Int64 indices in [0, size).
 Value clamped_indices(const Value& positions, std::int64_t size);
 

@@ -57,23 +57,6 @@ Shape joined(Shape front, const Shape& back) {
   return front;
 }
 
-Value gemm(const Context& op) {
-  const auto matrix = [&](int position, std::string_view name) {
-    const Value x = expect_rank(op.input(position), name, 2);
-    return op.flag(text("trans{}", name)) ? transpose(x, {1, 0}) : x;
-  };
-  const auto scaled = [&](const Value& x, std::string_view name) {
-    const double factor = op.number(name, 1);
-    if (factor == 1) return x;
-    return (is_floating(x.type()) ? x : cast(x, ElementType::Double)) * factor;
-  };
-  const Value product = scaled(matmul(matrix(0, "A"), matrix(1, "B")), "alpha");
-  const bool adds = op.has_input(2) && op.number("beta", 1) != 0;
-  const Value y =
-      adds ? expect_shape(product + scaled(op.input(2), "beta"), "A * B + C", product.shape()) : product;
-  return y.type() == op.input(0).type() ? y : cast(y, op.input(0).type());
-}
-
 Value p_norm(const Value& x, double p, const Integers& axes, bool keep_axes) {
   check(p > 0, "expected a positive p, found {}", p);
   if (p == 1) return sum(abs(x), axes, keep_axes);

@@ -4,7 +4,7 @@
 
 #include "graph/context.hpp"
 
-/// Pieces that several neural operators share.
+/// Pieces that several families of operators share.
 namespace onnx2expr::graph {
 
 /// Each throws unless the value, which the message calls `name`, fits.
@@ -25,8 +25,6 @@ Integers spatial_axes(const Value& x);
 Shape spatial_shape(const Value& x);
 Shape joined(Shape front, const Shape& back);
 
-/// ONNX's Gemm, by the node's inputs and attributes.
-Value gemm(const Context& op);
 Value p_norm(const Value& x, double p, const Integers& axes, bool keep_axes = false);
 
 }  // namespace onnx2expr::graph

@@ -1,4 +1,3 @@
-
 #include "graph/cellwise.hpp"
 #include "graph/context.hpp"
 #include "graph/movement.hpp"

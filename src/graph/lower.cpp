@@ -11,6 +11,7 @@
 #include "graph/score.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -51,7 +52,7 @@ class Lowering {
     if (outcome.failure) return outcome;
     const Value& value = outcome.value;
     std::string_view problem;
-    if (!value || value.is_sequence()) {
+    if (!value.is_tensor()) {
       problem =
           "is not a tensor, and Vespa has no sequences or optionals. End the model with a tensor, for "
           "instance by ConcatFromSequence";
@@ -95,16 +96,17 @@ class Lowering {
 
   /// A value's own name, or else the outputs of the node with that name.
   std::vector<std::string> values_named(const std::string& name) const {
-    const auto makes_it = [&](const load::Node& node) { return std::ranges::contains(node.outputs, name); };
-    const bool is_leaf = std::ranges::contains(graph_.inputs, name, &load::ValueInfo::name) ||
-                         graph_.initializers.contains(name);
-    if (!name.empty() && (is_leaf || std::ranges::any_of(graph_.nodes, makes_it))) return {name};
+    std::vector<std::string> known = names_of(graph_.inputs);
+    for (const auto& [initializer, value] : graph_.initializers) known.push_back(initializer);
+    for (const load::Node& node : graph_.nodes) known.append_range(node.outputs);
+    if (!name.empty() && std::ranges::contains(known, name)) return {name};
     const auto node = std::ranges::find(graph_.nodes, name, &load::Node::name);
     if (node == graph_.nodes.end()) {
+      for (const load::Node& other : graph_.nodes) known.push_back(other.name);
       fail(ErrorKind::BadOption,
-           "--match-feature names '{}', but the model has no such node or value. `onnx2expr explain -O0` "
-           "lists them",
-           name);
+           "--match-feature names '{}', but the model has no such node or value (`onnx2expr explain -O0` "
+           "lists them){}",
+           name, did_you_mean(name, known));
     }
     std::vector<std::string> outputs = node->outputs;
     std::erase(outputs, "");
@@ -143,7 +145,8 @@ class Lowering {
     if (node.type().cell_count() <= limits::kCells || node.is(expr::BinaryOp::Mul)) return;
     const auto trace = std::ranges::find_if(
         workspace_.traces, [&](const Trace& other) { return other.expression.id() >= node.id(); });
-    fail(ErrorKind::Limit, "{} needs a tensor of shape {}, which is past the limit of {} cells",
+    fail(ErrorKind::Limit,
+         "{} needs a tensor of shape {}, which is past the limit of {} cells. Give the model smaller sizes",
          trace == workspace_.traces.end() ? "the model" : text("node '{}'", trace->node),
          to_string(node.type().shape()), limits::kCells);
   }
@@ -157,8 +160,9 @@ class Lowering {
     for (const auto& [node, output, expression] : workspace_.traces) {
       if (!is_live[expression.id()] || expression.operands().empty()) continue;
       if (expression.type().cell_count() > limits::kCells) {
-        fail(ErrorKind::Limit, "node '{}' gives a tensor that is past the limit of {} cells", node,
-             limits::kCells);
+        fail(ErrorKind::Limit,
+             "node '{}' gives a tensor that is past the limit of {} cells. Give the model smaller sizes",
+             node, limits::kCells);
       }
       std::vector<std::string>& origins = program().origins[expression.id()];
       if (origins.empty()) program().functions.push_back({output, expression});

@@ -80,9 +80,9 @@ Value expanded(Builder& builder, ElementType type, const Shape& shape, Expr expr
   return builder.generate(type, shape, cell, range);
 }
 
-Value integer_result(Builder& builder, ElementType type, const Shape& shape, Expr expression,
-                     const Range& exact) {
-  if (type == ElementType::Int64 || exact.is_inside(Range::of(type)))
+Value arithmetic_result(Builder& builder, ElementType type, const Shape& shape, Expr expression,
+                        const Range& exact) {
+  if (is_floating(type) || type == ElementType::Int64 || exact.is_inside(Range::of(type)))
     return expanded(builder, type, shape, expression, exact);
   return wrap_around(expanded(builder, ElementType::Int64, shape, expression, exact), type);
 }

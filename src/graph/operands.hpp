@@ -18,9 +18,9 @@ Expr aligned(const Value& value, const Shape& shape, expr::CellType cell);
 /// A value of this shape, from an expression that has some of its dimensions.
 Value expanded(Builder& builder, ElementType type, const Shape& shape, Expr expression, const Range& range);
 
-/// An integer result from its exact expression and range, wrapped around if it may not fit the type.
-Value integer_result(Builder& builder, ElementType type, const Shape& shape, Expr expression,
-                     const Range& exact);
+/// Likewise from an exact result and its range. Integers that may not fit the type wrap around.
+Value arithmetic_result(Builder& builder, ElementType type, const Shape& shape, Expr expression,
+                        const Range& exact);
 /// The range of a product of numbers from these ranges.
 Range product_range(const Range& left, const Range& right);
 /// Tells the user that this node's integers may need more bits than a double has.

@@ -79,8 +79,8 @@ Value reduce_integers(const Value& x, Aggregator aggregator, const Reduction& re
   if (grows && exact.magnitude() > kExactInDouble && !x.is_constant()) note_lost_bits(x.builder());
   note_if_inexact(x);
   const Expr cells = expr::cell_cast(x.expr(), cell_type(type, exact.hull(x.range())));
-  return integer_result(x.builder(), type, reduction.shape,
-                        reduction.positional(reduction.apply(cells, aggregator)), exact);
+  return arithmetic_result(x.builder(), type, reduction.shape,
+                           reduction.positional(reduction.apply(cells, aggregator)), exact);
 }
 
 /// A product of integers, by halves, so that each step wraps around exactly.
@@ -107,10 +107,6 @@ Value reduce_cells(const Value& x, Aggregator aggregator, const Integers& axes, 
   if (aggregator == Aggregator::Prod && byte_size(x.type()) < 8 && may_overflow)
     return multiply_by_halves(x, axes);
   return reduce_integers(x, aggregator, reduction);
-}
-
-void check_floating(const Value& x) {
-  check(is_floating(x.type()), "expected floating values, but found {}", to_string(x.type()));
 }
 
 /// The cells less their maximum. A NaN stays in its cell, whatever Vespa makes of the maximum.
@@ -189,7 +185,6 @@ Value best_by_ranking(const Value& keys, Aggregator extreme, int axis, std::int6
 }  // namespace
 
 Value reduce(const Value& x, Aggregator aggregator, const Integers& axes, bool keep_axes) {
-  arithmetic_type(x.type());
   if (axes.empty()) return x;
   const Reduction reduction(x, axes);
   const Value result = reduce_cells(x, aggregator, axes, reduction);
@@ -197,7 +192,6 @@ Value reduce(const Value& x, Aggregator aggregator, const Integers& axes, bool k
 }
 
 Value softmax(const Value& x, const Integers& axes) {
-  check_floating(x);
   const Reduction reduction(x, axes);
   if (x.empty()) return x;
   const Expr powers = exp(shifted(x, reduction));
@@ -205,7 +199,6 @@ Value softmax(const Value& x, const Integers& axes) {
 }
 
 Value log_softmax(const Value& x, const Integers& axes) {
-  check_floating(x);
   const Reduction reduction(x, axes);
   if (x.empty()) return x;
   const Expr cells = shifted(x, reduction);

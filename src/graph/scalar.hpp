@@ -29,7 +29,6 @@ inline Expr choose(Expr condition, Term then_value, Term else_value) {
 inline Expr equal(Expr left, Term right) { return apply(expr::BinaryOp::Equal, left, right); }
 inline Expr not_equal(Expr left, Term right) { return apply(expr::BinaryOp::NotEqual, left, right); }
 inline Expr less(Expr left, Term right) { return apply(expr::BinaryOp::Less, left, right); }
-inline Expr less_equal(Expr left, Term right) { return apply(expr::BinaryOp::LessEqual, left, right); }
 inline Expr greater(Expr left, Term right) { return apply(expr::BinaryOp::Greater, left, right); }
 inline Expr greater_equal(Expr left, Term right) { return apply(expr::BinaryOp::GreaterEqual, left, right); }
 inline Expr logical_and(Expr left, Term right) { return apply(expr::BinaryOp::And, left, right); }

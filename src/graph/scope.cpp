@@ -13,36 +13,16 @@ namespace {
 /// Shapes, axes and counters are folded at once, so that their ranges are exact and their chains stay short.
 constexpr std::int64_t kMaxEagerCells = 1024;
 
-/// The names that a node's subgraphs take from around it.
-void add_captures(const load::Node& node, std::vector<const std::string*>& names) {
-  for (const auto& [attribute_name, attribute] : node.attributes) {
-    const auto* subgraph = std::get_if<std::shared_ptr<const load::Graph>>(&attribute);
-    if (subgraph == nullptr) continue;
-    const load::Graph& graph = **subgraph;
-    std::unordered_set<std::string_view> local;
-    std::vector<const std::string*> used;
-    for (const load::ValueInfo& input : graph.inputs) local.insert(input.name);
-    for (const load::ValueInfo& output : graph.outputs) used.push_back(&output.name);
-    for (const load::Node& inner : graph.nodes) {
-      local.insert(inner.outputs.begin(), inner.outputs.end());
-      for (const std::string& input : inner.inputs) used.push_back(&input);
-      add_captures(inner, used);
-    }
-    for (const std::string* name : used) {
-      if (!local.contains(*name) && !graph.initializers.contains(*name)) names.push_back(name);
-    }
-  }
-}
-
+/// The node's inputs, and what its subgraphs take from around it.
 std::vector<const std::string*> dependencies(const load::Node& node) {
   std::vector<const std::string*> names;
   names.reserve(node.inputs.size());
   for (const std::string& input : node.inputs) names.push_back(&input);
-  add_captures(node, names);
+  for (const load::Graph* subgraph : node.subgraphs()) {
+    for (const auto& [name, reader] : subgraph->captures) names.push_back(&name);
+  }
   return names;
 }
-
-bool is_tensor(const Value& value) { return value && !value.is_sequence(); }
 
 bool has_known_cells(const Value& value) {
   return value.empty() || value.uniform() || value.expr().is(expr::Kind::Constant);
@@ -51,13 +31,13 @@ bool has_known_cells(const Value& value) {
 /// The value as a list of cells, if it is a small constant that is cheap to compute. What a node repeats or
 /// generates stays an expression.
 Value folded(const Value& value, const Values& inputs) {
-  if (!is_tensor(value) || !value.is_constant() || has_known_cells(value) ||
+  if (!value.is_tensor() || !value.is_constant() || has_known_cells(value) ||
       value.type() == ElementType::String)
     return value;
   if (is_floating(value.type()) && value.size() > 1) return value;
   std::int64_t cells_read = 0;
   for (const Value& input : inputs) {
-    if (!is_tensor(input) || input.size() > kMaxEagerCells || !has_known_cells(input)) return value;
+    if (!input.is_tensor() || input.size() > kMaxEagerCells || !has_known_cells(input)) return value;
     cells_read += input.size();
   }
   return value.size() > cells_read ? value
@@ -91,7 +71,8 @@ Scope::Scope(Scope& parent, const load::Node& owner, const load::Graph& graph, b
   function_call_ = parent.function_call_ == nullptr && is_function_body ? &owner : parent.function_call_;
   if (!is_function_body) workspace_.unrolled_nodes += std::ssize(graph.nodes) + 1;
   if (workspace_.unrolled_nodes > limits::kUnrolledNodes) {
-    fail(ErrorKind::Limit, "unrolling goes past the limit of {} nodes", limits::kUnrolledNodes);
+    fail(ErrorKind::Limit, "unrolling goes past the limit of {} nodes. Give its loops fewer turns",
+         limits::kUnrolledNodes);
   }
 }
 
@@ -126,7 +107,7 @@ Value Scope::value(const std::string& name) {
 
 const Value* Scope::lowered(const std::string& name) const {
   const auto known = outcomes_.find(name);
-  return known != outcomes_.end() && is_tensor(known->second.value) ? &known->second.value : nullptr;
+  return known != outcomes_.end() && known->second.value.is_tensor() ? &known->second.value : nullptr;
 }
 
 Values Scope::run(const Values& arguments) {
@@ -208,16 +189,22 @@ void Scope::lower(const load::Node& node) {
 
 Values Scope::apply(const Operator& entry, const load::Node& node) {
   Context context(*this, node);
+  Values inputs;
+  std::vector<std::optional<ElementType>> types(node.inputs.size());
+  for (int position = 0; position < context.input_count(); ++position) {
+    if (!context.has_input(position)) continue;
+    const Value& input = inputs.emplace_back(context.optional_input(position));
+    if (input.is_tensor()) types[position] = input.type();
+  }
+  // A function body is libonnx's own, and its call has been checked.
+  if (function_call_ == nullptr) load::check_signature(node, types);
+
   Values outputs = entry.lower_one != nullptr ? Values{entry.lower_one(context)} : entry.lower_all(context);
   for (int position = static_cast<int>(outputs.size()); position < context.output_count(); ++position) {
     check(!context.has_output(position), "it has {} outputs here, but the node names {}", outputs.size(),
           context.output_count());
   }
   outputs.resize(node.outputs.size());
-  Values inputs;
-  for (int position = 0; position < context.input_count(); ++position) {
-    if (context.has_input(position)) inputs.push_back(context.optional_input(position));
-  }
   for (Value& output : outputs) output = folded(output, inputs);
   return outputs;
 }
@@ -230,7 +217,7 @@ void Scope::record(const load::Node& node, const Values& outputs) {
     const Value& value = outputs[position];
     if (name.empty()) continue;
     outcomes_[name] = {value};
-    if (function_call_ == nullptr && is_tensor(value) && !value.empty())
+    if (function_call_ == nullptr && value.is_tensor() && !value.empty())
       workspace_.traces.push_back({node.name, name, value.expr()});
   }
 }

@@ -1,11 +1,11 @@
 #include "graph/score.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "expr/build.hpp"
 #include "graph/input_shapes.hpp"
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -20,12 +20,6 @@ bool has_classes(const expr::Output& output) {
   return is_numeric(output) && std::ssize(output.labels) == cell_count(output.shape);
 }
 
-std::string listed(const std::vector<std::string>& choices) {
-  std::string list;
-  for (const std::string& choice : choices) list += text("{}'{}'", list.empty() ? "" : ", ", choice);
-  return list;
-}
-
 std::optional<std::int64_t> offset_for(std::string_view selector, const expr::Output& output) {
   const std::int64_t count = cell_count(output.shape);
   if (selector.empty()) {
@@ -34,10 +28,10 @@ std::optional<std::int64_t> offset_for(std::string_view selector, const expr::Ou
   }
   const std::string_view key = selector.substr(1);
   std::int64_t offset = -1;
-  if (selector[0] == '=') {
-    if (has_classes(output)) offset = std::ranges::find(output.labels, key) - output.labels.begin();
-  } else if (std::from_chars(key.begin(), key.end(), offset).ptr != key.end()) {
-    return std::nullopt;
+  if (selector[0] != '=') {
+    offset = parse_all<std::int64_t>(key).value_or(-1);
+  } else if (has_classes(output)) {
+    offset = std::ranges::find(output.labels, key) - output.labels.begin();
   }
   return offset >= 0 && offset < count ? std::optional(offset) : std::nullopt;
 }
@@ -53,7 +47,7 @@ const std::string& scored_output(const std::string& score, const load::Graph& gr
   }
   if (longest == nullptr)
     fail(ErrorKind::BadOption, "--score names '{}', but the model's outputs are {}", score,
-         quoted_names(graph.outputs));
+         names_to_choose(score.substr(0, score.find_first_of(":=")), names_of(graph.outputs)));
   return *longest;
 }
 
@@ -62,14 +56,14 @@ ScoreCell chosen_score(const std::string& score, const std::string& output_name,
   const auto output = std::ranges::find(outputs, output_name, &expr::Output::name);
   if (!is_numeric(*output)) {
     fail(ErrorKind::BadOption, "--score names '{}', which holds no number. The choices are {}", score,
-         listed(score_choices(outputs)));
+         quoted_names(score_choices(outputs)));
   }
   const std::optional<std::int64_t> offset =
       offset_for(std::string_view(score).substr(output_name.size()), *output);
   if (!offset) {
     fail(ErrorKind::BadOption,
          "--score '{}' does not name one cell of output '{}', which has shape {}. The choices are {}", score,
-         output_name, to_string(output->shape), listed(score_choices({*output})));
+         output_name, to_string(output->shape), names_to_choose(score, score_choices({*output})));
   }
   return {static_cast<std::size_t>(output - outputs.begin()), *offset};
 }

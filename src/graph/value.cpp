@@ -12,6 +12,8 @@
 
 namespace onnx2expr::graph {
 
+Range Range::exactly(double number) { return std::isnan(number) ? Range{} : between(number, number); }
+
 Range Range::of(ElementType type) {
   switch (type) {
     case ElementType::Bool: return between(0, 1);
@@ -77,7 +79,8 @@ const Tensor& Value::constant() const {
   if (empty()) return state.cells.emplace(type(), shape());
   for (const Expr node : expr::postorder({&state.expression, 1})) {
     if (node.type().cell_count() <= limits::kCells) continue;
-    fail(ErrorKind::Limit, "a constant of shape {} is past the limit of {} cells",
+    fail(ErrorKind::Limit,
+         "a constant of shape {} is past the limit of {} cells. Give the model smaller sizes",
          to_string(node.type().shape()), limits::kCells);
   }
   const std::optional<double> number = uniform();

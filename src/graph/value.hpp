@@ -28,6 +28,8 @@ struct Range {
   bool maybe_nan = true;
 
   static Range between(double low, double high) { return {low, high, false}; }
+  /// Of one number, which may be NaN.
+  static Range exactly(double number);
   /// Everything that the type can hold.
   static Range of(ElementType type);
 
@@ -87,6 +89,7 @@ class Value {
 
   /// A sequence has items, and none of the above.
   bool is_sequence() const;
+  bool is_tensor() const { return state_ != nullptr && !is_sequence(); }
   const Values& items() const;
 
  private:

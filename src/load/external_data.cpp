@@ -1,12 +1,12 @@
 #include "load/external_data.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <fstream>
 #include <optional>
 
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::load {
 namespace {
@@ -17,11 +17,10 @@ using Entries = std::map<std::string, std::string>;
 std::optional<std::uint64_t> count_named(const Entries& entries, const std::string& key) {
   const auto entry = entries.find(key);
   if (entry == entries.end()) return std::nullopt;
-  const std::string& digits = entry->second;
-  std::uint64_t count = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), count);
-  if (error != std::errc() || end != digits.data() + digits.size()) {
-    fail(ErrorKind::BadModel, "its external data's {} must be a number of bytes, but is '{}'", key, digits);
+  const auto count = parse_all<std::uint64_t>(entry->second);
+  if (!count) {
+    fail(ErrorKind::BadModel, "its external data's {} must be a number of bytes, but is '{}'", key,
+         entry->second);
   }
   return count;
 }

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <utility>
 
+#include "load/limits.hpp"
 #include "load/proto.hpp"
 #include "tensor/context.hpp"
 
@@ -33,7 +34,28 @@ constexpr std::array<OtherFormat, 10> kOtherFormats{{
 }};
 constexpr std::size_t kSignatureBytes = 32;
 
-[[noreturn]] void refuse_as_model(std::string_view start) {
+/// How many subgraphs were open after the last of these nodes, where parsing stopped.
+int open_subgraphs(const google::protobuf::RepeatedPtrField<onnx::NodeProto>* nodes) {
+  int depth = 0;
+  while (!nodes->empty() && !nodes->rbegin()->attribute().empty()) {
+    const onnx::AttributeProto& attribute = *nodes->rbegin()->attribute().rbegin();
+    if (!attribute.has_g()) break;
+    nodes = &attribute.g().node();
+    ++depth;
+  }
+  return depth;
+}
+
+/// `partial` holds what was parsed of a file that begins with `start`.
+[[noreturn]] void refuse_as_model(const onnx::ModelProto& partial, std::string_view start) {
+  const auto& functions = partial.functions();
+  if (open_subgraphs(functions.empty() ? &partial.graph().node() : &functions.rbegin()->node()) >
+      limits::kSubgraphsInFile) {
+    fail(ErrorKind::Limit,
+         "subgraphs nest more than {} deep, which is the limit. Export the model with Where in place of the "
+         "inner Ifs",
+         limits::kSubgraphsInFile);
+  }
   if (start.empty())
     fail(ErrorKind::BadModel, "expected an ONNX model, but it is empty; copy or export it again");
   for (const OtherFormat& format : kOtherFormats) {
@@ -68,11 +90,14 @@ std::string start_of(std::ifstream& file) {
   return start;
 }
 
+/// The loader's messages give a remedy after a semicolon.
+bool has_remedy(const Error& error) { return std::string_view(error.what()).contains("; "); }
+
 Graph checked_graph(const std::shared_ptr<const onnx::ModelProto>& proto, const std::string& path) {
   try {
     return read_model(*proto, {path, proto});
   } catch (const Error& error) {
-    if (error.kind() != ErrorKind::BadModel || std::string_view(error.what()).contains("; ")) throw;
+    if (error.kind() != ErrorKind::BadModel || has_remedy(error)) throw;
     fail(error.kind(), "{}; the model is not valid ONNX, so export it again", error.what());
   }
 }
@@ -85,15 +110,16 @@ Model load_file(const std::string& path) {
                       std::ifstream file = open_message(path);
                       const auto proto = std::make_shared<onnx::ModelProto>();
                       if (!proto->ParseFromIstream(&file) || !proto->has_graph())
-                        refuse_as_model(start_of(file));
+                        refuse_as_model(*proto, start_of(file));
                       return Model{.path = path, .graph = checked_graph(proto, path)};
                     });
 }
 
 Model load_bytes(std::string bytes) {
   const auto proto = std::make_shared<onnx::ModelProto>();
-  if (bytes.size() > INT32_MAX) fail(ErrorKind::Limit, "an ONNX model holds at most 2 GiB");
-  if (!proto->ParseFromString(bytes) || !proto->has_graph()) refuse_as_model(bytes);
+  if (bytes.size() > INT32_MAX)
+    fail(ErrorKind::Limit, "an ONNX model holds at most 2 GiB; save its weights as external data");
+  if (!proto->ParseFromString(bytes) || !proto->has_graph()) refuse_as_model(*proto, bytes);
   return {.bytes = std::make_shared<const std::string>(std::move(bytes)), .graph = checked_graph(proto, "")};
 }
 

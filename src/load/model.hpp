@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
@@ -38,6 +39,15 @@ struct Node {
   std::vector<std::string> outputs;
   /// With the defaults of the operator's schema at this opset filled in.
   std::map<std::string, Attribute, std::less<>> attributes;
+
+  /// Zero or empty if the node has no such attribute of this type.
+  template <class Held>
+  Held attribute(std::string_view attribute_name) const {
+    const auto found = attributes.find(attribute_name);
+    const Held* held = found == attributes.end() ? nullptr : std::get_if<Held>(&found->second);
+    return held == nullptr ? Held() : *held;
+  }
+  std::vector<const Graph*> subgraphs() const;
 };
 
 /// A size, a symbol, or neither.
@@ -63,6 +73,10 @@ struct Graph {
   std::map<std::string, std::variant<Tensor, UnsupportedTensor>, std::less<>> initializers;
   /// In topological order, with model-local functions inlined. A subgraph may use its parents' values.
   std::vector<Node> nodes;
+  /// The initializers that are declared as inputs too. ONNX Runtime does not take them for constants.
+  std::vector<std::string> replaceable;
+  /// Each value that the graph takes from the graphs around it, with one of its readers, such as "node 'a'".
+  std::map<std::string, std::string> captures;
 };
 
 struct Model {
@@ -75,6 +89,12 @@ struct Model {
 
 /// The element type with this TensorProto.DataType number, as in Cast's `to`; throws if we cannot hold it.
 ElementType element_type_numbered(std::int64_t data_type);
+/// By ONNX's name for it, such as "float16".
+std::optional<ElementType> element_type_named(std::string_view name);
+
+/// Throws unless the operator is defined at the node's opset, with these attributes and input types.
+/// An input has no type here if it is omitted, or is no tensor.
+void check_signature(const Node& node, const std::vector<std::optional<ElementType>>& input_types);
 
 /// libonnx's definition of the node in simpler operators, if it has one. The body's inputs and outputs
 /// line up with the node's. `inputs` has the type and shape of each of the node's inputs.

@@ -68,9 +68,9 @@ std::vector<std::size_t> dependency_order(const Graph& graph, const Dependencies
 
 }  // namespace
 
-Captures sort_nodes(Graph& graph, const std::map<const Graph*, Captures>& subgraphs) {
+void sort_nodes(Graph& graph) {
   const Producers producers = find_producers(graph);
-  Captures captures;
+  std::map<std::string, std::string>& captures = graph.captures;
   Dependencies dependencies(graph.nodes.size());
   for (std::size_t position = 0; position < graph.nodes.size(); ++position) {
     const Node& node = graph.nodes[position];
@@ -84,10 +84,8 @@ Captures sort_nodes(Graph& graph, const std::map<const Graph*, Captures>& subgra
     for (const std::string& input : node.inputs) {
       if (!input.empty() && !depend_on(input)) captures.emplace(input, text("node '{}'", node.name));
     }
-    for (const auto& [name, attribute] : node.attributes) {
-      const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute);
-      if (subgraph == nullptr) continue;
-      for (const auto& [value, reader] : subgraphs.at(subgraph->get())) {
+    for (const Graph* subgraph : node.subgraphs()) {
+      for (const auto& [value, reader] : subgraph->captures) {
         if (!depend_on(value)) captures.emplace(value, reader);
       }
     }
@@ -102,7 +100,6 @@ Captures sort_nodes(Graph& graph, const std::map<const Graph*, Captures>& subgra
     sorted.push_back(std::move(graph.nodes[node]));
   }
   graph.nodes = std::move(sorted);
-  return captures;
 }
 
 }  // namespace onnx2expr::load

@@ -73,14 +73,18 @@ struct Scope {
 
 void require_nesting(int depth) {
   if (depth > limits::kGraphNesting) {
-    fail(ErrorKind::Limit, "functions and subgraphs nest more than {} deep, which is the limit",
+    fail(ErrorKind::Limit,
+         "functions and subgraphs nest more than {} deep, which is the limit. Inline the functions with "
+         "onnx.inliner",
          limits::kGraphNesting);
   }
 }
 
 void require_node_count(std::int64_t count) {
   if (count > limits::kModelNodes) {
-    fail(ErrorKind::Limit, "with its functions inlined, the model has more than {} nodes, which is the limit",
+    fail(ErrorKind::Limit,
+         "with its functions inlined, the model has more than {} nodes, which is the limit. Export a smaller "
+         "model",
          limits::kModelNodes);
   }
 }
@@ -99,9 +103,9 @@ class GraphReader {
   Graph read_main_graph(const onnx::GraphProto& proto, const Scope& scope) {
     inlined_size(proto.node(), 0);
     Graph graph = read_graph(proto, scope);
-    const Captures undefined = sort_nodes(graph, captures_);
-    if (!undefined.empty()) {
-      const auto& [value, reader] = *undefined.begin();
+    sort_nodes(graph);
+    if (!graph.captures.empty()) {
+      const auto& [value, reader] = *graph.captures.begin();
       fail(ErrorKind::BadModel, "{} reads '{}', which no input, initializer or node defines", reader, value);
     }
     return graph;
@@ -160,7 +164,11 @@ class GraphReader {
     for (const auto& input : proto.input()) {
       if (input.name().empty()) fail(ErrorKind::BadModel, "an input has no name");
       const std::string name = scope.value_name(input.name());
-      if (!graph.initializers.contains(name)) graph.inputs.push_back(read_value_info(input, name));
+      if (graph.initializers.contains(name)) {
+        graph.replaceable.push_back(name);
+      } else {
+        graph.inputs.push_back(read_value_info(input, name));
+      }
     }
     for (const auto& output : proto.output()) {
       graph.outputs.push_back(read_value_info(output, scope.value_name(output.name())));
@@ -175,11 +183,12 @@ class GraphReader {
     // A subgraph's own names hide a function's arguments.
     for (const auto& input : proto.input()) scope.arguments.erase(input.name());
     for (const auto& tensor : proto.initializer()) scope.arguments.erase(tensor.name());
+    for (const auto& tensor : proto.sparse_initializer()) scope.arguments.erase(tensor.values().name());
     for (const onnx::NodeProto& node : proto.node()) {
       for (const std::string& output : node.output()) scope.arguments.erase(output);
     }
     auto graph = std::make_shared<Graph>(read_graph(proto, scope));
-    captures_[graph.get()] = sort_nodes(*graph, captures_);
+    sort_nodes(*graph);
     return graph;
   }
 
@@ -279,7 +288,6 @@ class GraphReader {
   Source source_;
   std::map<FunctionId, const onnx::FunctionProto*> functions_;
   std::map<const onnx::FunctionProto*, std::int64_t> function_sizes_;
-  std::map<const Graph*, Captures> captures_;
   std::unordered_map<std::string, int> name_uses_;
   std::int64_t node_count_ = 0;
 };

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cctype>
 #include <cstring>
 #include <utility>
 
@@ -10,6 +9,7 @@
 #include "load/proto.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::load {
 namespace {
@@ -33,8 +33,8 @@ Shape checked_shape(const google::protobuf::RepeatedField<std::int64_t>& sizes) 
     fail(ErrorKind::BadModel, "its shape {} has a negative size", to_string(shape));
   }
   if (cell_count(shape) > limits::kCells) {
-    fail(ErrorKind::Limit, "its shape {} has {} cells, and the limit is {}", to_string(shape),
-         cell_count(shape), limits::kCells);
+    fail(ErrorKind::Limit, "its shape {} has {} cells, and the limit is {}. Export a smaller model",
+         to_string(shape), cell_count(shape), limits::kCells);
   }
   return shape;
 }
@@ -128,9 +128,7 @@ int data_type_of(ElementType type) { return kDataTypes[static_cast<std::size_t>(
 
 std::string data_type_name(std::int64_t data_type) {
   if (!is_data_type(data_type)) return text("unknown type {}", data_type);
-  std::string name = TensorProto::DataType_Name(static_cast<TensorProto::DataType>(data_type));
-  std::ranges::transform(name, name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  return name;
+  return lower_case(TensorProto::DataType_Name(static_cast<TensorProto::DataType>(data_type)));
 }
 
 ElementType element_type_numbered(std::int64_t data_type) {
@@ -138,6 +136,14 @@ ElementType element_type_numbered(std::int64_t data_type) {
   if (!is_data_type(data_type)) fail(ErrorKind::BadModel, "{} is not one of ONNX's element types", data_type);
   fail(ErrorKind::Unsupported, "Vespa has no cells for {}; export the model with float or 8-bit integers",
        data_type_name(data_type));
+}
+
+std::optional<ElementType> element_type_named(std::string_view name) {
+  for (std::size_t position = 0; position < kDataTypes.size(); ++position) {
+    const auto type = static_cast<ElementType>(position);
+    if (to_string(type) == name) return type;
+  }
+  return std::nullopt;
 }
 
 Initializer read_tensor(const TensorProto& proto, const Source& source) {

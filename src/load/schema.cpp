@@ -1,8 +1,10 @@
 #include <onnx/defs/schema.h>
 
+#include <algorithm>
 #include <array>
 
 #include "load/proto.hpp"
+#include "load/signature.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::load {
@@ -20,13 +22,17 @@ const OpSchema* find_schema(const Node& node) {
   return onnx::OpSchemaRegistry::Schema(node.op_type, node.opset, node.domain);
 }
 
+/// The newest opsets that the lowerings follow. A later libonnx knows more, whose meaning we would get wrong.
+constexpr std::array<std::pair<std::string_view, int>, 3> kNewestOpsets{
+    {{"ai.onnx", 27}, {"ai.onnx.ml", 5}, {"ai.onnx.preview", 1}}};
+
 void check_opset(const Node& node) {
-  const auto& ranges = onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map();
-  const auto range = ranges.find(node.domain);
-  if (range == ranges.end()) return;
-  const std::string domain = node.domain.empty() ? "ai.onnx" : node.domain;
-  const auto [oldest, newest] = range->second;
-  if (node.opset < oldest) fail(ErrorKind::BadModel, "{} has no opset {}", domain, node.opset);
+  const std::string_view domain = node.domain.empty() ? "ai.onnx" : std::string_view(node.domain);
+  const auto* const known =
+      std::ranges::find(kNewestOpsets, domain, &std::pair<std::string_view, int>::first);
+  if (known == kNewestOpsets.end()) return;
+  const int newest = known->second;
+  if (node.opset < 1) fail(ErrorKind::BadModel, "{} has no opset {}", domain, node.opset);
   if (node.opset > newest) {
     fail(ErrorKind::Unsupported,
          "the model uses opset {} of {}, and the newest known is {}; export it with opset {} or lower",
@@ -47,8 +53,7 @@ void check_values(std::string_view role, const std::vector<std::string>& values,
 }
 
 void check_attribute(const std::string& name, const Attribute& value, const OpSchema& schema, int opset) {
-  // ONNX reserves these names for tools' own notes.
-  if (name.starts_with("__")) return;
+  if (is_annotation(name)) return;
   const auto declared = schema.attributes().find(name);
   if (declared == schema.attributes().end()) {
     fail(ErrorKind::BadModel, "{} has no attribute '{}' at opset {}", schema.Name(), name, opset);
@@ -60,6 +65,21 @@ void check_attribute(const std::string& name, const Attribute& value, const OpSc
     fail(ErrorKind::BadModel, "attribute '{}' must have type {}, but has type {}", name,
          AttributeProto::AttributeType_Name(expected), AttributeProto::AttributeType_Name(found));
   }
+}
+
+/// An optional that has a value is its tensor here.
+std::vector<ElementType> tensor_types(const OpSchema::FormalParameter& formal) {
+  std::vector<ElementType> types;
+  for (const std::string* allowed : formal.GetTypes()) {
+    std::string_view name = *allowed;
+    if (name.starts_with("optional(")) name.remove_prefix(name.find('(') + 1);
+    if (!name.starts_with("tensor(")) continue;
+    name.remove_prefix(name.find('(') + 1);
+    if (const auto type = element_type_named(name.substr(0, name.find(')')))) types.push_back(*type);
+  }
+  std::ranges::sort(types);
+  types.erase(std::ranges::unique(types).begin(), types.end());
+  return types;
 }
 
 std::optional<onnx::FunctionProto> build_function(const OpSchema& schema, const Node& node,
@@ -94,6 +114,22 @@ void apply_schema(Node& node) {
       node.attributes.emplace(name, read_attribute(declared.default_value, {}));
     }
   }
+}
+
+std::optional<Signature> standard_signature(const Node& node) {
+  const OpSchema* schema = find_schema(node);
+  if (schema == nullptr) return std::nullopt;
+  Signature signature;
+  for (const OpSchema::FormalParameter& formal : schema->inputs()) {
+    const std::string_view variable = formal.GetIsHomogeneous() ? std::string_view(formal.GetTypeStr()) : "";
+    signature.inputs.push_back({tensor_types(formal), variable});
+    if (formal.GetOption() == OpSchema::Variadic) signature.repeated = 1;
+  }
+  // Beyond ONNX: ONNX Runtime's GatherND takes int32 indices, and the Gather of Vespa's converter floats.
+  if (node.op_type == "GatherND") signature.inputs[1].types = {ElementType::Int32, ElementType::Int64};
+  if (node.op_type == "Gather")
+    signature.inputs[1].types.append_range(std::array{ElementType::Float, ElementType::Double});
+  return signature;
 }
 
 std::optional<Graph> function_body(const Node& node, const std::vector<ValueInfo>& inputs) {

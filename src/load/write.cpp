@@ -72,11 +72,7 @@ struct AttributeWriter {
 void collect_opsets(const Graph& graph, std::map<std::string, int>& opsets) {
   for (const Node& node : graph.nodes) {
     opsets.emplace(node.domain, node.opset);
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const auto* subgraph = std::get_if<std::shared_ptr<const Graph>>(&attribute)) {
-        collect_opsets(**subgraph, opsets);
-      }
-    }
+    for (const Graph* subgraph : node.subgraphs()) collect_opsets(*subgraph, opsets);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <numbers>
 
 #include "graph/operands.hpp"
-#include "ops/operands.hpp"
+#include "ops/family.hpp"
 
 namespace onnx2expr::ops {
 namespace {
@@ -11,6 +11,8 @@ namespace {
 constexpr int kBitsInDouble = 53;
 
 int width(ElementType type) { return 8 * static_cast<int>(byte_size(type)); }
+
+Expr scaled(Expr x, Expr power_of_two) { return apply(expr::BinaryOp::Ldexp, x, power_of_two); }
 
 /// The bits of the largest magnitude, less the sign.
 int bits_needed(const Range& range) {
@@ -21,7 +23,6 @@ int bits_needed(const Range& range) {
 /// Applies `combine` to each pair of bits, along an extra axis, and adds the results up again.
 Value bitwise(const Value& left, const Value& right, const Range& range,
               Value (*combine)(const Value&, const Value&)) {
-  check(is_integer(left.type()), "its operands must be integers, but are {}", to_string(left.type()));
   const int count = std::min(bits_needed(range), kBitsInDouble);
   if (count < bits_needed(range)) note_lost_bits(left.builder());
   const double end = std::ldexp(1.0, count);
@@ -39,7 +40,8 @@ Value bitwise(const Value& left, const Value& right, const Range& range,
 }
 
 Value bitwise_and(Context& op) {
-  const auto [left, right] = like_operands(op);
+  const Value left = op.input(0);
+  const Value right = op.input(1);
   // An operand that is not negative bounds the result.
   Range range = left.range().hull(right.range());
   for (const Range& own : {left.range(), right.range()}) {
@@ -48,14 +50,12 @@ Value bitwise_and(Context& op) {
   return bitwise(left, right, range, logical_and);
 }
 
-Value bitwise_or(Context& op) {
-  const auto [left, right] = like_operands(op);
-  return bitwise(left, right, left.range().hull(right.range()), logical_or);
-}
+Range joint_range(const Context& op) { return op.input(0).range().hull(op.input(1).range()); }
+
+Value bitwise_or(Context& op) { return bitwise(op.input(0), op.input(1), joint_range(op), logical_or); }
 
 Value bitwise_xor(Context& op) {
-  const auto [left, right] = like_operands(op);
-  return bitwise(left, right, left.range().hull(right.range()),
+  return bitwise(op.input(0), op.input(1), joint_range(op),
                  [](const Value& a, const Value& b) { return not_equal(a, b); });
 }
 
@@ -69,13 +69,10 @@ Value bitwise_not(Context& op) {
 }
 
 Value bit_shift(Context& op) {
-  const auto [x, distance] = like_operands(op);
-  const std::string direction = op.string("direction");
-  check(direction == "LEFT" || direction == "RIGHT", "direction must be LEFT or RIGHT, but is '{}'",
-        direction);
+  const Value x = op.input(0);
+  const Value distance = op.input(1);
   const int bits = width(x.type());
-  const auto scaled = [&](Expr a, Expr power) { return apply(expr::BinaryOp::Ldexp, a, power); };
-  if (direction == "RIGHT") {
+  if (op.choice("direction", {"LEFT", "RIGHT"}) == "RIGHT") {
     return join(
         x, distance, x.type(), [&](Expr a, Expr n) { return floor(scaled(a, 0 - minimum(n, bits))); },
         Range::between(0, x.range().high));
@@ -89,13 +86,19 @@ Value bit_shift(Context& op) {
       Range::between(0, largest));
 }
 
+int fraction_bits_of(ElementType type) {
+  switch (type) {
+    case ElementType::Double: return 52;
+    case ElementType::Float: return 23;
+    case ElementType::Float16: return 10;
+    default: return 7;
+  }
+}
+
 /// An IEEE format.
 struct Layout {
   explicit Layout(ElementType type)
-      : fraction_bits(type == ElementType::Double    ? 52
-                      : type == ElementType::Float   ? 23
-                      : type == ElementType::Float16 ? 10
-                                                     : 7),
+      : fraction_bits(fraction_bits_of(type)),
         sign(std::ldexp(1.0, width(type) - 1)),
         unit(std::ldexp(1.0, fraction_bits)),
         lowest_exponent(2 - (sign / unit / 2)),
@@ -110,9 +113,7 @@ struct Layout {
   double infinity;
 };
 
-Value times_power_of_two(const Value& x, const Value& exponent) {
-  return join(x, exponent, [](Expr a, Expr n) { return apply(expr::BinaryOp::Ldexp, a, n); });
-}
+Value times_power_of_two(const Value& x, const Value& exponent) { return join(x, exponent, scaled); }
 
 /// The bits as a signed integer.
 Value float_bits(const Value& value) {

@@ -61,8 +61,8 @@ Values branch(Context& op) {
 
 void check_unrolled_size(std::int64_t turns, const load::Graph& body) {
   if (turns <= limits::kUnrolledNodes / (std::ssize(body.nodes) + 1)) return;
-  fail(ErrorKind::Limit, "{} turns of {} nodes are past the limit of {} unrolled nodes", turns,
-       body.nodes.size(), limits::kUnrolledNodes);
+  fail(ErrorKind::Limit, "{} turns of {} nodes are past the limit of {} unrolled nodes. Give it fewer turns",
+       turns, body.nodes.size(), limits::kUnrolledNodes);
 }
 
 /// One scan output from the value of each turn. With no turns, only the declaration tells what it is.

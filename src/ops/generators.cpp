@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/layers.hpp"
 #include "ops/family.hpp"
 
 namespace onnx2expr::ops {
@@ -66,24 +67,23 @@ Value diagonal_numbers(const Value& x) {
 }
 
 Value eye_like(Context& op) {
-  const Value x = op.input(0);
-  check(x.rank() == 2, "its input must have rank 2, but has shape {}", to_string(x.shape()));
+  const Value x = expect_rank(op.input(0), "an input", 2);
   const ElementType type = op.has("dtype") ? load::element_type_numbered(op.integer("dtype")) : x.type();
-  return cast(equal(diagonal_numbers(x), static_cast<double>(op.integer("k", 0))), type);
+  return cast(equal(diagonal_numbers(x), static_cast<double>(op.integer("k"))), type);
 }
 
 Value trilu(Context& op) {
   const Value x = op.input(0);
   const Value distance = diagonal_numbers(x);
   const Value k = op.has_input(1) ? reshape(op.input(1), {}) : op.build().scalar(ElementType::Int64, 0);
-  return select(op.flag("upper", true) ? distance >= k : distance <= k, x, op.build().scalar(x.type(), 0));
+  return select(op.flag("upper") ? distance >= k : distance <= k, x, op.build().zero(x.type()));
 }
 
 Value one_hot(Context& op) {
   const std::int64_t depth = op.input_integer(1);
   const Value values = reshape(op.input(2), {2});
   check(depth > 0, "depth must be positive, but is {}", depth);
-  const std::int64_t axis = op.integer("axis", -1);
+  const std::int64_t axis = op.integer("axis");
   const Value indices = unsqueeze(cast(op.input(0), ElementType::Int64), {axis});
   const Value classes = along(op.build().iota(depth), axis, indices.rank());
   const Value is_hot = equal(select(indices < 0, indices + static_cast<double>(depth), indices), classes);

@@ -4,43 +4,36 @@ namespace onnx2expr::ops {
 namespace {
 
 Combine combine_mode(const Context& op) {
-  const std::string mode = op.string("reduction", "none");
-  if (mode == "add") return Combine::Add;
-  if (mode == "mul") return Combine::Multiply;
-  if (mode == "max") return Combine::Max;
-  if (mode == "min") return Combine::Min;
-  check(mode == "none", "reduction must be none, add, mul, max or min, but is '{}'", mode);
-  return Combine::Replace;
+  return op.choice<Combine>("reduction", {"none", "add", "mul", "max", "min"});
 }
 
 /// ONNX wants integer indices. Vespa's own converter takes floats too, and models written for it have them.
 Value gather_along_axis(Context& op) {
   const Value indices = op.input(1);
   return gather(op.input(0), is_floating(indices.type()) ? cast(indices, ElementType::Int64) : indices,
-                op.integer("axis", 0));
+                op.integer("axis"));
 }
 
 Value scatter_along_axis(Context& op) {
-  return scatter_elements(op.input(0), op.input(1), op.input(2), op.integer("axis", 0), combine_mode(op));
+  return scatter_elements(op.input(0), op.input(1), op.input(2), op.integer("axis"), combine_mode(op));
 }
 
 Value tensor_scatter(Context& op) {
   const Value cache = op.input(0);
   const Value update = op.input(1);
-  const int axis = cache.axis(op.integer("axis", -2));
-  const std::string mode = op.string("mode", "linear");
-  check(mode == "linear" || mode == "circular", "mode must be linear or circular, but is '{}'", mode);
+  const int axis = cache.axis(op.integer("axis"));
   Value positions = along(op.build().iota(update.size(axis)), axis, update.rank());
   if (op.has_input(2)) positions = positions + along(op.input(2), 0, update.rank());
-  if (mode == "circular") positions = mod(positions, static_cast<double>(cache.size(axis)));
+  if (op.choice("mode", {"linear", "circular"}) == "circular")
+    positions = mod(positions, static_cast<double>(cache.size(axis)));
   return scatter_elements(cache, broadcast_to(positions, update.shape()), update, axis);
 }
 
 Value reverse_sequence(Context& op) {
   const Value x = op.input(0);
-  const int time_axis = x.axis(op.integer("time_axis", 0));
+  const int time_axis = x.axis(op.integer("time_axis"));
   op.build().require(op.input(1), 1, static_cast<double>(x.size(time_axis)));
-  const Value lengths = along(op.input(1), op.integer("batch_axis", 1), x.rank());
+  const Value lengths = along(op.input(1), op.integer("batch_axis"), x.rank());
   const Value time = along(op.build().iota(x.size(time_axis)), time_axis, x.rank());
   const auto source = [](Expr step, Expr length) {
     return choose(less(step, length), (length - 1) - step, step);
@@ -87,7 +80,7 @@ void register_indexing(Registry& registry) {
   registry.add("Gather", gather_along_axis, kReads);
   registry.add(
       "GatherElements",
-      [](Context& op) { return gather_elements(op.input(0), op.input(1), op.integer("axis", 0)); }, kReads);
+      [](Context& op) { return gather_elements(op.input(0), op.input(1), op.integer("axis")); }, kReads);
   registry.add(
       "GatherND",
       [](Context& op) { return gather_nd(op.input(0), op.input(1), op.integer("batch_dims", 0)); }, kReads);

@@ -1,13 +1,21 @@
-#include <cctype>
 #include <numbers>
+#include <utility>
 
 #include "ops/family.hpp"
-#include "ops/operands.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::ops {
 namespace {
 
 using expr::UnaryOp;
+
+/// The first two inputs. Before opset 7, an attribute says where the second one lines up with the first.
+std::pair<Value, Value> broadcast_operands(const Context& op) {
+  const Value left = op.input(0);
+  const Value right = op.input(1);
+  if (!op.flag("broadcast") || !op.has("axis") || right.size() == 1) return {left, right};
+  return {left, unsqueeze(right, axes_between(right.rank(), left.rank() - left.axis(op.integer("axis"))))};
+}
 
 template <UnaryOp kOp>
 Value built_in(Context& op) {
@@ -26,17 +34,14 @@ Value lambda(Context& op) {
 
 template <Value (*kFunction)(const Operand&, const Operand&)>
 Value binary(Context& op) {
-  const auto [left, right] = like_operands(op);
+  const auto [left, right] = broadcast_operands(op);
   return kFunction(left, right);
 }
 
 template <Value (*kFunction)(const Operand&, const Operand&)>
 Value variadic(Context& op) {
   Value result = op.input(0);
-  for (const Value& next : op.inputs(1)) {
-    check_same_type(result, next);
-    result = kFunction(result, next);
-  }
+  for (const Value& next : op.inputs(1)) result = kFunction(result, next);
   return result;
 }
 
@@ -67,21 +72,16 @@ Value sign(Context& op) {
 }
 
 Value is_inf(Context& op) {
-  const bool positive = op.flag("detect_positive", true);
-  const bool negative = op.flag("detect_negative", true);
+  const bool positive = op.flag("detect_positive");
+  const bool negative = op.flag("detect_negative");
   const Value x = op.input(0);
   if (positive == negative)
     return positive ? equal(abs(x), kInfinity) : op.build().full(ElementType::Bool, x.shape(), 0);
   return equal(x, positive ? kInfinity : -kInfinity);
 }
 
-Value power(Context& op) {
-  const auto [base, exponent] = broadcast_operands(op);
-  return pow(base, exponent);
-}
-
 Value remainder(Context& op) {
-  const auto [left, right] = like_operands(op);
+  const auto [left, right] = broadcast_operands(op);
   return op.flag("fmod") ? fmod(left, right) : mod(left, right);
 }
 
@@ -96,27 +96,16 @@ Value clip_to_bounds(Context& op) {
 
 template <Value (*kFunction)(const Value&, const Value&)>
 Value logical(Context& op) {
-  const auto [left, right] = like_operands(op);
+  const auto [left, right] = broadcast_operands(op);
   return kFunction(left, right);
 }
 
-Value where(Context& op) {
-  check_same_type(op.input(1), op.input(2));
-  return select(op.input(0), op.input(1), op.input(2));
-}
-
-/// Before opset 6, Cast names its type in capitals.
-ElementType element_type_named(std::string name) {
-  for (char& letter : name) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  for (int type = 0; type <= static_cast<int>(ElementType::String); ++type) {
-    if (to_string(static_cast<ElementType>(type)) == name) return static_cast<ElementType>(type);
-  }
-  invalid("attribute 'to' must name an element type, but is '{}'", name);
-}
-
 Value cast_to(Context& op) {
-  return cast(op.input(0), op.opset() >= 6 ? load::element_type_numbered(op.integer("to"))
-                                           : element_type_named(op.string("to")));
+  if (op.opset() >= 6) return cast(op.input(0), load::element_type_numbered(op.integer("to")));
+  // The first version names its type, in capitals.
+  const std::optional<ElementType> type = load::element_type_named(lower_case(op.string("to")));
+  if (!type) invalid("attribute 'to' must name an element type, but is '{}'", op.string("to"));
+  return cast(op.input(0), *type);
 }
 
 }  // namespace
@@ -151,7 +140,7 @@ void register_math(Registry& registry) {
   registry.add("Mul", binary<(operator*)>);
   registry.add("Div", binary<(operator/)>, "An integer divided by 0 gives 0");
   registry.add("Mod", remainder, "An integer modulo 0 gives 0");
-  registry.add("Pow", power);
+  registry.add("Pow", binary<pow>);
   registry.add("Max", variadic<maximum>);
   registry.add("Min", variadic<minimum>);
   registry.add("Sum", variadic<(operator+)>);
@@ -169,7 +158,7 @@ void register_math(Registry& registry) {
   registry.add("Or", logical<logical_or>);
   registry.add("Xor", binary<not_equal>);
   registry.add("Not", unary<logical_not>);
-  registry.add("Where", where);
+  registry.add("Where", [](Context& op) { return select(op.input(0), op.input(1), op.input(2)); });
 
   registry.add(
       "Cast", cast_to,

@@ -70,9 +70,8 @@ std::string operators_page() {
   const std::vector<OperatorInfo> operators = list_operators();
   std::string page =
       "# Operators\n\n"
-      "Each operator is supported at every opset that has it. An input that decides a shape must be known "
-      "at\n"
-      "compile time: an initializer, computed from shapes, or given with `--pin`.\n"
+      "Each operator is supported at every opset that has it. An input that decides a shape must be known\n"
+      "at compile time: an initializer, computed from shapes, or given with `--pin`.\n"
       "[Semantics](semantics.md) covers the edge cases.\n\n"
       "This page comes from the operator registry; `ONNX2EXPR_UPDATE=1 build/bin/ops_tests` rewrites it.\n";
   std::string domain;

@@ -1,5 +1,5 @@
 #include "graph/layers.hpp"
-#include "ops/operands.hpp"
+#include "ops/family.hpp"
 
 namespace onnx2expr::ops {
 namespace {
@@ -11,7 +11,7 @@ Value reduction(Context& op) {
   const Value x = op.input(0);
   Integers axes = op.integers_or_input("axes", 1).value_or(Integers());
   if (axes.empty() && !op.flag("noop_with_empty_axes")) axes = all_axes(x);
-  return kReduce(x, axes, op.flag("keepdims", true));
+  return kReduce(x, axes, op.flag("keepdims"));
 }
 
 template <Aggregator kAggregator>
@@ -19,30 +19,30 @@ Value aggregate(const Value& x, const Integers& axes, bool keep_axes) {
   return reduce(x, kAggregator, axes, keep_axes);
 }
 
-Value sum_of_sizes(const Value& x, const Integers& axes, bool keep_axes) {
-  return sum(abs(x), axes, keep_axes);
+template <int kOrder>
+Value norm(const Value& x, const Integers& axes, bool keep_axes) {
+  return p_norm(x, kOrder, axes, keep_axes);
 }
+
 Value sum_of_squares(const Value& x, const Integers& axes, bool keep_axes) {
   return sum(x * x, axes, keep_axes);
 }
-Value length(const Value& x, const Integers& axes, bool keep_axes) {
-  return sqrt(sum_of_squares(x, axes, keep_axes));
-}
+
 Value log_of_sum(const Value& x, const Integers& axes, bool keep_axes) {
   return log(sum(x, axes, keep_axes));
 }
 
 template <Aggregator kExtreme>
 Value position_of(Context& op) {
-  const int axis = op.input(0).axis(op.integer("axis", 0));
+  const int axis = op.input(0).axis(op.integer("axis"));
   const Value position = arg_extreme(op.input(0), kExtreme, axis, op.flag("select_last_index"));
-  return op.flag("keepdims", true) ? unsqueeze(position, {axis}) : position;
+  return op.flag("keepdims") ? unsqueeze(position, {axis}) : position;
 }
 
 Values best_cells(Context& op) {
   const std::int64_t count = op.has("k") ? op.integer("k") : op.input_integer(1);
-  return top_k(op.input(0), op.flag("largest", true) ? Aggregator::Max : Aggregator::Min,
-               op.integer("axis", -1), count);
+  return top_k(op.input(0), op.flag("largest", true) ? Aggregator::Max : Aggregator::Min, op.integer("axis"),
+               count);
 }
 
 template <Aggregator kAggregator>
@@ -54,11 +54,6 @@ Value running(Context& op) {
   return op.flag("reverse") ? flip(x, axis) : x;
 }
 
-Value matrix_product(Context& op) {
-  const auto [left, right] = like_operands(op);
-  return matmul(left, right);
-}
-
 }  // namespace
 
 void register_reductions(Registry& registry) {
@@ -67,8 +62,8 @@ void register_reductions(Registry& registry) {
   registry.add("ReduceProd", reduction<aggregate<Aggregator::Prod>>);
   registry.add("ReduceMax", reduction<aggregate<Aggregator::Max>>);
   registry.add("ReduceMin", reduction<aggregate<Aggregator::Min>>);
-  registry.add("ReduceL1", reduction<sum_of_sizes>);
-  registry.add("ReduceL2", reduction<length>);
+  registry.add("ReduceL1", reduction<norm<1>>);
+  registry.add("ReduceL2", reduction<norm<2>>);
   registry.add("ReduceSumSquare", reduction<sum_of_squares>);
   registry.add("ReduceLogSum", reduction<log_of_sum>);
   registry.add("ReduceLogSumExp", reduction<log_sum_exp>);
@@ -77,10 +72,6 @@ void register_reductions(Registry& registry) {
   registry.add("TopK", best_cells, "Always sorted");
   registry.add("CumSum", running<Aggregator::Sum>);
   registry.add("CumProd", running<Aggregator::Prod>);
-
-  registry.add("MatMul", matrix_product);
-  registry.add("Gemm", [](Context& op) { return gemm(op); });
-  registry.add("Einsum", [](Context& op) { return einsum(op.string("equation"), op.inputs()); });
 }
 
 }  // namespace onnx2expr::ops

@@ -16,6 +16,10 @@ void register_refusals(graph::Registry& registry) {
   refuse({"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"},
          "it processes text, which an expression can only compare. Do that step when feeding or querying, "
          "and make its result an input");
+  refuse({"ai.onnx.ml.CastMap", "ai.onnx.ml.DictVectorizer"},
+         "it reads a map, which no rank feature supplies. Export the model from a tensor input");
+  refuse({"com.microsoft.DynamicQuantizeLSTM", "com.microsoft.QLinearAveragePool"},
+         "only its float form is supported. Leave the node out when you quantize the model");
   refuse({"ImageDecoder"},
          "it decodes an image file. Do that step when feeding, and make the pixels an input");
   refuse({"ai.onnx.preview.training.Adagrad", "ai.onnx.preview.training.Adam",

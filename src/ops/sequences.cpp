@@ -39,18 +39,24 @@ Value sequence_erase(Context& op) {
 
 Value split_to_sequence(Context& op) {
   const Value x = op.input(0);
-  const int axis = x.axis(op.integer("axis", 0));
+  const int axis = x.axis(op.integer("axis"));
   if (op.has_input(1) && op.input(1).rank() > 0)
     return op.build().sequence(split(x, axis, op.input_integers(1)));
   const std::int64_t step = op.has_input(1) ? op.input_integer(1) : 1;
   check(step > 0, "split must be positive, but is {}", step);
   if (x.size(axis) / step > limits::kUnrolledNodes)
-    fail(ErrorKind::Limit, "the sequence is past the limit of {} tensors", limits::kUnrolledNodes);
-  const bool keeps_axis = op.has_input(1) || op.flag("keepdims", true);
+    fail(ErrorKind::Limit, "the sequence is past the limit of {} tensors. Give its input a smaller size",
+         limits::kUnrolledNodes);
+  const bool keeps_axis = op.has_input(1) || op.flag("keepdims");
   Values parts;
   for (std::int64_t start = 0; start < x.size(axis); start += step)
     parts.push_back(keeps_axis ? slice(x, axis, start, start + step) : take(x, axis, start));
   return op.build().sequence(std::move(parts));
+}
+
+Value concat_from_sequence(Context& op) {
+  const std::int64_t axis = op.integer("axis");
+  return op.flag("new_axis") ? stack(items(op), axis) : concat(items(op), axis);
 }
 
 Values sequence_map(Context& op) {
@@ -89,9 +95,7 @@ void register_sequences(Registry& registry) {
   registry.add("SequenceErase", sequence_erase);
   registry.add("SequenceMap", sequence_map);
   registry.add("SplitToSequence", split_to_sequence);
-  registry.add("ConcatFromSequence", [](Context& op) {
-    return (op.flag("new_axis") ? stack : concat)(items(op), op.integer("axis"));
-  });
+  registry.add("ConcatFromSequence", concat_from_sequence);
   registry.add("Optional", [](Context& op) { return op.optional_input(0); });
   registry.add("OptionalHasElement", [](Context& op) {
     return op.build().scalar(ElementType::Bool, op.optional_input(0) ? 1 : 0);

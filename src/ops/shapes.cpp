@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "graph/layers.hpp"
 #include "ops/family.hpp"
 
 namespace onnx2expr::ops {
@@ -69,7 +70,6 @@ Value tile_by_repeats(Context& op) {
   }
   const Value repeats = op.input(1);
   check(repeats.rank() == 1, "repeats must be 1-D, but has shape {}", to_string(repeats.shape()));
-  check(is_integer(repeats.type()), "repeats must be integers, but are {}", to_string(repeats.type()));
   return tile(x, op.input_integers(1));
 }
 
@@ -126,16 +126,12 @@ Value pad_axes(Context& op) {
     before[axes[i]] = pads[i];
     after[axes[i]] = pads[axes.size() + i];
   }
-  const std::string mode = op.string("mode", "constant");
-  if (mode == "constant")
-    return op.has_input(2) ? pad(x, before, after, op.input(2))
-                           : pad(x, before, after, op.number("value", 0));
-  check(mode == "edge" || mode == "reflect" || mode == "wrap",
-        "mode must be constant, edge, reflect or wrap, but is '{}'", mode);
-  return pad(x, before, after,
-             mode == "edge"   ? Border::Edge
-             : mode == "wrap" ? Border::Wrap
-                              : Border::Reflect);
+  const std::string_view mode = op.choice("mode", {"constant", "edge", "reflect", "wrap"});
+  if (mode == "edge") return pad(x, before, after, Border::Edge);
+  if (mode == "reflect") return pad(x, before, after, Border::Reflect);
+  if (mode == "wrap") return pad(x, before, after, Border::Wrap);
+  if (op.has("value")) return pad(x, before, after, op.number("value"));
+  return pad(x, before, after, op.has_input(2) ? op.input(2) : op.build().zero(x.type()));
 }
 
 Value center_crop_pad(Context& op) {
@@ -151,13 +147,12 @@ Value center_crop_pad(Context& op) {
     before[axes[i]] = growth / 2;
     after[axes[i]] = growth - (growth / 2);
   }
-  return pad(x, before, after);
+  return pad(x, before, after, op.build().zero(x.type()));
 }
 
 std::int64_t block_size(const Context& op) {
   const std::int64_t block = op.integer("blocksize");
-  check(op.input(0).rank() == 4, "its input must have rank 4, but has shape {}",
-        to_string(op.input(0).shape()));
+  expect_rank(op.input(0), "an input", 4);
   check(block > 0, "blocksize must be positive, but is {}", block);
   return block;
 }
@@ -166,10 +161,8 @@ Value depth_to_space(Context& op) {
   const Value x = op.input(0);
   const std::int64_t block = block_size(op);
   const std::int64_t depth = x.size(1) / block / block;
-  const std::string mode = op.string("mode", "DCR");
-  check(mode == "DCR" || mode == "CRD", "mode must be DCR or CRD, but is '{}'", mode);
   const Value blocks =
-      mode == "DCR"
+      op.choice("mode", {"DCR", "CRD"}) == "DCR"
           ? transpose(reshape(x, {x.size(0), block, block, depth, x.size(2), x.size(3)}), {0, 3, 4, 1, 5, 2})
           : transpose(reshape(x, {x.size(0), depth, block, block, x.size(2), x.size(3)}), {0, 1, 4, 2, 5, 3});
   return reshape(blocks, {x.size(0), depth, cell_count({x.size(2), block}), cell_count({x.size(3), block})});
@@ -190,7 +183,7 @@ void register_shapes(Registry& registry) {
   registry.add("Shape", shape_of);
   registry.add("Size", size_of);
   registry.add("Reshape", reshape_to);
-  registry.add("Flatten", [](Context& op) { return flatten(op.input(0), op.integer("axis", 1)); });
+  registry.add("Flatten", [](Context& op) { return flatten(op.input(0), op.integer("axis")); });
   registry.add("Squeeze", squeeze_axes);
   registry.add("Unsqueeze",
                [](Context& op) { return unsqueeze(op.input(0), required_integers(op, "axes", 1)); });

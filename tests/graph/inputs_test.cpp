@@ -49,6 +49,12 @@ TEST_CASE("a leading dimension defaults to 1 only if no cells mix along it") {
   }
 }
 
+TEST_CASE("BatchNormalization in training mode mixes the rows") {
+  CHECK_THAT(refused(R"(g (float[n,2,3] x) => (y) <float[2] w = {1, 2}> {
+      y = BatchNormalization<training_mode = 1>(x, w, w, w, w) })"),
+             ContainsSubstring("no batch axis"));
+}
+
 TEST_CASE("a pin takes the input's type and shape") {
   constexpr std::string_view kModel = "g (float[2,3] x, int64[2] s) => (y) { y = Reshape(x, s) }";
   const expr::Program program = lowered(kModel, {.pins = {{"s", floats({2}, {3, 2})}}}).program;
@@ -202,6 +208,19 @@ TEST_CASE("with a score, an output that cannot be expressed is left out") {
   CHECK(result.program.outputs.size() == 1);
   CHECK_THAT(result.notes.at(0), ContainsSubstring("output 'sample' is left out"));
   CHECK_THAT(refused(kModel), ContainsSubstring("Bernoulli"));
+}
+
+TEST_CASE("a mistyped name gets a suggestion") {
+  constexpr std::string_view kModel =
+      "g (float[1,tokens] query) => (logits) { hidden = Neg(query) logits = Abs(hidden) }";
+  const auto suggests = [](std::string_view name) {
+    return ContainsSubstring(text("did you mean '{}'", name));
+  };
+  const std::map<std::string, std::int64_t> dims{{"tokens", 2}};
+  CHECK_THAT(refused(kModel, {.dims = {{"tokns", 2}}}), suggests("tokens"));
+  CHECK_THAT(refused(kModel, {.shapes = {{"qeury", {1, 2}}}}), suggests("query"));
+  CHECK_THAT(refused(kModel, {.dims = dims, .score = "logit:1"}), suggests("logits"));
+  CHECK_THAT(refused(kModel, {.dims = dims, .match_features = {"hiden"}}), suggests("hidden"));
 }
 
 TEST_CASE("a match feature is a value or a node") {

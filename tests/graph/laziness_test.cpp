@@ -84,6 +84,7 @@ TEST_CASE("depth takes no call stack") {
     for (auto& [name, attribute] : node.attributes) {
       load::Graph branch = *std::get<std::shared_ptr<const load::Graph>>(attribute);
       branch.nodes[0].inputs = {text("v{}", level)};
+      branch.captures = {{text("v{}", level), "its node"}};
       attribute = std::make_shared<const load::Graph>(branch);
     }
   }

@@ -146,6 +146,24 @@ TEST_CASE("Functions that recurse, nest too deep or grow without bound are refus
   check_refused(tower(1000, "u = Neg(v)"), {"more than 100 deep"}, ErrorKind::Limit);
 }
 
+TEST_CASE("Subgraphs that nest too deep for Protocol Buffers are told as a limit") {
+  const auto nested = [](int depth) {
+    load::Graph graph{
+        .outputs = {{.name = "x", .element_type = ElementType::Bool, .shape = {{{.size = 1}}}}}};
+    for (int level = 0; level < depth; ++level) {
+      load::Node node{.op_type = "SequenceMap", .opset = 18, .inputs = {"x"}, .outputs = {"y"}};
+      node.attributes["body"] = std::make_shared<const load::Graph>(graph);
+      graph = {.outputs = {{.name = "y"}}, .nodes = {node}};
+    }
+    graph.inputs = {{.name = "x"}};
+    return load::serialize(graph);
+  };
+  CHECK(load::load_bytes(nested(31)).graph.nodes.size() == 1);
+  for (const int depth : {32, 200}) {
+    check_error([&] { load::load_bytes(nested(depth)); }, ErrorKind::Limit, {"nest more than 31 deep"});
+  }
+}
+
 TEST_CASE("A file that is no model is told for what it is") {
   const ResourceCap cap;
   const TemporaryFolder folder;

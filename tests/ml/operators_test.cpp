@@ -244,7 +244,7 @@ TEST_CASE("attributes that do not fit the input are errors") {
   CHECK_THAT(refusal(ml_model("float[N,3]", "y", "LinearRegressor", "coefficients = [1.0, 2.0]")),
              ContainsSubstring("coefficients has 2 entries; expected 3"));
   CHECK_THAT(refusal(ml_model("float[N,3]", "y", "Normalizer", R"(norm = "L3")")),
-             ContainsSubstring("expected one of MAX, L1, L2"));
+             ContainsSubstring("expected one of 'MAX', 'L1', 'L2'"));
   CHECK_THAT(refusal(ml_model("float[N,3]", "y", "OneHotEncoder", R"(cats_strings = ["a"])")),
              ContainsSubstring("but the input is float"));
   CHECK_THAT(refusal(ml_model("int64[N,1]", "y", "LabelEncoder",

@@ -179,7 +179,7 @@ TEST_CASE("each fault of a Tile, a GatherND or a ConstantOfShape has its own mes
              ContainsSubstring("index 4 is out of range"));
   CHECK_THAT(message("y = GatherND(x, i)", "int64[2,1] i = {0, -4}"),
              ContainsSubstring("index -4 is out of range"));
-  CHECK_THAT(message("y = GatherND(x, x)", ""), ContainsSubstring("must be integers"));
+  CHECK_THAT(message("y = GatherND(x, x)", ""), ContainsSubstring("must be int32 or int64"));
   CHECK_THAT(message("y = ConstantOfShape(s)", "int64[2] s = {2, -1}"), ContainsSubstring("negative size"));
   CHECK_THAT(message("y = ConstantOfShape<value = float[2] {1, 2}>(s)", "int64[1] s = {2}"),
              ContainsSubstring("one cell"));

@@ -1,8 +1,7 @@
 #include "ops/ml/common.hpp"
 
-#include <algorithm>
-#include <array>
 #include <numbers>
+#include <utility>
 
 #include "expr/forest.hpp"
 
@@ -12,8 +11,8 @@ namespace {
 /// Winitzki's approximation of the inverse error function, with ONNX Runtime's constants and float steps.
 Value probit(const Value& probability) {
   constexpr float kShape = 0.147F;
-  constexpr float kRoughPi =
-      3.14159F;  // NOLINT(modernize-use-std-numbers): the exact value gives other results.
+  // NOLINTNEXTLINE(modernize-use-std-numbers): the exact value gives other results.
+  constexpr float kRoughPi = 3.14159F;
   const Value x = cast(probability, ElementType::Float) * 2 - 1;
   const Value logarithm = log((1 - x) * (1 + x));
   const Value shifted = logarithm * 0.5 + 2 / (kRoughPi * kShape);
@@ -33,7 +32,6 @@ Value softmax_zero(const Value& scores) {
 
 Value input_rows(const Context& op) {
   const Value x = op.input(0);
-  check(x.type() != ElementType::String, "expected numbers, but the input holds strings; encode them first");
   check((x.rank() == 1 || x.rank() == 2) && !x.empty(),
         "expected an input of shape [features] or [rows, features], but found {}", to_string(x.shape()));
   return x.rank() == 1 ? unsqueeze(x, {0}) : x;
@@ -50,13 +48,13 @@ std::vector<double> numbers_in(const Context& op, std::string_view name) {
   return op.tensor(name).to_doubles();
 }
 
-int choice(const Context& op, std::string_view name, std::span<const std::string_view> choices) {
-  const std::string value = op.string(name);
-  const auto found = std::ranges::find(choices, value);
-  if (found != choices.end()) return static_cast<int>(found - choices.begin());
-  std::string list;
-  for (const std::string_view option : choices) list += text("{}{}", list.empty() ? "" : ", ", option);
-  invalid("{} is '{}'; expected one of {}", name, value, list);
+bool has_offset_for_each(const Context& op, std::string_view name, std::size_t length, std::int64_t targets) {
+  if (std::cmp_equal(length, targets)) return true;
+  if (length > 0) {
+    op.build().note(text("{} has {} entries for {} targets, and has no effect, as in ONNX Runtime", name,
+                         length, targets));
+  }
+  return false;
 }
 
 void check_length(std::string_view name, std::size_t length, std::size_t expected) {
@@ -91,8 +89,7 @@ Value Classes::name_columns(const Value& scores) const {
 }
 
 Transform transform_of(const Context& op) {
-  constexpr std::array<std::string_view, 5> kNames{"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"};
-  return static_cast<Transform>(choice(op, "post_transform", kNames));
+  return op.choice<Transform>("post_transform", {"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"});
 }
 
 Value transformed(const Value& scores, Transform transform) {

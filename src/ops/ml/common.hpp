@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,9 +16,10 @@ Value input_rows(const Context& op);
 Value float_attribute(const Context& op, std::string_view name, const Shape& shape);
 /// The cells of a tensor attribute.
 std::vector<double> numbers_in(const Context& op, std::string_view name);
-/// The position of a string attribute's value among the choices.
-int choice(const Context& op, std::string_view name, std::span<const std::string_view> choices);
 
+/// Whether a list of offsets has one for each target. ONNX Runtime leaves out any other, and the user is
+/// told.
+bool has_offset_for_each(const Context& op, std::string_view name, std::size_t length, std::int64_t targets);
 void check_length(std::string_view name, std::size_t length, std::size_t expected);
 /// Refuses trees with more leaves in all than can be written out.
 void check_tree_size(std::int64_t leaves);

@@ -87,7 +87,9 @@ Value couple_pairs(const Value& pair_probabilities, std::int64_t class_count) {
   constexpr std::int64_t kMaxSteps = 2000;
   if (class_count == 2) return couple_two(pair_probabilities);
   if (class_count * pair_probabilities.size(0) > kMaxSteps) {
-    fail(ErrorKind::Limit, "probabilities for {} classes and {} rows are past the limit of {} in all",
+    fail(ErrorKind::Limit,
+         "probabilities for {} classes and {} rows are past the limit of {} in all. Export the model without "
+         "probabilities",
          class_count, pair_probabilities.size(0), kMaxSteps);
   }
   Values rows;

@@ -113,9 +113,7 @@ Table table_for(const Value& x, const Tensor& keys, const std::vector<double>& v
 
 Range range_of(const std::vector<double>& values) {
   Range range = Range::between(kInfinity, -kInfinity);
-  for (const double value : values) {
-    range = std::isnan(value) ? Range() : range.hull(Range::between(value, value));
-  }
+  for (const double value : values) range = range.hull(Range::exactly(value));
   return range;
 }
 
@@ -131,9 +129,9 @@ Tensor vector_of(const std::vector<float>& list) {
 
 Tensor default_for(const Context& op, const Tensor& values) {
   if (op.has("default_tensor")) return op.tensor("default_tensor");
-  if (holds_strings(values)) return Tensor::from_strings({1}, {op.string("default_string", "_Unused")});
-  if (is_integer(values.element_type())) return vector_of(Integers{op.integer("default_int64", -1)});
-  return vector_of(std::vector{static_cast<float>(op.number("default_float", -0.0))});
+  if (holds_strings(values)) return Tensor::from_strings({1}, {op.string("default_string")});
+  if (is_integer(values.element_type())) return vector_of(Integers{op.integer("default_int64")});
+  return vector_of(std::vector{static_cast<float>(op.number("default_float"))});
 }
 
 Value encode(const Context& op, const Tensor& keys, const Tensor& values) {
@@ -149,14 +147,11 @@ Value encode(const Context& op, const Tensor& keys, const Tensor& values) {
   std::vector<double> numbers;
   if (holds_strings(values)) {
     // Equal strings get one position, so that comparing positions compares the strings.
-    std::map<std::string, double> positions;
-    for (const Tensor* part : {&values, &fallback}) {
-      for (const std::string& label : part->cells<std::string>()) {
-        const auto [entry, is_new] = positions.emplace(label, labels.size());
-        if (is_new) labels.push_back(label);
-        numbers.push_back(entry->second);
-      }
-    }
+    std::vector<std::string> all(values.cells<std::string>().begin(), values.cells<std::string>().end());
+    all.push_back(fallback.cells<std::string>()[0]);
+    const Value positions = op.build().constant(vector_of(all));
+    labels = positions.labels();
+    numbers = retype(positions, ElementType::Int64).constant().to_doubles();
   } else {
     numbers = values.to_doubles();
     numbers.push_back(fallback.at(0));
@@ -181,7 +176,7 @@ Value encode(const Context& op, const Tensor& keys, const Tensor& values) {
     };
     result = map(x, type, body, range);
   }
-  return labels.empty() ? result : result.with_labels(labels);
+  return result.with_labels(labels);
 }
 
 /// Whichever of the attributes that start with `prefix` the node has.
@@ -252,7 +247,7 @@ Value one_hot_encoder(Context& op) {
 void register_encoders(Registry& registry) {
   registry.add("ai.onnx.ml.CategoryMapper", category_mapper);
   registry.add("ai.onnx.ml.LabelEncoder", label_encoder);
-  registry.add("ai.onnx.ml.OneHotEncoder", one_hot_encoder, "An unknown category always gives zeros.");
+  registry.add("ai.onnx.ml.OneHotEncoder", one_hot_encoder, "An unknown category always gives zeros");
 }
 
 }  // namespace onnx2expr::ops

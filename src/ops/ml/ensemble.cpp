@@ -152,7 +152,7 @@ void read_weights(const Context& op, const std::string& prefix, const NodeIndex&
 }
 
 void read_members(const Context& op, Ensemble& ensemble) {
-  if (op.has("membership_values")) ensemble.members = op.tensor("membership_values").to_doubles();
+  if (op.has("membership_values")) ensemble.members = numbers_in(op, "membership_values");
   const auto end = static_cast<std::int32_t>(ensemble.members.size());
   std::int32_t next = 0;
   for (TreeNode& node : ensemble.nodes) {

@@ -12,7 +12,7 @@ Value linear_regressor(Context& op) {
   const std::int64_t targets = op.integer("targets");
   check(targets > 0, "targets is {}; expected at least 1", targets);
   Value scores = products(op, targets);
-  if (std::ssize(op.floats("intercepts")) == targets)
+  if (has_offset_for_each(op, "intercepts", op.floats("intercepts").size(), targets))
     scores = scores + float_attribute(op, "intercepts", {targets});
   return transformed(scores, transform_of(op));
 }

@@ -1,41 +1,35 @@
-#include <array>
 #include <cmath>
 
+#include "graph/layers.hpp"
 #include "ops/ml/common.hpp"
 
 namespace onnx2expr::ops {
 namespace {
 
-/// The first input, with its cells in rows as long as its feature axis.
-Value by_features(const Context& op) {
-  const Value x = op.input(0);
-  check(x.type() != ElementType::String, "expected numbers, but the input holds strings; encode them first");
-  check(x.rank() > 0 && !x.empty(), "expected an input with features, but its shape is {}",
-        to_string(x.shape()));
-  return x.rank() <= 2 ? x : reshape(x, {-1, x.size(1)});
-}
-
-/// From a list with one entry for each feature, or one for all.
-Value for_each_feature(const Context& op, std::string_view name, ElementType type,
-                       const std::vector<double>& list, const Value& x) {
-  check(list.size() == 1 || std::ssize(list) == x.size(-1), "{} has {} entries; expected 1 or {}", name,
-        list.size(), x.size(-1));
-  return op.build().constant(type, {std::ssize(list)}, list);
+/// A list with one entry for each feature of x, or one for all, ready to broadcast. ONNX has the features
+/// along the last axis. ONNX Runtime repeats a list that is as long as the second axis over all cells.
+Value for_each_feature(std::string_view name, const std::vector<double>& list, const Value& x) {
+  const std::int64_t length = std::ssize(list);
+  Value entries = x.builder().constant(x.type(), {length}, list);
+  if (length == 1 || length == x.size(-1)) return entries;
+  check(x.rank() > 2 && length > 0 && length == x.size(1), "{} has {} entries; expected 1 or {}", name,
+        length, x.size(-1));
+  return reshape(tile(entries, {x.size() / length}), x.shape());
 }
 
 Value scaler(Context& op) {
-  Value x = by_features(op);
+  Value x = expect_rank_from(op.input(0), "X", 1);
   if (x.type() != ElementType::Double) x = cast(x, ElementType::Float);
   const auto attribute = [&](std::string_view name) {
-    return for_each_feature(op, name, x.type(), {op.floats(name).begin(), op.floats(name).end()}, x);
+    return for_each_feature(name, {op.floats(name).begin(), op.floats(name).end()}, x);
   };
   if (!op.floats("offset").empty()) x = x - attribute("offset");
   if (!op.floats("scale").empty()) x = x * attribute("scale");
-  return reshape(cast(x, ElementType::Float), op.input(0).shape());
+  return cast(x, ElementType::Float);
 }
 
 Value imputer(Context& op) {
-  const Value x = by_features(op);
+  const Value x = expect_rank_from(op.input(0), "X", 1);
   const bool is_float = is_floating(x.type());
   const std::string_view name = is_float ? "imputed_value_floats" : "imputed_value_int64s";
   const std::vector<double> list =
@@ -43,25 +37,21 @@ Value imputer(Context& op) {
                : std::vector<double>(op.integers(name).begin(), op.integers(name).end());
   const double missing =
       is_float ? op.number("replaced_value_float") : static_cast<double>(op.integer("replaced_value_int64"));
-  const Value replacements = for_each_feature(op, name, x.type(), list, x);
+  const Value replacements = for_each_feature(name, list, x);
   const auto impute = [&](Expr value, Expr replacement) {
     return choose(std::isnan(missing) ? is_nan(value) : equal(value, missing), replacement, value);
   };
-  return reshape(join(x, replacements, x.type(), impute, x.range().hull(replacements.range())),
-                 op.input(0).shape());
+  return join(x, replacements, x.type(), impute, x.range().hull(replacements.range()));
 }
 
 Value normalizer(Context& op) {
-  enum Norm : std::uint8_t { Max, L1, L2 };
-  const int norm = choice(op, "norm", std::array<std::string_view, 3>{"MAX", "L1", "L2"});
+  const std::string_view norm = op.choice("norm", {"MAX", "L1", "L2"});
   const Value x = cast(input_rows(op), ElementType::Float);
   // The maximum passes over a NaN.
-  const Value size = norm == Max  ? reduce(select(is_nan(x), -kInfinity, x), Aggregator::Max, {1}, kKeepAxes)
-                     : norm == L1 ? sum(abs(x), {1}, kKeepAxes)
-                                  : sqrt(sum(x * x, {1}, kKeepAxes));
+  const Value size = norm == "MAX" ? reduce(select(is_nan(x), -kInfinity, x), Aggregator::Max, {1}, kKeepAxes)
+                                   : p_norm(x, norm == "L1" ? 1 : 2, {1}, kKeepAxes);
   const Value divisor = map(size, [](Expr value) { return choose(equal(value, 0), 1.0, value); });
-  const Value result = reshape(x / divisor, op.input(0).shape());
-  return op.input(0).labels().empty() ? result : result.with_labels(op.input(0).labels());
+  return reshape(x / divisor, op.input(0).shape()).with_labels(op.input(0).labels());
 }
 
 Value binarizer(Context& op) {
@@ -70,10 +60,8 @@ Value binarizer(Context& op) {
 }
 
 Value array_feature_extractor(Context& op) {
-  const Value x = op.input(0);
-  check(x.rank() > 0, "expected an input with at least one axis, but found a scalar");
-  const Value picked = gather(x.rank() == 1 ? unsqueeze(x, {0}) : x, reshape(op.input(1), {-1}), -1);
-  return x.type() == ElementType::String ? picked.with_labels(x.labels()) : picked;
+  const Value x = expect_rank_from(op.input(0), "X", 1);
+  return gather(x.rank() == 1 ? unsqueeze(x, {0}) : x, reshape(op.input(1), {-1}), -1);
 }
 
 Value feature_vectorizer(Context& op) {
@@ -106,11 +94,7 @@ void register_preprocessing(Registry& registry) {
   registry.add("ai.onnx.ml.Imputer", imputer);
   registry.add("ai.onnx.ml.Normalizer", normalizer);
   registry.add("ai.onnx.ml.Scaler", scaler);
-  registry.add("ai.onnx.ml.ZipMap", zip_map, "The maps become a tensor with a column for each class.");
-  for (const std::string_view name : {"ai.onnx.ml.CastMap", "ai.onnx.ml.DictVectorizer"}) {
-    registry.refuse(name,
-                    "it reads a map, which no rank feature supplies; export the model from a tensor input");
-  }
+  registry.add("ai.onnx.ml.ZipMap", zip_map, "The maps become a tensor with a column for each class");
 }
 
 }  // namespace onnx2expr::ops

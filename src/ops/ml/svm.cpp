@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "ops/ml/common.hpp"
 #include "ops/ml/coupling.hpp"
@@ -32,8 +31,7 @@ Value radial_exponents(const Value& rows, const Value& vectors, double gamma) {
 
 /// The kernel of each row with each support vector.
 Value kernel_values(const Context& op, const Value& rows, std::int64_t vector_count) {
-  constexpr std::array<std::string_view, 4> kNames{"LINEAR", "POLY", "RBF", "SIGMOID"};
-  const auto kernel = static_cast<Kernel>(choice(op, "kernel_type", kNames));
+  const auto kernel = op.choice<Kernel>("kernel_type", {"LINEAR", "POLY", "RBF", "SIGMOID"});
   const Value vectors = float_attribute(op, "support_vectors", {vector_count, rows.size(1)});
   if (kernel == Kernel::Linear) return dot_each(rows, vectors);
 
@@ -84,7 +82,9 @@ Pairs decide_pairs(const Context& op, const Value& rows, const Integers& sizes) 
   const Value offsets = float_attribute(op, "rho", {pair_count});
   constexpr std::int64_t kMaxWeights = 1 << 26;
   if (cell_count({pair_count, std::max(vector_count, count)}) > kMaxWeights) {
-    fail(ErrorKind::Limit, "{} pairs of classes and {} support vectors are past the limit of {} weights",
+    fail(ErrorKind::Limit,
+         "{} pairs of classes and {} support vectors are past the limit of {} weights. Train with fewer of "
+         "either",
          pair_count, vector_count, kMaxWeights);
   }
 

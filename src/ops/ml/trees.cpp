@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "ops/ml/common.hpp"
 #include "ops/ml/totals.hpp"
@@ -17,7 +16,7 @@ Expr with_base(const Total& total, double base) {
 /// One for each target, and 0 unless the model has exactly that many.
 std::vector<double> base_values(const Context& op, std::int64_t target_count) {
   std::vector<double> values = numbers_or_tensor(op, "base_values");
-  if (std::ssize(values) != target_count) values.assign(target_count, 0);
+  if (!has_offset_for_each(op, "base_values", values.size(), target_count)) values.assign(target_count, 0);
   return values;
 }
 
@@ -32,8 +31,7 @@ Value regression(const Context& op, const Ensemble& ensemble, const Value& rows,
 }
 
 Value tree_ensemble_regressor(Context& op) {
-  constexpr std::array<std::string_view, 4> kAggregates{"AVERAGE", "SUM", "MIN", "MAX"};
-  const auto aggregate = static_cast<Aggregate>(choice(op, "aggregate_function", kAggregates));
+  const auto aggregate = op.choice<Aggregate>("aggregate_function", {"AVERAGE", "SUM", "MIN", "MAX"});
   const Value rows = input_rows(op);
   const Ensemble ensemble = read_ensemble_by_ids(op, "target", op.integer("n_targets"), rows.size(1));
   return transformed(regression(op, ensemble, rows, aggregate, ElementType::Float), transform_of(op));

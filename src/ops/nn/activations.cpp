@@ -1,12 +1,11 @@
 #include "ops/nn/activations.hpp"
 
-#include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <numbers>
 
 #include "graph/layers.hpp"
 #include "ops/family.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::ops {
 namespace {
@@ -87,10 +86,8 @@ Value lower_prelu(Context& op) {
 }
 
 Value lower_gelu(Context& op) {
-  const std::string approximate = op.string("approximate", "none");
-  check(approximate == "none" || approximate == "tanh", "expected approximate 'none' or 'tanh', found '{}'",
-        approximate);
-  return approximate == "tanh" ? gelu_by_tanh(op.input(0)) : gelu(op.input(0));
+  const bool by_tanh = op.choice("approximate", {"none", "tanh"}) == "tanh";
+  return by_tanh ? gelu_by_tanh(op.input(0)) : gelu(op.input(0));
 }
 
 Value swish(const Value& x, double alpha) { return x * sigmoid(alpha == 1 ? x : x * alpha); }
@@ -135,15 +132,11 @@ Values lower_dropout(Context& op) {
 }  // namespace
 
 Activation activation_named(std::string_view name) {
-  const auto same_letter = [](unsigned char a, unsigned char b) {
-    return std::tolower(a) == std::tolower(b);
-  };
-  std::string known;
+  std::vector<std::string> known;
   for (const Activation& activation : kActivations) {
-    if (std::ranges::equal(activation.name, name, same_letter)) return activation;
-    known += text("{}{}", known.empty() ? "" : ", ", activation.name);
+    if (lower_case(known.emplace_back(activation.name)) == lower_case(name)) return activation;
   }
-  invalid("expected one of the activations {}; found '{}'", known, name);
+  invalid("expected one of the activations {}; found '{}'", quoted_names(known), name);
 }
 
 Activation Activation::with_attributes(const Context& op, std::string_view prefix) const {

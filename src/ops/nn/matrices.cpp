@@ -5,8 +5,25 @@
 namespace onnx2expr::ops {
 namespace {
 
+Value lower_gemm(Context& op) {
+  const auto matrix = [&](int position, std::string_view name) {
+    const Value x = expect_rank(op.input(position), name, 2);
+    return op.flag(text("trans{}", name)) ? transpose(x, {1, 0}) : x;
+  };
+  const auto scaled = [&](const Value& x, std::string_view name) {
+    const double factor = op.number(name, 1);
+    if (factor == 1) return x;
+    return (is_floating(x.type()) ? x : cast(x, ElementType::Double)) * factor;
+  };
+  const Value product = scaled(matmul(matrix(0, "A"), matrix(1, "B")), "alpha");
+  const bool adds = op.has_input(2) && op.number("beta", 1) != 0;
+  const Value y =
+      adds ? expect_shape(product + scaled(op.input(2), "beta"), "A * B + C", product.shape()) : product;
+  return y.type() == op.input(0).type() ? y : cast(y, op.input(0).type());
+}
+
 Value lower_fused_gemm(Context& op) {
-  return activation_named(op.string("activation")).with_attributes(op, "activation_")(gemm(op));
+  return activation_named(op.string("activation")).with_attributes(op, "activation_")(lower_gemm(op));
 }
 
 Value fused_operand(const Context& op, int position, std::string_view name) {
@@ -47,6 +64,9 @@ Value lower_det(Context& op) {
 }  // namespace
 
 void register_matrices(Registry& registry) {
+  registry.add("MatMul", [](Context& op) { return matmul(op.input(0), op.input(1)); });
+  registry.add("Gemm", lower_gemm);
+  registry.add("Einsum", [](Context& op) { return einsum(op.string("equation"), op.inputs()); });
   registry.add("Det", lower_det);
   registry.add("com.microsoft.FusedGemm", lower_fused_gemm);
   registry.add("com.microsoft.FusedMatMul", lower_fused_matmul);

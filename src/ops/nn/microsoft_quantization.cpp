@@ -111,8 +111,8 @@ void register_microsoft_quantization(Registry& registry) {
   registry.add("com.microsoft.DynamicQuantizeMatMul", lower_dynamic_quantize_matmul);
   registry.add("com.microsoft.MatMulIntegerToFloat", lower_matmul_integer_to_float);
   registry.add("com.microsoft.QGemm", lower_qgemm);
-  registry.add("com.microsoft.QLinearAdd", lower_qlinear_binary<graph::operator+ >);
-  registry.add("com.microsoft.QLinearMul", lower_qlinear_binary<graph::operator*>);
+  registry.add("com.microsoft.QLinearAdd", lower_qlinear_binary<(operator+)>);
+  registry.add("com.microsoft.QLinearMul", lower_qlinear_binary<(operator*)>);
   registry.add("com.microsoft.QLinearSigmoid", lower_qlinear_activation);
   registry.add("com.microsoft.QLinearLeakyRelu", lower_qlinear_activation);
   registry.add("com.microsoft.QLinearConcat", lower_qlinear_concat);
@@ -122,9 +122,6 @@ void register_microsoft_quantization(Registry& registry) {
   registry.add(
       "com.microsoft.MatMulNBits", lower_matmul_n_bits,
       "The weights are unpacked to floats, and the product has float precision at every `accuracy_level`");
-  for (const char* name : {"com.microsoft.DynamicQuantizeLSTM", "com.microsoft.QLinearAveragePool"}) {
-    registry.refuse(name, "only its float form is supported. Leave the node out when you quantize the model");
-  }
 }
 
 }  // namespace onnx2expr::ops

@@ -56,8 +56,7 @@ Value lower_tf_idf_vectorizer(Context& op) {
   Value y = scatter_elements(zeros, broadcast_to(op.build().integers(columns), counts.shape()), counts, 1,
                              Combine::Add);
 
-  const std::string mode = op.string("mode");
-  check(mode == "TF" || mode == "IDF" || mode == "TFIDF", "expected mode TF, IDF or TFIDF, found '{}'", mode);
+  const std::string_view mode = op.choice("mode", {"TF", "IDF", "TFIDF"});
   if (mode == "IDF") y = minimum(y, 1);
   const std::vector<float>& weights = op.floats("weights");
   if (mode != "TF" && !weights.empty()) {

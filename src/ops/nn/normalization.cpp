@@ -42,8 +42,8 @@ Value stashed(const Context& op, const Value& statistic) {
 Values lower_layer_normalization(Context& op) {
   const Value x = op.input(0);
   const Normalized normal = standardize(x, axes_from_attribute(op, x), op.number("epsilon", kDefaultEpsilon));
-  return {scale_and_shift(normal.value, op.input(1), op.optional_input(2)), stashed(op, normal.mean),
-          stashed(op, normal.inverse_deviation)};
+  return {retype(scale_and_shift(normal.value, op.input(1), op.optional_input(2)), op.input(1).type()),
+          stashed(op, normal.mean), stashed(op, normal.inverse_deviation)};
 }
 
 Values lower_rms_normalization(Context& op) {
@@ -106,7 +106,7 @@ Value lower_lp_normalization(Context& op) {
 
 Value lower_mean_variance_normalization(Context& op) {
   const Value x = op.input(0);
-  const Integers axes = op.integers("axes", {0, 2, 3});
+  const Integers& axes = op.integers("axes");
   const Value centered = x - mean(x, axes, kKeepAxes);
   return centered / (sqrt(mean(centered * centered, axes, kKeepAxes)) + 1e-9);
 }

@@ -30,7 +30,9 @@ ElementType type_attribute(const Context& op, std::string_view name, ElementType
 
 Value lower_quantize_linear(Context& op) {
   const Value zero_point = spread(op, zero_point_input(op, 2));
-  const ElementType precision = type_attribute(op, "precision", ElementType::Float);
+  const ElementType scale_type = op.input(1).type();
+  const ElementType precision =
+      type_attribute(op, "precision", is_floating(scale_type) ? scale_type : ElementType::Float);
   const Value steps = retype(cast(op.input(0), precision) / cast(spread(op, scale_input(op, 1)), precision),
                              ElementType::Float);
   return to_integers(retype(cast(steps, precision), ElementType::Float), zero_point,

@@ -26,14 +26,16 @@ bool has_cells(const Context& op, int position) {
 }
 
 /// Upsample, and Resize at opset 10, have no attribute for it.
-std::string transformation(const Context& op) {
-  return op.string("coordinate_transformation_mode", "asymmetric");
+std::string_view transformation(const Context& op) {
+  return op.choice("coordinate_transformation_mode",
+                   {"asymmetric", "align_corners", "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                    "tf_crop_and_resize", "tf_half_pixel_for_nn"});
 }
 
 std::vector<double> given_scales(const Context& op) {
   if (op.has("height_scale")) return {1, 1, op.number("height_scale"), op.number("width_scale")};
   if (op.has("scales")) return {op.floats("scales").begin(), op.floats("scales").end()};
-  return op.input(op.opset() < 11 ? 1 : 2).constant().to_doubles();
+  return op.input(op.has("coordinate_transformation_mode") ? 2 : 1).constant().to_doubles();
 }
 
 void apply_scales(const std::vector<double>& scales, std::vector<ResizedAxis>& axes) {
@@ -45,15 +47,13 @@ void apply_scales(const std::vector<double>& scales, std::vector<ResizedAxis>& a
   }
 }
 
-void apply_sizes(const Integers& sizes, const std::string& policy, std::vector<ResizedAxis>& axes) {
+void apply_sizes(const Integers& sizes, std::string_view policy, std::vector<ResizedAxis>& axes) {
   check(sizes.size() == axes.size(), "expected {} sizes, found {}", axes.size(), to_string(sizes));
   for (std::size_t i = 0; i < axes.size(); ++i) {
     axes[i].length = static_cast<float>(sizes[i]);
     axes[i].scale = axes[i].length / static_cast<float>(axes[i].old_size);
   }
   if (policy == "stretch") return;
-  check(policy == "not_larger" || policy == "not_smaller",
-        "expected keep_aspect_ratio_policy stretch, not_larger or not_smaller, found '{}'", policy);
   const auto [smallest, largest] = std::ranges::minmax_element(axes, {}, &ResizedAxis::scale);
   const float scale = policy == "not_larger" ? smallest->scale : largest->scale;
   for (ResizedAxis& axis : axes) {
@@ -69,7 +69,8 @@ std::vector<ResizedAxis> resized_axes(const Context& op, const Value& x) {
   }
   if (has_cells(op, 3)) {
     check(!has_cells(op, 2), "expected either scales or sizes, found both");
-    apply_sizes(op.input_integers(3), op.string("keep_aspect_ratio_policy", "stretch"), axes);
+    apply_sizes(op.input_integers(3),
+                op.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}), axes);
   } else {
     apply_scales(given_scales(op), axes);
   }
@@ -84,7 +85,7 @@ std::vector<ResizedAxis> resized_axes(const Context& op, const Value& x) {
 
 /// Where each new cell lies among the old ones.
 Value source_coordinates(const Context& op, const ResizedAxis& axis) {
-  const std::string mode = transformation(op);
+  const std::string_view mode = transformation(op);
   const Value cells = cast(op.build().iota(axis.size()), ElementType::Float);
   const auto last = static_cast<double>(axis.old_size - 1);
   const bool is_single = axis.size() == 1;
@@ -100,26 +101,24 @@ Value source_coordinates(const Context& op, const ResizedAxis& axis) {
   Value half_pixel = (cells + 0.5) / axis.scale - 0.5;
   if (mode == "half_pixel") return half_pixel;
   if (mode == "pytorch_half_pixel") return is_single ? cells : half_pixel;
-  check(mode == "half_pixel_symmetric",
-        "expected a coordinate_transformation_mode that ONNX defines, found '{}'", mode);
   const auto old_size = static_cast<float>(axis.old_size);
   const float kept = static_cast<float>(axis.size()) / (axis.scale * old_size);
   return half_pixel + old_size / 2 * (1 - kept);
 }
 
 Value nearest_positions(const Context& op, const ResizedAxis& axis, const Value& coordinates) {
-  const std::string mode = op.string("nearest_mode", axis.scale < 1 ? "ceil" : "floor");
+  // Before opset 11 there is no choice, and ONNX Runtime rounds up when it shrinks.
+  if (!op.has("nearest_mode") && axis.scale < 1) return ceil(coordinates);
+  const std::string_view mode =
+      op.choice("nearest_mode", {"floor", "ceil", "round_prefer_floor", "round_prefer_ceil"});
   if (mode == "floor") return floor(coordinates);
   if (mode == "ceil") return ceil(coordinates);
   if (mode == "round_prefer_floor") return map(coordinates, [](Expr c) { return ceil(c - 0.5); });
-  check(mode == "round_prefer_ceil", "expected a nearest_mode that ONNX defines, found '{}'", mode);
   return map(coordinates, [](Expr c) { return floor(c + 0.5); });
 }
 
 Taps filter_taps(const Context& op, const ResizedAxis& axis, const Value& coordinates) {
-  const std::string mode = op.string("mode");
-  check(mode == "linear" || mode == "bilinear" || mode == "cubic",
-        "expected mode nearest, linear or cubic, found '{}'", mode);
+  const std::string_view mode = op.choice("mode", {"nearest", "linear", "bilinear", "cubic"});
   const double stretch = op.flag("antialias") ? std::max(1.0, 1.0 / axis.scale) : 1;
   Taps taps = mode == "cubic" ? cubic_taps(coordinates, op.number("cubic_coeff_a", -0.75), stretch)
                               : linear_taps(coordinates, stretch);
@@ -157,7 +156,7 @@ Value lower_resize(Context& op) {
     const Value coordinates = source_coordinates(op, axis);
     y = resize_axis(op, y, axis, coordinates);
     if (axis.region.empty()) continue;
-    const Value beyond = logical_or(coordinates<0, coordinates> static_cast<double>(axis.old_size - 1));
+    const Value beyond = outside(coordinates, 0, static_cast<double>(axis.old_size - 1));
     const Value here = along(beyond, axis.axis, x.rank());
     is_outside = is_outside ? logical_or(is_outside, here) : here;
   }

@@ -15,27 +15,20 @@ Value reflect(const Value& positions, double size, bool at_centers) {
   return select(wrapped < size, wrapped, (at_centers ? period : period - 1) - wrapped);
 }
 
+Taps taps_by_mode(const Context& op, const Value& coordinates) {
+  const std::string_view mode = op.choice("mode", {"linear", "bilinear", "cubic", "bicubic", "nearest"});
+  if (mode == "nearest") return nearest_taps(coordinates);
+  return mode.ends_with("cubic") ? cubic_taps(coordinates) : linear_taps(coordinates);
+}
+
 /// `grid` runs from -1 to 1 across an axis of this size.
 Taps grid_taps(const Context& op, const Value& grid, double size) {
   const bool aligns_corners = op.flag("align_corners");
   const Value coordinates = aligns_corners ? (grid + 1) / 2 * (size - 1) : ((grid + 1) * size - 1) / 2;
-  const std::string mode = op.string("mode");
-  const bool is_linear = mode == "linear" || mode == "bilinear";
-  const bool is_cubic = mode == "cubic" || mode == "bicubic";
-  check(is_linear || is_cubic || mode == "nearest", "expected mode linear, nearest or cubic, found '{}'",
-        mode);
-  Taps taps = is_linear  ? linear_taps(coordinates)
-              : is_cubic ? cubic_taps(coordinates)
-                         : nearest_taps(coordinates);
-
-  const std::string padding = op.string("padding_mode");
-  if (padding == "border") {
-    taps.positions = clip(taps.positions, 0, size - 1);
-  } else if (padding == "reflection") {
-    taps.positions = reflect(taps.positions, size, aligns_corners);
-  } else {
-    check(padding == "zeros", "expected padding_mode zeros, border or reflection, found '{}'", padding);
-  }
+  Taps taps = taps_by_mode(op, coordinates);
+  const std::string_view padding = op.choice("padding_mode", {"zeros", "border", "reflection"});
+  if (padding == "border") taps.positions = clip(taps.positions, 0, size - 1);
+  if (padding == "reflection") taps.positions = reflect(taps.positions, size, aligns_corners);
   return taps;
 }
 
@@ -79,7 +72,8 @@ struct Span {
 
 /// A box is x1, y1, x2, y2, and spatial axis 0 is y.
 Span aligned_span(const Context& op, const Value& boxes, int axis) {
-  const bool is_half_pixel = op.string("coordinate_transformation_mode", "output_half_pixel") == "half_pixel";
+  const bool is_half_pixel =
+      op.choice("coordinate_transformation_mode", {"output_half_pixel", "half_pixel"}) == "half_pixel";
   const Value corners = boxes * op.number("spatial_scale") - (is_half_pixel ? 0.5 : 0);
   const Value start = slice(corners, 1, 1 - axis, 2 - axis);
   const Value length = slice(corners, 1, 3 - axis, 4 - axis) - start;
@@ -100,14 +94,13 @@ Value align_regions(const Context& op, const Value& images, const Value& boxes, 
     const Value coordinates = flatten(broadcast_to(unsqueeze(line, {3 - 2 * axis, 4 - 2 * axis}), points), 1);
     const auto size = static_cast<double>(images.size(2 + axis));
     const Taps near = linear_taps(clip(coordinates, 0, size - 1));
-    const Value is_outside = unsqueeze(logical_or(coordinates<-1, coordinates> size), {2});
+    const Value is_outside = unsqueeze(outside(coordinates, -1, size), {2});
     taps.push_back({near.positions, select(is_outside, 0, near.weights)});
   }
   const Value terms = reshape(weighted_cells(images, taps),
                               {boxes.size(0), images.size(1), bins[0], samples[0], bins[1], samples[1], 4});
-  const std::string mode = op.string("mode");
-  check(mode == "avg" || mode == "max", "expected mode avg or max, found '{}'", mode);
-  return mode == "max" ? reduce(terms, Aggregator::Max, {3, 5, 6}) : mean(sum(terms, {6}), {3, 5});
+  if (op.choice("mode", {"avg", "max"}) == "max") return reduce(terms, Aggregator::Max, {3, 5, 6});
+  return mean(sum(terms, {6}), {3, 5});
 }
 
 Value lower_roi_align(Context& op) {
