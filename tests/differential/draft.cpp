@@ -1,7 +1,6 @@
 #include "differential/draft.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -229,12 +228,6 @@ std::string Draft::source() const {
   arguments.erase(arguments.find_last_not_of(", ") + 1);
   return text("{} = {}{}({})", result, op_, attributes_.empty() ? "" : text(" <{}> ", attributes_),
               arguments);
-}
-
-std::int64_t type_number(ElementType type) {
-  constexpr std::array kInOrder{Float,  UInt8, Int8,    UInt16, Int16,  Int32, Int64,
-                                String, Bool,  Float16, Double, UInt32, UInt64};
-  return type == BFloat16 ? 16 : std::ranges::find(kInOrder, type) - kInOrder.begin() + 1;
 }
 
 }  // namespace onnx2expr::testing

@@ -145,7 +145,4 @@ class Draft : public Random {
   int output_count_ = 1;
 };
 
-/// ONNX's TensorProto.DataType.
-std::int64_t type_number(ElementType type);
-
 }  // namespace onnx2expr::testing

@@ -1,21 +1,19 @@
 #include <algorithm>
 
 #include "differential/recipes.hpp"
+#include "graph/layers.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-Shape with_front(Shape front, const Shape& back) {
-  front.insert(front.end(), back.begin(), back.end());
-  return front;
-}
+using graph::joined;
 
 void convolution(Draft& node) {
   const Tensor x = node.operand({Float}, 3, 5);
   const std::int64_t groups = node.integer("group", node.chance(40) ? x.shape()[1] : 1);
   const std::int64_t filters = groups * node.between(1, 2);
-  node.like(Float, with_front({filters, x.shape()[1] / groups}, draw_window(node, x, true)));
+  node.like(Float, joined({filters, x.shape()[1] / groups}, draw_window(node, x, true)));
   if (node.optional()) node.like(Float, {filters});
   if (node.op() == "Conv") return;
   const std::string activation = node.word("activation", {"Relu", "Tanh", "LeakyRelu", "Clip"});
@@ -28,7 +26,7 @@ void transposed_convolution(Draft& node) {
   const int rank = x.rank() - 2;
   const std::int64_t groups = node.integer("group", node.chance(40) ? x.shape()[1] : 1);
   const std::int64_t filters = node.between(1, 2);
-  node.like(Float, with_front({x.shape()[1], filters}, node.list(rank, 2, 3)));
+  node.like(Float, joined({x.shape()[1], filters}, node.list(rank, 2, 3)));
   if (node.optional()) node.like(Float, {groups * filters});
   node.integers("dilations", node.list(rank, 1, 2));
   const Integers strides = node.integers("strides", node.list(rank, 1, 2));
@@ -113,7 +111,7 @@ void resize(Draft& node) {
   node.fixed(Tensor());
   const bool has_sizes = node.chance(50);
   node.fixed(has_sizes ? Tensor() : Tensor::from_doubles(Float, {4}, scales));
-  if (has_sizes) node.fixed(with_front({shape[0], shape[1]}, node.list(2, 1, 7)));
+  if (has_sizes) node.fixed(joined({shape[0], shape[1]}, node.list(2, 1, 7)));
 }
 
 void grid_sample(Draft& node) {
@@ -121,8 +119,8 @@ void grid_sample(Draft& node) {
   const std::string mode =
       node.word("mode", {"nearest", is_renamed ? "linear" : "bilinear", is_renamed ? "cubic" : "bicubic"});
   const std::int64_t rank = is_renamed && mode != "cubic" ? node.between(2, 3) : 2;
-  const Tensor x = node.like(Float, with_front(node.list(2, 1, 2), node.list(rank, 2, 4)));
-  node.ranged(Float, with_front(with_front({x.shape()[0]}, node.list(rank, 1, 3)), {rank}), -2.5, 2.5);
+  const Tensor x = node.like(Float, joined(node.list(2, 1, 2), node.list(rank, 2, 4)));
+  node.ranged(Float, joined(joined({x.shape()[0]}, node.list(rank, 1, 3)), {rank}), -2.5, 2.5);
   node.word("padding_mode", {"zeros", "border", "reflection"});
   node.flag("align_corners");
 }
@@ -130,7 +128,7 @@ void grid_sample(Draft& node) {
 void affine_grid(Draft& node) {
   const std::int64_t rank = node.between(2, 3);
   const Tensor theta = node.like(Float, {node.between(1, 2), rank, rank + 1});
-  node.fixed(with_front({theta.shape()[0], 1}, node.list(rank, 2, 4)));
+  node.fixed(joined({theta.shape()[0], 1}, node.list(rank, 2, 4)));
   node.flag("align_corners");
 }
 
@@ -162,7 +160,7 @@ void roi_align(Draft& node) {
 }
 
 void fourier(Draft& node) {
-  const Shape shape = with_front(node.list(3, 2, 6), {node.between(1, 2)});
+  const Shape shape = joined(node.list(3, 2, 6), {node.between(1, 2)});
   node.like(node.one_of({Float, Double}), shape);
   if (node.optional()) node.fixed(int64_scalar(node.between(2, 8)));
   if (node.opset() < 20) {
@@ -209,7 +207,7 @@ Shape draw_window(Draft& node, const Tensor& x, bool may_dilate) {
   if (is_automatic) {
     node.word("auto_pad", {"SAME_UPPER", "SAME_LOWER", "VALID"});
   } else if (node.chance(70)) {
-    Integers pads = with_front(kernel, kernel);
+    Integers pads = joined(kernel, kernel);
     for (std::int64_t& pad : pads) pad = node.between(0, pad - 1);
     node.integers("pads", pads);
   }

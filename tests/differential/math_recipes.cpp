@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "differential/recipes.hpp"
+#include "load/file.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
@@ -208,7 +209,7 @@ void add_cellwise_recipes(Recipes& recipes) {
     node.word("direction", {"LEFT", "RIGHT"});
   });
   recipes.add("Cast", kJumps | kExact | kSpecials, [](Draft& node) {
-    node.integer("to", type_number(cast_target(node, node.operand(all_types()))));
+    node.integer("to", load::data_type_of(cast_target(node, node.operand(all_types()))));
   });
   recipes.add(
       "CastLike", kJumps | kExact | kSpecials,

@@ -1,8 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
-#include "support/models.hpp"
-#include "tensor/fail.hpp"
+#include "ops/operands.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -28,12 +27,9 @@ struct Case {
   std::string outputs = "y";
 
   std::string model(int opset, bool has_constants) const {
-    std::string declared;
-    for (const auto& [name, value] : operands)
-      declared += (declared.empty() ? "" : ", ") + declaration(name, value);
     Tensors constants = has_constants ? operands : Tensors{};
     constants.erase("x");
-    return model_from_text(text("g ({}) => ({}) {{ {} }}", declared, outputs, nodes), constants, opset);
+    return Nodes{nodes, "", opset, outputs}.model(operands, constants);
   }
   Tensors inputs(bool has_constants) const {
     return has_constants ? Tensors{{"x", operands.at("x")}} : operands;

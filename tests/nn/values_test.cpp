@@ -1,17 +1,17 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
-#include <limits>
 
 #include "expr/walk.hpp"
-#include "support/models.hpp"
-#include "tensor/fail.hpp"
+#include "graph/value.hpp"
+#include "ops/operands.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+using graph::kInfinity;
+using graph::kNan;
+
 constexpr Closeness kRelative{.relative = 1e-5, .absolute = 0};
 
 /// With x as a run-time input, and as a constant.
