@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "tensor/fail.hpp"
 #include "verify/diagnose.hpp"
@@ -9,37 +10,33 @@
 namespace onnx2expr::verify {
 namespace {
 
-template <class Value>
-Value attribute_of(const load::Node& node, std::string_view name) {
-  const auto found = node.attributes.find(name);
-  const Value* value = found != node.attributes.end() ? std::get_if<Value>(&found->second) : nullptr;
-  return value != nullptr ? *value : Value();
-}
-
 /// What ONNX Runtime 1.24 may do differently at this node, or "".
 std::string_view departure_at(const load::Node& node) {
   if (!node.domain.empty()) return "";
   const std::string& op = node.op_type;
-  if (op == "Attention" && attribute_of<float>(node, "softcap") != 0) return "it masks before the softcap";
-  if (op == "Attention" && attribute_of<std::int64_t>(node, "is_causal") != 0)
-    return "its causal mask differs";
-  if (op.ends_with("Pool") && attribute_of<std::string>(node, "auto_pad").starts_with("SAME"))
+  if (op == "Attention" && node.attribute<float>("softcap") != 0) return "it masks before the softcap";
+  if (op == "Attention" && node.attribute<std::int64_t>("is_causal") != 0) return "its causal mask differs";
+  if (op.ends_with("Pool") && node.attribute<std::string>("auto_pad").starts_with("SAME"))
     return "it pads differently";
-  if (op == "AveragePool" && attribute_of<std::int64_t>(node, "count_include_pad") != 0)
+  if (op == "AveragePool" && node.attribute<std::int64_t>("count_include_pad") != 0)
     return "it miscounts the padding";
-  if (op == "Resize" && attribute_of<std::string>(node, "coordinate_transformation_mode") == "align_corners")
+  if (op == "Resize" && node.attribute<std::string>("coordinate_transformation_mode") == "align_corners")
     return "it aligns corners by the rounded size";
   if (op == "MaxUnpool" && node.inputs.size() > 2) return "it reads the indices in the output's shape";
   if (op == "OneHot") return "it does not cut float indices to integers";
   if (op == "BitShift") return "a shift past the type's width has no defined result";
   if (op == "MelWeightMatrix") return "edges out of order have no defined result";
   if (op == "Erf") return "it gives 1 for NaN";
+  if (op == "Clip") return "it makes an infinity finite where a bound is omitted";
   return "";
 }
 
 /// Where the node alone does not tell, the values must fit the departure too.
 bool fits(const NodeFault& fault) {
   if (fault.op_type == "Erf") return std::isnan(fault.difference.actual);
+  if (fault.op_type == "Clip")
+    return std::isinf(fault.difference.actual) &&
+           std::fabs(fault.difference.expected) >= std::numeric_limits<float>::max();
   if (fault.op_type == "OneHot")
     return !fault.inputs.front().contains("int64[") && !fault.inputs.front().contains("int32[");
   return true;

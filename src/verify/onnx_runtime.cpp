@@ -60,7 +60,27 @@ bool multiplies_bytes(const load::Node& node) {
   return std::ranges::contains(kOperators, node.op_type);
 }
 
+/// Whether ONNX Runtime knows the value when it prepares the graph's nodes.
+bool is_constant(const load::Graph& graph, const std::string& value) {
+  if (graph.initializers.contains(value)) return !std::ranges::contains(graph.replaceable, value);
+  return std::ranges::any_of(graph.nodes, [&](const load::Node& node) {
+    return node.op_type == "Constant" && std::ranges::contains(node.outputs, value);
+  });
+}
+
+/// QLinearWhere reads through a null pointer unless the zero points of its two sides are constants.
+void require_constant_zero_points(const load::Graph& graph) {
+  for (const load::Node& node : graph.nodes) {
+    for (const load::Graph* subgraph : node.subgraphs()) require_constant_zero_points(*subgraph);
+    if (node.op_type != "QLinearWhere" || node.inputs.size() < 7) continue;
+    if (is_constant(graph, node.inputs[3]) && is_constant(graph, node.inputs[6])) continue;
+    fail(ErrorKind::Unsupported,
+         "node '{}' has a zero point that is no constant, which would end the process", node.name);
+  }
+}
+
 Ort::Session open_session(const load::Model& model) {
+  require_constant_zero_points(model.graph);
   Ort::SessionOptions options;
   options.SetGraphOptimizationLevel(ORT_DISABLE_ALL).SetIntraOpNumThreads(1).DisableMemPattern();
   options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);

@@ -111,6 +111,14 @@ TEST_CASE("Where ONNX Runtime cannot run the model, the -O0 program is the refer
       {"a result that ONNX specifies otherwise",
        R"(g (float[4] x) => (y) <int64 n = {3}, float[2] v = {0, 1}> {
            y = OneHot(x, n, v) })"},
+      {"an infinity that it makes finite", R"(g (float[4] x) => (y) <float zero = {0}> {
+           big = Div(x, zero) y = Clip(big, zero) })"},
+      {"a node that would crash it",
+       R"(g (uint8[2] x, uint8 z, bool[2] c) => (y) <float s = {0.5}, uint8 k = {1}> {
+           y = com.microsoft.QLinearWhere(c, x, s, z, x, s, k, s, k) })"},
+      {"the same by a replaceable initializer",
+       R"(g (uint8[2] x, uint8 z = {3}, bool[2] c) => (y) <float s = {0.5}, uint8 k = {1}> {
+           y = com.microsoft.QLinearWhere(c, x, s, z, x, s, k, s, k) })"},
       {"a sum that is too long for a float", R"(g (float[1,4] x) => (y) <int64[2] r = {1000, 500}> {
            t = Tile(x, r) y = ReduceSum(t) })"},
       {"an unused loop", R"(g (float[2] x) => (y) <int64 n = {1000000000000}, bool t = {1}> { y = Neg(x)
