@@ -21,6 +21,7 @@ int most_steps(ContainerUse container) {
 bool is_tensor_function(Expr node) {
   // For Java, the printer writes these as `join`.
   if (node.is(BinaryOp::Max) || node.is(BinaryOp::Min)) return node.is_closed() && node.uses_features();
+  if (node.is(BinaryOp::Pow) && !node[1].is(Kind::Number)) return !node.uses_parameter();
   if (node.is(Kind::Unary) || node.is(Kind::If)) return false;
   // The printer may write these two as `map` or `join`.
   if (node.is(Kind::In)) return !node.is_scalar();

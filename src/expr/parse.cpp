@@ -57,11 +57,15 @@ class Parser {
     bool sees_features = true;
   };
 
-  Expr expression(int lowest_precedence = 0) {
-    // Each level of parentheses may pass through here twice.
+  void descend() {
+    // Each level of parentheses may come here twice.
     if (++depth_ > 2 * limits::kExpressionNesting + 2) {
       fail(ErrorKind::Limit, "an expression nests more than {} deep", limits::kExpressionNesting);
     }
+  }
+
+  Expr expression(int lowest_precedence = 0) {
+    descend();
     Expr left = value();
     while (const Expr longer = continue_from(left, lowest_precedence)) left = longer;
     --depth_;
@@ -70,13 +74,14 @@ class Parser {
 
   Expr continue_from(Expr left, int lowest_precedence) {
     const char next = in_.next();
-    if (next == ',' || next == ')' || lowest_precedence > kPower) return {};
+    if (next == ',' || next == ')') return {};
     if (lowest_precedence <= kComparison && in_.accept_word("in")) return membership(left);
     for (const auto& [symbol, precedence] : kInfixes) {
       if (precedence < lowest_precedence || !in_.accept(symbol)) continue;
       const Expr right = expression(precedence == kPower ? kPower : precedence + 1);
-      // The printer's way to copy a number, which would hide the forms that the evaluator looks for.
+      // The printer's ways to copy and to negate a number would hide the forms that the evaluator looks for.
       if (symbol == "*" && left.is_number(1) && right.is_scalar()) return right;
+      if (symbol == "*" && right.is_number(-1) && left.is_scalar()) return -left;
       if (const auto op = binary_op_spelled(symbol)) return binary(*op, left, right);
     }
     return {};
@@ -92,12 +97,20 @@ class Parser {
     return in(operand, members);
   }
 
+  /// A prefix binds tighter than an address.
   Expr value() {
-    if (in_.accept("-")) return -expression(kPower + 1);
-    if (in_.accept("!")) return unary(UnaryOp::Not, expression(kPower + 1));
-    Expr result = primary();
+    Expr result = prefixed();
     while (in_.accept("{")) result = address(result);
     return result;
+  }
+
+  Expr prefixed() {
+    const bool negates = in_.accept("-");
+    if (!negates && !in_.accept("!")) return primary();
+    descend();
+    const Expr operand = prefixed();
+    --depth_;
+    return unary(negates ? UnaryOp::Neg : UnaryOp::Not, operand);
   }
 
   Expr primary() {

@@ -22,9 +22,14 @@ bool commutes(BinaryOp op) {
   return std::ranges::contains(std::array{Add, Mul, Equal, NotEqual, Approx, And, Or, Hamming, Max, Min}, op);
 }
 
+/// The ordering that holds with the operands swapped.
 BinaryOp mirrored(BinaryOp op) {
-  using enum BinaryOp;
-  return op == Less ? Greater : op == Greater ? Less : op == LessEqual ? GreaterEqual : LessEqual;
+  switch (op) {
+    case BinaryOp::Less: return BinaryOp::Greater;
+    case BinaryOp::Greater: return BinaryOp::Less;
+    case BinaryOp::LessEqual: return BinaryOp::GreaterEqual;
+    default: return BinaryOp::LessEqual;
+  }
 }
 
 /// Java's isNan gives a double.
@@ -38,34 +43,30 @@ bool may_be_java_boolean(Expr node) {
          (is_java_test(node) || (node.is(Kind::If) && (may_be(node[1]) || may_be(node[2]))));
 }
 
-bool is_java_tensor(Expr node) {
-  // Arithmetic keeps the class of its first operand. Looking only so deep keeps printing linear.
-  for (int depth = 0; depth < 16 && node.is_scalar() && (node.is(Kind::Binary) || node.is(Kind::Unary));
-       ++depth) {
-    if (is_java_test(node)) return false;
-    node = node[0].is(Kind::Number) && (node.is(BinaryOp::Add) || node.is(BinaryOp::Mul)) ? node[1] : node[0];
-  }
-  return !node.is_scalar() || node.is(Kind::Index) || node.is(Kind::Peek) || node.is(Kind::Reduce);
-}
-
 bool is_function_name(std::string_view name) {
   return !name.contains('(') || name.starts_with("rankingExpression(");
 }
 
 bool is_java_number(Expr node) { return node.is_known() || node.uses_parameter(); }
 
+/// Java's pow gives NaN for a base of 1 or -1 and an exponent that is not finite, where C's gives 1.
+bool is_other_power_in_java(Expr base, Expr exponent) {
+  if (exponent.is(Kind::Number) && std::isfinite(exponent.number())) return false;
+  return !base.is(Kind::Number) || std::fabs(base.number()) == 1;
+}
+
 template <class Number>
 std::string shortest(Number value) {
   std::array<char, 32> digits{};
-  // Plain digits above 2^63 would be read as a long, and overflow.
-  const bool is_huge = std::fabs(value) >= 1e15;
-  const bool is_whole = !is_huge && value == std::trunc(value);
   char* first = digits.data();
   char* last = first + digits.size();
-  if (!is_huge && !is_whole) return {first, std::to_chars(first, last, value).ptr};
-  return {first, std::to_chars(first, last, value,
-                               is_huge ? std::chars_format::scientific : std::chars_format::fixed)
-                     .ptr};
+  if (std::fabs(value) >= 1e15) {
+    // Plain digits above 2^63 would be read as a long, and overflow.
+    return {first, std::to_chars(first, last, value, std::chars_format::scientific).ptr};
+  }
+  if (value == std::trunc(value))
+    return {first, std::to_chars(first, last, value, std::chars_format::fixed).ptr};
+  return {first, std::to_chars(first, last, value).ptr};
 }
 
 std::string print_cell(double value, CellType cell) {
@@ -127,11 +128,27 @@ class Printer {
   }
 
   /// Java keeps a function's result for its next reader, so it must be copied first. In text for Java, the
-  /// emitter shields the function itself.
+  /// emitter shields the function itself instead, which also covers the user's readers but is slow in C++.
   void put(Consumed operand) {
     const Expr node = operand.node;
     if (reader_ == Reader::Cpp && is_kept_number(node)) return write("(1 * ", Operand{node}, ")");
     operand.is_argument ? put(node) : put(Operand{node});
+  }
+
+  /// False also where that is not known.
+  bool is_java_tensor(Expr node) const {
+    // Looking only so deep keeps printing linear.
+    constexpr int kDeepest = 16;
+    const auto is_arithmetic = [](Expr part) {
+      return part.is_scalar() && (part.is(Kind::Binary) || part.is(Kind::Unary));
+    };
+    for (int depth = 0; depth < kDeepest && is_arithmetic(node); ++depth) {
+      if (is_java_test(node)) return false;
+      // Arithmetic keeps the class of its first operand. A number yields to a tensor, but not to a call.
+      const bool yields = node[0].is(Kind::Number) && (node.is(BinaryOp::Add) || node.is(BinaryOp::Mul));
+      node = yields && !may_be_call(node[1]) ? node[1] : node[0];
+    }
+    return !node.is_scalar() || node.is(Kind::Index) || node.is(Kind::Peek) || node.is(Kind::Reduce);
   }
 
   bool is_kept_number(Expr node) const {
@@ -190,11 +207,14 @@ class Printer {
 
   void write_unary(UnaryOp op, Expr operand) {
     if (!is_symbol(op)) return write(spelling(op), "(", Consumed{operand, true}, ")");
-    // Deployment writes -(-x) as --x, which it cannot read.
-    const bool doubles_prefix = operand.is(Kind::Unary) && operand.is_operator() && name_for(operand).empty();
-    if (!doubles_prefix && op == UnaryOp::Not) return write("!", Operand{operand});
-    if (!doubles_prefix) return write("-", Consumed{operand});
-    write(Operand{operand}, op == UnaryOp::Neg ? " * -1" : " == 0");
+    // Deployment drops the parentheses after a prefix. Java cannot read --x, and to C++ -t{k:0} is a cell of
+    // all of -t, as !t{k:0} is of !t. Java reads the last the other way, so a tensor never gets a `!`.
+    const bool has_prefix = operand.is(Kind::Unary) && operand.is_operator();
+    const bool is_misread = name_for(operand).empty() && (has_prefix || operand.is(Kind::Peek));
+    if (op == UnaryOp::Neg)
+      return is_misread ? write(Operand{operand}, " * -1") : write("-", Consumed{operand});
+    if (is_misread || !operand.is_scalar()) return write(Operand{operand}, " == 0");
+    write("!", Operand{operand});
   }
 
   bool may_be_call(Expr node) const {
@@ -223,6 +243,8 @@ class Printer {
   }
 
   void write_binary(BinaryOp op, Expr left, Expr right) {
+    if (reader_ == Reader::Java && op == BinaryOp::Pow && is_other_power_in_java(left, right))
+      return write_power_for_java(left, right);
     const bool may_swap = !commutes(op) && !is_java_tensor(left) && !is_java_number(right);
     if (may_swap && is_ordering(op)) return write_ordering(op, left, right);
     const bool is_hidden = hides_tensor(left, right);
@@ -267,6 +289,17 @@ class Printer {
     write(") ", spelling(op), " 0");
   }
 
+  /// An exponent of 1e300 gives every base the result that an infinite one does.
+  void write_power_for_java(Expr base, Expr exponent) {
+    const auto write_power = [&](const auto& left, const auto& right) {
+      write("pow(", left, ", if(", left, " == 1, 0, min(max(", right, ", -1e300), 1e300)))");
+    };
+    if (base.uses_parameter() || exponent.uses_parameter()) return write_power(Operand{base}, exponent);
+    write("join(", base, ", ", exponent, ", f(a,b)(");
+    write_power("a", "b");
+    write("))");
+  }
+
   void write_as_join(BinaryOp op, Expr left, Expr right) {
     write("join(", left, ", ", right, ", f(a,b)(");
     is_symbol(op) ? write("a ", spelling(op), " b))") : write(spelling(op), "(a, b)))");
@@ -277,8 +310,9 @@ class Printer {
     if (!node.is_scalar()) {
       // Java takes `t in [..]` for a scalar.
       write("map(", tested, ", f(a)(a in [");
-    } else if (may_be_call(tested)) {
-      // In Java the result of a function may equal no number at all, until it has been computed with.
+    } else if (may_be_call(tested) || is_java_test(tested)) {
+      // Until Java has computed with them, a function's result may equal no number, and true equals all but
+      // 0.
       write("(", Operand{tested}, " * 1) in [");
     } else {
       write(Operand{tested}, " in [");

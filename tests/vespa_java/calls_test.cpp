@@ -46,6 +46,23 @@ TEST_CASE("A function's number is the same for its second reader in Java") {
   check_program(text.program, {.stateless = true}, {{floats({}, {-4})}});
 }
 
+TEST_CASE("A number times a function's tensor is a number in Java") {
+  ProgramText text;
+  text.input("x", "tensor(k[2])").node("s", "x{k:0}").node("t", "2 * s");
+  text.output("twice", "(t + 1) * t").score("2 * s + 1 < x{k:1}");
+  for (const Phase phase : {Phase::First, Phase::Global})
+    check_program(text.program, {.phase = phase}, {{floats({2}, {1, 5})}});
+}
+
+TEST_CASE("A power of 1 or -1 is 1 in Java too") {
+  ProgramText text;
+  text.input("x", "tensor<float>(i[4])").input("e", "tensor<float>(j[4])");
+  text.output("cells", "pow(x, e)").output("lambda", "join(x, e, f(a,b)(pow(-a, b)))");
+  text.output("generated", "tensor(j[4])(pow(1, e{j:(j)}))").score("pow(x{i:0}, e{j:0})");
+  check_program(text.program, {.phase = Phase::Global},
+                {{floats({4}, {1, -1, 0.5, 2}), floats({4}, {NAN, INFINITY, -INFINITY, 3})}});
+}
+
 TEST_CASE("max and min pass on a NaN in Java") {
   ProgramText text;
   text.input("a", "double").input("x", "tensor<float>(k[2])");

@@ -5,6 +5,7 @@
 #include "emit/package.hpp"
 #include "emit/programs.hpp"
 #include "support/files.hpp"
+#include "support/onnx_text.hpp"
 #include "tensor/fail.hpp"
 #include "vespa_java/judge.hpp"
 
@@ -12,10 +13,6 @@ namespace onnx2expr::testing {
 namespace {
 
 using Texts = std::vector<std::string>;
-
-Tensor floats(const Shape& shape, const std::vector<double>& cells) {
-  return Tensor::from_doubles(ElementType::Float, shape, cells);
-}
 
 ProgramText with_inputs() {
   ProgramText program;
@@ -67,6 +64,7 @@ TEST_CASE("Deployment prints text that means something else", "[hazards]") {
 }
 
 TEST_CASE("The two parsers differ in precedence", "[hazards]") {
+  check_each({"!(t{d0:(fabs(x))})", "(!t){d0:(fabs(x))}", "1 / -(t{d0:(fabs(x))})"});
   check_each({"-x ^ 2", "2 * x % 4", "x / 4 % 2", "x * 2 / 4", "x + 1 - 1", "1 < x == 1", "2 ^ x ^ 0"});
 }
 
@@ -81,6 +79,8 @@ TEST_CASE("Java takes a function to the right of a number for a number", "[hazar
     check_deployed(with_inputs().node("h", "t + 1").output("y", expression));
   }
 }
+
+TEST_CASE("Java's true equals every number but 0", "[hazards]") { check_each({"(x > 1) in [2, 3]"}); }
 
 TEST_CASE("Java takes only some literals", "[hazards]") {
   check_each({"x + 1e19", "x * 4.9e-324", "1 / (x * -0.0)", "t * tensor<float>(d0[2]):[1e-7, log(0)]",
