@@ -3,7 +3,7 @@
 
 #include "api/memory.hpp"
 #include "api/state.hpp"
-#include "emit/package.hpp"
+#include "emit/application.hpp"
 #include "emit/read_back.hpp"
 #include "load/file.hpp"
 #include "ops/ops.hpp"

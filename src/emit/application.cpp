@@ -2,13 +2,14 @@
 
 #include <algorithm>
 #include <deque>
+#include <span>
 
 #include "emit/files.hpp"
 #include "emit/function_types.hpp"
 #include "emit/ledger.hpp"
 #include "emit/names.hpp"
-#include "emit/package.hpp"
 #include "emit/statements.hpp"
+#include "expr/words.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
@@ -28,6 +29,19 @@ Words words_after(const Statement& statement, std::string_view marker) {
 std::string name_of(const Statement& statement) {
   const Words words = statement.words();
   return words.size() < 2 ? "" : std::string(words[1].substr(0, words[1].find('(')));
+}
+
+bool is_function(const Statement& statement) {
+  return statement.keyword() == "function" || statement.keyword() == "macro";
+}
+
+bool is_inline(const Statement& function) { return std::ranges::contains(function.words(), "inline"); }
+
+/// A function's name and first parameter.
+Mention signature_of(const Statement& function) {
+  const std::vector<Mention> mentions = mentions_in(function.head);
+  const auto call = std::ranges::find_if(mentions, &Mention::is_call);
+  return call == mentions.end() ? Mention() : *call;
 }
 
 std::string without_spaces(std::string_view text) {
@@ -65,7 +79,7 @@ std::map<std::string, std::string> feature_types(const Application& application)
     if (!field.type.empty()) types[text("attribute({})", name)] = field.type;
   }
   for (auto& [feature, type] : types) {
-    if (is_identifier(type)) type = "double";
+    if (expr::is_identifier(type)) type = "double";
   }
   return types;
 }
@@ -90,14 +104,15 @@ class Reader {
     const bool sees_all_profiles = has_schema || is_whole_;
     for (const std::string& name : with_ancestors(options_.inherits)) {
       const bool is_built_in = sees_all_profiles && (name == "default" || name == "unranked");
-      if (profiles_.contains(name)) {
-        inherit(*profiles_.at(name));
-      } else if (!is_built_in) {
+      for (const Statement* profile : definitions_of(name)) inherit(*profile);
+      if (!profiles_.contains(name) && !is_built_in) {
         application_.unseen_parents.push_back(name);
       }
     }
-    for (const auto& [name, profile] : profiles_) look_at_neighbour(name, *profile);
-    find_forest_among(with_ancestors(options_.inherits));
+    for (const auto& [name, definitions] : profiles_) {
+      for (const Statement* profile : definitions) look_at_neighbour(name, *profile);
+    }
+    look_at_relatives(with_ancestors(options_.inherits));
     application_.inherited_types.merge(infer_function_types(functions_, feature_types(application_)));
     return std::move(application_);
   }
@@ -132,7 +147,8 @@ class Reader {
         if (keyword != "schema" && keyword != "search" && keyword != "document") continue;
         read_declarations(*statement, schema_file(name));
         for (const std::string_view parent : words_after(*statement, "inherits")) {
-          if (is_identifier(parent) && !std::ranges::contains(schemas, parent)) schemas.emplace_back(parent);
+          if (expr::is_identifier(parent) && !std::ranges::contains(schemas, parent))
+            schemas.emplace_back(parent);
         }
       }
     }
@@ -145,10 +161,8 @@ class Reader {
       for (const std::string_view name : words_after(*import, "as"))
         application_.fields.emplace(name, DeclaredField{.is_attribute = true});
     }
-    for (const Statement* profile : block.all("rank-profile")) {
-      profiles_.emplace(name_of(*profile), profile);
-      application_.profile_files.emplace(name_of(*profile), file);
-    }
+    add_profiles(block, "", file);
+    look_for_hiding_names(block);
     declare(block, "constants", "constant");
     for (const Statement* constant : block.all("constant")) {
       const std::string name = name_of(*constant);
@@ -156,6 +170,19 @@ class Reader {
       application_.names.insert(name);
     }
     look_for_constants(block);
+  }
+
+  /// A profile inside another is named "outer.inner".
+  void add_profiles(const Statement& block, const std::string& prefix, const std::string& file) {
+    for (const Statement& profile : block.body) {
+      if (profile.keyword() != "rank-profile" && profile.keyword() != "model") continue;
+      const std::string name = prefix + name_of(profile);
+      std::vector<const Statement*>& definitions = profiles_[name];
+      if (definitions.empty() || std::ranges::contains(words_after(*definitions.back(), "inherits"), name))
+        definitions.push_back(&profile);
+      application_.profile_files.emplace(name, file);
+      add_profiles(profile, name + ".", file);
+    }
   }
 
   void declare(const Statement& owner, std::string_view block_keyword, std::string_view feature) {
@@ -176,12 +203,17 @@ class Reader {
     }
   }
 
+  std::span<const Statement* const> definitions_of(const std::string& profile) const {
+    const auto found = profiles_.find(profile);
+    return found == profiles_.end() ? std::span<const Statement* const>() : found->second;
+  }
+
   std::vector<std::string> with_ancestors(std::vector<std::string> names) const {
     for (std::size_t next = 0; next < names.size(); ++next) {
-      const auto profile = profiles_.find(names[next]);
-      if (profile == profiles_.end()) continue;
-      for (const std::string_view parent : words_after(*profile->second, "inherits")) {
-        if (!std::ranges::contains(names, parent)) names.emplace_back(parent);
+      for (const Statement* profile : definitions_of(names[next])) {
+        for (const std::string_view parent : words_after(*profile, "inherits")) {
+          if (!std::ranges::contains(names, parent)) names.emplace_back(parent);
+        }
       }
     }
     return names;
@@ -195,20 +227,18 @@ class Reader {
       const std::string_view keyword = statement.keyword();
       if (keyword == "second-phase") last_phase = std::max(last_phase, Phase::Second);
       if (keyword == "global-phase") last_phase = Phase::Global;
-      if (keyword == "function" || keyword == "macro") inherit_function(statement);
+      if (is_function(statement)) inherit_function(statement);
       for (const Statement& line : statement.body)
         application_.decides_fast_forest |= line.head.contains(kFastForestProperty);
     }
   }
 
   void inherit_function(const Statement& function) {
-    for (const Mention& mention : mentions_in(function.head)) {
-      if (!mention.is_call) continue;
-      application_.names.insert(mention.word);
-      const std::vector<const Statement*> bodies = function.all("expression");
-      if (mention.argument.empty() && !bodies.empty())
-        functions_.emplace(mention.word, bodies.front()->expression);
-    }
+    const Mention signature = signature_of(function);
+    application_.names.insert(signature.word);
+    const std::vector<const Statement*> bodies = function.all("expression");
+    if (signature.argument.empty() && !bodies.empty())
+      functions_.emplace(signature.word, bodies.front()->expression);
   }
 
   void look_at_neighbour(const std::string& name, const Statement& profile) {
@@ -220,13 +250,32 @@ class Reader {
     const auto is_ours = [&](const std::string& ancestor) {
       return ancestor == options_.name || ancestor == options_.name + "_functions";
     };
-    if (std::ranges::any_of(family, is_ours)) find_forest_among(family);
+    if (std::ranges::any_of(family, is_ours)) look_at_relatives(family);
   }
 
-  void find_forest_among(const std::vector<std::string>& names) {
+  /// These are compiled together with our functions.
+  void look_at_relatives(const std::vector<std::string>& names) {
     for (const std::string& name : names) {
-      if (profiles_.contains(name) && holds_forest(*profiles_.at(name)))
-        application_.profile_with_forest = name;
+      for (const Statement* profile : definitions_of(name)) {
+        if (holds_forest(*profile)) application_.profile_with_forest = name;
+        look_for_hiding_names(*profile);
+      }
+    }
+  }
+
+  void look_for_hiding_names(const Statement& owner) {
+    for (const Statement& statement : owner.body) {
+      if (is_function(statement)) {
+        const Mention function = signature_of(statement);
+        if (!function.argument.empty()) application_.hidden_calls.insert(function.word);
+        if (function.argument.empty() && is_inline(statement))
+          application_.hidden_indices.insert(function.word);
+      }
+      if (statement.keyword() != "constants") continue;
+      for (const Statement& line : statement.body) {
+        const bool is_elsewhere = line.value().starts_with("file") || line.value().starts_with("uri");
+        if (!is_elsewhere) application_.hidden_indices.insert(declared_value(line).first);
+      }
     }
   }
 
@@ -241,8 +290,7 @@ class Reader {
           expression = read_from(directory_, file);
         }
         // An inline function may be pasted into a sum with others.
-        const bool is_inline = std::ranges::contains(owner->words(), "inline");
-        if (may_hold_forest(is_inline ? text("{0} + {0}", expression) : expression)) return true;
+        if (may_hold_forest(is_inline(*owner) ? text("{0} + {0}", expression) : expression)) return true;
       }
     }
     return false;
@@ -255,7 +303,8 @@ class Reader {
   bool is_whole_;
   std::deque<std::string> sources_;
   std::deque<Statement> files_;
-  std::map<std::string, const Statement*> profiles_;
+  /// A profile that inherits its own name continues with the next definition, from an inherited schema.
+  std::map<std::string, std::vector<const Statement*>> profiles_;
   /// The expression of each inherited function that has no arguments.
   std::map<std::string, std::string> functions_;
   Application application_;

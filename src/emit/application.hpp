@@ -27,6 +27,10 @@ struct Application {
   std::map<std::string, std::string> inherited_types;
   /// The functions that the profile inherits, and all constants of the schema.
   std::set<std::string> names;
+  /// Deployment puts these constants and inline functions in place of a generate's index of the same name.
+  std::set<std::string> hidden_indices;
+  /// It also calls these functions in place of the built-in ones.
+  std::set<std::string> hidden_calls;
   /// The file of each other profile in the schema.
   std::map<std::string, std::string> profile_files;
   /// Inherited profiles that cannot be read here.
@@ -46,6 +50,12 @@ struct Application {
 inline constexpr const char* kFastForestProperty = "vespa.eval.use_fast_forest";
 
 Application read_application(const ProfileOptions& options, const PackageOptions& package);
+
+/// The Vespa type of each feature that the user's application declares, such as "attribute(v)" in the
+/// schema or "query(q)" in an inherited profile. A number or a string is "double". Empty for a new
+/// application.
+std::map<std::string, std::string> declared_types(const ProfileOptions& options,
+                                                  const PackageOptions& package);
 
 /// Whether a whole application's schema is ours to write again: nobody has edited it or added a model to it.
 bool may_write_schema(const std::string& directory, const Layout& layout);

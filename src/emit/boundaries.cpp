@@ -70,7 +70,7 @@ bool is_cheap_step(Expr node) {
   if (!node.is_scalar()) return false;
   if (node.is(Kind::Binary)) {
     const BinaryOp op = node.binary_op();
-    return op <= BinaryOp::Mul || is_comparison(op);
+    return op == BinaryOp::Add || op == BinaryOp::Sub || op == BinaryOp::Mul || is_comparison(op);
   }
   return node.is(expr::UnaryOp::Neg) || node.is(expr::UnaryOp::IsNan) || node.is(Kind::If);
 }
@@ -85,8 +85,13 @@ bool is_trivial(Expr node) {
     const Expr next = pending.back();
     pending.pop_back();
     if (is_leaf(next) || next == other) continue;
-    if (is_cheap_step(next) ? ++steps > kMostSteps : std::exchange(other, next) != Expr()) return false;
-    if (next != other) pending.append_range(next.operands());
+    if (is_cheap_step(next)) {
+      if (++steps > kMostSteps) return false;
+      pending.append_range(next.operands());
+    } else {
+      if (other) return false;
+      other = next;
+    }
   }
   return true;
 }
@@ -157,7 +162,7 @@ class Planner {
     return unit == units_.end() ? node.operands() : unit->second.features;
   }
 
-  bool may_cut(Expr node) { return node.is_closed() && !is_leaf(node); }
+  static bool may_cut(Expr node) { return node.is_closed() && !is_leaf(node); }
   bool is_only_summed(Expr node) { return use_of(node).is_summed && !use_of(node).has_other_use; }
 
   bool is_worth_sharing(Expr node) {

@@ -8,7 +8,7 @@
 #include <limits>
 
 #include "emit/constants.hpp"
-#include "emit/names.hpp"
+#include "expr/rounding.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
@@ -25,7 +25,8 @@ constexpr int kDeepestList = 1000;
 template <std::floating_point Cell>
 void append_cell(std::string& out, Cell cell, bool is_inline) {
   if (!std::isfinite(cell)) {
-    out += std::isnan(cell) ? R"("nan")" : cell > 0 ? R"("inf")" : R"("-inf")";
+    const char* infinity = cell > 0 ? R"("inf")" : R"("-inf")";
+    out += std::isnan(cell) ? R"("nan")" : infinity;
     return;
   }
   if constexpr (std::same_as<Cell, float>) {
@@ -99,6 +100,10 @@ class Reader {
   }
 
  private:
+  Cell stored(json::value cell) const {
+    return static_cast<Cell>(expr::as_cell(read_cell(cell), type_.cell()));
+  }
+
   void read_list(json::array list, int axis) {
     const std::int64_t size = axis < type_.rank() ? type_.dimensions()[axis].size : 0;
     std::int64_t count = 0;
@@ -107,7 +112,7 @@ class Reader {
       if (axis + 1 < type_.rank()) {
         read_list(entry.get_array(), axis + 1);
       } else {
-        cells_[next_++] = static_cast<Cell>(read_cell(entry));
+        cells_[next_++] = stored(entry);
       }
     }
     if (count != size || size == 0) {
@@ -130,7 +135,7 @@ class Reader {
           fail(ErrorKind::BadData, "{}:{} is outside {}", dimension.name, index, to_string(type_));
         offset = offset * size + index;
       }
-      cells_[offset] = static_cast<Cell>(read_cell(cell["value"]));
+      cells_[offset] = stored(cell["value"]);
     }
   }
 

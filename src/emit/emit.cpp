@@ -4,6 +4,7 @@
 
 #include "emit/application.hpp"
 #include "emit/expressions.hpp"
+#include "emit/hidden_names.hpp"
 #include "emit/sources.hpp"
 #include "tensor/fail.hpp"
 
@@ -49,8 +50,7 @@ void check_java_side(const expr::Program& program, const ProfileOptions& options
   if (is_global && application.has_lz4_constants) {
     fail(ErrorKind::BadOption,
          "schema '{}' has lz4 constants, which Vespa cannot read once it has a global phase; use --phase "
-         "second, or "
-         "store those constants as JSON",
+         "second, or store those constants as JSON",
          files->layout.schema);
   }
   if (is_global && !application.staged_profile.empty()) {
@@ -128,8 +128,7 @@ void choose_fast_forest(RankProfile& profile, const Application& application) {
   }
   profile.notes.push_back(
       text("FastForest is left off, since it would round {}. The scores are right, but the trees run slower. "
-           "To turn "
-           "it on, set the rank property {} in the inherited profile.",
+           "To turn it on, set the rank property {} in the inherited profile.",
            obstacle, kFastForestProperty));
 }
 
@@ -184,6 +183,7 @@ Emitted emit_into(const expr::Program& program, const ProfileOptions& options, c
 
   const bool has_forest = write_expressions(program, free_names(program, options.name, application), files,
                                             container_use(options, application), emitted);
+  require_no_hidden_name(emitted, application);
   if (has_forest) choose_fast_forest(profile, application);
   check_place(profile, application, files);
   return emitted;

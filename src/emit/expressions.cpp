@@ -324,8 +324,7 @@ class Writer {
     if (braces > vespa_limits::kBraces && !files_) {
       fail(ErrorKind::Limit,
            "function {} nests braces {} deep, and Vespa's limit inside a profile is {}. Write a package with "
-           "-o, "
-           "where the expression gets a file of its own",
+           "-o, where the expression gets a file of its own",
            name, braces, vespa_limits::kBraces);
     }
     const bool has_file = files_ && (braces > vespa_limits::kBraces || expression.size() > kLongestLine);

@@ -5,6 +5,7 @@
 
 #include "emit/constants.hpp"
 #include "emit/names.hpp"
+#include "expr/words.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
@@ -43,7 +44,7 @@ Layout Layout::of(const ProfileOptions& options, const PackageOptions& package) 
     return {.model = options.name};
   }
   if (package.schema.empty()) return {.model = options.name, .schema = own_schema(options.name)};
-  if (!is_identifier(package.schema)) {
+  if (!expr::is_identifier(package.schema)) {
     fail(ErrorKind::BadOption,
          "--schema takes a schema's name, such as 'product' for schemas/product.sd, not {:?}",
          package.schema);

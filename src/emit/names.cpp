@@ -4,6 +4,7 @@
 #include <array>
 
 #include "expr/operators.hpp"
+#include "expr/words.hpp"
 #include "onnx2expr/profile.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
@@ -25,16 +26,10 @@ constexpr auto kReservedProfileNames =
     std::to_array<std::string_view>({"expression", "match-features", "max-occurrences", "max-token-length",
                                      "optimize-model", "rank-features", "summary-features"});
 
-constexpr auto kReservedFieldNames = std::to_array<std::string_view>(
-    {"attribute", "case", "documentid", "else", "host", "if", "index", "index_url", "position", "relevancy",
-     "sddocname", "select_input", "split_foreach", "summary", "switch", "tokenize"});
-
 /// The built-in functions that take plain words, besides the cellwise ones and the aggregators.
 constexpr auto kOtherBuiltIns = std::to_array<std::string_view>(
     {"abs", "argmax", "argmin", "concat", "expand", "false", "if", "matmul", "reduce", "rename", "round",
      "sign", "softmax", "square", "top", "true"});
-
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 
 bool is_built_in(std::string_view word) {
   return expr::unary_op_spelled(word) || expr::binary_op_spelled(word) || expr::aggregator_spelled(word) ||
@@ -42,16 +37,16 @@ bool is_built_in(std::string_view word) {
 }
 
 std::string_view first_word(std::string_view text) {
-  return {text.begin(), std::ranges::find_if_not(text, is_word_letter)};
+  return {text.begin(), std::ranges::find_if_not(text, expr::is_word_letter)};
 }
 
 /// Whether the text is identifiers with `separator` between them.
 bool is_list(std::string_view text, char separator) {
   for (std::size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
-    if (!is_identifier(text.substr(0, end))) return false;
+    if (!expr::is_identifier(text.substr(0, end))) return false;
     text.remove_prefix(end + 1);
   }
-  return is_identifier(text);
+  return expr::is_identifier(text);
 }
 
 std::string_view without_leading_spaces(std::string_view text) {
@@ -62,7 +57,7 @@ std::string_view without_leading_spaces(std::string_view text) {
 std::string sanitized(std::string_view text) {
   std::string words;
   for (const char letter : text) {
-    if (is_word_letter(letter) && letter != '_') {
+    if (expr::is_word_letter(letter) && letter != '_') {
       words += letter;
     } else if (!words.empty() && words.back() != '_') {
       words += '_';
@@ -82,17 +77,8 @@ std::string without_dashes(std::string name) {
 
 }  // namespace
 
-bool is_word_letter(char letter) {
-  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || is_digit(letter) ||
-         letter == '_';
-}
-
-bool is_identifier(std::string_view name) {
-  return !name.empty() && !is_digit(name.front()) && std::ranges::all_of(name, is_word_letter);
-}
-
 void require_profile_name(const std::string& name, std::string_view option) {
-  if (name.starts_with('-') || !is_identifier(without_dashes(name)) || name.size() > kLongestName) {
+  if (name.starts_with('-') || !expr::is_identifier(without_dashes(name)) || name.size() > kLongestName) {
     fail(ErrorKind::BadOption,
          "{} {:?} is not a name that Vespa takes: use up to {} letters, digits, '_' and '-', with a letter "
          "first",
@@ -104,13 +90,9 @@ void require_profile_name(const std::string& name, std::string_view option) {
   }
 }
 
-bool is_reserved_field_name(std::string_view name) {
-  return std::ranges::contains(kReservedFieldNames, lower_case(name));
-}
-
 bool is_feature_name(std::string_view text) {
   const std::string_view word = first_word(text);
-  if (!is_identifier(word) || is_built_in(word)) return false;
+  if (!expr::is_identifier(word) || is_built_in(word)) return false;
   text.remove_prefix(word.size());
   if (text.starts_with('(')) {
     const std::size_t end = text.find(')');
@@ -128,7 +110,7 @@ std::vector<Mention> mentions_in(std::string_view expression) {
     std::size_t length = std::max<std::size_t>(word.size(), 1);
     if (expression.front() == '"' || expression.front() == '\'') {
       length = std::min(expression.find(expression.front(), 1), expression.size() - 1) + 1;
-    } else if (is_identifier(word) && previous != '.') {
+    } else if (expr::is_identifier(word) && previous != '.') {
       const std::string_view rest = without_leading_spaces(expression.substr(length));
       Mention& mention = mentions.emplace_back(std::string(word), rest.starts_with('('));
       if (mention.is_call) {
@@ -182,5 +164,5 @@ std::string onnx2expr::profile_name_from(const std::string& text) {
   const bool is_taken =
       name == "default" || name == "unranked" || std::ranges::contains(kReservedProfileNames, name);
   if (name.empty()) return "model";
-  return is_taken || is_digit(name.front()) ? ("model_" + name).substr(0, kLongestName) : name;
+  return is_taken || expr::is_digit(name.front()) ? ("model_" + name).substr(0, kLongestName) : name;
 }

@@ -11,13 +11,8 @@ namespace onnx2expr::emit {
 /// Names the function by which a very deep profile resolves its stages in order.
 inline constexpr std::string_view kStagesHint = "stages_in_order";
 
-bool is_word_letter(char letter);
-/// Letters, digits and `_`, with no digit first.
-bool is_identifier(std::string_view name);
-
 /// Throws unless the name suits a rank profile. `option` is the one that gave it.
 void require_profile_name(const std::string& name, std::string_view option);
-bool is_reserved_field_name(std::string_view name);
 
 /// Tells a rank feature or a function, such as "bm25(title)", from an expression, such as "log(age)".
 bool is_feature_name(std::string_view text);

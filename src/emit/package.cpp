@@ -6,10 +6,10 @@
 #include "emit/files.hpp"
 #include "emit/ledger.hpp"
 #include "emit/model_files.hpp"
-#include "emit/names.hpp"
 #include "emit/scaffold.hpp"
 #include "emit/transaction.hpp"
 #include "emit/vespa_limits.hpp"
+#include "expr/words.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::emit {
@@ -73,8 +73,7 @@ class Writer {
     if (earlier_.lists(path)) {
       fail(ErrorKind::Io,
            "{} has been edited since it was compiled, and would be overwritten. Delete it to have it written "
-           "again; "
-           "keep changes of your own in a profile that inherits '{}'",
+           "again; keep changes of your own in a profile that inherits '{}'",
            path_in(directory_, path), profile_.name);
     }
     fail(ErrorKind::Io,
@@ -94,15 +93,14 @@ class Writer {
     if (!was_ours && !profile_.stateless) {
       fail(ErrorKind::Io,
            "{} already holds an application, with a services.xml of its own. Add the model to one of its "
-           "schemas "
-           "with --schema NAME, or choose another directory",
+           "schemas with --schema NAME, or choose another directory",
            directory_);
     }
     if (!is_ours) return check_services();
 
     std::set<std::string> schemas;
     for (const std::string& file : list_files(directory_, kSchemasFolder, ".sd")) {
-      if (is_identifier(stem_of(file))) schemas.insert(stem_of(file));
+      if (expr::is_identifier(stem_of(file))) schemas.insert(stem_of(file));
     }
     if (!profile_.stateless && schemas.insert(layout_.schema).second && schemas.size() > 1) {
       notes_.push_back(

@@ -7,6 +7,8 @@
 
 #include "emit/names.hpp"
 #include "expr/parse.hpp"
+#include "expr/rounding.hpp"
+#include "expr/words.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
@@ -39,17 +41,16 @@ std::string field_type_for(ElementType type) {
 }
 
 bool is_same_type(const std::string& declared, const std::string& needed) {
-  if (is_identifier(declared)) return needed == "double";
+  if (expr::is_identifier(declared)) return needed == "double";
   // Mapped dimensions and collections are no dense type.
   return declared.starts_with("tensor") && !declared.contains('{') && !declared.contains("[]") &&
          to_string(expr::parse_type(declared)) == needed;
 }
 
 bool fits_float(const Input& input) {
-  constexpr double kLargestWholeFloat = 0x1p24;
   if (!is_integer(input.element_type) || byte_size(input.element_type) < 4) return true;
-  return input.lowest && input.highest && std::fabs(*input.lowest) <= kLargestWholeFloat &&
-         std::fabs(*input.highest) <= kLargestWholeFloat;
+  return input.lowest && input.highest && std::fabs(*input.lowest) <= expr::kLargestWholeFloat &&
+         std::fabs(*input.highest) <= expr::kLargestWholeFloat;
 }
 
 class Finder {
@@ -77,7 +78,7 @@ class Finder {
       const std::string& name = mention.argument;
       const Input* whole_input = is_whole ? &input : nullptr;
       if (is_whole && !mention.is_call) check_function(feature, input);
-      if (!is_identifier(name)) continue;
+      if (!expr::is_identifier(name)) continue;
       if (mention.word == "query") {
         add_query_input(name, whole_input);
       } else if (mention.word == "constant") {
@@ -153,8 +154,7 @@ class Finder {
     if (found != application_.fields.end() && !found->second.is_attribute) {
       fail(ErrorKind::BadOption,
            "the model reads attribute({0}), but field '{0}' in {1} is not an attribute. Add `attribute` to "
-           "its "
-           "indexing statement",
+           "its indexing statement",
            name, application_.schema_file);
     }
     if (input == nullptr) return add_field({.name = name, .type = "double"});
@@ -171,12 +171,11 @@ class Finder {
       if (found->second.type.empty()) return;
       field.type = found->second.type;
       field.is_declared = true;
-    } else if (is_reserved_field_name(field.name) ||
+    } else if (expr::is_reserved_field_name(field.name) ||
                !lower_case_fields_.insert(lower_case(field.name)).second) {
       fail(ErrorKind::BadOption,
            "Vespa takes no field named '{}': the name is reserved, or differs from another only by case. "
-           "Bind the "
-           "input to another attribute with --input",
+           "Bind the input to another attribute with --input",
            field.name);
     }
     profile_.fields.push_back(std::move(field));

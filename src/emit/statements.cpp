@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "emit/names.hpp"
+#include "expr/words.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
@@ -105,7 +105,7 @@ class Parser {
 }  // namespace
 
 std::string_view Statement::keyword() const {
-  const auto is_in_word = [](char letter) { return is_word_letter(letter) || letter == '-'; };
+  const auto is_in_word = [](char letter) { return expr::is_word_letter(letter) || letter == '-'; };
   return {head.begin(), std::ranges::find_if_not(head, is_in_word)};
 }
 

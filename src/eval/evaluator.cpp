@@ -9,6 +9,7 @@
 #include "eval/kernels/convert.hpp"
 #include "eval/plan/lower.hpp"
 #include "eval/plan/plan.hpp"
+#include "tensor/cells.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::eval {
@@ -19,14 +20,6 @@ constexpr std::array<std::int64_t, 3> kBlocks{128, 24, 6};
 /// A block's values should stay in the second cache, unless the weights, which each block reads, are larger.
 constexpr std::size_t kBlockBytes = std::size_t{512} << 10;
 
-bool is_same_but_for_ones(const Shape& left, const Shape& right) {
-  const auto without_ones = [](Shape shape) {
-    std::erase(shape, 1);
-    return shape;
-  };
-  return left == right || without_ones(left) == without_ones(right);
-}
-
 /// How many documents the tensor holds; nothing if it is shared by all.
 std::optional<std::int64_t> documents_in(const expr::Input& input, const Shape& shape) {
   if (shape == input.shape) return std::nullopt;
@@ -36,7 +29,7 @@ std::optional<std::int64_t> documents_in(const expr::Input& input, const Shape& 
            std::equal(shape.begin() + 1, shape.end(), input.shape.begin() + from, input.shape.end());
   };
   if ((ends_with(0) || (has_batch_axis && ends_with(1))) && shape.front() != 1) return shape.front();
-  if (is_same_but_for_ones(shape, input.shape)) return std::nullopt;
+  if (without_ones(shape) == without_ones(input.shape)) return std::nullopt;
   fail(ErrorKind::BadData, "input '{}' has shape {}, but the program needs {}, or N documents as {}",
        input.name, to_string(shape), to_string(input.shape),
        has_batch_axis ? "N in place of the leading 1" : "one more leading axis of size N");

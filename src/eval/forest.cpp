@@ -5,6 +5,7 @@
 #include <limits>
 #include <unordered_map>
 
+#include "eval/kernels/kernel.hpp"
 #include "expr/forest.hpp"
 
 namespace onnx2expr::eval {
@@ -12,8 +13,6 @@ namespace {
 
 using expr::Expr;
 
-/// Fewer leaves run as fast as plain selections.
-constexpr std::int64_t kLeastLeaves = 16;
 /// A sweep costs the same for any number of documents up to a block.
 constexpr std::int64_t kLeastSweptDocuments = 12;
 /// Shared sums can stand for more terms than are worth listing.
@@ -80,14 +79,17 @@ ForestKernel::ForestKernel(const FlatForest& forest, ForestFeatures features)
 }
 
 std::size_t ForestKernel::feature_bytes(std::int64_t documents) const {
-  constexpr std::size_t kAlignment = 64;
   const std::size_t bytes = features_.has_tables() ? features_.count() * documents * sizeof(double) : 0;
-  return (bytes + kAlignment - 1) / kAlignment * kAlignment;
+  return (bytes + kCacheLine - 1) / kCacheLine * kCacheLine;
+}
+
+bool ForestKernel::sweeps(std::int64_t documents) const {
+  return sweep_ && documents >= kLeastSweptDocuments;
 }
 
 std::size_t ForestKernel::scratch_bytes(std::int64_t documents) const {
-  const bool sweeps = sweep_ && documents >= kLeastSweptDocuments;
-  return feature_bytes(documents) + (sweeps ? sweep_->scratch_bytes() : walk_.scratch_bytes(documents));
+  return feature_bytes(documents) +
+         (sweeps(documents) ? sweep_->scratch_bytes() : walk_.scratch_bytes(documents));
 }
 
 void ForestKernel::run(const double* features, std::int64_t documents, double* sums,
@@ -98,7 +100,7 @@ void ForestKernel::run(const double* features, std::int64_t documents, double* s
     features = computed;
     scratch += feature_bytes(documents);
   }
-  if (sweep_ && documents >= kLeastSweptDocuments) {
+  if (sweeps(documents)) {
     sweep_->run(features, documents, sums, scratch);
   } else {
     walk_.run(features, documents, sums, scratch);
@@ -125,7 +127,7 @@ std::optional<PlannedForest> plan_forest(Expr sum) {
     }
     if (trees.size() + rest.size() > kMostTerms || leaves > expr::kMaxForestLeaves) return std::nullopt;
   }
-  if (leaves < kLeastLeaves) return std::nullopt;
+  if (leaves < kLeastForestLeaves) return std::nullopt;
 
   Flattener flattener;
   for (const Expr tree : trees) flattener.add(tree);

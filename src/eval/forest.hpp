@@ -13,6 +13,9 @@
 
 namespace onnx2expr::eval {
 
+/// Fewer leaves run as fast as plain selections.
+inline constexpr std::int64_t kLeastForestLeaves = 16;
+
 /// Adds up the leaves that documents reach. A document's sum is the same however many run together.
 class ForestKernel {
  public:
@@ -25,6 +28,7 @@ class ForestKernel {
  private:
   /// What the computed features take, at the start of the scratch memory.
   std::size_t feature_bytes(std::int64_t documents) const;
+  bool sweeps(std::int64_t documents) const;
 
   ForestFeatures features_;
   ForestWalk walk_;

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 
+#include "expr/rounding.hpp"
 #include "expr/walk.hpp"
 #include "tensor/fail.hpp"
 
@@ -43,15 +43,6 @@ void require_lambda(Expr body, int parameter_count) {
 }
 
 bool is_parameter(Expr node, int position) { return node.is(Kind::Parameter) && node.number() == position; }
-
-/// Vespa truncates where Tensor::cast would round or saturate.
-double as_cell(double value, CellType cell) {
-  if (cell == CellType::BFloat16) {
-    return std::bit_cast<float>(std::bit_cast<std::uint32_t>(static_cast<float>(value)) & 0xffff0000U);
-  }
-  if (cell != CellType::Int8) return value;
-  return std::fabs(value) < 0x1p31 ? static_cast<std::int8_t>(static_cast<std::int32_t>(value)) : 0;
-}
 
 Address address_of(const Names& names, std::span<const Expr> indices) {
   Address address;

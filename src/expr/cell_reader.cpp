@@ -1,7 +1,6 @@
 #include "expr/cell_reader.hpp"
 
 #include <algorithm>
-#include <unordered_map>
 
 #include "expr/rounding.hpp"
 #include "expr/walk.hpp"
@@ -173,17 +172,9 @@ Expr CellReader::resolve_peeks(Expr scalar, int depth) {
     if (node.is(Kind::If)) return node.is_scalar() && computes_on_peeks_;
     return node.is_scalar() && (node.is(Kind::Unary) || node.is(Kind::Binary) || node.is(Kind::In));
   };
-  std::unordered_map<Expr, Expr> resolved;
-  for (const Expr node : postorder({&scalar, 1}, descend)) {
-    if (!descend(node)) {
-      resolved[node] = node.is(Kind::Peek) || node.is(Kind::Reduce) ? read(node, 0, depth) : node;
-      continue;
-    }
-    std::vector<Expr> operands;
-    for (const Expr operand : node.operands()) operands.push_back(resolved.at(operand));
-    resolved[node] = with_operands(node, operands);
-  }
-  return resolved.at(scalar);
+  return replace_leaves(scalar, descend, [&](Expr node) {
+    return node.is(Kind::Peek) || node.is(Kind::Reduce) ? read(node, 0, depth) : node;
+  });
 }
 
 }  // namespace onnx2expr::expr

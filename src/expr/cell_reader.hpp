@@ -28,7 +28,7 @@ class CellReader {
   Expr read_for(Expr reader, Expr operand, const std::map<std::string, std::int64_t>& position, int depth);
   /// Empty if the cell has to be peeked.
   Expr look_through(Expr tensor, std::int64_t offset, int depth);
-  Expr compute(Expr tensor, const std::map<std::string, std::int64_t>& address, int depth);
+  Expr compute(Expr tensor, const std::map<std::string, std::int64_t>& position, int depth);
   Expr unroll(Expr reduction, std::map<std::string, std::int64_t> position, int depth);
   /// The scalar as one of the tensor's cells holds it.
   Expr stored_in(Expr tensor, Expr scalar) const;

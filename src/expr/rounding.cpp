@@ -1,6 +1,7 @@
 #include "expr/rounding.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <unordered_map>
@@ -17,7 +18,6 @@ constexpr double kSmallestNormal = 0x1p-126;
 constexpr double kSubnormalShifter = 0x1.8p-97;
 constexpr double kFirstOverflow = 0x1p128 - 0x1p103;
 constexpr double kToInfinity = 1e300;
-constexpr double kLargestWholeFloat = 0x1p24;
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 Expr rounding_of(Expr value) {
@@ -82,6 +82,16 @@ Values values_of(Expr node, const std::unordered_map<Expr, Values>& known) {
 }
 
 }  // namespace
+
+double as_cell(double value, CellType cell) {
+  if (cell == CellType::Double) return value;
+  if (cell == CellType::Int8) {
+    return std::fabs(value) < 0x1p31 ? static_cast<std::int8_t>(static_cast<std::int32_t>(value)) : 0;
+  }
+  const auto rounded = static_cast<float>(value);
+  if (cell == CellType::Float) return rounded;
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(rounded) & 0xffff0000U);
+}
 
 bool is_float(double value) { return std::isnan(value) || static_cast<float>(value) == value; }
 

@@ -6,6 +6,12 @@
 /// bit matters, as in front of a tree, arithmetic does the rounding.
 namespace onnx2expr::expr {
 
+/// A float holds every whole number up to this size.
+inline constexpr double kLargestWholeFloat = 0x1p24;
+
+/// What Vespa stores for the value in such a cell. It truncates where Tensor::cast would round or saturate.
+double as_cell(double value, CellType cell);
+
 /// Whether a float holds the value exactly. True for NaN.
 bool is_float(double value);
 

@@ -4,17 +4,14 @@
 #include <charconv>
 #include <cmath>
 
+#include "expr/words.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::expr {
 namespace {
 
-bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
-
-bool is_word_letter(char letter) {
-  return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || is_digit(letter) ||
-         letter == '_' || letter == '@' || letter == '$';
-}
+/// A feature's name may have these two as well, but a dimension's may not.
+bool is_name_letter(char letter) { return is_word_letter(letter) || letter == '@' || letter == '$'; }
 
 }  // namespace
 
@@ -39,7 +36,7 @@ bool Scanner::accept(std::string_view token) {
 
 bool Scanner::accept_word(std::string_view word) {
   if (!accept(word)) return false;
-  if (position_ == source_.size() || !is_word_letter(source_[position_])) return true;
+  if (position_ == source_.size() || !is_name_letter(source_[position_])) return true;
   position_ -= word.size();
   return false;
 }
@@ -54,9 +51,9 @@ void Scanner::expect_end() {
 }
 
 std::string_view Scanner::identifier() {
-  if (!is_word_letter(next()) || is_digit(next())) refuse("expected a name");
+  if (!is_name_letter(next()) || is_digit(next())) refuse("expected a name");
   const std::size_t start = position_;
-  while (position_ < source_.size() && is_word_letter(source_[position_])) ++position_;
+  while (position_ < source_.size() && is_name_letter(source_[position_])) ++position_;
   return source_.substr(start, position_ - start);
 }
 
@@ -104,7 +101,7 @@ std::string_view Scanner::feature_suffix() {
     } while (depth > 0);
   }
   if (source_.substr(position_).starts_with('.')) {
-    while (position_ < source_.size() && (is_word_letter(source_[position_]) || source_[position_] == '.'))
+    while (position_ < source_.size() && (is_name_letter(source_[position_]) || source_[position_] == '.'))
       ++position_;
   }
   return source_.substr(start, position_ - start);
@@ -127,6 +124,7 @@ Type Scanner::tensor_type(Dimensions& written_order) {
   while (!accept(")")) {
     if (!written_order.empty()) expect(",");
     std::string name(identifier());
+    if (!is_identifier(name)) refuse("expected only letters, digits and '_' in a dimension's name");
     if (next() == '{') refuse("expected a dense dimension such as x[8], not a mapped one");
     expect("[");
     const double size = number();

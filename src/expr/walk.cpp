@@ -28,23 +28,6 @@ class Visited {
   std::vector<bool> flags_;
 };
 
-/// Rebuilds `root` with what `replace` gives for each node at which `descend` stops.
-Expr replace_leaves(Expr root, const std::function<bool(Expr)>& descend,
-                    const std::function<Expr(Expr)>& replace) {
-  std::unordered_map<Expr, Expr> results;
-  for (const Expr node : postorder({&root, 1}, descend)) {
-    if (node.operands().empty() || !descend(node)) {
-      results[node] = replace(node);
-      continue;
-    }
-    std::vector<Expr> operands(node.operands().size());
-    std::ranges::transform(node.operands(), operands.begin(),
-                           [&](Expr operand) { return results.at(operand); });
-    results[node] = with_operands(node, operands);
-  }
-  return results.at(root);
-}
-
 /// The replacements that reach into a generate's body.
 Address reaching_into(Expr generate_node, Address replacements) {
   std::erase_if(replacements, [&](const auto& entry) {
@@ -83,6 +66,22 @@ std::vector<Expr> postorder(std::span<const Expr> roots, const std::function<boo
     stack.push_back({next, !descend || descend(next) ? next.operands() : std::span<const Expr>()});
   }
   return order;
+}
+
+Expr replace_leaves(Expr root, const std::function<bool(Expr)>& descend,
+                    const std::function<Expr(Expr)>& replace) {
+  std::unordered_map<Expr, Expr> results;
+  for (const Expr node : postorder({&root, 1}, descend)) {
+    if (node.operands().empty() || !descend(node)) {
+      results[node] = replace(node);
+      continue;
+    }
+    std::vector<Expr> operands(node.operands().size());
+    std::ranges::transform(node.operands(), operands.begin(),
+                           [&](Expr operand) { return results.at(operand); });
+    results[node] = with_operands(node, operands);
+  }
+  return results.at(root);
 }
 
 std::unordered_map<Expr, int> use_counts(std::span<const Expr> roots) {

@@ -14,6 +14,10 @@ namespace onnx2expr::expr {
 /// leaf.
 std::vector<Expr> postorder(std::span<const Expr> roots, const std::function<bool(Expr)>& descend = {});
 
+/// Rebuilds `root` with what `replace` gives for each leaf, and for each node at which `descend` stops.
+Expr replace_leaves(Expr root, const std::function<bool(Expr)>& descend,
+                    const std::function<Expr(Expr)>& replace);
+
 /// For each node under the roots, how many operand slots and roots hold it.
 std::unordered_map<Expr, int> use_counts(std::span<const Expr> roots);
 

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
+#include <functional>
 #include <set>
 
+#include "expr/words.hpp"
 #include "graph/domains.hpp"
 #include "graph/movement.hpp"
+#include "tensor/cells.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
 #include "tensor/strings.hpp"
@@ -16,12 +18,9 @@ namespace {
 
 using expr::CellType;
 
-/// Vespa refuses these as the name of a field, or cannot parse them in `attribute(..)`.
-constexpr std::array<std::string_view, 22> kReservedFields{
-    "attribute", "case",         "constant",      "documentid", "else",     "false",
-    "host",      "if",           "index",         "index_url",  "position", "relevancy",
-    "sddocname", "select_input", "split_foreach", "summary",    "switch",   "tensor",
-    "tokenize",  "true",         "unpack_bits",   "relevance"};
+/// Beside the reserved names: those that Vespa cannot parse in `attribute(..)`, and the score's in a result.
+constexpr std::array<std::string_view, 6> kAwkwardFields{"constant", "false", "relevance",
+                                                         "tensor",   "true",  "unpack_bits"};
 
 /// Legal field names that differ from each other in more than case.
 class FieldNames {
@@ -32,10 +31,10 @@ class FieldNames {
 
   std::string attribute_for(const std::string& input) {
     std::string stem = input;
-    std::ranges::replace_if(
-        stem, [](unsigned char letter) { return letter > 127 || std::isalnum(letter) == 0; }, '_');
-    if (stem.empty() || stem[0] == '_' || std::isdigit(stem[0]) != 0) stem = "input_" + stem;
-    if (std::ranges::contains(kReservedFields, lower_case(stem))) stem += '_';
+    std::ranges::replace_if(stem, std::not_fn(expr::is_word_letter), '_');
+    if (stem.empty() || stem[0] == '_' || expr::is_digit(stem[0])) stem = "input_" + stem;
+    if (expr::is_reserved_field_name(stem) || std::ranges::contains(kAwkwardFields, lower_case(stem)))
+      stem += '_';
     std::string name = stem;
     int& last_number = last_numbers_.try_emplace(lower_case(stem), 1).first->second;
     while (!claim(name)) name = text("{}_{}", stem, ++last_number);
@@ -57,11 +56,6 @@ double capacity(CellType cell) {
     case CellType::Float: return kExactInFloat;
     default: return kInfinity;
   }
-}
-
-Shape without_ones(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
 }
 
 void check_bound_type(const expr::Input& input, const Binding& binding, const expr::Type& type) {

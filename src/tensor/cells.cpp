@@ -55,6 +55,11 @@ bool is_uniform(const Tensor& tensor) {
   return std::memcmp(bytes.data(), bytes.data() + cell, bytes.size() - cell) == 0;
 }
 
+Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
 std::vector<std::int64_t> strides_of(const Shape& shape) {
   std::vector<std::int64_t> strides(shape.size(), 1);
   for (std::size_t axis = shape.size(); axis > 1; --axis)

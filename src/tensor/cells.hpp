@@ -16,6 +16,8 @@ std::uint16_t to_bfloat16(double value);
 /// Whether all cells have the same bits. The tensor is numeric, and has a cell.
 bool is_uniform(const Tensor& tensor);
 
+Shape without_ones(Shape shape);
+
 /// Cells between neighbours along each axis, in row-major order.
 std::vector<std::int64_t> strides_of(const Shape& shape);
 

@@ -75,6 +75,14 @@ TEST_CASE("JSON is nested as the shape, and spells what a long or a float would 
   CHECK(emit::decode_json(type, json) == value);
 }
 
+TEST_CASE("a number in JSON is cut to its cell as Vespa cuts it") {
+  const auto read = [](const char* type) {
+    return emit::decode_json(parse_type(type), R"({"values":[1.999,200]})").to_doubles();
+  };
+  CHECK(read("tensor<bfloat16>(x[2])") == std::vector{1.9921875, 200.0});
+  CHECK(read("tensor<int8>(x[2])") == std::vector{1.0, -56.0});
+}
+
 TEST_CASE("the binary format is Vespa's") {
   const expr::Type type = parse_type("tensor<float>(d0[1])");
   CHECK(as_tbf(type, cells_of(type, {2})) == bytes_of_hex("0x0601010264300140000000"));

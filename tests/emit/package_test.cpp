@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "emit/application.hpp"
 #include "emit/files.hpp"
 #include "emit/function_types.hpp"
 #include "emit/programs.hpp"
@@ -309,6 +310,40 @@ TEST_CASE_METHOD(Application, "an inherited profile keeps its scores") {
              "rank-profile mine inherits m { first-phase { expression: file:mine } }");
   write_file(folder / "schemas/mine.expression", "if(a < 0.1, 1, 2) +\nif(b < 0.1, 1, 2)");
   CHECK(compile(small_forest(), {.name = "m"}, shop).properties.empty());
+}
+
+TEST_CASE_METHOD(Application, "a profile is seen inside another, and behind one of the same name") {
+  add_user_files();
+  const PackageOptions shop{.schema = "shop"};
+  write_file(folder / "schemas/shop/twice.profile", "rank-profile twice inherits twice {}");
+  write_file(folder / "schemas/base/twice.profile", "rank-profile twice inherits trees {}");
+  CHECK(compile(small_forest(), {.name = "m", .inherits = {"twice"}}, shop).properties.empty());
+
+  write_file(folder / "schemas/shop/outer.profile",
+             "rank-profile outer { rank-profile inner inherits outer { global-phase { expression: 1 } } }");
+  CHECK_THAT(refusal(small_ranker(), {.name = "m"}, {.schema = "shop", .constants = ConstantFormat::JsonLz4}),
+             ContainsSubstring("has a global phase"));
+}
+
+TEST_CASE_METHOD(Application, "a name of the user's that would replace an index or a built-in is refused") {
+  add_user_files();
+  const ProgramText text = small_ranker().output("z", "tensor<float>(k[3])(x{k:(2 - k)})");
+  const auto error_with = [&](const std::string& head, const std::string& body) {
+    write_file(folder / "schemas/shop/mine.profile", "rank-profile " + head + " {\n" + body + "\n}");
+    const std::vector<std::string> parents{head == "mine" ? "mine" : "default"};
+    return error_of([&] { compile(text, {.name = "m", .inherits = parents}, {.schema = "shop"}); });
+  };
+  for (const char* head : {"mine", "child_of_m inherits m"}) {
+    CAPTURE(head);
+    CHECK_THAT(error_with(head, "constants { k: 1.2 }"), ContainsSubstring("index 'k'"));
+    CHECK_THAT(error_with(head, "function inline k() { expression: 1 }"), ContainsSubstring("index 'k'"));
+    CHECK_THAT(error_with(head, "function relu(v) { expression: v }"), ContainsSubstring("built-in 'relu'"));
+    CHECK(error_with(head, "constants { j: 1.2 }") == "no error");
+    CHECK(error_with(head, "constants { k tensor(x[2]): file:k.json }") == "no error");
+    CHECK(error_with(head, "function k() { expression: 1 }") == "no error");
+    CHECK(error_with(head, "function tanh(v) { expression: v }") == "no error");
+  }
+  CHECK(error_with("unrelated", "constants { k: 1.2 }") == "no error");
 }
 
 TEST_CASE_METHOD(Application, "constants that the container cannot read are refused") {

@@ -11,6 +11,7 @@
 #include "emit/read_back.hpp"
 #include "expr/build.hpp"
 #include "expr/print.hpp"
+#include "expr/words.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
@@ -226,7 +227,7 @@ TEST_CASE("any names give distinct legal ones, and stay text in the manifest") {
   std::set<std::string> distinct;
   for (std::size_t output = 0; output < names.size(); ++output) {
     const std::string& function = profile.outputs[output].function;
-    CHECK((emit::is_identifier(function) && function.size() < 80));
+    CHECK((expr::is_identifier(function) && function.size() < 80));
     CHECK(distinct.insert(lower_case(function)).second);
     CHECK(parsed.outputs[output].onnx == names[output]);
   }

@@ -65,6 +65,10 @@ TEST_CASE("the printer avoids what deployment or the Java engine would read anot
       {"x + 1e19", "x + 1e+19"},
       {"-(-x)", "(-x) * -1"},
       {"!(!x)", "(!x) == 0"},
+      {"-(t{d0:0})", "t{d0:0} * -1"},
+      {"!(t{d0:(x)})", "t{d0:(x)} == 0"},
+      {"(!t){d0:(x)}", "(t == 0){d0:(x)}"},
+      {"(x > 1) in [2]", "((x > 1) * 1) in [2]"},
       {"(m{d0:1}){d1:(x - 2)}", "m{d0:1,d1:(x - 2)}"},
       {"(x in [1, 3]) * 2", "if(x in [1, 3], 1, 0) * 2"},
       {"t in [1, 3]", "map(t, f(a)(a in [1, 3]))"},
@@ -84,6 +88,33 @@ TEST_CASE("the printer avoids what deployment or the Java engine would read anot
   CAPTURE(source);
   CHECK(with_short_names(expression) == expected);
   CHECK(first_difference(harness.reference(harness.parse(expected)), harness.reference(expression)) == "");
+}
+
+TEST_CASE("a prefix binds tighter than an address, as in Vespa's C++ parser") {
+  const Harness harness = with_inputs();
+  CHECK(harness.parse("-t{d0:0}") == harness.parse("(-t){d0:0}"));
+  // The index is out of range.
+  CHECK(harness.reference(harness.parse("!t{d0:(x)}")) == Cells{0});
+}
+
+TEST_CASE("a number times a function is no tensor to Java") {
+  const Harness harness = with_inputs();
+  const expr::Expr called = harness.parse("u{d1:0}");
+  const auto name_of = [&](expr::Expr node) { return node == called ? "g" : ""; };
+  CHECK(expr::print(harness.parse("2 * u{d1:0} < u{d1:1}"), name_of) == "attribute(u){d1:1} > (2 * g)");
+}
+
+TEST_CASE("a power that is written for Java keeps its value") {
+  Harness harness;
+  const Cells edges{1, -1, 0, -0.0, 0.5, -3, 1 + 0x1p-52, 1e305, INFINITY, -INFINITY, NAN};
+  harness.add_input("x", expr::parse_type("tensor(i[11])"), edges);
+  harness.add_input("y", expr::parse_type("tensor(j[11])"), edges);
+  for (const char* source : {"pow(x, y)", "join(x, y, f(a,b)(pow(-a, b)))"}) {
+    const expr::Expr power = harness.parse(source);
+    const std::string text = expr::print(power, {}, expr::Reader::Java);
+    CHECK(text != expr::print(power));
+    CHECK(first_difference(harness.reference(harness.parse(text)), harness.reference(power)) == "");
+  }
 }
 
 TEST_CASE("a string that deployment would escape is written as its hash") {
@@ -171,6 +202,7 @@ TEST_CASE("text that Vespa refuses is refused, with the cause") {
       {"cell_cast(x, float)", "a scalar can be cast only to double"},
       {"t{d0:2}", "has no cell at d0:2"},
       {"tensor(d0[0])(1)", "Vespa needs at least 1"},
+      {"tensor(a$[1])(1)", "in a dimension's name"},
       {"tensor(k{}):{}", "not a mapped one"},
       {"tensor(k[1]):[1, 2]", "too many cells along k"},
       {"tensor(k[99999999]):[1]", "the limit is"},

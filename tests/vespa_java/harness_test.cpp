@@ -16,11 +16,12 @@ void write_small_ranker(const TemporaryFolder& folder) {
   emit::write_package(profile, package);
 }
 
-Deployment deploy_function(const std::string& expression) {
+Deployment deploy_function(const std::string& expression, const std::string& beside = "") {
   const TemporaryFolder folder;
   write_small_ranker(folder);
-  write_file(folder / "schemas/m/other.profile",
-             "rank-profile other {\n function g() {\n expression: " + expression + "\n }\n}\n");
+  write_file(
+      folder / "schemas/m/other.profile",
+      "rank-profile other {\n" + beside + "\n function g() {\n expression: " + expression + "\n }\n}\n");
   return deploy(folder.path(), "other");
 }
 
@@ -33,6 +34,21 @@ TEST_CASE("The harness shows the text that deployment writes") {
   const Deployment deployment = deploy_function("query(a) - 1 - 1");
   REQUIRE(deployment.error == "");
   CHECK(deployment.properties.at("rankingExpression(g).rankingScript") == "query(a) - 0.0");
+}
+
+TEST_CASE("Deployment puts a user's names in place of an index or a built-in") {
+  const auto is_replaced = [](const std::string& beside) {
+    const auto deployed = [](const std::string& declaration) {
+      return deploy_function("relu(tensor(k[2])(k))", declaration)
+          .properties.at("rankingExpression(g).rankingScript");
+    };
+    return deployed(beside) != deployed("");
+  };
+  CHECK(is_replaced("constants { k: 1.5 }"));
+  CHECK(is_replaced("function inline k() { expression: 1.5 }"));
+  CHECK(is_replaced("function relu(v) { expression: v * 2 }"));
+  CHECK(!is_replaced("function k() { expression: 1.5 }"));
+  CHECK(!is_replaced("function relu() { expression: 1.5 }"));
 }
 
 TEST_CASE("The harness rejects an expression with a type error") {

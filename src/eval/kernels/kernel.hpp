@@ -45,8 +45,7 @@ class Kernel {
     }
   }
 
-  std::int64_t units() const { return units_; }
-  /// A rough estimate for all the units.
+  /// A rough estimate for all the work.
   double cycles() const { return cycles_; }
   std::size_t scratch_bytes() const { return scratch_bytes_; }
 

@@ -135,7 +135,8 @@ class Contraction {
   Axes own_axes_last(const Value& value, const Value& other) const {
     Axes order = value.order();
     std::ranges::stable_sort(order, {}, [&](const Axis& axis) {
-      return axis.id == depth_.id ? 1 : other.has(axis.id) ? 0 : 2;
+      if (axis.id == depth_.id) return 1;
+      return other.has(axis.id) ? 0 : 2;
     });
     return order;
   }
@@ -198,7 +199,6 @@ class Contraction {
     const Axis within{graph_.new_axis(), width, 1};
     const Axis panels{graph_.new_axis(), divide_up(columns, width), 1};
     order.insert(order.end(), {panels, depth_, within});
-
     right.step(within);
 
     // Weights that several products share are packed once.

@@ -7,9 +7,6 @@
 namespace onnx2expr::eval {
 namespace {
 
-/// A few choices run faster as cellwise selections.
-constexpr std::int64_t kLeastLeaves = 16;
-
 class ForestStep final : public Kernel {
  public:
   ForestStep(const PlannedForest& forest, std::int64_t documents)
@@ -48,7 +45,7 @@ const PlannedForest* Forests::at(expr::Expr node) {
       terms.insert(terms.end(), {term[0], term[1]});
     }
   }
-  std::optional<PlannedForest> forest = leaves >= kLeastLeaves ? plan_forest(node) : std::nullopt;
+  std::optional<PlannedForest> forest = leaves >= kLeastForestLeaves ? plan_forest(node) : std::nullopt;
   if (!forest) return nullptr;
   for (const expr::Expr sum : searched) plain_sums_.erase(sum);
   return &forests_.emplace(node, std::move(*forest)).first->second;
