@@ -30,10 +30,7 @@ void loosen(Tolerance& tolerance, Tolerance other) {
 }
 
 bool casts_to(const load::Node& node, ElementType type) {
-  const auto target = node.attributes.find("to");
-  if (node.op_type != "Cast" || target == node.attributes.end()) return false;
-  const auto* number = std::get_if<std::int64_t>(&target->second);
-  return number != nullptr && *number == load::data_type_of(type);
+  return node.op_type == "Cast" && node.attribute<std::int64_t>("to") == load::data_type_of(type);
 }
 
 void survey(const load::Graph& graph, Precision& precision) {
@@ -49,10 +46,7 @@ void survey(const load::Graph& graph, Precision& precision) {
     }
     if (quantizes(node)) precision.is_quantized = true;
     if (node.op_type.starts_with("TreeEnsemble")) precision.has_trees = true;
-    for (const auto& [name, attribute] : node.attributes) {
-      if (const auto* body = std::get_if<std::shared_ptr<const load::Graph>>(&attribute))
-        survey(**body, precision);
-    }
+    for (const load::Graph* body : node.subgraphs()) survey(*body, precision);
   }
 }
 

@@ -42,12 +42,10 @@ bool is_plainly_safe(const load::Node& division, const Constants& constants) {
 }
 
 void require_safe_subgraphs(const load::Node& node, const Constants& outer) {
-  for (const auto& [name, attribute] : node.attributes) {
-    const auto* body = std::get_if<std::shared_ptr<const load::Graph>>(&attribute);
-    if (body == nullptr) continue;
+  for (const load::Graph* body : node.subgraphs()) {
     Constants constants = outer;
-    add_constants(**body, constants);
-    for (const load::Node& inner : (*body)->nodes) {
+    add_constants(*body, constants);
+    for (const load::Node& inner : body->nodes) {
       if (divides(inner) && !is_plainly_safe(inner, constants)) refuse_unchecked(inner);
       require_safe_subgraphs(inner, constants);
     }

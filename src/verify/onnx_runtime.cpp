@@ -3,13 +3,13 @@
 #include <core/session/onnxruntime_cxx_api.h>
 
 #include <algorithm>
-#include <array>
 #include <new>
 #include <utility>
 
 #include "load/file.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
+#include "verify/byte_products.hpp"
 #include "verify/documents.hpp"
 
 namespace onnx2expr::verify {
@@ -53,13 +53,6 @@ const Environment& environment() {
   return *kEnvironment;
 }
 
-bool multiplies_bytes(const load::Node& node) {
-  constexpr std::array<std::string_view, 7> kOperators{
-      "QGemm",         "QLinearConv",           "MatMulInteger", "MatMulIntegerToFloat",
-      "QLinearMatMul", "DynamicQuantizeMatMul", "QAttention"};
-  return std::ranges::contains(kOperators, node.op_type);
-}
-
 /// Whether ONNX Runtime knows the value when it prepares the graph's nodes.
 bool is_constant(const load::Graph& graph, const std::string& value) {
   if (graph.initializers.contains(value)) return !std::ranges::contains(graph.replaceable, value);
@@ -85,11 +78,17 @@ Ort::Session open_session(const load::Model& model) {
   options.SetGraphOptimizationLevel(ORT_DISABLE_ALL).SetIntraOpNumThreads(1).DisableMemPattern();
   options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
   options.AddConfigEntry("session.use_env_allocators", "1");
-  if (std::ranges::any_of(model.graph.nodes, multiplies_bytes)) {
-    // On x86 without VNNI, uint8 times int8 saturates at 16 bits. The cure is one of the extended rewrites.
+  if (multiplies_bytes(model.graph)) {
+    // The cure for saturation is one of the extended rewrites.
     options.SetGraphOptimizationLevel(ORT_ENABLE_EXTENDED).AddConfigEntry("session.x64quantprecision", "1");
     // Folding would run nodes past our allocator's limit, and before any division has been checked.
     options.AddConfigEntry("optimization.disable_specified_optimizers", "ConstantFolding");
+    // Fusing would make new products, which may lack a zero point.
+    options.AddConfigEntry("session.disable_quant_qdq", "1");
+    if (const std::optional<load::Graph> completed = with_zero_points(model.graph)) {
+      const std::string bytes = load::serialize(*completed);
+      return {environment().env, bytes.data(), bytes.size(), options};
+    }
   }
   if (model.bytes) return {environment().env, model.bytes->data(), model.bytes->size(), options};
   return {environment().env, model.path.c_str(), options};
@@ -146,12 +145,9 @@ std::vector<std::size_t> zip_map_classes(const load::Graph& graph, std::string v
     if (node->outputs.size() != 1 || node->outputs.front() != value) continue;
     if (node->op_type == "Identity") value = node->inputs.front();
     if (node->op_type != "ZipMap") continue;
-    for (const auto& [name, labels] : node->attributes) {
-      const auto* numbers = std::get_if<std::vector<std::int64_t>>(&labels);
-      if (numbers != nullptr && !numbers->empty()) return sorted_positions(*numbers);
-      const auto* strings = std::get_if<std::vector<std::string>>(&labels);
-      if (strings != nullptr && !strings->empty()) return sorted_positions(*strings);
-    }
+    const auto strings = node->attribute<std::vector<std::string>>("classlabels_strings");
+    if (!strings.empty()) return sorted_positions(strings);
+    return sorted_positions(node->attribute<std::vector<std::int64_t>>("classlabels_int64s"));
   }
   return {};
 }

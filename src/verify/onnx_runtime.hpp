@@ -12,8 +12,8 @@ namespace onnx2expr::verify {
 /// A model in ONNX Runtime. Several threads may share one.
 class OnnxRuntime {
  public:
-  /// Reads the model's own file or bytes, not our graph. Throws Error if ONNX Runtime cannot load it.
-  /// `outputs` are the ones to compute; none means all.
+  /// Reads the model's own file or bytes, unless a zero point has to be added. Throws Error if ONNX Runtime
+  /// cannot load it. `outputs` are the ones to compute; none means all.
   explicit OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs = {});
 
   /// The outputs in graph order; a ZipMap gives a [documents, classes] tensor. Throws Error if the run fails.

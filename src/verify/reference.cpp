@@ -41,11 +41,11 @@ Columns columns_of(const expr::Program& program, const eval::Results& results) {
   return columns;
 }
 
-Reference::Reference(const Subject& subject) : subject_(subject) {
+Reference::Reference(const Subject& subject, std::int64_t longest_sum) : subject_(subject) {
   std::vector<std::string> outputs;
   for (const expr::Output& output : subject.shipped->outputs) outputs.push_back(output.name);
-  if (const std::int64_t terms = longest_float_sum(subject.lowered->program); terms > kLongestUsableSum) {
-    give_up(text("it loses too much precision in a sum of {} floats", terms));
+  if (longest_sum > kLongestUsableSum) {
+    give_up(text("it loses too much precision in a sum of {} floats", longest_sum));
     return;
   }
   if (const load::Node* loop = unused_loop(subject.model->graph, *subject.lowered)) {

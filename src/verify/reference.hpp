@@ -26,7 +26,8 @@ struct Answers {
 /// ONNX Runtime, or the -O0 program for a model that ONNX Runtime cannot run.
 class Reference {
  public:
-  explicit Reference(const Subject& subject);
+  /// `longest_sum` is from `longest_float_sum`. Another thread may meanwhile add to the pool of expressions.
+  Reference(const Subject& subject, std::int64_t longest_sum);
 
   /// Runs each document on its own, as Vespa does: in a batch, a model may let documents affect each other.
   Answers run(const Documents& documents) const;

@@ -14,14 +14,12 @@ const load::Node* unused_loop_in(const load::Graph& graph, std::set<std::string>
     const bool is_used = std::ranges::any_of(node->outputs, is_read);
     if (node->op_type == "Loop" && !is_used) return &*node;
     if (is_used) collect_reads(*node, used);
-    for (const auto& [name, attribute] : node->attributes) {
-      const auto* body = std::get_if<std::shared_ptr<const load::Graph>>(&attribute);
-      if (body == nullptr) continue;
+    for (const load::Graph* body : node->subgraphs()) {
       std::set<std::string> results;
-      for (const load::ValueInfo& output : (*body)->outputs) {
+      for (const load::ValueInfo& output : body->outputs) {
         if (is_used) results.insert(output.name);
       }
-      if (const load::Node* loop = unused_loop_in(**body, std::move(results))) return loop;
+      if (const load::Node* loop = unused_loop_in(*body, std::move(results))) return loop;
     }
   }
   return nullptr;
@@ -48,11 +46,9 @@ std::int64_t longest_float_sum(const expr::Program& program) {
 
 void collect_reads(const load::Node& node, std::set<std::string>& names) {
   names.insert(node.inputs.begin(), node.inputs.end());
-  for (const auto& [name, attribute] : node.attributes) {
-    const auto* body = std::get_if<std::shared_ptr<const load::Graph>>(&attribute);
-    if (body == nullptr) continue;
-    for (const load::Node& inner : (*body)->nodes) collect_reads(inner, names);
-    for (const load::ValueInfo& output : (*body)->outputs) names.insert(output.name);
+  for (const load::Graph* body : node.subgraphs()) {
+    for (const load::Node& inner : body->nodes) collect_reads(inner, names);
+    for (const load::ValueInfo& output : body->outputs) names.insert(output.name);
   }
 }
 

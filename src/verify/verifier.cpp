@@ -88,10 +88,13 @@ std::map<std::string, Tensor> stored_outputs(const Rows& rows, const load::Graph
 
 Verifier::Verifier(const Subject& subject)
     : subject_(subject),
-      precision_(precision_of(subject.model->graph, longest_float_sum(subject.lowered->program))),
+      longest_sum_(longest_float_sum(subject.lowered->program)),
+      precision_(precision_of(subject.model->graph, longest_sum_)),
       totals_{make_side()} {}
 
-Reference& Verifier::reference() { return reference_ ? *reference_ : reference_.emplace(subject_); }
+Reference& Verifier::reference() {
+  return reference_ ? *reference_ : reference_.emplace(subject_, longest_sum_);
+}
 
 Verifier::Side Verifier::make_side(double least_relative) const {
   Side side;
@@ -110,10 +113,12 @@ Verifier::Side Verifier::make_side(double least_relative) const {
 void Verifier::add_samples(std::uint64_t seed) {
   const expr::Program& plain = subject_.lowered->program;
   const Rows samples{.documents = sample_documents(plain, sample_count(plain), seed), .source = "sample"};
-  // ONNX Runtime takes about as long to load a forest as this takes to aim at it.
+  // ONNX Runtime takes about as long to load a forest as this takes to aim at it. Aiming adds to the pool
+  // of expressions, so it must end before anything is evaluated.
   std::future<Documents> aimed = std::async(probe_documents, std::cref(plain));
-  Answers answers = reference().run(samples.documents);
+  const Reference& loaded = reference();
   const Rows probes{.documents = aimed.get(), .source = "probe"};
+  Answers answers = loaded.run(samples.documents);
   const bool has_probes = probes.documents.count > 0;
   if (rejects_all(answers) && (!has_probes || rejects_all(reference().run(probes.documents)))) {
     reference().give_up(answers.rejections.front());

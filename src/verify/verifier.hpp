@@ -57,6 +57,7 @@ class Verifier {
   bool is_tie(const Columns& actual, const Columns& expected, std::int64_t row) const;
 
   Subject subject_;
+  std::int64_t longest_sum_;
   Precision precision_;
   std::optional<Reference> reference_;
   std::optional<Segments> segments_;

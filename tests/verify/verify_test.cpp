@@ -174,6 +174,32 @@ TEST_CASE("Writing into a schema gives the notes about that schema") {
   check_mentions(notes.front(), {"lacks fields", "field x"});
 }
 
+TEST_CASE("Products of bytes neither saturate in the reference nor crash it") {
+  const std::string weights = "int8[4,1] w = {127, 127, 127, 127}";
+  for (const std::string& nodes : std::vector<std::string>{
+           "y = MatMulInteger(x, w)",
+           "y = MatMulInteger(x, w, zero)",
+           R"(y = MatMulInteger(x, w, zero, ""))",
+           "v = Identity(w) y = MatMulInteger(x, v)",
+           "v = Constant <value = int8[4,1] {127, 127, 127, 127}> () y = MatMulInteger(x, v)",
+           "y = com.microsoft.MatMulIntegerToFloat(x, w, one, one)",
+           "f = Cast <to = 1> (x) y = com.microsoft.DynamicQuantizeMatMul(f, w, one)",
+           R"(a = DequantizeLinear(x, one) b = DequantizeLinear(w, one) y = MatMul(a, b)
+              other = MatMulInteger(x, w))",
+           R"(y = If(t) <then_branch = a () => (int32[1,1] p) <int8[4,1] v = {127, 127, 127, 127}> {
+                p = MatMulInteger(x, v) },
+              else_branch = b () => (int32[1,1] q) { q = Constant <value = int32[1,1] {0}> () }>)",
+       }) {
+    CAPTURE(nodes);
+    const std::string source =
+        text("g (uint8[1,4] x) => (y) <{}, uint8 zero = {{0}}, float one = {{1}}, bool t = {{1}}> {{ {} }}",
+             weights, nodes);
+    const Report report = unverified(source).verify();
+    check_verdict(report, Verdict::Verified);
+    CHECK(report.why_not_onnx_runtime == "");
+  }
+}
+
 TEST_CASE("An integer division by zero does not end the process") {
   for (const std::string op : {"Div", "Mod"}) {
     const Program program =
