@@ -128,6 +128,11 @@ nb::str notebook_picture(const Explanation& explanation) {
   return nb::str(R"(<iframe srcdoc="{}" style="width:100%;height:640px;border:0"></iframe>)").format(page);
 }
 
+/// A `__repr__` from one of Python's format strings, in which the object is argument 0.
+auto shown_as(const char* format) {
+  return [format](nb::handle self) { return nb::str(format).format(self); };
+}
+
 void bind_profile(nb::module_& module) {
   using Input = RankProfile::Input;
   using Output = RankProfile::Output;
@@ -138,12 +143,14 @@ void bind_profile(nb::module_& module) {
       .def_ro("name", &Input::onnx)
       .def_ro("features", &Input::features)
       .def_ro("type", &Input::type)
-      .def_ro("shape", &Input::shape);
+      .def_ro("shape", &Input::shape)
+      .def("__repr__", shown_as("<Input {0.name!r} {0.shape} from {0.features}>"));
   nb::class_<Output>(module, "Output")
       .def_ro("name", &Output::onnx)
       .def_ro("function", &Output::function)
       .def_ro("shape", &Output::shape)
-      .def_ro("labels", &Output::labels);
+      .def_ro("labels", &Output::labels)
+      .def("__repr__", shown_as("<Output {0.name!r} {0.shape} as {0.function}>"));
   nb::class_<Source>(module, "Field")
       .def_ro("name", &Source::name)
       .def_ro("type", &Source::type)
@@ -151,12 +158,14 @@ void bind_profile(nb::module_& module) {
   nb::class_<Constant>(module, "Constant")
       .def_ro("feature", &Constant::feature)
       .def_ro("type", &Constant::type)
-      .def_prop_ro("value", [](const Constant& constant) { return to_array(owned(constant.value)); });
+      .def_prop_ro("value", [](const Constant& constant) { return to_array(owned(constant.value)); })
+      .def("__repr__", shown_as("<Constant {0.feature} {0.type}>"));
   nb::class_<Function>(module, "Function")
       .def_ro("name", &Function::name)
       .def_ro("type", &Function::type)
       .def_ro("expression", &Function::expression)
-      .def_ro("nodes", &Function::nodes);
+      .def_ro("nodes", &Function::nodes)
+      .def("__repr__", shown_as("<Function {0.name} {0.type}>"));
   nb::class_<RankProfile>(module, "Profile")
       .def_ro("name", &RankProfile::name)
       .def_ro("score", &RankProfile::score)
@@ -211,7 +220,7 @@ NB_MODULE(_core, module) {
       .value("global", Phase::Global);
   nb::enum_<ConstantFormat>(module, "ConstantFormat")
       .value("json", ConstantFormat::Json)
-      .value("json.lz4", ConstantFormat::JsonLz4)
+      .value("lz4", ConstantFormat::JsonLz4)
       .value("tbf", ConstantFormat::Tbf);
   bind_profile(module);
   bind_program(module);

@@ -4,10 +4,14 @@ from typing import Any
 from numpy.typing import NDArray
 
 class Phase(enum.Enum):
+    """Looked up by name: first, second or global."""
+
     first = 0
 
 class ConstantFormat(enum.Enum):
     json = 0
+    lz4 = 1
+    tbf = 2
 
 class Input:
     @property

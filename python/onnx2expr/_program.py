@@ -84,7 +84,7 @@ class Program:
         directory: FilePath,
         *,
         schema: str | None = None,
-        constants: Literal["json", "json.lz4", "tbf"] = "json",
+        constants: Literal["json", "lz4", "tbf"] = "json",
     ) -> list[str]:
         """Writes an application package, or adds the model to a schema of the one that is there.
 
@@ -93,19 +93,25 @@ class Program:
         chosen = _choose(_core.ConstantFormat, constants, "constants")
         return self._native.write(os.fspath(directory), schema or "", chosen)
 
-    def add_to(self, application_package: Any, schema: str | None = None) -> None:
-        """Adds the rank profile to a schema of a pyvespa application, with the fields that it lacks."""
-        _pyvespa.add_to(application_package, schema, self._profile, self.write)
+    def add_to(self, application_package: Any, schema: str | None = None) -> list[str]:
+        """Adds the rank profile to a schema of a pyvespa application, with the fields that it lacks.
 
-    def evaluate(self, data: Any, *, threads: int = 0) -> Results:
+        Returns further notes.
+        """
+        return _pyvespa.add_to(application_package, schema, self._profile, self.write)
+
+    def evaluate(
+        self, data: Any, *, query: Mapping[str, ArrayLike] | None = None, threads: int = 0
+    ) -> Results:
         """Evaluates the written text on one document or on many, without the GIL.
 
         `data` is a dict of arrays by input name or by feature, a DataFrame with a row for each document, or
         the one array of a model with one input. An input whose leading axis is N where the program has 1
-        holds N documents, and all share the other inputs. 0 threads is one for each core.
+        holds N documents, and all share the other inputs. `query` has further values that all share.
+        0 threads is one for each core.
         """
-        values = data if type(data) is dict else _arrays.by_name(data, self.inputs)
-        return Results._make(self._native.evaluate(values, threads))
+        values = data if type(data) is dict else _arrays.by_name(data, self.inputs, query or {})
+        return Results._make(self._native.evaluate({**values, **query} if query else values, threads))
 
     def verify(
         self,
@@ -118,10 +124,10 @@ class Program:
         """Compares the written text with ONNX Runtime. The report is true if they agree.
 
         `data` is what `evaluate` takes, or one or more paths as for `--data`; without it, seeded inputs are
-        used. For files, `query` has values that all documents share, and `expect` names a column of scores.
+        used. `query` has values that all documents share, and `expect` names a column of scores.
         """
         paths = _paths_in(data)
-        values = {} if paths or data is None else _arrays.by_name(data, self.inputs)
+        values = {} if paths or data is None else _arrays.by_name(data, self.inputs, query or {}, expect)
         return self._native.verify(paths, values, dict(query or {}), expect or "", seed)
 
     def explain(self) -> _core.Explanation:
@@ -207,4 +213,5 @@ def _texts(texts: str | Sequence[str]) -> list[str]:
 
 def _paths_in(data: Any) -> list[str]:
     items = data if isinstance(data, list | tuple) else [data]
-    return [os.fspath(item) for item in items] if all(isinstance(i, str | os.PathLike) for i in items) else []
+    are_paths = all(isinstance(item, str | os.PathLike) for item in items)
+    return [os.fspath(item) for item in items] if are_paths else []

@@ -13,11 +13,9 @@ from onnx2expr._errors import BadOptionError
 
 
 def add_to(
-    application: Any, schema_name: str | None, profile: _core.Profile, write: Callable[..., Any]
-) -> None:
+    application: Any, schema_name: str | None, profile: _core.Profile, write: Callable[..., list[str]]
+) -> list[str]:
     """pyvespa's own rank profiles cannot refer to files, so the model joins the application as files."""
-    from vespa.package import Field
-
     schema = _find_schema(application, schema_name)
     if profile.name in schema.rank_profiles:
         raise BadOptionError(
@@ -25,11 +23,7 @@ def add_to(
         )
     known = {field.name for field in schema.document.fields} | set(schema.imported_fields)
     may_inherit = schema.inherits or schema.document.inherits
-    fields = [
-        Field(field.name, field.type, indexing=["index" if field.is_index else "attribute"])
-        for field in profile.fields
-        if field.name not in known and not may_inherit
-    ]
+    fields = [_declaration(field) for field in profile.fields if field.name not in known and not may_inherit]
 
     folder = _staging_folder(application)
     extended = copy.deepcopy(schema)  # The application changes only once the model is known to fit.
@@ -37,7 +31,7 @@ def add_to(
     own_schemas = {folder / "schemas" / f"{each.name}.sd": each for each in [*application.schemas, extended]}
     for path, each in own_schemas.items():
         path.write_text(each.schema_to_text, encoding="utf-8")
-    write(folder, schema=schema.name)
+    notes = write(folder, schema=schema.name)
 
     schema.add_fields(*fields)
     others = [
@@ -45,6 +39,15 @@ def add_to(
     ]
     written = sorted(path for path in folder.rglob("*") if path.is_file() and path not in own_schemas)
     application.include_files = others + [(path, path.relative_to(folder).as_posix()) for path in written]
+    return notes
+
+
+def _declaration(field: _core.Field) -> Any:
+    from vespa.package import Field
+
+    if field.is_index:
+        return Field(field.name, field.type, indexing=["index", "summary"], index="enable-bm25")
+    return Field(field.name, field.type, indexing=["attribute"])
 
 
 def _find_schema(application: Any, name: str | None) -> Any:

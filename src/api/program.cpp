@@ -119,6 +119,10 @@ void Program::write_manifest(const std::string& path) const {
 Report Program::verify(const VerifyOptions& options) const {
   return within_memory("verification", [&] {
     const Compilation& stages = state_->require_compilation("verify");
+    const DataOptions& data = options.data;
+    const bool is_seeded = options.inputs.empty() && data.paths.empty();
+    if (is_seeded && !(data.expect.empty() && data.query.empty() && data.query_file.empty()))
+      fail(ErrorKind::BadOption, "expected scores and query values go with documents; give the data too");
     if (!options.reproducer.empty()) require_unused(options.reproducer);
     const State::Shipped& shipped = state_->shipped();
     const std::scoped_lock lock(state_->compilation_mutex);
@@ -128,12 +132,10 @@ Report Program::verify(const VerifyOptions& options) const {
                                .shipped = &shipped.program,
                                .evaluator = &shipped.evaluator,
                                .forms = stages.forms});
-    if (!options.inputs.empty()) verifier.add(verify::rows_from(profile(), options.inputs, options.data));
-    if (!options.data.paths.empty()) {
-      verify::read_data(profile(), options.data, 0, [&](const verify::Rows& rows) { verifier.add(rows); });
-    } else if (options.inputs.empty()) {
-      verifier.add_samples(options.seed);
-    }
+    if (is_seeded) verifier.add_samples(options.seed);
+    if (!options.inputs.empty()) verifier.add(verify::rows_from(profile(), options.inputs, data));
+    if (!data.paths.empty())
+      verify::read_data(profile(), data, 0, [&](const verify::Rows& rows) { verifier.add(rows); });
     Report report = verifier.finish(!options.reproducer.empty());
     if (report.fault && !options.reproducer.empty())
       write_files(options.reproducer, report.fault->reproducer);

@@ -28,6 +28,8 @@ def test_a_program_shows_its_parts(ranker):
     assert ranker.text.startswith("rank-profile ranker {")
     assert ranker.score in [function.name for function in ranker.functions]
     assert [item.name for item in ranker.inputs] == ["features"]
+    assert repr(ranker.inputs) == "[<Input 'features' [1, 8] from ['attribute(features)']>]"
+    assert ranker.score in repr(ranker.functions)
     assert json.loads(ranker.manifest)["score"] == ranker.score
     for constant in ranker.constants:
         assert f"{constant.feature} {constant.type}" in ranker.text
@@ -120,7 +122,23 @@ def test_a_table_feeds_inputs_by_name_by_feature_or_by_position(dot, dot_model):
 
     single = onnx2expr.compile(dot_model, pins={"b": [[0]]})
     assert single.evaluate(pd.DataFrame(X, columns=["p", "q", "r"])).scores.tolist() == [1, 5]
+    assert single.evaluate(pd.DataFrame(X[:, ::-1], columns=["f2", "f1", "f0"])).scores.tolist() == [1, 5]
+    missing = pd.DataFrame({"p": [1, None], "q": [0, 1], "r": [0, 1]}, dtype="Float64")
+    np.testing.assert_equal(single.evaluate(missing).scores, [1, np.nan])
+    for name in ("x", "other"):
+        with pytest.raises(onnx2expr.BadDataError, match="3 values in each row, but has 1"):
+            single.evaluate(pd.DataFrame({name: [1, 2, 3]}))
     assert single.evaluate(X).scores.tolist() == [1, 5]
+
+
+def test_a_table_takes_a_query_and_expected_scores(dot, dot_model):
+    table = pd.DataFrame({"p": [1, 0], "right": [11, 15], "q": [0, 1], "r": [0, 1]})
+    assert dot.evaluate(table.drop(columns="right"), query={"b": 10}).scores.tolist() == [11, 15]
+    assert dot.verify(table, query={"b": 10}, expect="right")
+    assert not dot.verify(table, query={"b": 11}, expect="right")
+
+    named = onnx2expr.compile(dot_model, features={"x": ["attribute(p)", "query(boost)", "attribute(r)"]})
+    assert named.evaluate(table, query={"boost": 5, "b": 0}).scores.tolist() == [11, 13]
 
 
 def test_strings_go_in():
@@ -142,9 +160,11 @@ def test_verify_takes_arrays_and_files(dot, tmp_path):
     np.savez(tmp_path / "rows.npz", x=X, b=B, right=[11, 25], wrong=[11, 26])
     assert dot.verify(tmp_path / "rows.npz", expect="right")
     assert not dot.verify([tmp_path / "rows.npz"], expect="wrong")
+    with pytest.raises(onnx2expr.BadOptionError, match="give the data"):
+        dot.verify(expect="wrong")
 
 
-@pytest.mark.parametrize("constants", ["json", "json.lz4", "tbf"])
+@pytest.mark.parametrize("constants", ["json", "lz4", "tbf"])
 def test_a_written_package_evaluates_like_the_program(ranker, tmp_path, constants):
     ranker.write(tmp_path, constants=constants)
     assert list(tmp_path.rglob(f"*.{constants}"))

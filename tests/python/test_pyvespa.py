@@ -28,6 +28,14 @@ def test_models_coexist_and_adding_one_again_replaces_it(ranker, dot):
     assert {"schemas/shop.sd", "schemas/shop/ranker.profile", "schemas/shop/dot.profile"} <= set(names)
 
 
+def test_a_text_field_is_set_up_for_bm25_and_notes_come_back(dot_model):
+    application = ApplicationPackage(name="shop")
+    features = {"x": ["bm25(title)", "attribute(age)", "attribute(n)"]}
+    notes = onnx2expr.compile(dot_model, features=features, inherits="base").add_to(application)
+    assert "enable-bm25" in application.schema.schema_to_text
+    assert any("no profile 'base'" in note for note in notes)
+
+
 def test_the_schemas_own_field_type_is_kept(dot, tmp_path):
     application = ApplicationPackage(name="shop")
     application.schema.add_fields(Field("x", "tensor<bfloat16>(v[3])", indexing=["attribute"]))
