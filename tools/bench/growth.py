@@ -12,7 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import onnx
+from generated import forest_node, save_model
 from measure import Cost, measure
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
@@ -25,13 +25,9 @@ def weights(name: str, *shape: int) -> TensorProto:
     return numpy_helper.from_array(cells / np.float32(shape[0] ** 0.5), name)
 
 
-def save_model(folder: Path, nodes: list[NodeProto], initializers: list[TensorProto]) -> list[str]:
-    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, COLUMNS])
-    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, [1, 1])
-    opsets = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 3)]
-    graph = helper.make_graph(nodes, "growth", [x], [y], initializers)
-    onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=9), folder / "model.onnx")
-    return ["compile", str(folder / "model.onnx"), "-o", str(folder / "app")]
+def compiling(folder: Path, nodes: list[NodeProto], initializers: list[TensorProto]) -> list[str]:
+    model = save_model(folder / "model.onnx", COLUMNS, nodes, initializers)
+    return ["compile", str(model), "-o", str(folder / "app")]
 
 
 def mlp(folder: Path, widths: list[int]) -> list[str]:
@@ -42,7 +38,7 @@ def mlp(folder: Path, widths: list[int]) -> list[str]:
         nodes.append(helper.make_node("MatMul", [value, f"w{layer}"], [f"g{layer}"]))
         value = f"h{layer}" if layer < len(widths) else "y"
         nodes.append(helper.make_node("Tanh" if value == "y" else "Relu", [f"g{layer}"], [value]))
-    return save_model(folder, nodes, initializers)
+    return compiling(folder, nodes, initializers)
 
 
 def depth(folder: Path, layers: int) -> list[str]:
@@ -57,34 +53,16 @@ def width(folder: Path, branches: int) -> list[str]:
     nodes = [helper.make_node("MatMul", ["x", f"w{i}"], [f"g{i}"]) for i in range(branches)]
     nodes += [helper.make_node("Sigmoid", [f"g{i}"], [f"h{i}"]) for i in range(branches)]
     nodes.append(helper.make_node("Sum", [f"h{i}" for i in range(branches)], ["y"]))
-    return save_model(folder, nodes, [weights(f"w{i}", COLUMNS, 1) for i in range(branches)])
+    return compiling(folder, nodes, [weights(f"w{i}", COLUMNS, 1) for i in range(branches)])
 
 
 def trees(folder: Path, count: int) -> list[str]:
     """Each is a full binary tree, in which node n has the children 2n + 1 and 2n + 2."""
     leaves = 64
-    random = np.random.default_rng(0)
-    tree, node = np.divmod(np.arange(count * (2 * leaves - 1)), 2 * leaves - 1)
-    is_leaf = node >= leaves - 1
-    forest = helper.make_node(
-        "TreeEnsembleRegressor",
-        ["x"],
-        ["y"],
-        domain="ai.onnx.ml",
-        n_targets=1,
-        nodes_treeids=tree.tolist(),
-        nodes_nodeids=node.tolist(),
-        nodes_modes=np.where(is_leaf, "LEAF", "BRANCH_LEQ").tolist(),
-        nodes_featureids=random.integers(COLUMNS, size=node.size).tolist(),
-        nodes_values=random.standard_normal(node.size).tolist(),
-        nodes_truenodeids=np.where(is_leaf, 0, 2 * node + 1).tolist(),
-        nodes_falsenodeids=np.where(is_leaf, 0, 2 * node + 2).tolist(),
-        target_treeids=tree[is_leaf].tolist(),
-        target_nodeids=node[is_leaf].tolist(),
-        target_ids=[0] * (count * leaves),
-        target_weights=(random.standard_normal(count * leaves) / 100).tolist(),
-    )
-    return save_model(folder, [forest], [])
+    node = np.arange(2 * leaves - 1)
+    tree = np.where(node < leaves - 1, 2 * node + 1, 0)
+    forest = forest_node(np.tile(tree, (count, 1)), COLUMNS, np.random.default_rng(0))
+    return compiling(folder, [forest], [])
 
 
 def rows(folder: Path, count: int) -> list[str]:

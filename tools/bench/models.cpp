@@ -39,8 +39,8 @@ class Query {
       : inputs_(program.profile().inputs), samples_(program.sample_inputs(kDocuments)) {}
 
   /// For ONNX Runtime, which needs the query's inputs again for each document.
-  std::vector<Tensors> batches(std::int64_t size) const {
-    std::vector<Tensors> batches(kDocuments / size);
+  std::vector<NamedTensors> batches(std::int64_t size) const {
+    std::vector<NamedTensors> batches(kDocuments / size);
     for (std::int64_t batch = 0; batch < std::ssize(batches); ++batch) {
       for (const auto& input : inputs_) {
         batches[batch][input.onnx] =

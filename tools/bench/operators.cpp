@@ -37,7 +37,7 @@ struct Case {
   std::string name;
   Make make;
   std::string node;
-  Tensors inputs;
+  NamedTensors inputs;
 };
 
 Case tile_case(ElementType type, const Shape& shape, const Shape& repeats) {

@@ -13,9 +13,9 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import onnx
+from generated import save_model
 from measure import Cost, measure
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 
 COLUMNS = 50
 ROWS_AT_ONCE = 20_000
@@ -44,11 +44,7 @@ def save_mlp(path: Path, widths: list[int]) -> Path:
         if columns > 1:
             value = f"h{layer}"
             nodes.append(helper.make_node("Relu", [result], [value]))
-    x = helper.make_tensor_value_info("x", TensorProto.FLOAT, ["batch", widths[0]])
-    y = helper.make_tensor_value_info("y", TensorProto.FLOAT, ["batch", 1])
-    graph = helper.make_graph(nodes, "mlp", [x], [y], initializers)
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9), path)
-    return path
+    return save_model(path, widths[0], nodes, initializers)
 
 
 def save_table(path: Path, rows: int) -> Path:

@@ -60,9 +60,9 @@ Rival Rival::from_bytes(const std::string& bytes) {
       Ort::Session(environment(), bytes.data(), bytes.size(), fastest_on_one_thread())));
 }
 
-timing::Repeat Rival::repeat(const std::vector<Tensors>& inputs) const {
+timing::Repeat Rival::repeat(const std::vector<NamedTensors>& inputs) const {
   const auto sets = std::make_shared<std::vector<std::vector<Ort::Value>>>();
-  for (const Tensors& tensors : inputs) {
+  for (const NamedTensors& tensors : inputs) {
     std::vector<Ort::Value>& values = sets->emplace_back();
     for (const std::string& name : session_->inputs) values.push_back(to_value(tensors.at(name)));
   }

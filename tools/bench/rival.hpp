@@ -1,16 +1,13 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "onnx2expr/tensor.hpp"
+#include "onnx2expr/data.hpp"
 #include "timing/timing.hpp"
 
 namespace onnx2expr::bench {
-
-using Tensors = std::map<std::string, Tensor>;
 
 /// A model in ONNX Runtime, set up for speed: every optimization, its own arena, and one thread.
 class Rival {
@@ -20,7 +17,7 @@ class Rival {
 
   /// Runs the sets of inputs in turn, with all but the call itself prepared beforehand. Empty if the model
   /// refuses them, as one with a fixed batch size does.
-  timing::Repeat repeat(const std::vector<Tensors>& inputs) const;
+  timing::Repeat repeat(const std::vector<NamedTensors>& inputs) const;
 
  private:
   struct Session;
