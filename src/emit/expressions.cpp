@@ -59,7 +59,7 @@ Expr copy_of(Expr value) {
 
 /// A user's expression goes into the profile as it is, so it must end where its line does.
 void require_one_expression(const std::string& expression) {
-  const auto is_control = [](char letter) { return letter >= 0 && letter < ' ' && letter != '\t'; };
+  const auto is_control = [](unsigned char letter) { return letter < ' ' && letter != '\t'; };
   if (expression.empty() || std::ranges::any_of(expression, is_control) || brace_depth(expression) < 0 ||
       expression.starts_with("file:")) {
     fail(ErrorKind::BadOption,

@@ -80,7 +80,9 @@ TEST_CASE("Java takes a function to the right of a number for a number", "[hazar
   }
 }
 
-TEST_CASE("Java's true equals every number but 0", "[hazards]") { check_each({"(x > 1) in [2, 3]"}); }
+TEST_CASE("Java's true equals every number but 0", "[hazards]") {
+  check_deployed(with_inputs().node("h", "x + 1").output("y", "(2 * h > 1) in [2, 3]"));
+}
 
 TEST_CASE("Java takes only some literals", "[hazards]") {
   check_each({"x + 1e19", "x * 4.9e-324", "1 / (x * -0.0)", "t * tensor<float>(d0[2]):[1e-7, log(0)]",

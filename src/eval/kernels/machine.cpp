@@ -77,6 +77,12 @@ struct Accumulator {
   static constexpr std::size_t kLanes = hn::MaxLanes(kTag);
   using V = hn::Vec<decltype(kTag)>;
 
+  // An implicit constructor would not be compiled for the target, as those of Arm's vectors are.
+  HWY_INLINE Accumulator(std::size_t first, std::size_t cells) : position(first), count(cells) {
+    HWY_UNROLL(8)
+    for (std::size_t at = 0; at < kVectors; ++at) vectors[at] = hn::Zero(kTag);
+  }
+
   HWY_INLINE V read(const Source& source, std::size_t vector) const {
     const T* cells = reinterpret_cast<const T*>(source.cells) + (position & source.mask);
     if (kPartial && source.mask != 0) return hn::LoadN(kTag, cells, count);
@@ -185,11 +191,7 @@ HWY_NOINLINE void run_passes(std::span<const Instruction> code, const Source* so
   using State = Accumulator<T, kVectors, kPartial>;
   constexpr std::size_t kPass = kVectors * State::kLanes;
   for (std::size_t next = 0; next < count; next += kPass) {
-    State state;
-    state.position = kPartial ? next : HWY_MIN(next, count - kPass);
-    state.count = HWY_MIN(kPass, count - next);
-    HWY_UNROLL(8)
-    for (std::size_t at = 0; at < kVectors; ++at) state.vectors[at] = hn::Zero(State::kTag);
+    State state(kPartial ? next : HWY_MIN(next, count - kPass), HWY_MIN(kPass, count - next));
     for (const Instruction& instruction : code) state.execute(instruction, sources);
     if constexpr (kPartial) {
       hn::StoreN(state.vectors[0], State::kTag, output + state.position, state.count);

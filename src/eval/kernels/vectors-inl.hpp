@@ -13,6 +13,9 @@ namespace onnx2expr::eval::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+static_assert(HWY_IDE || (HWY_TARGET != HWY_EMU128 && HWY_TARGET != HWY_SCALAR),
+              "Highway's emulated vectors lose infinities, so the evaluator needs x86-64 or AArch64");
+
 // As std::max and std::min: the first operand wins a tie, and any comparison with NaN. On x86 that is one
 // instruction, with the operands swapped.
 
