@@ -47,8 +47,7 @@ std::int64_t longest_float_sum(const expr::Program& program) {
 void collect_reads(const load::Node& node, std::set<std::string>& names) {
   names.insert(node.inputs.begin(), node.inputs.end());
   for (const load::Graph* body : node.subgraphs()) {
-    for (const load::Node& inner : body->nodes) collect_reads(inner, names);
-    for (const load::ValueInfo& output : body->outputs) names.insert(output.name);
+    for (const auto& [name, reader] : body->captures) names.insert(name);
   }
 }
 

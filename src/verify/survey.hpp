@@ -15,7 +15,7 @@ std::vector<expr::Expr> output_nodes(const expr::Program& program);
 /// The most float cells that the program adds into one value.
 std::int64_t longest_float_sum(const expr::Program& program);
 
-/// Adds the node's inputs, and the values that its subgraphs name.
+/// Adds the node's inputs, and the outer values that its subgraphs read.
 void collect_reads(const load::Node& node, std::set<std::string>& names);
 
 /// A Loop that the program does not need, so that no limit was put on its turns; null if there is none.
