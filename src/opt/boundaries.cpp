@@ -17,6 +17,27 @@ bool is_scalar_step(Expr value) {
 /// A fill is built once, when the profile loads.
 bool takes_time(Expr value) { return !value.operands().empty() && !inputs_of(value).empty(); }
 
+/// Vespa takes each sliced row from the heap, and frees it when its function next runs. An allocator keeps
+/// only so many freed blocks at hand.
+constexpr int kMostRowsInFunction = 7;
+
+/// The joins or sums of a few rows each, out of which a larger one is made.
+std::vector<Expr> groups_of_rows(std::span<const Expr> order) {
+  std::unordered_map<Expr, int> rows;
+  std::vector<Expr> groups;
+  for (const Expr value : order) {
+    if (value.is(Kind::Peek) && !value.is_scalar() && value.uses_document()) rows[value] = 1;
+    if (!value.is(Kind::Concat) && !value.is(BinaryOp::Add)) continue;
+    const int count = std::min(rows[value[0]] + rows[value[1]], kMostRowsInFunction + 1);
+    rows[value] = count;
+    for (const Expr part : value.operands()) {
+      if (count > kMostRowsInFunction && rows[part] > 1 && rows[part] <= kMostRowsInFunction)
+        groups.push_back(part);
+    }
+  }
+  return groups;
+}
+
 struct Formula {
   double saving = 0;
   /// The tensor work beneath it, which must then stand behind names too.
@@ -56,7 +77,9 @@ std::vector<expr::Function> function_boundaries(std::span<const Expr> roots) {
     add("formula", value);
     for (const Expr scalar : formula.scalars_from_tensors) add("scalar", scalar);
   };
-  for (const Expr value : schedule(roots)) {
+  const std::vector<Expr> order = schedule(roots);
+  for (const Expr group : groups_of_rows(order)) add("rows", group);
+  for (const Expr value : order) {
     for (const Expr input : inputs_of(value)) {
       if (value.uses_document() && !input.uses_document() && takes_time(input)) add("query", input);
       if (!is_scalar_step(value)) compile_if_worthwhile(input);

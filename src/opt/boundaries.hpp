@@ -7,7 +7,8 @@
 namespace onnx2expr::opt {
 
 /// The functions that are worth their call although nothing shares them: work on the query alone, which Vespa
-/// then runs once for each query, and long scalar formulas, which it then compiles to machine code.
+/// then runs once for each query, long scalar formulas, which it then compiles to machine code, and groups of
+/// looked-up rows.
 std::vector<expr::Function> function_boundaries(std::span<const expr::Expr> roots);
 
 }  // namespace onnx2expr::opt

@@ -20,7 +20,6 @@ constexpr double kCopy = 0.085;
 /// A query ranks at least about this many documents on each thread.
 constexpr double kDocumentsPerQuery = 200;
 
-double cells(const Type& type) { return static_cast<double>(type.cell_count()); }
 double width(const Type& type) { return type.cell() == CellType::Double ? 2 : 1; }
 
 /// For each cell, of an operator that Vespa calls through a pointer.
@@ -75,6 +74,15 @@ double inner_run(const Type& type, const auto& is_inner) {
   return run;
 }
 
+/// A join's nested loops: neighbouring dimensions that the same sides have are one.
+int loop_count(const Type& type, const Type& left, const Type& right) {
+  std::vector<std::pair<bool, bool>> sides;
+  for (const auto& [name, size] : type.dimensions()) {
+    if (size > 1) sides.emplace_back(left.has(name), right.has(name));
+  }
+  return static_cast<int>(std::ranges::unique(sides).begin() - sides.begin());
+}
+
 Instruction join_instruction(Expr value) {
   const Type& type = value.type();
   const double each = cost_for_each_cell(value);
@@ -95,8 +103,9 @@ Instruction join_instruction(Expr value) {
   if (cells(large) == cells(type) && has_two_levels) return {"MixedSimpleJoin", vectorized};
   if (cells(large) * cells(small) == cells(type) && (run == cells(large) || run == cells(small)))
     return {"DenseSimpleExpand", vectorized};
-  // The general loop is vectorized only where both sides move together.
-  return {"Join", vectorized + 10 + (large.has(last) && small.has(last) ? 0.03 : 0.5) * cells(type)};
+  // The general loop is vectorized only where both sides move together, and up to three levels deep.
+  const bool is_vectorized = large.has(last) && small.has(last) && loop_count(type, large, small) <= 3;
+  return {"Join", vectorized + 10 + ((is_vectorized ? 0.03 : 0.5) * cells(type))};
 }
 
 Instruction reduce_instruction(Expr value) {

@@ -26,13 +26,14 @@ using expr::UnaryOp;
 /// How closely the users of a value need it to follow the model.
 enum class Need : std::uint8_t {
   Absolute,  ///< Hidden: it reaches the outputs only through sums with weights of both signs.
-  Relative,  ///< It feeds an output, a logarithm or a division, so small values must stay accurate.
+  Output,    ///< It feeds an output, so small values must stay accurate.
+  Relative,  ///< It feeds a logarithm, a division or a root, which make small values large.
   Exact,     ///< It feeds a comparison, a rounding or an index, where the last bit decides.
 };
 
 struct Root {
   Expr value;
-  Need need = Need::Relative;
+  Need need = Need::Output;
   /// Follows the class scores as they come out, and so asks nothing more of the values that it shares with
   /// them.
   bool is_class_label = false;

@@ -8,6 +8,7 @@
 #include "expr/cell_reader.hpp"
 #include "expr/rounding.hpp"
 #include "opt/forest_rewrites.hpp"
+#include "opt/forms.hpp"
 
 namespace onnx2expr::opt {
 namespace {
@@ -24,9 +25,9 @@ Expr monotone_operand(Expr step) {
     return imputes ? step[2] : Expr();
   }
   if (!step.is(Kind::Binary) || !step[1].is(Kind::Number) || !std::isfinite(step[1].number())) return {};
-  const bool shifts = step.is(BinaryOp::Add) || step.is(BinaryOp::Sub);
+
   const bool scales = (step.is(BinaryOp::Mul) || step.is(BinaryOp::Div)) && step[1].number() != 0;
-  return shifts || scales ? step[0] : Expr();
+  return is_sum(step) || scales ? step[0] : Expr();
 }
 
 /// A feature that is a monotone function of one input cell's float value.

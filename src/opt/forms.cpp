@@ -45,9 +45,18 @@ Expr cellwise_on(Expr value, std::vector<Expr> inputs, Need need) {
   return need == Need::Exact || result.is(Kind::Number) ? in_cells(result, cell) : result;
 }
 
+bool is_sum(Expr value) { return value.is(BinaryOp::Add) || value.is(BinaryOp::Sub); }
+
 std::optional<Product> as_product(Expr value) {
   if (!value.is(Aggregator::Sum) || !value[0].is(BinaryOp::Mul)) return std::nullopt;
   return Product{value[0][0], value[0][1], value.names()};
+}
+
+bool is_contraction(const Product& product) {
+  const Type& left = product.left.type();
+  const Type& right = product.right.type();
+  return outside(product.summed, left).empty() && outside(product.summed, right).empty() &&
+         left.cell() == right.cell();
 }
 
 Expr sum_product(Expr left, Expr right, const Names& summed) {
@@ -57,12 +66,10 @@ Expr sum_product(Expr left, Expr right, const Names& summed) {
 
 std::optional<Linear> as_linear(Expr value) {
   auto product = as_product(value);
-  if (!product) return std::nullopt;
+  if (!product || stage_of(product->left) == stage_of(product->right) || !is_contraction(*product))
+    return std::nullopt;
   auto& [input, weights, summed] = *product;
   if (stage_of(input) < stage_of(weights)) std::swap(input, weights);
-  const bool has_all = outside(summed, input.type()).empty() && outside(summed, weights.type()).empty();
-  if (stage_of(input) == stage_of(weights) || !has_all || input.type().cell() != weights.type().cell())
-    return std::nullopt;
   return Linear{input, weights, std::move(summed)};
 }
 
@@ -123,6 +130,18 @@ Expr extreme_of_pair(Expr left, Expr right, Aggregator extreme, const Type& type
   return expr::reduce(expr::concat(whole(left), whole(right), pair), extreme, {pair});
 }
 
+Expr nan_keeping_extreme(Expr cells, Aggregator extreme, const Names& names) {
+  const Expr squares = cells.pool().parameter(1);
+  return expr::join(expr::reduce(cells, extreme, names), sum_product(cells, cells, names),
+                    expr::if_else(expr::unary(UnaryOp::IsNan, squares), squares, cells.pool().parameter(0)));
+}
+
+Expr plain_extreme(Expr value) {
+  if (!value.is(Kind::Join) || (!value[0].is(Aggregator::Max) && !value[0].is(Aggregator::Min))) return {};
+  const Expr extreme = value[0];
+  return value == nan_keeping_extreme(extreme[0], extreme.aggregator(), extreme.names()) ? extreme : Expr();
+}
+
 Expr unrenamed(Expr value) {
   while (value.is(Kind::Rename)) value = value[0];
   return value;
@@ -132,6 +151,12 @@ std::string unused_name(const Names& taken) {
   std::string name = "k";
   for (int suffix = 0; std::ranges::contains(taken, name); ++suffix) name = "k" + std::to_string(suffix);
   return name;
+}
+
+Names moving_names(const Type& type) {
+  Names names = type.names();
+  std::erase_if(names, [&](const std::string& name) { return type.size_of(name) == 1; });
+  return names;
 }
 
 Names within(const Names& names, const Type& type) {

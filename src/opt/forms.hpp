@@ -22,6 +22,9 @@ Expr cellwise_on(Expr value, std::vector<Expr> inputs, Need need);
 /// The value as such cells hold it. Unlike a cast, it rounds a scalar too.
 Expr in_cells(Expr value, CellType cell);
 
+/// An addition or a subtraction.
+bool is_sum(Expr value);
+
 /// `reduce(left * right, sum, summed)`.
 struct Product {
   Expr left;
@@ -29,6 +32,8 @@ struct Product {
   Names summed;
 };
 std::optional<Product> as_product(Expr value);
+/// Whether both factors have each summed dimension, and the same cells.
+bool is_contraction(const Product& product);
 /// Sums over those of `summed` that either side has.
 Expr sum_product(Expr left, Expr right, const Names& summed);
 
@@ -56,11 +61,19 @@ Expr concat_all(std::span<const Expr> parts, const std::string& dimension);
 /// of `type`. A NaN on the left comes through, and one on the right does not.
 Expr extreme_of_pair(Expr left, Expr right, Aggregator extreme, const Type& type);
 
+/// A maximum or minimum as it is lowered: beside a sum of squares, which tells where a cell was NaN.
+Expr nan_keeping_extreme(Expr cells, Aggregator extreme, const Names& names);
+/// The plain reduce inside that form; empty for any other value.
+Expr plain_extreme(Expr value);
+
 /// Looks through renames.
 Expr unrenamed(Expr value);
 
 /// A dimension name that is none of `taken`.
 std::string unused_name(const Names& taken);
+
+/// The dimensions larger than 1. The others take no place in the order of the cells.
+Names moving_names(const Type& type);
 
 /// The names that are, or are not, dimensions of `type`, in their given order.
 Names within(const Names& names, const Type& type);

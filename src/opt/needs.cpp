@@ -11,6 +11,8 @@ namespace {
 
 using Needs = std::unordered_map<Expr, Need>;
 
+constexpr int kDeepestState = 24;
+
 bool has_both_signs(Expr weights) {
   // Views and renames only rearrange the cells of what they read.
   while (weights.is(Kind::Rename) || weights.is(Aggregator::Sum) || weights.is(Kind::Peek) ||
@@ -28,6 +30,29 @@ bool is_signed_sum(Expr node) {
   const auto linear = as_linear(node);
   if (!linear || linear->weights.uses_features() || !has_both_signs(linear->weights)) return false;
   return node[0].type().cell_count() > node.type().cell_count();
+}
+
+/// Whether a hidden state, such as a recurrent layer's, takes both signs: it has a tanh among its terms.
+bool has_tanh_factor(Expr value, int depth) {
+  if (value.is(UnaryOp::Tanh)) return true;
+  if (depth == 0 || value.operands().empty()) return false;
+  const auto has_it = [&](Expr operand) { return has_tanh_factor(operand, depth - 1); };
+  if (value.is(Kind::If)) return has_it(value[1]);
+  if (value.is(BinaryOp::Mul)) return value[0] != value[1] && std::ranges::any_of(value.operands(), has_it);
+  if (value.is(BinaryOp::Add))
+    return std::ranges::all_of(value.operands(), &Expr::uses_features) &&
+           std::ranges::any_of(value.operands(), has_it);
+  const bool passes_cells_on = value.is(Kind::Rename) || value.is(Kind::Generate) || value.is(Kind::Peek) ||
+                               value.is(Kind::Concat) || value.is(Kind::Reduce) || plain_extreme(value) ||
+                               (value.is(BinaryOp::Div) && value[1].is(Kind::Number));
+  return passes_cells_on && has_it(value[0]);
+}
+
+/// The dot product of such a state with the query cancels too.
+bool is_signed_similarity(Expr node) {
+  const auto linear = as_linear(node);
+  return linear && node[0].type().cell_count() > node.type().cell_count() &&
+         linear->weights.uses_features() && has_tanh_factor(linear->input, kDeepestState);
 }
 
 bool is_stepped(Expr node) {
@@ -60,6 +85,7 @@ Need operand_need(Expr node, Need need, std::size_t position) {
   const bool selects = node.is(Kind::If) ? position == 0 : node.is(Kind::Peek) && position > 0;
   if (selects || is_stepped(node)) return Need::Exact;
   if (is_signed_sum(node) || node.is(UnaryOp::IsNan)) return Need::Absolute;
+  if (need == Need::Output && is_signed_similarity(node)) return Need::Absolute;
   return magnifies_small_values(node) ? std::max(need, Need::Relative) : need;
 }
 

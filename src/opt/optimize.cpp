@@ -16,23 +16,25 @@ constexpr int kMostRounds = 8;
 void simplify(Dataflow& flow) {
   for (int round = 0; round < kMostRounds; ++round) {
     name_dimensions(flow, Order::Free);
-    const bool has_changed = rewrite(flow, {sink_broadcasts, fold_constants, drop_identities, compose_views,
-                                            pack_scalars, simplify_products, fold_scales, regroup_sums,
-                                            split_linear, compose_linear, premultiply_tables, split_windows});
+    const bool has_changed =
+        rewrite(flow, {sink_broadcasts, fold_constants, drop_identities, put_constants_last, compose_views,
+                       pack_scalars, simplify_products, sum_first, pool_first, leak_by_maximum, fold_scales,
+                       regroup_sums, split_linear, compose_linear, premultiply_tables, split_windows});
     if (!has_changed) return;
   }
 }
 
 void spell(Dataflow& flow, Forms forms) {
+  bool has_changed = false;
   if (forms == Forms::Vectorized) {
-    rewrite(flow, {vectorize_lambdas});
+    has_changed = rewrite(flow, {vectorize_lambdas, approximate_gelu});
     rewrite(flow, {approximate_activations});
   }
-  if (rewrite(flow, {gather_rows})) simplify(flow);
+  if (rewrite(flow, {gather_rows}) || has_changed) simplify(flow);
   lay_out(flow);
   if (forms == Forms::Vectorized) rewrite(flow, {vectorize_extremes, narrow_products});
   name_dimensions(flow, Order::Kept);
-  rewrite(flow, {fold_constants, settle_constants});
+  rewrite(flow, {fold_constants, settle_constants, pad_by_index});
 }
 
 /// The values that the program promises, each with what is promised of it.
@@ -40,10 +42,10 @@ std::vector<std::pair<Expr*, Need>> promised_values(expr::Program& program) {
   std::vector<std::pair<Expr*, Need>> values;
   for (expr::Output& output : program.outputs) {
     if (output.value)
-      values.emplace_back(&output.value, is_floating(output.element_type) ? Need::Relative : Need::Exact);
+      values.emplace_back(&output.value, is_floating(output.element_type) ? Need::Output : Need::Exact);
   }
-  for (expr::Function& feature : program.match_features) values.emplace_back(&feature.value, Need::Relative);
-  if (program.score) values.emplace_back(&program.score, Need::Relative);
+  for (expr::Function& feature : program.match_features) values.emplace_back(&feature.value, Need::Output);
+  if (program.score) values.emplace_back(&program.score, Need::Output);
   return values;
 }
 

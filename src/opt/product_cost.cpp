@@ -12,8 +12,6 @@ constexpr double kPlainMultiplication = 0.9;
 /// Weights beyond this many cells no longer fit a core's own cache.
 constexpr double kCachedCells = 120000;
 
-double cells(const Type& type) { return static_cast<double>(type.cell_count()); }
-
 double vector_matrix_cost(double summed, double kept, bool is_summed_inner) {
   const double count = summed * kept;
   const double rate = count > kCachedCells ? 0.07 : 0.05;
@@ -29,12 +27,6 @@ double matrix_matrix_cost(double rows, double summed, double columns, bool is_ro
   const double packing =
       (rows * (is_row_summed_inner ? 0.22 : 0.18)) + (columns * (is_column_summed_inner ? 0.4 : 0.18));
   return 110 + (summed * packing) + (0.018 * rows * summed * columns) + (0.15 * rows * columns);
-}
-
-Names moving_names(const Type& type) {
-  Names names = type.names();
-  std::erase_if(names, [&](const std::string& name) { return type.size_of(name) == 1; });
-  return names;
 }
 
 /// The dimension beside the summed one, if those two come last.

@@ -27,9 +27,9 @@ Expr first_match(Expr value, const Site& site, std::initializer_list<Rule> rules
 
 }  // namespace
 
-bool Site::is_private(Expr value) const {
+int Site::uses(Expr value) const {
   const auto found = uses_.find(value);
-  return found == uses_.end() || found->second <= 1;
+  return found == uses_.end() ? 0 : found->second;
 }
 
 bool rewrite(Dataflow& flow, std::initializer_list<Rule> rules) {

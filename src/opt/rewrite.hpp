@@ -16,7 +16,9 @@ class Site {
   /// Whether the last bits of the value may change, as when a scale moves into weights.
   bool may_round() const { return need_ != Need::Exact; }
   /// Whether the value has one user, so that rewriting that user leaves it unused.
-  bool is_private(Expr value) const;
+  bool is_private(Expr value) const { return uses(value) <= 1; }
+  /// How many operands hold the value; 0 for one that a rule has just made.
+  int uses(Expr value) const;
 
  private:
   Need need_;

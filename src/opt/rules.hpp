@@ -11,6 +11,8 @@ Expr fold_constants(Expr value, const Site& site);
 Expr settle_constants(Expr value, const Site& site);
 /// x * 1, x + 0, casts that undo each other, and peeks into what was just put together.
 Expr drop_identities(Expr value, const Site& site);
+/// b + x becomes x + b, and 2 * x becomes x * 2, so that other rules look for one order.
+Expr put_constants_last(Expr value, const Site& site);
 /// Works on a tensor before it is repeated, and not after.
 Expr sink_broadcasts(Expr value, const Site& site);
 /// Turns a chain of reshapes, slices and transposes into one, with the simplest index formulas.
@@ -24,7 +26,11 @@ Expr simplify_products(Expr value, const Site& site);
 Expr fold_scales(Expr value, const Site& site);
 /// Adds up the terms beside a linear map that are known before the document, and maps of the same input.
 Expr regroup_sums(Expr value, const Site& site);
-/// Two linear maps in a row become one, where that is cheaper.
+/// Sums a factor before it is multiplied, and the rows that go into a linear map rather than its results.
+Expr sum_first(Expr value, const Site& site);
+/// Takes a maximum or minimum before the bias and the activation, which then see fewer cells.
+Expr pool_first(Expr value, const Site& site);
+/// Multiplies two products in a row in the other order, where that is cheaper.
 Expr compose_linear(Expr value, const Site& site);
 /// Splits a linear map over the query's and the document's share of its input.
 Expr split_linear(Expr value, const Site& site);
@@ -38,8 +44,14 @@ Expr split_windows(Expr value, const Site& site);
 Expr gather_rows(Expr value, const Site& site);
 /// Spells masks, saturation and rounding with arithmetic, where Vespa would call a lambda for each cell.
 Expr vectorize_lambdas(Expr value, const Site& site);
+/// Spells a hidden GELU as a whole, in fewer passes than its erf or tanh would take.
+Expr approximate_gelu(Expr value, const Site& site);
 /// Spells tanh, and hidden sigmoid, erf, elu and softmax, as arithmetic.
 Expr approximate_activations(Expr value, const Site& site);
+/// A leaky ReLU is the larger of x and a part of x.
+Expr leak_by_maximum(Expr value, const Site& site);
+/// Points an index table at one cell of padding, and leaves the image unpadded.
+Expr pad_by_index(Expr value, const Site& site);
 /// Spells cellwise max and min as a concat and a reduce, which Vespa vectorizes.
 Expr vectorize_extremes(Expr value, const Site& site);
 /// Multiplies a vector of bytes by weights of bytes as such, and not as floats.

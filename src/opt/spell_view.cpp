@@ -14,6 +14,16 @@ Expr doubled(Expr value, const std::string& dimension, std::int64_t count) {
   return count % 2 == 0 ? even : expr::concat(even, value, dimension);
 }
 
+/// The cells of `value` with each of the `repeats` at its place among the `loops`.
+Expr doubled_along(Expr value, const Type& repeats, const Type& loops) {
+  for (auto repeat = repeats.dimensions().rbegin(); repeat != repeats.dimensions().rend(); ++repeat) {
+    // Lengthening the next dimension lays out the same cells, in longer runs.
+    const int next = std::min(loops.axis_of(repeat->name) + 1, loops.rank() - 1);
+    value = doubled(value, loops.dimensions()[next].name, repeat->size);
+  }
+  return value;
+}
+
 /// The loops that move, as a transposed run of the source's cells; empty if they skip or overlap.
 Expr transposed_run(Expr source, const Walk& walk, const Type& loops) {
   std::vector<std::size_t> moving;
@@ -52,13 +62,14 @@ std::vector<Expr> view_spellings(const View& view) {
     return spellings;
   }
   spellings.push_back(reshape(run * expr::fill(run.pool(), repeats, 1), view.type));
-  Expr copies = run;
-  for (auto repeat = repeats.dimensions().rbegin(); repeat != repeats.dimensions().rend(); ++repeat) {
-    // Lengthening the next dimension lays out the same cells, in longer runs.
-    const int next = std::min(loops.axis_of(repeat->name) + 1, loops.rank() - 1);
-    copies = doubled(copies, loops.dimensions()[next].name, repeat->size);
+  spellings.push_back(reshape(doubled_along(run, repeats, loops), view.type));
+  // Vespa vectorizes a join only along a last dimension that both sides have.
+  const expr::Dimension& innermost = repeats.dimensions().back();
+  if (innermost != loops.dimensions().back()) {
+    const Type ones(loops.cell(), {innermost, loops.dimensions().back()});
+    const Expr widened = run * expr::fill(run.pool(), ones, 1);
+    spellings.push_back(reshape(doubled_along(widened, repeats.without({innermost.name}), loops), view.type));
   }
-  spellings.push_back(reshape(copies, view.type));
   return spellings;
 }
 

@@ -8,11 +8,7 @@
 namespace onnx2expr::opt {
 namespace {
 
-Names unit_dimensions(const Type& type) {
-  Names names = type.names();
-  std::erase_if(names, [&](const std::string& name) { return type.size_of(name) > 1; });
-  return names;
-}
+Names unit_dimensions(const Type& type) { return type.without(moving_names(type)).names(); }
 
 Type squeezed(const Type& type) { return type.without(unit_dimensions(type)); }
 

@@ -52,11 +52,15 @@ std::optional<View> as_view(Expr value) {
 
 Expr offset_of(const View& view) { return offset_of(view.indices, view.source.type(), view.source.pool()); }
 
-Expr as_generate(const View& view) {
+expr::Address address_of(const View& view) {
   expr::Address address;
   for (const std::string& name : view.source.type().names())
     address.emplace_back(name, view.indices[address.size()]);
-  return expr::generate(view.type, expr::peek(view.source, std::move(address)));
+  return address;
+}
+
+Expr as_generate(const View& view) {
+  return expr::generate(view.type, expr::peek(view.source, address_of(view)));
 }
 
 Expr simplest_form(const View& view) {
@@ -76,6 +80,22 @@ Expr simplest_form(const View& view) {
   }
   if (std::ssize(names) < view.type.rank()) return as_generate(view);
   return expr::rename_all(expr::peek(view.source, std::move(fixed)), names);
+}
+
+Expr part_of_view(const View& view, Expr operand) {
+  expr::Address address;
+  Names used;
+  expr::Dimensions dimensions;
+  for (const expr::Dimension& dimension : operand.type().dimensions()) {
+    const int axis = view.source.type().axis_of(dimension.name);
+    address.emplace_back(dimension.name,
+                         axis < 0 ? operand.pool().index(dimension.name) : view.indices[axis]);
+    if (axis < 0) dimensions.push_back(dimension);
+    if (axis >= 0) used = united(used, view.indices[axis].free_indices());
+  }
+  for (const std::string& name : used) dimensions.push_back({name, view.type.size_of(name)});
+  return expr::generate(Type(operand.type().cell(), std::move(dimensions)),
+                        expr::peek(operand, std::move(address)));
 }
 
 Expr reshape(Expr value, const Type& type, std::int64_t start) {

@@ -22,10 +22,16 @@ std::optional<View> as_view(Expr value);
 /// The row-major position, among the cells of the source, that each cell of the view reads.
 Expr offset_of(const View& view);
 
+/// The indices, each with the name of its dimension in the source.
+expr::Address address_of(const View& view);
+
 /// One generate with one peek.
 Expr as_generate(const View& view);
 /// A peek and a rename where those can say it, and else a generate.
 Expr simplest_form(const View& view);
+
+/// What the view makes of an operand that has some of its source's dimensions. Any others stay as they are.
+Expr part_of_view(const View& view, Expr operand);
 
 /// The cells from `start` on, in the same order, as another type.
 Expr reshape(Expr value, const Type& type, std::int64_t start = 0);

@@ -3,6 +3,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
+#include <numbers>
 #include <random>
 
 #include "expr/parse.hpp"
@@ -185,6 +186,89 @@ TEST_CASE("vectorize_extremes: relu is exact, keeps NaN, and stays as it is for 
   cells[2] = INFINITY;
   CHECK(test.input("x", "T(k[64])", cells).of("relu(x)", 0).instructions() == "Concat DenseSingleReduce");
   CHECK(test.of("relu(x)", 0, opt::Forms::BuiltIn).text() == "relu(attribute(x))");
+}
+
+TEST_CASE("approximate_activations: a state's dot product with the query hides it, unless it is magnified") {
+  Optimized test;
+  test.input("x", "T(k[256])").input("y", "T(k[256])").input("q", "T(k[256])");
+  CHECK_THAT(test.of("reduce((sigmoid(x) * tanh(y)) * q, sum)").text(), !ContainsSubstring("sigmoid"));
+  const std::string kept =
+      GENERATE("reduce(sigmoid(x) * q, sum)", "1 / reduce((sigmoid(x) * tanh(y)) * q, sum)",
+               "reduce((sigmoid(x) * (tanh(y) + 1)) * q, sum)");
+  CHECK_THAT(test.of(kept).text(), ContainsSubstring("sigmoid"));
+}
+
+TEST_CASE("approximate_gelu: both kinds stay within the budget on every size of input") {
+  const bool is_by_tanh = GENERATE(false, true);
+  Cells inputs{NAN, INFINITY};
+  for (int step = -1000000; step <= 1000000; ++step) inputs.push_back(static_cast<float>(step * 7e-6));
+  for (int power = -149; power < 127; ++power)
+    inputs.insert(inputs.end(), {std::ldexp(1, power), -std::ldexp(1, power)});
+  Harness harness;
+  harness.add_input("x", expr::parse_type(text("tensor<float>(k[{}])", inputs.size())), inputs);
+  const expr::Expr plain =
+      harness.parse(is_by_tanh ? "(x * 0.5) * (tanh((x + pow(x, 3) * 0.044715) * 0.7978846) + 1)"
+                               : "x * ((erf(x / 1.4142135) + 1) * 0.5)");
+  const expr::Expr form = opt::approximate_gelu(plain, {opt::Need::Absolute, {}});
+  REQUIRE(form);
+  const Cells results = harness.run(form);
+  CHECK(std::isnan(results[0]));
+  CHECK(results[1] == INFINITY);
+  double worst = 0;
+  for (std::size_t i = 2; i < inputs.size(); ++i) {
+    const double x = inputs[i];
+    const double gate = is_by_tanh ? std::tanh(std::sqrt(2 / std::numbers::pi) * (x + (0.044715 * x * x * x)))
+                                   : std::erf(x / std::numbers::sqrt2);
+    const double error = std::fabs(results[i] - (x * (gate + 1) / 2)) / std::max(1.0, std::fabs(x));
+    if (!(error <= worst)) worst = error;
+  }
+  CHECK(worst <= kBudget);
+}
+
+TEST_CASE("approximate_gelu: only a hidden GELU, and nothing that merely looks like one") {
+  Optimized test;
+  test.input("x", "T(k[1024])").input("y", "T(k[1024])").weights("w", "T(k[1024])");
+  const auto clamps = [&](const std::string& hidden) {
+    return test.of(text("reduce(({}) * w, sum)", hidden), 1e-4).text().contains(", min, ");
+  };
+  CHECK(!clamps("(x * 0.5) * (1 + erf(x * 0.70710678))"));
+  CHECK(clamps("x * (1 + erf(x * 0.7071))"));
+  CHECK(clamps("y * (1 + erf(x * 0.70710678))"));
+  CHECK(clamps("x * (2 + erf(x * 0.70710678))"));
+  CHECK_THAT(test.of("x * (1 + erf(x * 0.70710678))").text(), ContainsSubstring("erf"));
+}
+
+TEST_CASE("leak_by_maximum: a slope from 0 to 1 takes one maximum") {
+  Optimized test;
+  Cells cells(64, -3);
+  std::ranges::copy(Cells{NAN, INFINITY, -INFINITY, 5}, cells.begin());
+  test.input("x", "T(k[64])", cells);
+  CHECK(test.of("max(x, 0) + min(x, 0) * 0.1", 0).instructions() ==
+        "JoinWithNumber Concat DenseSingleReduce");
+  CHECK(test.of("max(x, 0) + min(x, 0) * 2", 0).cells()[4] == -6);
+  CHECK(test.of("max(x, 0) + min(x, 0) * -1", 0).cells()[4] == 3);
+}
+
+TEST_CASE("pool_first: the bias and the ReLU see only the winners, and a NaN still wins") {
+  Optimized test;
+  Cells cells(1024);
+  for (std::size_t i = 0; i < cells.size(); ++i) cells[i] = static_cast<double>(i * 37 % 101) - 90;
+  cells[70] = NAN;
+  test.input("x", "T(i[16],j[64])", cells).weights("b", "T(j[64])").weights("by_row", "T(i[16])");
+  const auto cells_with_bias = [&](const std::string& windows, const std::string& over) {
+    test.of(text("join(reduce({0}, max, {1}), reduce({0} * {0}, sum, {1}), f(a,b)(if(isNan(b), b, a)))",
+                 windows, over),
+            0);
+    const expr::Expr root = test.value();
+    const std::vector<expr::Expr> values = opt::schedule({&root, 1});
+    return std::ranges::find_if(values, [](expr::Expr value) { return value.is(expr::BinaryOp::Add); })
+        ->type()
+        .cell_count();
+  };
+  CHECK(cells_with_bias("max(x + b, 0)", "i") == 64);
+  CHECK(std::isnan(test.cells()[6]));
+  CHECK(cells_with_bias("T(i[8],j[64],k[2])(max(x + b, 0){i:(2 * i + k),j:(j)})", "k") == 512);
+  CHECK(cells_with_bias("max(x + by_row, 0)", "i") == 1024);
 }
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 
+#include "opt/dataflow.hpp"
 #include "opt/fixture.hpp"
 
 namespace onnx2expr::testing {
@@ -153,6 +155,35 @@ TEST_CASE("lay_out: splitting and merging attention heads copies nothing") {
   test.let("mixed", "reduce(reduce(keys * values, sum, d) * values, sum, s)");
   test.of("reduce(T(h[64],t[32])(mixed{n:(h / 16),d:(h % 16),t:(t)}) * out, sum, h)", 1e-2);
   CHECK(test.instructions() == "DenseMatMul DenseMatMul DenseMultiMatMul DenseMultiMatMul DenseMatMul");
+}
+
+TEST_CASE("compose_linear: one token attends without the keys and values of the others") {
+  Optimized test;
+  test.input("x", "T(t[32],u[64])").input("asking", "T(d[16],n[4])").input("p", "T(n[4],t[32])");
+  test.weights("w", "T(h[64],u[64])").weights("b", "T(h[64])");
+  test.let("all", "reduce(x * w, sum, u) + b").let("heads", "T(d[16],n[4],t[32])(all{h:(n * 16 + d),t:(t)})");
+  const std::string expression =
+      GENERATE("reduce(asking * (heads * 0.25), sum, d)", "reduce(p * heads, sum, t)");
+  test.of(expression, 1e-4);
+  for (const expr::Expr root = test.value(); const expr::Expr value : opt::schedule({&root, 1})) {
+    if (value.is(expr::Aggregator::Sum)) CHECK(value.type().cell_count() < 2048);
+  }
+}
+
+TEST_CASE("sum_first: rows are pooled before the layer, and not after") {
+  Optimized test = layer();
+  test.input("rows", "T(i[20],k[32])").input("y", "T(j[64])");
+  CHECK(test.of("reduce(reduce(rows * w, sum, k) + b, avg, i)").instructions() ==
+        "DenseSingleReduce DenseXWProduct MixedSimpleJoin");
+  CHECK(test.of("reduce(rows * y, sum, i, k)").instructions() == "Reduce JoinWithNumber");
+}
+
+TEST_CASE("put_constants_last: a bias or a scale is found on either side") {
+  CHECK(layer().of("2 * (b + reduce(x * w, sum, k))").instructions() == "DenseXWProduct MixedSimpleJoin");
+}
+
+TEST_CASE("drop_identities: a bias of zeros goes") {
+  CHECK(layer().of("reduce(x * w, sum, k) + T(j[64])(0)").instructions() == "DenseXWProduct");
 }
 
 }  // namespace

@@ -109,5 +109,37 @@ TEST_CASE("function_boundaries: query work and long scalar formulas get function
   CHECK(test.program.functions[0].value.is_scalar());
 }
 
+TEST_CASE("function_boundaries: many looked-up rows come in groups") {
+  Optimized test = matrix();
+  test.input("ids", "tensor(n[16])", Cells(16, 3)).of("T(n[16],z[32])(m{i:(ids{n:(n)}),j:(z)})", 0);
+  REQUIRE(test.program.functions.size() == 4);
+  CHECK(test.program.functions[0].value.type().cell_count() == 128);
+}
+
+TEST_CASE("compose_views: a step reads its own row, with no stack of rows") {
+  Optimized test = matrix();
+  test.input("ids", "tensor(n[2])", {5, 64}).weights("b", "T(z[32])");
+  test.let("steps", "T(n[2],z[32])(m{i:(ids{n:(n)}),j:(z)}) + b");
+  test.of("T(k[16])(steps{n:0,z:(k)}) * T(k[16])(steps{n:1,z:(k + 16)})", 0);
+  CHECK_THAT(test.instructions(), !ContainsSubstring("Concat") && !ContainsSubstring("Lambda"));
+}
+
+TEST_CASE("pad_by_index: windows read one cell of padding") {
+  Optimized test = matrix();
+  test.let("wide", "concat(concat(T(j[1])(7), m, j), T(j[1])(7), j)");
+  const std::string windows = "T(a[3],b[64],c[3],d[32])(tall{i:(a + b),j:(c + d)})";
+  test.let("tall", "concat(concat(T(i[1])(7), wide, i), T(i[1])(7), i)");
+  CHECK(test.of(windows, 0).instructions() == "Concat DenseLambdaPeek");
+  CHECK(test.cells()[0] == 7);
+}
+
+TEST_CASE("pad_by_index: two kinds of padding stay apart") {
+  Optimized test = matrix();
+  test.let("padded", "concat(T(i[1])(7), concat(T(j[1])(8), m, j), i)");
+  const Cells cells = test.of("T(a[2],b[2],c[64],d[32])(padded{i:(a + c),j:(b + d)})", 0).cells();
+  CHECK(cells[0] == 7);
+  CHECK(cells[32] == 8);
+}
+
 }  // namespace
 }  // namespace onnx2expr::testing

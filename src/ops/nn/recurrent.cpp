@@ -23,9 +23,9 @@ struct Cell {
   Value activate(int which, const Value& x) const {
     return activations[which](op.has("clip") ? clip(x, -op.number("clip"), op.number("clip")) : x);
   }
-  /// One of the gates that lie side by side along the last axis.
-  Value gate(const Value& all, int which) const {
-    return slice(all, -1, which * hidden, (which + 1) * hidden);
+  /// Some of the gates that lie side by side along the last axis.
+  Value gate(const Value& all, int first, int count = 1) const {
+    return slice(all, -1, first * hidden, (first + count) * hidden);
   }
   /// The hidden state times the weights of some gates.
   Value recall(const Value& h, int first, int count) const {
@@ -47,8 +47,9 @@ Values gru_step(const Cell& cell, const Value& input, const Values& states) {
   const Value& h = states[0];
   const bool resets_product = cell.op.flag("linear_before_reset");
   const Value product = cell.recall(h, 0, resets_product ? 3 : 2);
-  const Value update = cell.activate(0, cell.gate(input, kUpdate) + cell.gate(product, kUpdate));
-  const Value reset = cell.activate(0, cell.gate(input, kReset) + cell.gate(product, kReset));
+  const Value gates = cell.activate(0, cell.gate(input, kUpdate, 2) + cell.gate(product, kUpdate, 2));
+  const Value update = cell.gate(gates, kUpdate);
+  const Value reset = cell.gate(gates, kReset);
   const Value kept =
       resets_product ? reset * cell.gate(product, kCandidate) : cell.recall(reset * h, kCandidate, 1);
   const Value candidate = cell.activate(1, cell.gate(input, kCandidate) + kept);
@@ -58,8 +59,9 @@ Values gru_step(const Cell& cell, const Value& input, const Values& states) {
 Values lstm_step(const Cell& cell, const Value& input, const Values& states) {
   enum Gate : std::uint8_t { kIn, kOut, kForget, kCandidate };
   const Value totals = input + cell.recall(states[0], 0, 4);
+  const Value gates = cell.activate(0, cell.gate(totals, kIn, 3));
   const auto open = [&](Gate gate, const Value& memory) {
-    if (!cell.op.has_input(kPeepholes)) return cell.activate(0, cell.gate(totals, gate));
+    if (!cell.op.has_input(kPeepholes)) return cell.gate(gates, gate);
     const Value peephole = cell.gate(take(cell.op.input(kPeepholes), 0, cell.direction), gate);
     return cell.activate(0, cell.gate(totals, gate) + peephole * memory);
   };

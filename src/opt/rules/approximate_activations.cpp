@@ -3,6 +3,7 @@
 
 #include "opt/cost.hpp"
 #include "opt/forms.hpp"
+#include "opt/polynomials.hpp"
 #include "opt/rules.hpp"
 
 // The coefficients are minimax fits, highest power first. The tests hold each form to the error budget.
@@ -32,6 +33,10 @@ constexpr std::array kFineTanhDenominator{2209.39893294, 577258.527751, 38140389
                                           1376386818.15};
 constexpr OddRational kFineTanh{9.1, kFineTanhNumerator, kFineTanhDenominator};
 
+/// exp(-x / 16) for x up to the limit, where a sigmoid has reached 1.
+constexpr std::array kSigmoidRoot{-7.77883624e-09, 6.38927929e-07, -4.06943655e-05,
+                                  0.00195310544,   -0.0624999888,  1.0};
+constexpr double kSigmoidLimit = 15.5;
 /// exp(y / 4) for y >= 0.
 constexpr std::array kFourthRoot{
     6.09814519e-07, 6.46311137e-06, 0.000167129169, 0.00259907499, 0.0312524419, 0.249999651, 1.0};
@@ -39,24 +44,6 @@ constexpr std::array kFourthRoot{
 constexpr std::array kEighthRoot{
     9.13999106e-09, 2.07401659e-07, 1.04258841e-05, 0.000324898624, 0.00781310482, 0.124999836, 1.0};
 constexpr std::int64_t kLongestSoftmax = 512;
-
-/// Float cells would round it anyway, but the Java engine would not.
-Expr coefficient_for(Expr value, double number) {
-  return value.pool().number(value.is_scalar() ? number : static_cast<float>(number));
-}
-
-Expr squared(Expr value) { return value.is_scalar() ? value * value : expr::binary(BinaryOp::Pow, value, 2); }
-
-/// Horner's rule, from a first step that the caller has taken.
-Expr horner(Expr sum, Expr variable, std::span<const double> coefficients) {
-  for (const double coefficient : coefficients)
-    sum = (sum * variable) + coefficient_for(variable, coefficient);
-  return sum;
-}
-
-Expr polynomial(Expr variable, std::span<const double> coefficients) {
-  return horner(coefficient_for(variable, coefficients[0]), variable, coefficients.subspan(1));
-}
 
 /// `scale * f(scale * x)` within f's limit. The scale is a power of two, which moves into the coefficients
 /// exactly.
@@ -75,9 +62,9 @@ Expr rational(Expr x, const OddRational& f, double scale) {
 }
 
 /// Some twenty vectorized passes: the fastest form for many cells.
-Expr in_passes(Expr x, const OddRational& f, double scale) {
-  const Expr above = expr::binary(BinaryOp::Max, x, coefficient_for(x, -f.limit / scale));
-  return rational(expr::binary(BinaryOp::Min, above, coefficient_for(x, f.limit / scale)), f, scale);
+Expr in_passes(Expr x, const OddRational& f) {
+  const Expr above = expr::binary(BinaryOp::Max, x, coefficient_for(x, -f.limit));
+  return rational(expr::binary(BinaryOp::Min, above, coefficient_for(x, f.limit)), f, 1);
 }
 
 /// One compiled call for each cell: the fastest form for few.
@@ -91,9 +78,14 @@ Expr in_lambda(Expr x, const OddRational& f, double scale, double shift) {
   return expr::map(x, shift == 0 ? body : body + shift);
 }
 
+/// Far below 0 the power overflows, which needs no clamp.
+Expr sigmoid_by_powers(Expr x) {
+  return 1 / (squared(polynomial(expr::binary(BinaryOp::Min, x, kSigmoidLimit), kSigmoidRoot), 4) + 1);
+}
+
 Expr elu_by_powers(Expr x) {
   const Expr depth = expr::binary(BinaryOp::Max, x * -1, 0);
-  return expr::binary(BinaryOp::Max, x, 0) + ((1 / squared(squared(polynomial(depth, kFourthRoot)))) - 1);
+  return expr::binary(BinaryOp::Max, x, 0) + ((1 / squared(polynomial(depth, kFourthRoot), 2)) - 1);
 }
 
 /// An input of -inf, or one so low that the power overflows, gives exactly 0.
@@ -110,15 +102,15 @@ Expr softmax_by_powers(Expr value) {
     return {};
   }
   const Expr root = polynomial(largest - x, kEighthRoot);
-  const Expr approximate = 1 / squared(squared(squared(root)));
+  const Expr approximate = 1 / squared(root, 3);
   return approximate / expr::reduce(approximate, Aggregator::Sum, total.names());
 }
 
 std::vector<Expr> hidden_forms(Expr value) {
   const Expr x = value[0];
-  if (value.is(UnaryOp::Tanh)) return {in_passes(x, kTanh, 1), in_lambda(x, kFineTanh, 1, 0)};
-  if (value.is(UnaryOp::Sigmoid)) return {in_passes(x, kTanh, 0.5) + 0.5, in_lambda(x, kFineTanh, 0.5, 0.5)};
-  if (value.is(UnaryOp::Erf)) return {in_passes(x, kErf, 1), in_lambda(x, kErf, 1, 0)};
+  if (value.is(UnaryOp::Tanh)) return {in_passes(x, kTanh), in_lambda(x, kTanh, 1, 0)};
+  if (value.is(UnaryOp::Sigmoid)) return {sigmoid_by_powers(x), in_lambda(x, kTanh, 0.5, 0.5)};
+  if (value.is(UnaryOp::Erf)) return {in_passes(x, kErf), in_lambda(x, kErf, 1, 0)};
   if (value.is(UnaryOp::Elu)) return {elu_by_powers(x)};
   const Expr softmax = value.is(BinaryOp::Div) ? softmax_by_powers(value) : Expr();
   return softmax ? std::vector{softmax} : std::vector<Expr>();

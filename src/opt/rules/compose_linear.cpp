@@ -1,55 +1,96 @@
 #include "opt/cost.hpp"
 #include "opt/forms.hpp"
 #include "opt/rules.hpp"
+#include "opt/view.hpp"
 
 namespace onnx2expr::opt {
 namespace {
 
-/// A bias, and a residual connection around it.
-constexpr int kDeepestSum = 2;
+/// A scale, a split into attention heads, a residual connection and a bias.
+constexpr int kMostSteps = 4;
 
-/// The outer map of `mapped`, which is another linear map, as one; empty if that costs `budget` or more.
-Expr composed(const Linear& outer, Expr mapped, double budget) {
-  auto inner = as_linear(mapped);
-  if (!inner || !outside(outer.summed, inner->weights.type()).empty() ||
-      !within(outer.summed, inner->input.type()).empty())
-    return {};
-  // The inner sum's dimensions may have names that the outer weights use for others.
-  Names taken = united(mapped[0].type().names(), outer.weights.type().names());
-  for (std::string& name : inner->summed) {
-    const std::string fresh = taken.emplace_back(unused_name(taken));
-    inner->input = expr::rename(inner->input, {{name, fresh}});
-    inner->weights = expr::rename(inner->weights, {{name, fresh}});
-    name = fresh;
-  }
-  const Expr weights = sum_product(inner->weights, outer.weights, outer.summed);
-  if (weights.type().cell() != inner->input.type().cell()) return {};
-  const Expr result = sum_product(inner->input, weights, inner->summed);
-  return best_product_cost(result) + best_product_cost(weights) < budget + best_product_cost(mapped) ? result
-                                                                                                     : Expr();
-}
+/// Applies the outer map to values that come before its input. Each method gives an empty Expr unless it
+/// reaches another product, and saves time there.
+class Composer {
+ public:
+  Composer(Linear outer, const Site& site) : outer_(std::move(outer)), site_(site) {}
 
-Expr through_sum(const Linear& outer, Expr input, const Site& site, double budget, int depth) {
-  if (!site.is_private(input) || input.type() != outer.input.type() ||
-      stage_of(input) != stage_of(outer.input))
-    return {};
-  if (!input.is(BinaryOp::Add)) return composed(outer, input, budget);
-  for (int side = 0; side < 2 && depth > 0; ++side) {
-    const Expr other = sum_product(input[1 - side], outer.weights, outer.summed);
-    const double left = budget - best_product_cost(other);
-    if (const Expr result = through_sum(outer, input[side], site, left, depth - 1)) return result + other;
+  /// `value` is seen through `view`, if there is one. The outer map alone takes the time `budget`.
+  Expr through(Expr value, const View* view, double budget, int steps) const {
+    if (!site_.is_private(value) || stage_of(value) != stage_of(outer_.input) ||
+        value.type() != (view != nullptr ? view->source : outer_.input).type()) {
+      return {};
+    }
+    if (const auto inner = as_linear(value)) return through_product(value, *inner, view, budget);
+    if (steps == 0) return {};
+    if (value.is(BinaryOp::Mul) && value[1].is(Kind::Number)) {
+      const Expr result = through(value[0], view, budget, steps - 1);
+      return result ? result * value[1] : Expr();
+    }
+    if (value.is(BinaryOp::Add)) return through_sum(value, view, budget, steps - 1);
+    const auto own = view == nullptr ? as_view(value) : std::nullopt;
+    // A product of which others read other parts would stay.
+    const bool sees_all = own && own->type.cell_count() == own->source.type().cell_count();
+    return sees_all ? through(own->source, &*own, budget, steps - 1) : Expr();
   }
-  return {};
-}
+
+ private:
+  static Expr seen(Expr value, const View* view) {
+    return view != nullptr ? part_of_view(*view, value) : value;
+  }
+
+  Expr through_sum(Expr sum, const View* view, double budget, int steps) const {
+    for (int side = 0; side < 2; ++side) {
+      const Expr other = sum_product(seen(sum[1 - side], view), outer_.weights, outer_.summed);
+      if (!as_product(other) || !outside(outer_.summed, other[0].type()).empty()) continue;
+      if (const Expr result = through(sum[side], view, budget - best_product_cost(other), steps))
+        return result + other;
+    }
+    return {};
+  }
+
+  Expr through_product(Expr product, Linear inner, const View* view, double budget) const {
+    // The inner sum's dimensions may have names that the view or the outer weights use for others.
+    Names taken =
+        united(united(product[0].type().names(), outer_.input.type().names()), outer_.weights.type().names());
+    for (std::string& name : inner.summed) {
+      const std::string fresh = taken.emplace_back(unused_name(taken));
+      inner.input = expr::rename(inner.input, {{name, fresh}});
+      inner.weights = expr::rename(inner.weights, {{name, fresh}});
+      name = fresh;
+    }
+    Expr near = seen(inner.weights, view);
+    Expr far = seen(inner.input, view);
+    if (!outside(outer_.summed, near.type()).empty()) std::swap(near, far);
+    if (!outside(outer_.summed, near.type()).empty() || !within(outer_.summed, far.type()).empty()) return {};
+
+    const Expr first = sum_product(near, outer_.weights, outer_.summed);
+    if (first.type().cell() != far.type().cell()) return {};
+    const Expr result = sum_product(far, first, inner.summed);
+    return best_product_cost(result) + best_product_cost(first) < budget + best_product_cost(product)
+               ? result
+               : Expr();
+  }
+
+  Linear outer_;
+  const Site& site_;
+};
 
 }  // namespace
 
 // A * (B * x + c) becomes (A * B) * x + A * c. With a query's vector for A, that leaves one dot product.
+// With one token's attention for A, the keys and values of the other tokens are never computed.
 Expr compose_linear(Expr value, const Site& site) {
-  const auto outer = as_linear(value);
-  if (!outer || !site.may_round()) return {};
-  const Expr result = through_sum(*outer, outer->input, site, best_product_cost(value), kDeepestSum);
-  return result && result.type() == value.type() ? result : Expr();
+  const auto product = as_product(value);
+  if (!product || !site.may_round() || !value.uses_features() || !is_contraction(*product)) return {};
+  for (int side = 0; side < 2; ++side) {
+    const Linear outer{value[0][side], value[0][1 - side], product->summed};
+    if (stage_of(outer.input) < stage_of(outer.weights)) continue;
+    const Expr result =
+        Composer(outer, site).through(outer.input, nullptr, best_product_cost(value), kMostSteps);
+    if (result && result.type() == value.type()) return result;
+  }
+  return {};
 }
 
 }  // namespace onnx2expr::opt

@@ -7,12 +7,12 @@
 namespace onnx2expr::opt {
 namespace {
 
-/// What `view` reads in place of the dimensions of its source.
-expr::Address address_of(const View& view) {
-  expr::Address address;
-  for (const std::string& name : view.source.type().names())
-    address.emplace_back(name, view.indices[address.size()]);
-  return address;
+/// The same view of a value that lacks some dimensions of the source.
+View within_part(const View& view, Expr part) {
+  View result{part, view.type, {}};
+  for (const std::string& name : part.type().names())
+    result.indices.push_back(view.indices[view.source.type().axis_of(name)]);
+  return result;
 }
 
 /// A view of cells that all have one formula, such as a fill, has that formula too.
@@ -32,9 +32,21 @@ Expr through_concat(View view) {
     view.indices[axis] = view.indices[axis] - static_cast<double>(seam);
   }
   const Expr side = in_cells(concat[is_left ? 0 : 1], concat.type().cell());
-  expr::Address address = address_of(view);
-  std::erase_if(address, [&](const auto& entry) { return !side.type().has(entry.first); });
-  return expr::generate(view.type, expr::peek(side, std::move(address)));
+  const Expr form = simplest_form(within_part(view, side));
+  // A generate over a looked-up row would look up each cell anew.
+  return side.is(Kind::Peek) && !as_view(side) && form.is(Kind::Generate) ? Expr() : form;
+}
+
+/// One row of a stack of rows with a bias added, as a recurrent layer reads them, needs no stack.
+Expr through_bias(const View& view) {
+  const Expr sum = view.source;
+  if (!sum.is(BinaryOp::Add) || !sum[0].is(Kind::Concat) || sum[0].type() != sum.type() ||
+      sum.type().rank() < 2)
+    return {};
+  const std::string& stacked = sum[0].name();
+  const Expr position = view.indices[sum.type().axis_of(stacked)];
+  if (!position.is(Kind::Number) || sum[1].uses_features() || sum[1].type().has(stacked)) return {};
+  return as_generate(within_part(view, expr::peek(sum[0], {{stacked, position}}) + sum[1]));
 }
 
 /// A view of a literal is a literal.
@@ -72,6 +84,7 @@ Expr compose_views(Expr value, const Site& site) {
   // A rename is left for `name_dimensions` to absorb.
   if (value.is(Kind::Rename)) return {};
   if (const Expr shorter = source.is(Kind::Concat) ? through_concat(*view) : Expr()) return shorter;
+  if (const Expr row = through_bias(*view)) return row;
   if (source.is(Kind::Literal) && view->type.cell_count() <= source.type().cell_count())
     return through_literal(*view);
 

@@ -10,10 +10,13 @@ namespace onnx2expr::opt {
 namespace {
 
 constexpr std::int64_t kWholeFloats = std::int64_t{1} << 24;
+constexpr int kDeepestFormula = 6;
 
 /// Adding +0 turns -0 into +0, which a later division would tell apart.
-bool adds_nothing(Expr term, const Site& site) {
-  return term.is_number(0) && (std::signbit(term.number()) || site.need() == Need::Absolute);
+bool adds_nothing(Expr term, Expr other, const Site& site) {
+  // A sum of products has no promised order, and so its zero has no promised sign.
+  return term.is_number(0) && (std::signbit(term.number()) || site.need() == Need::Absolute ||
+                               (as_linear(other) && site.may_round()));
 }
 
 Expr without_neutral_operand(Expr value, const Site& site) {
@@ -22,9 +25,9 @@ Expr without_neutral_operand(Expr value, const Site& site) {
   if (right.is_number(1) && (value.is(BinaryOp::Mul) || value.is(BinaryOp::Div) || value.is(BinaryOp::Pow)))
     return left;
   if (left.is_number(1) && value.is(BinaryOp::Mul)) return right;
-  if (value.is(BinaryOp::Add) && adds_nothing(right, site)) return left;
-  if (value.is(BinaryOp::Add) && adds_nothing(left, site)) return right;
-  if (value.is(BinaryOp::Sub) && right.is(Kind::Number) && adds_nothing(-right, site)) return left;
+  if (value.is(BinaryOp::Add) && adds_nothing(right, left, site)) return left;
+  if (value.is(BinaryOp::Add) && adds_nothing(left, right, site)) return right;
+  if (value.is(BinaryOp::Sub) && right.is(Kind::Number) && adds_nothing(-right, left, site)) return left;
   if (value.is(BinaryOp::Max) && right.is_number(-INFINITY)) return left;
   if (value.is(BinaryOp::Min) && right.is_number(INFINITY)) return left;
   return {};
@@ -51,7 +54,7 @@ Expr cell_of_literal(Expr peek, const Site& site) {
     offset += static_cast<std::int64_t>(peek[axis + 1].number()) * strides[axis];
   }
   const Expr cell = peek[0][offset];
-  return type.cell() == CellType::Float && site.may_round() && comes_from_floats(cell, 6)
+  return type.cell() == CellType::Float && site.may_round() && comes_from_floats(cell, kDeepestFormula)
              ? cell
              : in_cells(cell, type.cell());
 }

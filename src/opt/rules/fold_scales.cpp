@@ -31,7 +31,7 @@ std::optional<Scaled> as_scaled(Expr value) {
 Expr absorbing(Expr value, const Scaled& scaled, const Site& site, int depth) {
   if (!value.uses_features()) return scaled.applied_to(value);
   if (!site.is_private(value) || depth == 0) return {};
-  if (value.is(BinaryOp::Add) || value.is(BinaryOp::Sub)) {
+  if (is_sum(value)) {
     const Expr left = absorbing(value[0], scaled, site, depth - 1);
     const Expr right = left ? absorbing(value[1], scaled, site, depth - 1) : Expr();
     return right ? expr::binary(value.binary_op(), left, right) : Expr();
@@ -45,8 +45,7 @@ Expr absorbing(Expr value, const Scaled& scaled, const Site& site, int depth) {
 /// Whether a sum is more than a shifted input, whose shift may cancel most of it and so must come first.
 bool has_linear_term(Expr value, int depth) {
   if (as_linear(value)) return true;
-  const bool is_sum = value.is(BinaryOp::Add) || value.is(BinaryOp::Sub);
-  return is_sum && depth > 0 &&
+  return is_sum(value) && depth > 0 &&
          (has_linear_term(value[0], depth - 1) || has_linear_term(value[1], depth - 1));
 }
 

@@ -7,20 +7,19 @@ namespace onnx2expr::opt {
 namespace {
 
 constexpr std::size_t kMostTerms = 32;
+constexpr int kDeepestSum = 8;
 
 struct Term {
   Expr value;
   bool is_negative = false;
 };
 
-bool is_sum(Expr value) { return value.is(BinaryOp::Add) || value.is(BinaryOp::Sub); }
-
 /// Opens only the sums that hold a linear map of the document. Others, such as a difference of two
 /// timestamps, may depend on their order to cancel exactly.
 bool collect(Term term, const Site& site, int depth, std::vector<Term>& terms) {
   const Expr value = term.value;
   const std::size_t size_before = terms.size();
-  if (is_sum(value) && value.uses_document() && depth < 8 && terms.size() < kMostTerms &&
+  if (is_sum(value) && value.uses_document() && depth < kDeepestSum && terms.size() < kMostTerms &&
       (depth == 0 || site.is_private(value))) {
     const bool in_left = collect({value[0], term.is_negative}, site, depth + 1, terms);
     const bool in_right =
@@ -72,7 +71,11 @@ Expr regroup_sums(Expr value, const Site& site) {
     }
     const auto twin = std::ranges::find_if(
         remaining, [&](Term other) { return static_cast<bool>(merged(other, term, site).value); });
-    twin == remaining.end() ? remaining.push_back(term) : void(*twin = merged(*twin, term, site));
+    if (twin == remaining.end()) {
+      remaining.push_back(term);
+    } else {
+      *twin = merged(*twin, term, site);
+    }
   }
   if (known.value) remaining.push_back(known);
   if (remaining.size() == terms.size()) return {};

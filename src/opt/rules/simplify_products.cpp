@@ -5,9 +5,12 @@
 #include "opt/rules.hpp"
 
 namespace onnx2expr::opt {
-
 namespace {
 
+/// A balanced concat of 4,096 rows.
+constexpr int kDeepestConcat = 12;
+
+/// A sum of rows need not first put them side by side.
 Expr summed(Expr terms, const Names& names, int depth) {
   const auto is_whole = [&](Expr part) {
     return part.type().without({terms.name()}) == terms.type().without({terms.name()});
@@ -19,9 +22,6 @@ Expr summed(Expr terms, const Names& names, int depth) {
   const Expr left = summed(terms[0], names, depth - 1);
   return left + summed(terms[1], names, depth - 1);
 }
-
-/// A sum of rows need not first put them side by side.
-Expr by_parts(Expr value) { return value.is_scalar() ? Expr() : summed(value[0], value.names(), 12); }
 
 }  // namespace
 
@@ -39,15 +39,10 @@ Expr simplify_products(Expr value, const Site& site) {
   }
 
   if (!site.is_private(terms) || value.is(Aggregator::Avg)) return {};
-  if (terms.is(Kind::Concat)) return by_parts(value);
-  if (!terms.is(BinaryOp::Mul)) return {};
-  for (const int side : {0, 1}) {
-    const Expr scale = terms[side];
-    const Expr other = terms[1 - side];
-    if (!scale.is(Kind::Number) || !is_moderate(scale)) continue;
-    return expr::reduce(other, Aggregator::Sum, value.names()) * scale;
-  }
-  return {};
+  if (terms.is(Kind::Concat))
+    return value.is_scalar() ? Expr() : summed(terms, value.names(), kDeepestConcat);
+  if (!terms.is(BinaryOp::Mul) || !terms[1].is(Kind::Number) || !is_moderate(terms[1])) return {};
+  return expr::reduce(terms[0], Aggregator::Sum, value.names()) * terms[1];
 }
 
 }  // namespace onnx2expr::opt

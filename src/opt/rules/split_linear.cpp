@@ -19,7 +19,7 @@ struct Part {
 
 /// Whether a sum has a document term that is worth less than the sum: smaller, and beside a query's term.
 bool is_mixed_sum(Expr value) {
-  if (!value.is(BinaryOp::Add) && !value.is(BinaryOp::Sub)) return false;
+  if (!is_sum(value)) return false;
   if (value[0].uses_document() == value[1].uses_document() || stage_of(value[0]) == Stage::Constant ||
       stage_of(value[1]) == Stage::Constant) {
     return false;

@@ -45,15 +45,10 @@ Expr masked(Expr value) {
   return guarded(x, 1e38, (x * by_mask(1, 0)) + by_mask(-0.0, other.number()), value);
 }
 
-/// A maximum or minimum beside the sum of squares that tells where a cell was NaN.
+/// One dot product tells that no cell at all is NaN.
 Expr extreme_without_nan(Expr value) {
-  expr::Pool& pool = value.pool();
-  const auto squares = as_product(value[1]);
-  const Expr check =
-      expr::if_else(expr::unary(UnaryOp::IsNan, pool.parameter(1)), pool.parameter(1), pool.parameter(0));
-  if (!squares || squares->left != squares->right || value[2] != check || value[0].type() != value.type())
-    return {};
-  const Expr cells = squares->left;
+  if (!plain_extreme(value) || value[0].type() != value.type()) return {};
+  const Expr cells = value[0][0];
   const Expr has_nan = expr::unary(UnaryOp::IsNan, sum_product(cells, cells, cells.type().names()));
   const std::vector<Expr> known{cells, value[0]};
   return cost_above(has_nan, known) < cost_above(value, known) ? expr::if_else(has_nan, value, value[0])

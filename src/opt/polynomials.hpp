@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+
+#include "opt/dataflow.hpp"
+
+/// Polynomials as cellwise arithmetic. Coefficients come highest power first.
+namespace onnx2expr::opt {
+
+/// The number as the cells of `value` hold it. Vespa's Java engine would not round it by itself.
+Expr coefficient_for(Expr value, double number);
+
+/// Horner's rule, from a first step that the caller has taken.
+Expr horner(Expr sum, Expr variable, std::span<const double> coefficients);
+Expr polynomial(Expr variable, std::span<const double> coefficients);
+
+/// The value to the power of 2, 4, 8 and so on.
+Expr squared(Expr value, int times = 1);
+
+}  // namespace onnx2expr::opt

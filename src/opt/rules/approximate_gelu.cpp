@@ -1,0 +1,108 @@
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "opt/bounds.hpp"
+#include "opt/cost.hpp"
+#include "opt/forms.hpp"
+#include "opt/polynomials.hpp"
+#include "opt/rules.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+/// Lowest power first.
+using Cubic = std::array<double, 4>;
+
+/// x * (1 + f(g(x))) for an odd f and g is x + |x| * (1 - tail(|x|)), where the tail dies away by itself.
+/// That spares the two clamps, which take as long as ten other passes.
+struct Gelu {
+  UnaryOp f;
+  Cubic g;
+  /// A minimax fit of the tail to the power of -1/16, or -1/8.
+  std::span<const double> root;
+  int squarings;
+};
+
+constexpr std::array kErfRoot{5.97715689e-06, 4.39137584e-05, 5.36192929e-05, 0.00325463316,
+                              0.0211572368,   0.0498624034,   1.00000048};
+constexpr std::array kTanhRoot{1.02853564e-05,  -7.57893504e-05, 0.000397968659,
+                               -0.000489889761, 0.00158762024,   0.00806651078,
+                               0.0449461453,    0.0997054502,    1.00000167};
+constexpr double kTanhSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr std::array kGelus{Gelu{UnaryOp::Erf, {0, 1 / std::numbers::sqrt2, 0, 0}, kErfRoot, 4},
+                            Gelu{UnaryOp::Tanh, {0, kTanhSlope, 0, 0.044715 * kTanhSlope}, kTanhRoot, 3}};
+
+/// Exporters write the same constants with different roundings, a few float steps apart.
+constexpr double kSameCoefficient = 2e-7;
+constexpr int kDeepestFormula = 6;
+
+std::optional<Cubic> times(const Cubic& left, const Cubic& right) {
+  Cubic product{};
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    for (std::size_t j = 0; j < right.size(); ++j) {
+      if (left[i] == 0 || right[j] == 0) continue;
+      if (i + j >= product.size()) return std::nullopt;
+      product[i + j] += left[i] * right[j];
+    }
+  }
+  return product;
+}
+
+std::optional<Cubic> as_cubic_of(Expr x, Expr value, int depth) {
+  if (value == x) return Cubic{0, 1};
+  if (value.is(Kind::Number)) return Cubic{value.number()};
+  if (!value.is(Kind::Binary) || depth == 0) return std::nullopt;
+  if (value.is(BinaryOp::Pow) && value[0] == x && value[1].is_number(3)) return Cubic{0, 0, 0, 1};
+  auto left = as_cubic_of(x, value[0], depth - 1);
+  const auto right = left ? as_cubic_of(x, value[1], depth - 1) : std::nullopt;
+  if (!right) return std::nullopt;
+  if (value.is(BinaryOp::Mul)) return times(*left, *right);
+  if (value.is(BinaryOp::Div) && value[1].is(Kind::Number)) return times(*left, {1 / value[1].number()});
+  if (!value.is(BinaryOp::Add)) return std::nullopt;
+  std::ranges::transform(*left, *right, left->begin(), std::plus());
+  return left;
+}
+
+/// Moves a factor that is a number into `scale`.
+Expr unscaled(Expr value, double& scale) {
+  if (!value.is(BinaryOp::Mul) || !value[1].is(Kind::Number) || !is_moderate(value[1])) return value;
+  scale *= value[1].number();
+  return value[0];
+}
+
+Expr gelu_of(Expr scaled_x, Expr scaled_gate, const Site& site) {
+  double scale = 1;
+  const Expr x = unscaled(scaled_x, scale);
+  const Expr gate = unscaled(scaled_gate, scale);
+  if (!gate.is(BinaryOp::Add) || !gate[1].is_number(1) || gate.type() != x.type()) return {};
+  const Expr activation = gate[0];
+  if (!activation.is(Kind::Unary) || !site.is_private(activation)) return {};
+  const auto g = as_cubic_of(x, activation[0], kDeepestFormula);
+  const auto gelu = std::ranges::find_if(kGelus, [&](const Gelu& known) {
+    return g && activation.is(known.f) && std::ranges::equal(*g, known.g, [](double found, double wanted) {
+             return std::fabs(found - wanted) <= kSameCoefficient * wanted;
+           });
+  });
+  if (gelu == kGelus.end()) return {};
+
+  const Expr size = expr::binary(BinaryOp::Max, x, x * -1);
+  const Expr form = ((1 - (1 / squared(polynomial(size, gelu->root), gelu->squarings))) * size) + x;
+  const Expr other = (approximate_activations(activation, site) + 1) * x;
+  if (cost_above(form, {&x, 1}) >= cost_above(other, {&x, 1})) return {};
+  return scale == 1 ? form : form * scale;
+}
+
+}  // namespace
+
+Expr approximate_gelu(Expr value, const Site& site) {
+  if (!value.is(BinaryOp::Mul) || site.need() != Need::Absolute || value.type().cell() != CellType::Float ||
+      !value.uses_document()) {
+    return {};
+  }
+  const Expr form = gelu_of(value[0], value[1], site);
+  return form ? form : gelu_of(value[1], value[0], site);
+}
+
+}  // namespace onnx2expr::opt

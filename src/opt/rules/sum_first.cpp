@@ -1,0 +1,45 @@
+#include "opt/forms.hpp"
+#include "opt/rules.hpp"
+
+namespace onnx2expr::opt {
+namespace {
+
+Expr summed(Expr value, const Names& names) { return expr::reduce(value, Aggregator::Sum, names); }
+
+/// The product with one factor summed over those of `names` that the other lacks; empty if there are none.
+Expr with_summed_factor(const Product& product, const Names& names) {
+  const Names left_only = outside(names, product.right.type());
+  const Names right_only = outside(names, product.left.type());
+  if (left_only.empty() && right_only.empty()) return {};
+  const Expr left = summed(product.left, left_only);
+  return sum_product(left, summed(product.right, right_only), united(product.summed, names));
+}
+
+/// The sum over `names` of a linear map with its bias, as the map of a sum.
+Expr before_linear(Expr value, const Names& names, const Site& site) {
+  if (!site.is_private(value)) return {};
+  if (const auto linear = as_linear(value))
+    return within(names, linear->weights.type()).empty() ? with_summed_factor(*as_product(value), names)
+                                                         : Expr();
+  if (!value.is(BinaryOp::Add) || !as_linear(value[0]) || value[0].type() != value.type() ||
+      !within(names, value[1].type()).empty()) {
+    return {};
+  }
+  const Expr sum = before_linear(value[0], names, site);
+  const std::int64_t count = value.type().cell_count() / value.type().without(names).cell_count();
+  return sum ? sum + (value[1] * static_cast<double>(count)) : Expr();
+}
+
+}  // namespace
+
+Expr sum_first(Expr value, const Site& site) {
+  if (!value.is(Aggregator::Sum) || !site.may_round() || !value.uses_features()) return {};
+  const auto product = as_product(value);
+  if (product && (!site.is_private(value[0]) || product->left.type().cell() != product->right.type().cell()))
+    return {};
+  const Expr result =
+      product ? with_summed_factor(*product, value.names()) : before_linear(value[0], value.names(), site);
+  return result && result.type() == value.type() ? result : Expr();
+}
+
+}  // namespace onnx2expr::opt
