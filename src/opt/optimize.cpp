@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "opt/boundaries.hpp"
-#include "opt/detached_forests.hpp"
+#include "opt/forests/detached.hpp"
 #include "opt/passes.hpp"
 #include "opt/rules.hpp"
 

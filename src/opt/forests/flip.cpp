@@ -3,7 +3,7 @@
 
 #include "expr/build.hpp"
 #include "expr/rounding.hpp"
-#include "opt/forest_rewrites.hpp"
+#include "opt/forests/rewrites.hpp"
 
 namespace onnx2expr::opt {
 

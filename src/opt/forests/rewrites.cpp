@@ -1,4 +1,4 @@
-#include "opt/forest_rewrites.hpp"
+#include "opt/forests/rewrites.hpp"
 
 #include <algorithm>
 

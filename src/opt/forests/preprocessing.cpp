@@ -7,7 +7,7 @@
 #include "expr/cell_function.hpp"
 #include "expr/cell_reader.hpp"
 #include "expr/rounding.hpp"
-#include "opt/forest_rewrites.hpp"
+#include "opt/forests/rewrites.hpp"
 #include "opt/forms.hpp"
 
 namespace onnx2expr::opt {

@@ -2,7 +2,7 @@
 #include <array>
 
 #include "opt/forms.hpp"
-#include "opt/placed.hpp"
+#include "opt/layout/placed.hpp"
 
 namespace onnx2expr::opt {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "expr/build.hpp"
-#include "opt/forest_rewrites.hpp"
+#include "opt/forests/rewrites.hpp"
 
 namespace onnx2expr::opt {
 namespace {

@@ -1,8 +1,8 @@
-#include "opt/detached_forests.hpp"
+#include "opt/forests/detached.hpp"
 
 #include "expr/rounding.hpp"
 #include "expr/walk.hpp"
-#include "opt/forest_rewrites.hpp"
+#include "opt/forests/rewrites.hpp"
 #include "opt/passes.hpp"
 #include "tensor/fail.hpp"
 

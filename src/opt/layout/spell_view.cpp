@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "opt/forms.hpp"
-#include "opt/placed.hpp"
+#include "opt/layout/placed.hpp"
 
 namespace onnx2expr::opt {
 namespace {

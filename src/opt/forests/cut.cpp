@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "expr/build.hpp"
-#include "opt/forest_rewrites.hpp"
+#include "opt/forests/rewrites.hpp"
 
 namespace onnx2expr::opt {
 namespace {

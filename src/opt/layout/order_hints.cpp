@@ -1,4 +1,4 @@
-#include "opt/order_hints.hpp"
+#include "opt/layout/order_hints.hpp"
 
 #include <algorithm>
 

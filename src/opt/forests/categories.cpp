@@ -7,7 +7,7 @@
 
 #include "expr/build.hpp"
 #include "expr/categories.hpp"
-#include "opt/forest_rewrites.hpp"
+#include "opt/forests/rewrites.hpp"
 
 // A set is a few runs in an order of the categories, and so a few thresholds on a feature that gives each
 // category its place. Each further run repeats one of the node's branches. While those are small, that is

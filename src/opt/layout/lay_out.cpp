@@ -3,9 +3,9 @@
 #include "expr/walk.hpp"
 #include "opt/cost.hpp"
 #include "opt/forms.hpp"
-#include "opt/order_hints.hpp"
+#include "opt/layout/order_hints.hpp"
+#include "opt/layout/placed.hpp"
 #include "opt/passes.hpp"
-#include "opt/placed.hpp"
 
 namespace onnx2expr::opt {
 
