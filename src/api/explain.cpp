@@ -1,10 +1,11 @@
 #include "api/state.hpp"
+#include "emit/application.hpp"
 #include "opt/estimate.hpp"
 
 namespace onnx2expr {
 
 Explanation explain(const Compilation& stages, const RankProfile& profile) {
-  const bool uses_fast_forest = profile.properties.contains("vespa.eval.use_fast_forest");
+  const bool uses_fast_forest = profile.properties.contains(emit::kFastForestProperty);
   std::vector<opt::FunctionEstimate> estimates =
       opt::estimate_functions(stages.function_values, uses_fast_forest);
   Explanation result{.name = profile.name, .onnx_per_document = opt::estimate_onnx(stages.lowered.program)};

@@ -62,7 +62,7 @@ std::vector<Tensor> stacked_inputs(const RankProfile& profile, const Documents& 
   std::vector<Tensor> inputs;
   for (std::size_t i = 0; i < profile.inputs.size(); ++i) {
     const Tensor& first = documents.front()[i];
-    if (profile.inputs[i].features.front().starts_with("query(")) {
+    if (is_query(profile.inputs[i])) {
       inputs.push_back(first);
       continue;
     }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "deployed.hpp"
+#include "emit/application.hpp"
 #include "emit/emit.hpp"
 #include "emit/package.hpp"
 #include "load/file.hpp"
@@ -12,6 +13,7 @@
 #include "onnx2expr/onnx2expr.hpp"
 #include "ops/ops.hpp"
 #include "opt/optimize.hpp"
+#include "support/files.hpp"
 #include "support/peer.hpp"
 #include "support/tree_documents.hpp"
 #include "tensor/fail.hpp"
@@ -102,7 +104,7 @@ void add_seeded_examples(const Program& program, std::vector<Example>& examples)
 }
 
 void check_model(const testing::ModelCase& model, bool optimize, ConstantFormat constants) {
-  const ScratchFolder folder;
+  const testing::TemporaryFolder folder;
   const PackageOptions package{.directory = folder.path(), .constants = constants};
   ModelOptions options = model.options_with_query();
   options.optimize = optimize;
@@ -112,7 +114,7 @@ void check_model(const testing::ModelCase& model, bool optimize, ConstantFormat 
   const RankProfile& profile = program.profile();
   std::vector<Example> examples = testing::examples_of(model, profile);
   add_seeded_examples(program, examples);
-  const bool has_forest = profile.properties.contains(kFastForestProperty);
+  const bool has_forest = profile.properties.contains(emit::kFastForestProperty);
   check_package(profile, folder.path(), examples, testing::tolerance_of(model), has_forest && optimize);
 }
 
@@ -136,7 +138,7 @@ void check_probes(const testing::ModelCase& model) {
   for (std::int64_t column = 0; column < cell_count(input.shape); ++column) {
     options.features[input.name].push_back(text("attribute(column{})", column));
   }
-  const ScratchFolder folder;
+  const testing::TemporaryFolder folder;
   const PackageOptions package{.directory = folder.path()};
   const Program program = compile(model.path(), {.model = options, .package = package, .verify = false});
   program.write(package);
@@ -150,12 +152,12 @@ bool is_forest_of_floats(const testing::ModelCase& model) {
 }
 
 void check_node_test(const testing::NodeCase& test, const expr::Program& program) {
-  const ScratchFolder folder;
+  const testing::TemporaryFolder folder;
   const PackageOptions package{.directory = folder.path()};
   const RankProfile profile = emit::emit(program, {}, package).profile;
   emit::write_package(profile, package);
   check_package(profile, folder.path(), {{test.inputs, test.expected}}, {test.relative, test.absolute},
-                profile.properties.contains(kFastForestProperty));
+                profile.properties.contains(emit::kFastForestProperty));
 }
 
 }  // namespace

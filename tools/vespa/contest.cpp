@@ -31,8 +31,6 @@ Program compile_into(const std::string& directory, const testing::ModelCase& mod
   return program;
 }
 
-bool is_query(const RankProfile::Input& input) { return input.features.front().starts_with("query("); }
-
 /// The type that `onnx()` takes with the least conversion.
 std::string whole_type(const RankProfile::Input& input) {
   const bool is_wide = byte_size(input.element_type) == 8 || input.element_type == ElementType::Int32;
@@ -45,9 +43,10 @@ std::string whole_type(const RankProfile::Input& input) {
 
 std::string first_difference(const std::vector<double>& actual, const std::vector<double>& expected,
                              verify::Tolerance tolerance) {
-  const double usual_size = verify::usual_size(expected);
+  verify::Tally tally("", std::ssize(expected), tolerance);
+  tally.calibrate(expected);
   for (std::size_t i = 0; i < expected.size(); ++i) {
-    if (!tolerance.allows(actual.at(i), expected[i], usual_size)) {
+    if (!tally.allows(actual.at(i), expected[i])) {
       return text("value {} is {}, but ONNX Runtime gives {}", i, actual[i], expected[i]);
     }
   }

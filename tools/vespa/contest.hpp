@@ -8,8 +8,11 @@
 #include "load/model.hpp"
 #include "models/cases.hpp"
 #include "onnx2expr/onnx2expr.hpp"
+#include "support/files.hpp"
 
 namespace onnx2expr::vespa {
+
+inline bool is_query(const RankProfile::Input& input) { return input.features.front().starts_with("query("); }
 
 /// A model compiled for ranking, and set up in Vespa with documents to rank.
 class Contestant {
@@ -35,7 +38,7 @@ class Contestant {
   std::vector<double> onnx_runtime_values(const load::Model& model) const;
 
   testing::ModelCase model_;
-  ScratchFolder folder_;
+  testing::TemporaryFolder folder_;
   Program program_;
   RankProfile::Output output_;
   /// The score if the output has one cell. Otherwise the whole output, since `onnx()` computes all of it.

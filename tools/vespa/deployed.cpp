@@ -1,23 +1,11 @@
 #include "deployed.hpp"
 
-#include <cstdlib>
-#include <filesystem>
-
 #include "support/peer.hpp"
 #include "support/tree_documents.hpp"
 #include "tensor/fail.hpp"
 #include "verify/sample.hpp"
 
 namespace onnx2expr::vespa {
-
-ScratchFolder::ScratchFolder() : path_(std::filesystem::temp_directory_path() / "in_vespa-XXXXXX") {
-  if (mkdtemp(path_.data()) == nullptr) fail(ErrorKind::Io, "cannot create {}", path_);
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
 
 Documents sample_documents(const expr::Program& program, const std::set<std::string>& query_inputs,
                            bool near_thresholds) {

@@ -10,20 +10,6 @@
 
 namespace onnx2expr::vespa {
 
-/// A new empty folder, removed with its contents at the end of the scope.
-class ScratchFolder {
- public:
-  ScratchFolder();
-  ~ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
 /// For each document, a tensor for each input.
 using Documents = std::vector<std::vector<Tensor>>;
 

@@ -20,6 +20,7 @@
 #include <chrono>
 #include <numeric>
 
+#include "emit/application.hpp"
 #include "environment.hpp"
 
 namespace onnx2expr::vespa {
@@ -133,7 +134,7 @@ std::vector<std::string> RankProgram::State::instructions(std::size_t executor) 
 RankProgram::RankProgram(const ProfileConfig& config, const std::vector<std::string>& results,
                          TreeEngine trees) {
   ProfileConfig effective = config;
-  if (trees != TreeEngine::AsDeployed) effective.properties.erase(kFastForestProperty);
+  if (trees != TreeEngine::AsDeployed) effective.properties.erase(emit::kFastForestProperty);
   state_ = std::make_unique<State>(effective);
   State& state = *state_;
 

@@ -10,8 +10,6 @@
 
 namespace onnx2expr::vespa {
 
-constexpr const char* kFastForestProperty = "vespa.eval.use_fast_forest";
-
 /// The number of cells in a dense type. Throws if it is not one.
 std::size_t cells_in(const std::string& type);
 

@@ -7,6 +7,7 @@
 #include <random>
 #include <stdexcept>
 
+#include "emit/application.hpp"
 #include "rank_program.hpp"
 #include "timing/timing.hpp"
 
@@ -56,7 +57,7 @@ void time_expressions(const TimeOptions& options) {
   for (const auto& definition : options.document_parameters) add_parameter(definition, true, config);
   for (const auto& definition : options.fixed_parameters) add_parameter(definition, false, config);
   for (const auto& definition : options.functions) config.functions.insert(split_definition(definition));
-  if (options.fast_forest) config.properties[kFastForestProperty] = "true";
+  if (options.fast_forest) config.properties[emit::kFastForestProperty] = "true";
 
   std::vector<std::unique_ptr<RankProgram>> profiles;
   std::vector<timing::Repeat> operations;
