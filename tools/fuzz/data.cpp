@@ -1,25 +1,24 @@
-// Any bytes as a file for --data or --query. The first byte picks the format and the options.
+// Any bytes as a file for --data or --query, or as the value of an option. The first byte picks which.
 #include "verify/data/data.hpp"
 
-#include <unistd.h>
-
 #include <array>
-#include <filesystem>
-#include <fstream>
 
+#include "cli/options.hpp"
 #include "fuzz.hpp"
+#include "scratch_folder.hpp"
 
 namespace onnx2expr::fuzz {
 namespace {
 
-constexpr std::array kExtensions{".csv", ".npy", ".npz", ".jsonl", ".json", ".query"};
+constexpr std::array kFiles{"rows.csv",  "rows.npy", "rows.npz",   "rows.jsonl",
+                            "rows.json", "query",    "input_0.pb", "option"};
 
 /// An array file holds one input, and the other formats get one of each kind.
-RankProfile profile_for(std::string_view extension) {
+RankProfile profile_for(std::string_view file) {
   RankProfile profile{.score = "score"};
   profile.inputs = {
       {.onnx = "x", .features = {"attribute(x)"}, .type = "tensor<float>(d0[1],d1[3])", .shape = {1, 3}}};
-  if (extension == ".npy") return profile;
+  if (file.ends_with(".npy") || file.ends_with(".pb")) return profile;
   profile.inputs.push_back({"k", {"query(k)"}, "double", ElementType::Int32, {1, 1}});
   profile.inputs.push_back({"c", {"attribute(c)"}, "double", ElementType::String, {1}});
   profile.inputs.push_back({"f", {"bm25(t)", "g"}, "double", ElementType::Double, {1, 2}});
@@ -39,32 +38,46 @@ void check_rows(const RankProfile& profile, const verify::Rows& rows) {
   }
 }
 
-class ScratchFile {
- public:
-  ScratchFile(std::string_view extension, std::string_view content)
-      : path(std::filesystem::temp_directory_path() /
-             ("onnx2expr-fuzz-" + std::to_string(getpid()) + std::string(extension))) {
-    std::ofstream(path, std::ios::binary) << content;
+/// The text is the value of one option, or else the content of `file`, which --features names.
+void read_option(std::size_t choice, std::string value, const std::string& file) try {
+  constexpr std::array kOptions{&cli::Arguments::dims,   &cli::Arguments::shapes,   &cli::Arguments::pins,
+                                &cli::Arguments::inputs, &cli::Arguments::features, &cli::Arguments::query};
+  // It would name some other file of this machine.
+  std::erase(value, '@');
+  cli::Arguments arguments;
+  if (choice < kOptions.size()) {
+    arguments.*kOptions[choice] = {value};
+  } else {
+    arguments.features = {"x=@" + file};
   }
-  ~ScratchFile() { unlink(path.c_str()); }
-
-  std::string path;
-};
+  cli::compile_options(arguments);
+  if (arguments.query.empty()) return;
+  const NamedTensors document{{"x", Tensor(ElementType::Float, {1, 3})}};
+  verify::rows_from(profile_for(file), document, cli::data_options(arguments));
+} catch (const cli::UsageError& error) {
+  require(*error.what() != '\0');
+}
 
 }  // namespace
 
 void try_input(std::string_view input) {
+  static const ScratchFolder kFolder;
   if (input.empty()) return;
   const auto choice = static_cast<unsigned char>(input.front());
-  const std::string_view extension = kExtensions[choice % 8 % kExtensions.size()];
-  const ScratchFile file(extension, input.substr(1));
-  DataOptions options{.expect = (choice & 64) != 0 ? "e" : "", .decimal_comma = (choice & 128) != 0};
-  if (extension == ".query") {
-    options.query_file = file.path;
+  input.remove_prefix(1);
+  const std::string_view name = kFiles[choice % kFiles.size()];
+  const std::string file = kFolder.put(name, input);
+  if (name == "option") return read_option(choice / kFiles.size() % 8, std::string(input), file);
+
+  DataOptions options{.expect = (choice & 64) != 0 ? "e" : "",
+                      .id = (choice & 8) != 0 ? "id" : "",
+                      .decimal_comma = (choice & 128) != 0};
+  if (name == "query") {
+    options.query_file = file;
   } else {
-    options.paths = {file.path};
+    options.paths = {name.ends_with(".pb") ? kFolder.path() : file};
   }
-  const RankProfile profile = profile_for(extension);
+  const RankProfile profile = profile_for(name);
   verify::read_data(profile, options, 1, [&](const verify::Rows& rows) { check_rows(profile, rows); });
 }
 

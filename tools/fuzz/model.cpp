@@ -8,13 +8,11 @@
 #include <map>
 #include <random>
 
-#include "emit/emit.hpp"
-#include "emit/read_back.hpp"
 #include "fuzz.hpp"
 #include "load/file.hpp"
+#include "onnx2expr/onnx2expr.hpp"
 #include "ops/ops.hpp"
-#include "opt/optimize.hpp"
-#include "verify/sample.hpp"
+#include "scratch_folder.hpp"
 #include "verify/survey.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's own mutation of bytes.
@@ -158,10 +156,12 @@ bool is_small(const expr::Program& program) {
                              [](expr::Expr node) { return node.type().cell_count() <= kMostCellsToRun; });
 }
 
-/// Once a model is lowered, only a limit may stop it.
-void run_lowered(const expr::Program& plain) try {
-  const expr::Program shipped = emit::read_back(emit::emit(opt::optimize(plain), {}).profile);
-  verify::evaluate(shipped, eval::Evaluator(shipped), verify::sample_documents(shipped, 1, 0), 1);
+/// Once a model is lowered, only a limit may stop it. `choice` picks among the optimizer's three ways.
+void compile_and_run(const std::string& path, std::size_t choice) try {
+  const Program program = compile(
+      path,
+      {.model = {.optimize = choice % 8 != 0}, .profile = {.stateless = choice % 8 == 1}, .verify = false});
+  program.evaluate(program.sample_inputs(), 1);
 } catch (const Error& error) {
   if (error.kind() == ErrorKind::Limit || error.kind() == ErrorKind::Unsupported) return;
   throw std::logic_error(error.what());
@@ -170,8 +170,10 @@ void run_lowered(const expr::Program& plain) try {
 }  // namespace
 
 void try_input(std::string_view input) {
-  const expr::Program plain = ops::lower(load::load_bytes(std::string(input)), {});
-  if (is_small(plain)) run_lowered(plain);
+  static const ScratchFolder kFolder;
+  [[maybe_unused]] static const std::string kExternalData = kFolder.put("weights", std::string(256, '?'));
+  const std::string path = kFolder.put("m.onnx", input);
+  if (is_small(ops::lower(load::load_file(path), {}))) compile_and_run(path, input.size());
 }
 
 }  // namespace onnx2expr::fuzz

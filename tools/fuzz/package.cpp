@@ -2,11 +2,7 @@
 // checksums. The first byte picks which.
 #include "emit/package.hpp"
 
-#include <unistd.h>
-
 #include <array>
-#include <filesystem>
-#include <fstream>
 
 #include "emit/constants.hpp"
 #include "emit/emit.hpp"
@@ -14,6 +10,7 @@
 #include "emit/read_back.hpp"
 #include "expr/parse.hpp"
 #include "fuzz.hpp"
+#include "scratch_folder.hpp"
 
 namespace onnx2expr::fuzz {
 namespace {
@@ -41,14 +38,11 @@ class Application {
     for (std::size_t file = 0; file < kFiles.size(); ++file)
       originals_[file] = emit::read_from(package_.directory, kFiles[file]);
   }
-  ~Application() {
-    std::error_code ignored;
-    std::filesystem::remove_all(package_.directory, ignored);
-  }
 
   void read_with(std::size_t file, std::string_view content) {
-    if (file != replaced_) put(replaced_, originals_[replaced_]);
-    put(replaced_ = file, content);
+    if (file != replaced_) folder_.put(kFiles[replaced_], originals_[replaced_]);
+    replaced_ = file;
+    folder_.put(kFiles[file], content);
     if (file < 2) {
       emit::read_package(package_.directory);
     } else {
@@ -59,12 +53,8 @@ class Application {
   }
 
  private:
-  void put(std::size_t file, std::string_view content) const {
-    std::ofstream(emit::path_in(package_.directory, kFiles[file]), std::ios::binary) << content;
-  }
-
-  PackageOptions package_{.directory = std::filesystem::temp_directory_path() /
-                                       ("onnx2expr-fuzz-" + std::to_string(getpid()))};
+  ScratchFolder folder_;
+  PackageOptions package_{.directory = folder_.path()};
   std::array<std::string, kFiles.size()> originals_;
   std::size_t replaced_ = 0;
 };
