@@ -3,13 +3,28 @@ find_package(Catch2 3 REQUIRED)
 # Tests spend their time in the library; unoptimized, they build in half the time.
 add_compile_options(-O0)
 
+# Linked ahead of the library, this takes the place of src/eval/kernels/threads.cpp.
+add_library(plain_threads OBJECT EXCLUDE_FROM_ALL races/plain_threads.cpp)
+target_link_libraries(plain_threads PRIVATE onnx2expr_eval)
+
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=thread")
+  set(finds_races TRUE)
+  target_compile_options(ONNX::onnx_proto INTERFACE --include=${CMAKE_CURRENT_SOURCE_DIR}/races/prebuilt_messages.hpp)
+  # The sanitizer has an operator new, and so has the test that counts allocations.
+  add_link_options(LINKER:--allow-multiple-definition)
+endif()
+
 # One program for each folder of tests, build/bin/<name>_tests, which runs from the project's root.
 function(add_suite name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   add_executable(${name}_tests ${sources})
   target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_tests PRIVATE ${ARGN} Catch2::Catch2WithMain)
-  add_test(NAME ${name} COMMAND ${name}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  if(finds_races)
+    target_link_libraries(${name}_tests PRIVATE plain_threads)
+    set(filter "[threads]")
+  endif()
+  add_test(NAME ${name} COMMAND ${name}_tests ${filter} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
