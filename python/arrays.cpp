@@ -51,7 +51,8 @@ nb::object normalized(nb::handle value) {
 
 Tensor BorrowedTensors::add(nb::handle value) {
   Array array;
-  if (!nb::try_cast(value, array, false) ||
+  // A masked array lends its cells without the mask.
+  if (!nb::try_cast(value, array, false) || nb::hasattr(value, "filled") ||
       !std::ranges::contains(kCounterparts, array.dtype(), &Counterpart::dtype)) {
     const nb::object converted = normalized(value);
     if (!nb::try_cast(converted, array, false)) {

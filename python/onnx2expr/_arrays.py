@@ -18,7 +18,7 @@ NUMBERED = re.compile(r"(.*?)(\d+)\]?")
 def normalized(value: Any) -> NDArray[Any]:
     """A C-contiguous array of native numbers, or an array of `str`. The extension calls this."""
     try:
-        array = np.asarray(value)
+        array = np.asarray(value.astype(np.float64).filled(np.nan) if np.ma.is_masked(value) else value)
         if array.dtype.kind in "OUT" and all(isinstance(cell, str) for cell in array.flat):
             return array.astype(object)
         if array.dtype.kind == "O" and array.size and np.ndim(array.flat[0]) > 0:

@@ -78,6 +78,11 @@ def test_any_layout_and_type_gives_the_same_scores(dot, x):
     assert dot.evaluate({"x": x, "b": B}).scores.tolist() == [11, 25]
 
 
+def test_a_masked_cell_is_missing(dot):
+    x = np.ma.array([[1, 1, 1], [1, 0, 0]], np.float32, mask=[[0, 1, 0], [0, 0, 0]])
+    np.testing.assert_array_equal(dot.evaluate({"x": x, "b": np.zeros((2, 1))}).scores, [np.nan, 1])
+
+
 def test_a_suitable_array_is_not_copied(dot):
     x = np.ones((200_000, 3), dtype=np.float32)
     tracemalloc.start()  # It sees NumPy's memory.
