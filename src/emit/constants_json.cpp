@@ -6,6 +6,8 @@
 #include <cmath>
 #include <concepts>
 #include <limits>
+#include <map>
+#include <optional>
 
 #include "emit/constants.hpp"
 #include "expr/rounding.hpp"
@@ -120,23 +122,42 @@ class Reader {
     }
   }
 
+  // Fields are taken as they come: on broken JSON, simdjson's search by key has undefined behaviour.
   void read_addressed(json::array cells) {
     std::ranges::fill(cells_, 0);
     for (json::object cell : cells) {
-      json::object address = cell["address"];
-      std::uint64_t offset = 0;
-      for (const expr::Dimension& dimension : type_.dimensions()) {
-        json::value label = address[dimension.name];
-        const bool is_quoted = label.type() == json::json_type::string;
-        const std::uint64_t index =
-            is_quoted ? label.get_uint64_in_string().value() : label.get_uint64().value();
-        const auto size = static_cast<std::uint64_t>(dimension.size);
-        if (index >= size)
-          fail(ErrorKind::BadData, "{}:{} is outside {}", dimension.name, index, to_string(type_));
-        offset = offset * size + index;
+      std::optional<std::uint64_t> offset;
+      std::optional<Cell> value;
+      for (json::field field : cell) {
+        if (field.key() == "address") {
+          offset = offset_at(field.value().get_object());
+        } else if (field.key() == "value") {
+          value = stored(field.value());
+        }
       }
-      cells_[offset] = stored(cell["value"]);
+      if (!offset || !value) fail(ErrorKind::BadData, R"(expected an "address" and a "value" in each cell)");
+      cells_[*offset] = *value;
     }
+  }
+
+  std::uint64_t offset_at(json::object address) const {
+    std::map<std::string_view, std::uint64_t> indices;
+    for (json::field field : address) {
+      const std::string_view name = field.escaped_key();
+      json::value label = field.value();
+      const bool is_quoted = label.type() == json::json_type::string;
+      indices[name] = is_quoted ? label.get_uint64_in_string().value() : label.get_uint64().value();
+    }
+    std::uint64_t offset = 0;
+    for (const expr::Dimension& dimension : type_.dimensions()) {
+      const auto index = indices.find(dimension.name);
+      if (index == indices.end()) fail(ErrorKind::BadData, "a cell's address lacks {}", dimension.name);
+      const auto size = static_cast<std::uint64_t>(dimension.size);
+      if (index->second >= size)
+        fail(ErrorKind::BadData, "{}:{} is outside {}", dimension.name, index->second, to_string(type_));
+      offset = offset * size + index->second;
+    }
+    return offset;
   }
 
   const expr::Type& type_;

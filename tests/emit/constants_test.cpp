@@ -90,11 +90,20 @@ TEST_CASE("the binary format is Vespa's") {
   CHECK(as_tbf(wide, random_bits(wide)).starts_with(bytes_of_hex("0x06030101788000012C")));
 }
 
+TEST_CASE("the fields of an addressed cell may come in any order") {
+  const expr::Type type = parse_type("tensor<float>(x[2],y[2])");
+  const std::string json =
+      R"({"cells":[{"value":5,"note":[1],"address":{"y":"0","x":1}},{"address":{"x":0,"y":1},"value":7}]})";
+  CHECK(emit::decode_json(type, json) == cells_of(type, {0, 7, 5, 0}));
+}
+
 TEST_CASE("a constant that does not fit its type is an error, never zeros") {
   const expr::Type type = parse_type("tensor<float>(x[2],y[2])");
   for (const char* json :
        {"", "{}", "3", R"({"values":[1,2,3,4]})", R"({"values":[[1,2]]})", R"({"values":[[1,2],[3,4,5]]})",
-        R"({"values":[[1,2],[3,"four"]]})", R"({"cells":[{"address":{"x":2,"y":0},"value":1}]})"}) {
+        R"({"values":[[1,2],[3,"four"]]})", R"({"cells":[{"address":{"x":2,"y":0},"value":1}]})",
+        R"({"cells":[{"address":{"x":1},"value":1}]})", R"({"cells":[{"address":{"x":1,"y":0}}]})",
+        R"({"cells":[{"address":{"x":"1","y":0   con  }$"val":6}]})"}) {
     CAPTURE(json);
     CHECK(error_of([&] { emit::decode_json(type, json); }) != "no error");
   }
