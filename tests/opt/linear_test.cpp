@@ -126,6 +126,14 @@ TEST_CASE("split_windows: a convolution copies no windows") {
              !ContainsSubstring("Lambda"));
 }
 
+TEST_CASE("lay_out: an input is transposed once, so that its slices copy nothing") {
+  Optimized test;
+  test.input("x", "T(c[32],t[40])").weights("depth", "T(c[32],k[5])").weights("w", "T(c[32],j[48])");
+  test.let("padded", "concat(x, T(c[32],t[4])(0), t)");
+  test.let("mixed", "reduce(T(c[32],k[5],t[40])(padded{c:(c),t:(t + k)}) * depth, sum, k)");
+  CHECK_THAT(test.of("reduce(tanh(mixed) * w, sum, c)").instructions(), !ContainsSubstring("Lambda"));
+}
+
 TEST_CASE("narrow_products: bytes are multiplied as bytes") {
   Optimized test;
   test.input("x", "T(k[768])").weights("w", "T(j[64],k[768])");

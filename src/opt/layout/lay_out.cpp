@@ -22,9 +22,6 @@ Expr Placed::within(const Names& frame) const {
 
 namespace {
 
-/// What a later transpose would cost, in passes of plain arithmetic.
-constexpr double kTransposePasses = 3.5;
-
 Type type_in(const Names& frame, const Type& type) {
   expr::Dimensions dimensions = type.dimensions();
   for (auto& [name, size] : dimensions) name = name_in(frame, name);
@@ -71,8 +68,7 @@ class Layout {
   Placed cheapest(Expr value, const std::vector<Placed>& spellings, const std::vector<Expr>& known) {
     if (spellings.size() == 1) return spellings[0];
     const Hint& hint = hints_[value];
-    const double penalty =
-        (hint.is_firm ? kTransposePasses : 1) * cellwise_cost(value.type()) * runs_per_document(value);
+    const double penalty = hint.passes * cellwise_cost(value.type()) * runs_per_document(value);
     const auto cost = [&](const Placed& spelling) {
       const bool follows_hint =
           std::is_permutation(hint.first.begin(), hint.first.end(), spelling.order.begin());

@@ -9,6 +9,10 @@
 namespace onnx2expr::opt {
 namespace {
 
+constexpr double kTransposePasses = 3.5;
+/// A slice across the order in memory goes through an index table.
+constexpr double kSlicePasses = 7;
+
 std::vector<Term> terms_of(Expr index, const Type& type) {
   const auto table = tabulate(index, type);
   auto strided = table ? as_strided(*table) : std::nullopt;
@@ -35,11 +39,14 @@ Hint hint_through_view(const View& view, const Hint& wanted) {
     }
     if (positions < size) sliced.push_back(source);
   }
-  Hint hint{sliced, wanted.is_firm || !sliced.empty()};
+  const double share =
+      static_cast<double>(view.type.cell_count()) / static_cast<double>(view.source.type().cell_count());
+  Hint hint{sliced,
+            sliced.empty() ? wanted.passes : std::max(kTransposePasses, kSlicePasses * std::min(share, 1.0))};
   for (const std::string& name : united(wanted.first, view.type.names())) {
     auto& behind = sources[name];
-    if (behind.size() < 2 && !std::ranges::contains(wanted.first, name)) continue;
-    hint.is_firm |= behind.size() >= 2;
+    if (behind.size() < 2 && (!sliced.empty() || !std::ranges::contains(wanted.first, name))) continue;
+    if (behind.size() >= 2) hint.passes = std::max(hint.passes, kTransposePasses);
     std::ranges::sort(behind);
     for (const auto& [divisor, source] : behind) hint.first = united(hint.first, {source});
   }
@@ -53,11 +60,11 @@ Hint hint_for_factor(const Product& product, Expr factor, const Hint& wanted) {
   Names batch = shared;
   std::erase_if(batch, [&](const std::string& name) { return std::ranges::contains(product.summed, name); });
   // BLAS needs batches first, and the dimensions that it takes for one side by side.
-  if (!batch.empty()) return is_matrices ? Hint{batch, true} : Hint();
+  if (!batch.empty()) return is_matrices ? Hint{batch, kTransposePasses} : Hint();
   const Names kept = factor.type().without(product.summed).names();
-  if (kept.size() > 1 || product.summed.size() > 1) return {kept, true};
+  if (kept.size() > 1 || product.summed.size() > 1) return {kept, kTransposePasses};
   // A matrix is packed fastest with its summed dimension first.
-  return is_matrices ? Hint{product.summed, wanted.is_firm} : Hint();
+  return is_matrices ? Hint{product.summed, wanted.passes} : Hint();
 }
 
 }  // namespace
@@ -68,9 +75,9 @@ std::unordered_map<Expr, Hint> order_hints(std::span<const Expr> roots, std::spa
     const Names first = within(offered.first, value.type());
     if (value.type().rank() < 2 || first.empty()) return;
     Hint& hint = hints[value];
-    if (hint.first.empty() || (offered.is_firm && !hint.is_firm)) hint = {first, offered.is_firm};
+    if (hint.first.empty() || offered.passes > hint.passes) hint = {first, offered.passes};
   };
-  for (const Expr root : roots) offer(root, {root.type().names(), true});
+  for (const Expr root : roots) offer(root, {root.type().names(), kTransposePasses});
   for (auto next = schedule.rbegin(); next != schedule.rend(); ++next) {
     const Expr value = *next;
     const Hint own = hints[value];

@@ -10,8 +10,8 @@ namespace onnx2expr::opt {
 /// The dimensions that a value's users would like to find first in memory.
 struct Hint {
   Names first;
-  /// Any other order costs a transpose, and not just a slower loop.
-  bool is_firm = false;
+  /// What any other order would cost them, in passes of plain arithmetic.
+  double passes = 1;
 };
 
 std::unordered_map<Expr, Hint> order_hints(std::span<const Expr> roots, std::span<const Expr> schedule);
