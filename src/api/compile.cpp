@@ -85,9 +85,9 @@ void build(Compilation& stages, Program::State& state) {
   state.notes = stages.lowered.notes;
   state.notes.append_range(state.profile.notes);
   // FastForest is on only where it beats walking the trees, as onnx() does; and a large forest is slow to
-  // weigh.
-  const bool may_lose =
-      options.model.optimize && !runs_in_java(options.profile) && state.profile.properties.empty();
+  // weigh. But with no score, each class has a forest to run.
+  const bool surely_wins = !state.profile.properties.empty() && !state.profile.score.empty();
+  const bool may_lose = options.model.optimize && !runs_in_java(options.profile) && !surely_wins;
   if (may_lose) {
     const Explanation costs = explain(stages, state.profile);
     if (costs.onnx_per_document < costs.per_document) {

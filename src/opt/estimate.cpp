@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <unordered_set>
 
 #include "expr/forest.hpp"
@@ -113,8 +114,12 @@ double estimate_onnx(const expr::Program& plain) {
   for (const expr::Output& output : plain.outputs) roots.push_back(output.value);
   double total = kOnnxCall;
   std::unordered_set<Expr> forest_roots;
+  std::set<std::vector<std::uint32_t>> walked;
   for (const expr::Forest& forest : expr::find_forests(roots)) {
-    total += 1.3 * walking_cost(forest);
+    // The classes of a random forest share their trees, which it walks once for all.
+    std::vector<std::uint32_t> first_splits;
+    for (const Expr tree : forest.trees) first_splits.push_back(tree[0].id());
+    if (walked.insert(std::move(first_splits)).second) total += 1.3 * walking_cost(forest);
     forest_roots.insert(forest.root);
   }
   // It vectorizes every operator, and does the query's share of the work for each document.
