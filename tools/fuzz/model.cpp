@@ -156,14 +156,18 @@ bool is_small(const expr::Program& program) {
                              [](expr::Expr node) { return node.type().cell_count() <= kMostCellsToRun; });
 }
 
+bool is_stateless(std::size_t choice) { return choice % 8 == 1; }
+
 /// Once a model is lowered, only a limit may stop it. `choice` picks among the optimizer's three ways.
 void compile_and_run(const std::string& path, std::size_t choice) try {
-  const Program program = compile(
-      path,
-      {.model = {.optimize = choice % 8 != 0}, .profile = {.stateless = choice % 8 == 1}, .verify = false});
+  const Program program = compile(path, {.model = {.optimize = choice % 8 != 0},
+                                         .profile = {.stateless = is_stateless(choice)},
+                                         .verify = false});
   program.evaluate(program.sample_inputs(), 1);
 } catch (const Error& error) {
   if (error.kind() == ErrorKind::Limit || error.kind() == ErrorKind::Unsupported) return;
+  // The container cannot compare strings.
+  if (error.kind() == ErrorKind::BadOption && is_stateless(choice)) return;
   throw std::logic_error(error.what());
 }
 
