@@ -11,7 +11,7 @@ namespace {
 
 using Needs = std::unordered_map<Expr, Need>;
 
-constexpr int kDeepestState = 24;
+constexpr std::size_t kMostStateSteps = 128;
 
 bool has_both_signs(Expr weights) {
   // Views and renames only rearrange the cells of what they read.
@@ -32,27 +32,34 @@ bool is_signed_sum(Expr node) {
   return node[0].type().cell_count() > node.type().cell_count();
 }
 
-/// Whether a hidden state, such as a recurrent layer's, takes both signs: it has a tanh among its terms.
-bool has_tanh_factor(Expr value, int depth) {
-  if (value.is(UnaryOp::Tanh)) return true;
-  if (depth == 0 || value.operands().empty()) return false;
-  const auto has_it = [&](Expr operand) { return has_tanh_factor(operand, depth - 1); };
-  if (value.is(Kind::If)) return has_it(value[1]);
-  if (value.is(BinaryOp::Mul)) return value[0] != value[1] && std::ranges::any_of(value.operands(), has_it);
+/// The operands that give the value both signs if they have them.
+std::span<const Expr> sign_givers(Expr value) {
+  const std::span<const Expr> operands = value.operands();
+  if (value.is(Kind::If)) return operands.subspan(1, 1);
+  if (value.is(BinaryOp::Mul)) return operands.first(value[0] == value[1] ? 0 : 2);
   if (value.is(BinaryOp::Add))
-    return std::ranges::all_of(value.operands(), &Expr::uses_features) &&
-           std::ranges::any_of(value.operands(), has_it);
+    return operands.first(std::ranges::all_of(operands, &Expr::uses_features) ? 2 : 0);
   const bool passes_cells_on = value.is(Kind::Rename) || value.is(Kind::Generate) || value.is(Kind::Peek) ||
                                value.is(Kind::Concat) || value.is(Kind::Reduce) || plain_extreme(value) ||
                                (value.is(BinaryOp::Div) && value[1].is(Kind::Number));
-  return passes_cells_on && has_it(value[0]);
+  return operands.first(passes_cells_on ? 1 : 0);
+}
+
+/// Whether a hidden state, such as a recurrent layer's, takes both signs: it has a tanh among its terms.
+bool has_tanh_factor(Expr state) {
+  std::vector<Expr> nearest_first{state};
+  for (std::size_t next = 0; next < std::min(nearest_first.size(), kMostStateSteps); ++next) {
+    if (nearest_first[next].is(UnaryOp::Tanh)) return true;
+    nearest_first.append_range(sign_givers(nearest_first[next]));
+  }
+  return false;
 }
 
 /// The dot product of such a state with the query cancels too.
 bool is_signed_similarity(Expr node) {
   const auto linear = as_linear(node);
   return linear && node[0].type().cell_count() > node.type().cell_count() &&
-         linear->weights.uses_features() && has_tanh_factor(linear->input, kDeepestState);
+         linear->weights.uses_features() && has_tanh_factor(linear->input);
 }
 
 bool is_stepped(Expr node) {
