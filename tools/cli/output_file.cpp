@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
+#include <tuple>
 #include <utility>
 
 #include "console.hpp"
@@ -88,7 +89,7 @@ void OutputFile::commit() {
   if (!error) fs::rename(draft_, path_, error);
   if (error) throw Error(ErrorKind::Io, "cannot write " + path_ + ": " + error.message());
   // The file is whole and in place, so a folder that cannot be flushed is no failure.
-  flush(fs::path(path_).replace_filename("."));
+  std::ignore = flush(fs::path(path_).replace_filename("."));
 }
 
 }  // namespace onnx2expr::cli
