@@ -133,6 +133,13 @@ TEST_CASE("pad_by_index: windows read one cell of padding") {
   CHECK(test.cells()[0] == 7);
 }
 
+TEST_CASE("pad_by_index: a long list of indices is written once") {
+  Optimized test = matrix();
+  test.let("padded", "concat(m, 0, j)").let("picks", "tensor(k[8]):[9, 0, 32, 9, 30, 1, 1, 17]");
+  const std::string text = test.of("T(i[64],k[8])(padded{i:(i),j:(picks{k:(k)})})", 0).text();
+  CHECK_THAT(text, ContainsSubstring("concat(") && !ContainsSubstring(">= 0"));
+}
+
 TEST_CASE("pad_by_index: two kinds of padding stay apart") {
   Optimized test = matrix();
   test.let("padded", "concat(T(i[1])(7), concat(T(j[1])(8), m, j), i)");

@@ -43,7 +43,8 @@ Expr is_inside(const View& view) {
 
 Expr pad_by_index(Expr value, const Site& site) {
   auto view = value.is(Kind::Generate) && value.uses_document() ? as_view(value) : std::nullopt;
-  if (!view) return {};
+  // Each index is written three times, which only the short formula of an even walk can bear.
+  if (!view || !view->source.is(Kind::Concat) || !walk_of(*view)) return {};
   Expr filler;
   while (site.is_private(view->source)) {
     View peeled = *view;
