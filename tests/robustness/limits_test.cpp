@@ -113,6 +113,13 @@ TEST_CASE("Expression text nests up to its limit") {
   check_error([] { evaluate_expression("tensor(k[33554433]):[1]"); }, ErrorKind::Limit, {"33554432"});
 }
 
+TEST_CASE("Intermediate values past 32 GiB are refused before any is made") {
+  std::string product = "1";
+  for (int i = 2; i < 8; ++i) product += text(" * cell_order(tensor(a[32768],b[32768])(a * {} + b), max)", i);
+  check_error([&] { evaluate_expression(text("reduce({}, sum)", product)); }, ErrorKind::Limit,
+              {"34359738368 bytes at once"});
+}
+
 TEST_CASE("A row of a table that never ends is refused") {
   const TemporaryFolder folder;
   const std::string path = folder / "rows.csv";
