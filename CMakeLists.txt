@@ -23,6 +23,7 @@ find_package(ONNX REQUIRED)
 find_package(hwy REQUIRED)
 find_package(TBB REQUIRED)
 find_package(simdjson REQUIRED)
+include(cmake/onnxruntime.cmake)
 
 # One static library for each folder under src/. It links only the folders that it may use.
 function(add_component name)

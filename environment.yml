@@ -6,7 +6,7 @@ dependencies:
   # Libraries
   - libonnx=1.22
   - libprotobuf=7.35
-  - onnxruntime-cpp=1.24.2=*_cpu
+  - onnxruntime-cpp=1.24.2=*_cpu  # For its headers. The library that we run is the wheel's, below.
   - fmt=12
   - cli11=2
   - libhwy=1.4
@@ -33,3 +33,8 @@ dependencies:
   - patchelf
   - ruff
   - mypy
+  - pip
+  # From PyPI, as conda-forge has only older ones. They go into wheels/ in the environment, without dependencies.
+  - pip:
+      - onnxruntime==1.32.0
+      - onnx==1.24.0

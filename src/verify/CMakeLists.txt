@@ -1,4 +1,3 @@
-find_package(onnxruntime REQUIRED GLOBAL)
 find_package(libzip REQUIRED GLOBAL)
 add_component(verify USES ops opt emit
   LINKS onnxruntime::onnxruntime protobuf::libprotobuf simdjson::simdjson libzip::zip)

@@ -1,8 +1,9 @@
 #include "verify/onnx_runtime.hpp"
 
-#include <core/session/onnxruntime_cxx_api.h>
+#include <onnxruntime_cxx_api.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <new>
 #include <utility>
 
@@ -49,7 +50,11 @@ struct Environment {
 
 /// ONNX Runtime allows one for each process. It is never destroyed, since sessions may outlive `main`.
 const Environment& environment() {
-  static const auto* const kEnvironment = new Environment;
+  static const auto* const kEnvironment = [] {
+    // Microsoft's build would report to Microsoft as it starts.
+    setenv("ORT_DISABLE_TELEMETRY", "1", 1);
+    return new Environment;
+  }();
   return *kEnvironment;
 }
 

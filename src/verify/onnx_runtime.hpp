@@ -19,7 +19,7 @@ class OnnxRuntime {
   /// The outputs in graph order; a ZipMap gives a [documents, classes] tensor. Throws Error if the run fails.
   std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs) const;
 
-  /// For example "ONNX Runtime 1.24.2".
+  /// For example "ONNX Runtime 1.32.0".
   static std::string name();
 
  private:

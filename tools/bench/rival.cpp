@@ -1,6 +1,6 @@
 #include "rival.hpp"
 
-#include <core/session/onnxruntime_cxx_api.h>
+#include <onnxruntime_cxx_api.h>
 
 #include "load/file.hpp"
 
