@@ -15,12 +15,18 @@ target_compile_features(onnx2expr INTERFACE cxx_std_20)
 target_include_directories(onnx2expr INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 set_target_properties(onnx2expr PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   LINKER_LANGUAGE CXX SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/onnx2expr)
 write_basic_package_version_file(onnx2exprConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(TARGETS onnx2expr EXPORT onnx2exprTargets)
 install(TARGETS onnx2expr_cli)
+# The command and the library each look for the runner beside their own folder. By default that is one place.
+foreach(folder ${CMAKE_INSTALL_BINDIR} ${CMAKE_INSTALL_LIBDIR})
+  cmake_path(REPLACE_FILENAME folder libexec)
+  install(TARGETS onnx2expr_runner DESTINATION ${folder})
+endforeach()
 install(DIRECTORY include/onnx2expr TYPE INCLUDE)
 install(EXPORT onnx2exprTargets NAMESPACE onnx2expr:: DESTINATION ${config_folder})
 install(FILES cmake/onnx2exprConfig.cmake ${PROJECT_BINARY_DIR}/onnx2exprConfigVersion.cmake

@@ -1,6 +1,6 @@
 find_package(libzip REQUIRED GLOBAL)
 add_component(verify USES ops opt emit
-  LINKS onnxruntime::onnxruntime protobuf::libprotobuf simdjson::simdjson libzip::zip)
+  LINKS ${CMAKE_DL_LIBS} protobuf::libprotobuf simdjson::simdjson libzip::zip)
 
 protobuf_generate(TARGET onnx2expr_verify
   PROTOS ${PROJECT_SOURCE_DIR}/proto/report.proto IMPORT_DIRS ${PROJECT_SOURCE_DIR}/proto)

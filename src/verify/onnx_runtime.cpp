@@ -1,151 +1,91 @@
 #include "verify/onnx_runtime.hpp"
 
-#include <onnxruntime_cxx_api.h>
+#include <sys/resource.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <new>
+#include <array>
+#include <expected>
+#include <filesystem>
+#include <mutex>
+#include <numeric>
 #include <utility>
 
 #include "load/file.hpp"
 #include "tensor/fail.hpp"
-#include "tensor/limits.hpp"
-#include "verify/byte_products.hpp"
-#include "verify/documents.hpp"
+#include "verify/runner/process.hpp"
 
 namespace onnx2expr::verify {
 namespace {
 
-/// ONNX Runtime computes every intermediate tensor in full, even one that we never need to hold.
-struct LimitedAllocator : OrtAllocator {
-  static constexpr std::size_t kMostBytes = limits::kCells * sizeof(float);
-  static constexpr std::align_val_t kAlignment{64};
+using runner::Allowance;
+using runner::Death;
+using runner::Process;
+using runner::Reader;
+using runner::Request;
+using runner::Task;
+using runner::Writer;
 
-  LimitedAllocator() : OrtAllocator{} {
-    version = ORT_API_VERSION;
-    // ONNX Runtime reports an exception as the node's failure, but would use a null pointer.
-    Alloc = [](OrtAllocator*, std::size_t bytes) {
-      if (bytes > kMostBytes)
-        fail(ErrorKind::Limit, "it needs a tensor of {} bytes; the limit is {}", bytes, kMostBytes);
-      return ::operator new(bytes, kAlignment);
-    };
-    Free = [](OrtAllocator*, void* block) { ::operator delete(block, kAlignment); };
-    Info = [](const OrtAllocator* self) -> const OrtMemoryInfo* {
-      return static_cast<const LimitedAllocator*>(self)->memory;
-    };
-  }
+using Document = std::map<std::string, Tensor>;
 
-  Ort::MemoryInfo memory = Ort::MemoryInfo::CreateCpu(OrtDeviceAllocator, OrtMemTypeDefault);
-};
+constexpr std::size_t kMebibyte = std::size_t{1} << 20;
 
-struct Environment {
-  Environment() {
-    env.DisableTelemetryEvents();
-    Ort::ThrowOnError(Ort::GetApi().RegisterAllocator(env, &allocator));
-  }
+/// Each allowance grows from these with the size of the model and of the inputs.
+constexpr std::uint64_t kLeastBytes = 4096 * kMebibyte;
+constexpr std::uint64_t kLeastSeconds = 60;
+/// Only a Loop can go on for ever, and one that a ranking expression can express has few turns.
+constexpr std::uint64_t kLeastSecondsWithLoop = 2;
+/// Loading trees with categorical splits takes quadratic time.
+constexpr std::uint64_t kLoadingSecondsForAMebibyte = 20;
 
-  LimitedAllocator allocator;
-  Ort::Env env{ORT_LOGGING_LEVEL_FATAL, "onnx2expr"};
-};
+constexpr int kMostExhaustions = 2;
+constexpr int kMostCrashes = 32;
 
-/// ONNX Runtime allows one for each process. It is never destroyed, since sessions may outlive `main`.
-const Environment& environment() {
-  static const auto* const kEnvironment = [] {
-    // Microsoft's build would report to Microsoft as it starts.
-    setenv("ORT_DISABLE_TELEMETRY", "1", 1);
-    return new Environment;
-  }();
-  return *kEnvironment;
-}
+/// Documents go to the runner in batches, which grow for as long as all is well.
+constexpr std::size_t kBatchGrowth = 16;
+constexpr std::size_t kMostBatchDocuments = 4096;
+constexpr std::size_t kMostBatchBytes = 16 * kMebibyte;
 
-/// Whether ONNX Runtime knows the value when it prepares the graph's nodes.
-bool is_constant(const load::Graph& graph, const std::string& value) {
-  if (graph.initializers.contains(value)) return !std::ranges::contains(graph.replaceable, value);
+constexpr std::array<std::string_view, 1> kLoop{"Loop"};
+constexpr std::array<std::string_view, 7> kByteProducts{
+    "MatMulInteger", "MatMulIntegerToFloat", "DynamicQuantizeMatMul", "QAttention",
+    "QGemm",         "QLinearConv",          "QLinearMatMul"};
+
+bool has_operator(const load::Graph& graph, std::span<const std::string_view> op_types) {
   return std::ranges::any_of(graph.nodes, [&](const load::Node& node) {
-    return node.op_type == "Constant" && std::ranges::contains(node.outputs, value);
+    const auto has_one = [&](const load::Graph* body) { return has_operator(*body, op_types); };
+    return std::ranges::contains(op_types, node.op_type) || std::ranges::any_of(node.subgraphs(), has_one);
   });
 }
 
-/// QLinearWhere reads through a null pointer unless the zero points of its two sides are constants.
-void require_constant_zero_points(const load::Graph& graph) {
-  for (const load::Node& node : graph.nodes) {
-    for (const load::Graph* subgraph : node.subgraphs()) require_constant_zero_points(*subgraph);
-    if (node.op_type != "QLinearWhere" || node.inputs.size() < 7) continue;
-    if (is_constant(graph, node.inputs[3]) && is_constant(graph, node.inputs[6])) continue;
-    fail(ErrorKind::Unsupported,
-         "node '{}' has a zero point that is no constant, which would end the process", node.name);
+/// Counts weights that are external or sparse too.
+std::size_t size_of(const load::Model& model) {
+  std::size_t weights = 0;
+  for (const auto& [name, value] : model.graph.initializers) {
+    if (const auto* tensor = std::get_if<Tensor>(&value)) weights += tensor->bytes().size();
   }
+  if (model.bytes) return std::max(weights, model.bytes->size());
+  std::error_code is_gone;
+  const std::size_t file = std::filesystem::file_size(model.path, is_gone);
+  return is_gone ? weights : std::max(weights, file);
 }
 
-Ort::Session open_session(const load::Model& model) {
-  require_constant_zero_points(model.graph);
-  Ort::SessionOptions options;
-  options.SetGraphOptimizationLevel(ORT_DISABLE_ALL).SetIntraOpNumThreads(1).DisableMemPattern();
-  options.SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-  options.AddConfigEntry("session.use_env_allocators", "1");
-  if (multiplies_bytes(model.graph)) {
-    // The cure for saturation is one of the extended rewrites.
-    options.SetGraphOptimizationLevel(ORT_ENABLE_EXTENDED).AddConfigEntry("session.x64quantprecision", "1");
-    // Folding would run nodes past our allocator's limit, and before any division has been checked.
-    options.AddConfigEntry("optimization.disable_specified_optimizers", "ConstantFolding");
-    // Fusing would make new products, which may lack a zero point.
-    options.AddConfigEntry("session.disable_quant_qdq", "1");
-    if (const std::optional<load::Graph> completed = with_zero_points(model.graph)) {
-      const std::string bytes = load::serialize(*completed);
-      return {environment().env, bytes.data(), bytes.size(), options};
-    }
-  }
-  if (model.bytes) return {environment().env, model.bytes->data(), model.bytes->size(), options};
-  return {environment().env, model.path.c_str(), options};
-}
-
-[[noreturn]] void report(ErrorKind kind, const Ort::Exception& error) {
-  const std::string_view message = error.what();
-  fail(kind, "{}", message.substr(0, message.find('\n')));
-}
-
-Ort::Value to_value(const Tensor& tensor) {
-  const Shape& shape = tensor.shape();
-  const auto type = static_cast<ONNXTensorElementDataType>(load::data_type_of(tensor.element_type()));
-  if (tensor.element_type() != ElementType::String && tensor.size() > 0) {
-    return Ort::Value::CreateTensor(environment().allocator.memory,
-                                    const_cast<std::byte*>(tensor.bytes().data()), tensor.bytes().size(),
-                                    shape.data(), shape.size(), type);
-  }
-  Ort::Value value =
-      Ort::Value::CreateTensor(Ort::AllocatorWithDefaultOptions(), shape.data(), shape.size(), type);
-  for (std::size_t cell = 0; std::cmp_less(cell, tensor.size()); ++cell) {
-    const std::string& string = tensor.cells<std::string>()[cell];
-    std::ranges::copy(string, value.GetResizedStringTensorElementBuffer(cell, string.size()));
-  }
-  return value;
-}
-
-Tensor to_tensor(Ort::Value value) {
-  const Ort::TensorTypeAndShapeInfo info = value.GetTensorTypeAndShapeInfo();
-  const ElementType type = load::element_type_numbered(info.GetElementType());
-  if (type == ElementType::String) {
-    std::vector<std::string> strings(info.GetElementCount());
-    for (std::size_t cell = 0; cell < strings.size(); ++cell)
-      strings[cell] = value.GetStringTensorElement(cell);
-    return Tensor::from_strings(info.GetShape(), std::move(strings));
-  }
-  // A copy, since an output may be an input or an initializer that ONNX Runtime passes through.
-  Tensor tensor(type, info.GetShape());
-  copy_cells(Tensor::borrow(type, tensor.shape(), value.GetTensorRawData()), tensor, 0);
-  return tensor;
+/// For a model and inputs of this size. It is never more than this process may use itself.
+std::uint64_t memory_for(std::size_t bytes) {
+  rlimit own{};
+  getrlimit(RLIMIT_DATA, &own);
+  return std::min<std::uint64_t>(own.rlim_cur, kLeastBytes + (16 * bytes));
 }
 
 /// For each of a ZipMap's keys in sorted order, as ONNX Runtime's maps hold them, its class.
 template <class Label>
-std::vector<std::size_t> sorted_positions(const std::vector<Label>& labels) {
-  std::vector<std::size_t> positions(labels.size());
-  for (std::size_t position = 0; position < labels.size(); ++position) positions[position] = position;
+std::vector<std::int64_t> sorted_positions(const std::vector<Label>& labels) {
+  std::vector<std::int64_t> positions(labels.size());
+  std::ranges::iota(positions, 0);
   std::ranges::sort(positions, {}, [&](std::size_t position) -> const Label& { return labels[position]; });
   return positions;
 }
 
-std::vector<std::size_t> zip_map_classes(const load::Graph& graph, std::string value) {
+std::vector<std::int64_t> zip_map_classes(const load::Graph& graph, std::string value) {
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
     if (node->outputs.size() != 1 || node->outputs.front() != value) continue;
     if (node->op_type == "Identity") value = node->inputs.front();
@@ -157,66 +97,173 @@ std::vector<std::size_t> zip_map_classes(const load::Graph& graph, std::string v
   return {};
 }
 
-Tensor from_zip_map(const Ort::Value& maps, const std::vector<std::size_t>& classes) {
-  const Ort::AllocatorWithDefaultOptions allocator;
-  const std::size_t documents = maps.GetCount();
-  Tensor table(ElementType::Float, {static_cast<std::int64_t>(documents), std::ssize(classes)});
-  for (std::size_t document = 0; document < documents; ++document) {
-    const Tensor values =
-        to_tensor(maps.GetValue(static_cast<int>(document), allocator).GetValue(1, allocator));
-    if (values.size() != std::ssize(classes)) fail(ErrorKind::BadModel, "a ZipMap has the same label twice");
-    for (std::size_t key = 0; key < classes.size(); ++key) {
-      table.mutable_cells<float>()[(document * classes.size()) + classes[key]] = values.cells<float>()[key];
-    }
+void put_tensor(Writer& message, const Tensor& tensor) {
+  message.put(load::data_type_of(tensor.element_type()));
+  message.put_numbers(tensor.shape());
+  if (tensor.element_type() == ElementType::String) {
+    for (const std::string& string : tensor.cells<std::string>()) message.put_text(string);
+  } else {
+    message.put_text({reinterpret_cast<const char*>(tensor.bytes().data()), tensor.bytes().size()});
   }
-  return table;
+}
+
+Tensor get_tensor(Reader& message) {
+  const ElementType type = load::element_type_numbered(message.get<int>());
+  Tensor tensor(type, message.get_numbers());
+  if (type == ElementType::String) {
+    for (std::string& string : tensor.mutable_cells<std::string>()) string = message.get_text();
+  } else {
+    message.get_text().copy(reinterpret_cast<char*>(tensor.mutable_bytes().data()), tensor.bytes().size());
+  }
+  return tensor;
+}
+
+Writer encode(std::span<const Document> documents) {
+  Writer all;
+  Writer one;
+  for (const Document& document : documents) {
+    one.clear();
+    for (const auto& [name, tensor] : document) {
+      one.put_text(name);
+      put_tensor(one, tensor);
+    }
+    all.put_text(one.bytes());
+  }
+  return all;
+}
+
+Outcome decode(std::string_view reply) try {
+  Reader message(reply);
+  Outcome outcome{.failure = std::string(message.get_text())};
+  while (!message.is_done()) outcome.outputs.push_back(get_tensor(message));
+  return outcome;
+} catch (const Error& cannot_be_held) {
+  return {.failure = cannot_be_held.what()};
 }
 
 }  // namespace
 
-struct OnnxRuntime::Session {
-  Ort::Session session;
-  std::vector<std::string> outputs;
-  /// For each output; empty unless it comes from a ZipMap.
-  std::vector<std::vector<std::size_t>> classes;
+/// The model in a runner, and what it takes to load it into another when that one dies.
+class OnnxRuntime::Session {
+ public:
+  Session(const load::Model& model, const std::vector<std::string>& outputs)
+      : source_(model.bytes ? model.bytes
+                            : std::make_shared<const std::string>(std::filesystem::absolute(model.path))),
+        size_(size_of(model)),
+        least_seconds_(has_operator(model.graph, kLoop) ? kLeastSecondsWithLoop : kLeastSeconds) {
+    loading_.put(runner::Loading{.is_path = !model.bytes,
+                                 .multiplies_bytes = has_operator(model.graph, kByteProducts)});
+    for (const load::ValueInfo& output : model.graph.outputs) {
+      if (!outputs.empty() && !std::ranges::contains(outputs, output.name)) continue;
+      loading_.put_text(output.name);
+      loading_.put_numbers(output.element_type ? std::vector<std::int64_t>()
+                                               : zip_map_classes(model.graph, output.name));
+    }
+    process_ = Process::take_idle();
+    // An idle runner may have been killed since, which says nothing about this model.
+    std::expected<std::string, Death> refusal = std::unexpected(Death());
+    if (process_) refusal = load();
+    if (!refusal) refusal = load();
+    if (refusal && refusal->empty()) return;
+    release();
+    fail(ErrorKind::Unsupported, "{}", refusal ? *refusal : refusal.error().message);
+  }
+  ~Session() { release(); }
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  std::vector<Outcome> run_each(std::span<const Document> documents) {
+    const std::scoped_lock lock(mutex_);
+    std::vector<Outcome> outcomes;
+    outcomes.reserve(documents.size());
+    std::size_t batch = 1;
+    // After a death in a batch, its documents run one by one, to show which of them is the cause.
+    std::size_t suspects_end = 0;
+    int exhaustions = 0;
+    int crashes = 0;
+    while (outcomes.size() < documents.size()) {
+      batch = outcomes.size() < suspects_end ? 1 : std::min(batch, documents.size() - outcomes.size());
+      const std::expected<std::size_t, Death> bytes =
+          run(documents.subspan(outcomes.size(), batch), outcomes);
+      if (bytes) {
+        const std::size_t fitting = std::max<std::size_t>(kMostBatchBytes * batch / *bytes, 1);
+        batch = std::min({batch * kBatchGrowth, kMostBatchDocuments, fitting});
+      } else if (batch > 1) {
+        suspects_end = outcomes.size() + batch;
+      } else {
+        const Death& death = bytes.error();
+        outcomes.push_back({.failure = death.message, .is_fatal = true});
+        if (death.is_exhaustion ? ++exhaustions < kMostExhaustions : ++crashes < kMostCrashes) continue;
+        outcomes.resize(documents.size(),
+                        {.failure = death.message + " for earlier documents, so this one was not tried",
+                         .is_fatal = true});
+      }
+    }
+    return outcomes;
+  }
+
+ private:
+  std::expected<std::string, Death> ask(const Request& request,
+                                        std::initializer_list<std::string_view> parts) {
+    if (!process_) process_ = std::make_unique<Process>();
+    if (std::optional<std::string> reply = process_->ask(request, parts)) return std::move(*reply);
+    return std::unexpected(std::exchange(process_, nullptr)->death(request.allowance));
+  }
+
+  /// Returns why ONNX Runtime refuses the model, or "".
+  std::expected<std::string, Death> load() {
+    const Allowance allowance{.seconds = kLeastSeconds + (kLoadingSecondsForAMebibyte * size_ / kMebibyte),
+                              .bytes = memory_for(size_)};
+    return ask({Task::Load, allowance}, {loading_.bytes(), *source_});
+  }
+
+  /// Adds an outcome for each document, or none. Returns the bytes that went to and fro.
+  std::expected<std::size_t, Death> run(std::span<const Document> documents, std::vector<Outcome>& outcomes) {
+    if (!process_) {
+      const std::expected<std::string, Death> refusal = load();
+      if (!refusal) return std::unexpected(refusal.error());
+      if (!refusal->empty()) {
+        release();
+        return std::unexpected(Death{"ONNX Runtime cannot load the model again: " + *refusal});
+      }
+    }
+    const Writer inputs = encode(documents);
+    const std::size_t bytes = inputs.bytes().size();
+    const Allowance allowance{.seconds = least_seconds_ + ((size_ + (bytes / documents.size())) / kMebibyte),
+                              .bytes = memory_for(size_ + bytes)};
+    const std::expected<std::string, Death> reply = ask({Task::Run, allowance}, {inputs.bytes()});
+    if (!reply) return std::unexpected(reply.error());
+    for (Reader replies(*reply); !replies.is_done();) outcomes.push_back(decode(replies.get_text()));
+    return bytes + reply->size();
+  }
+
+  void release() {
+    if (process_) Process::leave_idle(std::move(process_));
+  }
+
+  /// The model's bytes, or its path.
+  std::shared_ptr<const std::string> source_;
+  Writer loading_;
+  std::size_t size_;
+  std::uint64_t least_seconds_;
+  std::mutex mutex_;
+  /// Null after a death.
+  std::unique_ptr<Process> process_;
 };
 
-OnnxRuntime::OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs) try
-    : session_(std::make_shared<Session>(open_session(model))) {
-  for (const load::ValueInfo& output : model.graph.outputs) {
-    if (!outputs.empty() && !std::ranges::contains(outputs, output.name)) continue;
-    session_->outputs.push_back(output.name);
-    session_->classes.push_back(output.element_type ? std::vector<std::size_t>()
-                                                    : zip_map_classes(model.graph, output.name));
-  }
-} catch (const Ort::Exception& error) {
-  report(ErrorKind::Unsupported, error);
+OnnxRuntime::OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs)
+    : session_(std::make_shared<Session>(model, outputs)) {}
+
+std::vector<Tensor> OnnxRuntime::run(const Document& inputs) const {
+  Outcome outcome = std::move(run_each({&inputs, 1}).front());
+  if (outcome.failure.empty()) return std::move(outcome.outputs);
+  fail(outcome.is_fatal ? ErrorKind::Unsupported : ErrorKind::BadData, "{}", outcome.failure);
 }
 
-std::vector<Tensor> OnnxRuntime::run(const std::map<std::string, Tensor>& inputs) const try {
-  std::vector<const char*> input_names;
-  std::vector<Ort::Value> values;
-  for (const auto& [name, tensor] : inputs) {
-    input_names.push_back(name.c_str());
-    values.push_back(to_value(tensor));
-  }
-  std::vector<const char*> output_names;
-  for (const std::string& name : session_->outputs) output_names.push_back(name.c_str());
-
-  std::vector<Tensor> outputs;
-  for (Ort::Value& value : session_->session.Run(Ort::RunOptions(nullptr), input_names.data(), values.data(),
-                                                 values.size(), output_names.data(), output_names.size())) {
-    const std::vector<std::size_t>& classes = session_->classes[outputs.size()];
-    if (classes.empty() && (value == nullptr || !value.HasValue() || !value.IsTensor())) {
-      fail(ErrorKind::Unsupported, "output '{}' is not a tensor", session_->outputs[outputs.size()]);
-    }
-    outputs.push_back(classes.empty() ? to_tensor(std::move(value)) : from_zip_map(value, classes));
-  }
-  return outputs;
-} catch (const Ort::Exception& error) {
-  report(ErrorKind::BadData, error);
+std::vector<Outcome> OnnxRuntime::run_each(std::span<const Document> documents) const {
+  return session_->run_each(documents);
 }
 
-std::string OnnxRuntime::name() { return "ONNX Runtime " + Ort::GetVersionString(); }
+std::string OnnxRuntime::name() { return "ONNX Runtime " + Process::version(); }
 
 }  // namespace onnx2expr::verify

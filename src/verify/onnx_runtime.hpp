@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -9,21 +10,35 @@
 
 namespace onnx2expr::verify {
 
-/// A model in ONNX Runtime. Several threads may share one.
+/// What ONNX Runtime makes of one document.
+struct Outcome {
+  /// In graph order; a ZipMap gives a [documents, classes] tensor.
+  std::vector<Tensor> outputs;
+  /// Empty on success.
+  std::string failure;
+  /// ONNX Runtime crashed, or ran out of time or memory, as against rejecting the inputs.
+  bool is_fatal = false;
+};
+
+/// A model in ONNX Runtime, which runs in a child process. Several threads may share one, and take turns.
 class OnnxRuntime {
  public:
-  /// Reads the model's own file or bytes, unless a zero point has to be added. Throws Error if ONNX Runtime
-  /// cannot load it. `outputs` are the ones to compute; none means all.
+  /// Reads the model's own file or bytes. `outputs` are the ones to compute; none means all. The Error is of
+  /// the kind Unsupported if ONNX Runtime cannot load the model, and Io if its process cannot be started.
   explicit OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs = {});
 
-  /// The outputs in graph order; a ZipMap gives a [documents, classes] tensor. Throws Error if the run fails.
+  /// The outputs. A failure is an Error: of the kind Unsupported if it is fatal, and else BadData.
   std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs) const;
+
+  /// Runs each document alone, on all cores. Once 2 have run out of time or memory, or 32 have crashed, the
+  /// rest are not tried, and fail as fatal.
+  std::vector<Outcome> run_each(std::span<const std::map<std::string, Tensor>> documents) const;
 
   /// For example "ONNX Runtime 1.32.0".
   static std::string name();
 
  private:
-  struct Session;
+  class Session;
   std::shared_ptr<Session> session_;
 };
 

@@ -2,17 +2,12 @@
 
 #include <algorithm>
 #include <limits>
-#include <mutex>
 
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
-#include "verify/parallel.hpp"
-#include "verify/survey.hpp"
 
 namespace onnx2expr::verify {
 namespace {
-
-constexpr std::int64_t kDocumentsForAThread = 64;
 
 std::string conflict_between(const expr::Output& output, const Tensor& value) {
   if (value.element_type() == output.element_type && value.shape() == output.shape) return "";
@@ -48,14 +43,10 @@ Reference::Reference(const Subject& subject, std::int64_t longest_sum) : subject
     give_up(text("it loses too much precision in a sum of {} floats", longest_sum));
     return;
   }
-  if (const load::Node* loop = unused_loop(subject.model->graph, *subject.lowered)) {
-    give_up(text("it would also run the unused loop '{}', which may never end", loop->name));
-    return;
-  }
   try {
-    guard_.emplace(subject);
     runtime_.emplace(*subject.model, outputs);
   } catch (const Error& error) {
+    if (error.kind() == ErrorKind::Io) throw;
     give_up(error.what());
   }
 }
@@ -79,32 +70,24 @@ Answers Reference::run(const Documents& documents) const {
     answers.columns.emplace_back(documents.count * cell_count(output.shape),
                                  std::numeric_limits<double>::quiet_NaN());
   }
-  guard_->reject_unsafe(documents, answers.rejections);
-  std::mutex conflicts_mutex;
-  const auto answer = [&](std::int64_t document) {
-    const std::vector<Tensor> values =
-        runtime_->run(subject_.model_inputs(document_at(program.inputs, documents, document)));
-    for (std::size_t output = 0; output < values.size(); ++output) {
-      const std::string conflict = conflict_between(program.outputs[output], values[output]);
+  std::vector<std::map<std::string, Tensor>> inputs;
+  for (std::int64_t document = 0; document < documents.count; ++document)
+    inputs.push_back(subject_.model_inputs(document_at(program.inputs, documents, document)));
+  std::int64_t document = 0;
+  for (const Outcome& outcome : runtime_->run_each(inputs)) {
+    answers.rejections[static_cast<std::size_t>(document)] = outcome.failure;
+    for (std::size_t output = 0; output < outcome.outputs.size(); ++output) {
+      const Tensor& value = outcome.outputs[output];
+      const std::string conflict = conflict_between(program.outputs[output], value);
       if (conflict.empty()) {
-        std::ranges::copy(numbers_of(values[output], program.outputs[output].labels),
-                          answers.columns[output].begin() + (document * values[output].size()));
+        std::ranges::copy(numbers_of(value, program.outputs[output].labels),
+                          answers.columns[output].begin() + (document * value.size()));
       } else {
-        const std::scoped_lock lock(conflicts_mutex);
         answers.conflicts[output] = std::max(answers.conflicts[output], conflict);
       }
     }
-  };
-  for_slices(documents.count, kDocumentsForAThread, 0, [&](std::int64_t first, std::int64_t end) {
-    for (std::int64_t document = first; document < end; ++document) {
-      if (!answers.rejections[static_cast<std::size_t>(document)].empty()) continue;
-      try {
-        answer(document);
-      } catch (const Error& error) {
-        answers.rejections[static_cast<std::size_t>(document)] = error.what();
-      }
-    }
-  });
+    ++document;
+  }
   if (program.score)
     answers.columns.push_back(scores_in(answers.columns, *subject_.lowered, documents.count));
   return answers;

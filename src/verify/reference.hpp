@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "verify/divisions.hpp"
+#include "verify/documents.hpp"
 #include "verify/onnx_runtime.hpp"
 #include "verify/subject.hpp"
 
@@ -40,7 +40,6 @@ class Reference {
 
  private:
   Subject subject_;
-  std::optional<DivisionGuard> guard_;
   std::optional<OnnxRuntime> runtime_;
   std::optional<eval::Evaluator> plain_;
   std::string reason_;

@@ -18,7 +18,4 @@ std::int64_t longest_float_sum(const expr::Program& program);
 /// Adds the node's inputs, and the outer values that its subgraphs read.
 void collect_reads(const load::Node& node, std::set<std::string>& names);
 
-/// A Loop that the program does not need, so that no limit was put on its turns; null if there is none.
-const load::Node* unused_loop(const load::Graph& graph, const graph::Lowered& lowered);
-
 }  // namespace onnx2expr::verify

@@ -11,6 +11,9 @@ trap 'rm -rf "$work"' EXIT
 cp -r "$root/models" "$root/examples" "$root/tests/python" "$root/tests/packaging/consumer" "$work"
 cd "$work"
 
+pinned=$(sed -n 's/.*onnxruntime==//p' "$root/environment.yml")
+verified="verified against ONNX Runtime $pinned"
+
 expect() {
   local wanted=$1 output
   shift
@@ -22,14 +25,15 @@ expect() {
 # Fails if a binary under the folder takes a library from anywhere but that folder or the system.
 expect_self_contained() {
   local strays
-  strays=$(find "$1" -type f \( -name '*.so*' -o -name onnx2expr \) -exec ldd {} + |
+  strays=$(find "$1" -type f \( -name '*.so*' -o -name onnx2expr -o -name onnx2expr-runner \) -exec ldd {} + |
     grep '=>' | grep -vE "=> ($work/|(/usr)?/lib)" || true)
   [[ -z $strays ]] || { echo "Not self-contained:"$'\n'"$strays" >&2 && return 1; }
 }
 
 does_the_main_job() {
-  expect verified "$1/bin/onnx2expr" compile models/ranker.onnx -o "application-$1"
-  expect verified "$1/bin/onnx2expr" verify models/two_tower.onnx
+  expect Microsoft find "$1" -path '*licenses/onnxruntime/LICENSE' -exec cat {} +
+  expect "$verified" "$1/bin/onnx2expr" compile models/ranker.onnx -o "application-$1"
+  expect "$verified" "$1/bin/onnx2expr" verify models/two_tower.onnx
 }
 
 install_in_new_environment() {
@@ -37,7 +41,7 @@ install_in_new_environment() {
   "$1/bin/pip" install --quiet "$2"
   expect_self_contained "$(echo "$work/$1"/lib/*/site-packages/onnx2expr)"
   does_the_main_job "$1"
-  expect verified "$1/bin/python" -c 'import onnx2expr; print(onnx2expr.compile("models/ranker.onnx").verify())'
+  expect "$verified" "$1/bin/python" -c 'import onnx2expr; print(onnx2expr.compile("models/ranker.onnx").verify())'
 }
 
 check_archive() {
@@ -47,7 +51,7 @@ check_archive() {
   does_the_main_job archive
   cmake -S consumer -B consumer/build -DCMAKE_PREFIX_PATH="$work/archive" >/dev/null
   cmake --build consumer/build >/dev/null
-  expect verified consumer/build/consumer models/ranker.onnx
+  expect "$verified" consumer/build/consumer models/ranker.onnx
   expect 'caught: .*no-such-model' consumer/build/consumer models/ranker.onnx
 }
 

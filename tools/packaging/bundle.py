@@ -1,5 +1,6 @@
 """Copies the shared libraries that binaries need to a folder beside them, so that they run on any Linux."""
 
+import importlib.metadata
 import json
 import os
 import platform
@@ -12,6 +13,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 ENVIRONMENT = Path(sys.prefix).resolve()
+WHEELS = ENVIRONMENT / "wheels"
 
 
 def needed_libraries(binaries: Iterable[Path]) -> dict[str, Path]:
@@ -72,7 +74,17 @@ def copy_licenses(libraries: Iterable[Path], folder: Path) -> None:
         texts = Path(record["extracted_package_dir"]) / "info" / "licenses"
         if texts.is_dir():
             shutil.copytree(texts, folder / record["name"])
+    lines.append(_copy_onnx_runtime_license(folder / "onnxruntime"))
     (folder / "bundled.txt").write_text("".join(lines), encoding="utf-8")
+
+
+def _copy_onnx_runtime_license(folder: Path) -> str:
+    """It comes from a wheel, not from conda-forge. Returns its line of the list."""
+    folder.mkdir()
+    for name in ("LICENSE", "ThirdPartyNotices.txt"):
+        shutil.copy(WHEELS / "onnxruntime" / name, folder)
+    (wheel,) = importlib.metadata.distributions(name="onnxruntime", path=[str(WHEELS)])
+    return f"{wheel.name} {wheel.version}: MIT\n"
 
 
 def _patchelf(binary: Path, *arguments: str) -> None:

@@ -18,6 +18,7 @@ import bundle
 
 ROOT = Path(__file__).resolve().parents[2]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+PROGRAMS = ["bin/onnx2expr", "libexec/onnx2expr-runner"]
 
 
 def cmake(*arguments: str | Path) -> None:
@@ -41,7 +42,7 @@ def make_archive(installed: Path, version: str, stage: Path, destination: Path) 
     tree = stage / f"onnx2expr-{version}-linux-{platform.machine()}"
     shutil.copytree(installed, tree, symlinks=True)
     shutil.copy(ROOT / "README.md", tree)
-    binaries = [tree / "bin/onnx2expr", (tree / "lib/libonnx2expr.so").resolve()]
+    binaries = [*(tree / name for name in PROGRAMS), (tree / "lib/libonnx2expr.so").resolve()]
     libraries = bundle.needed_libraries(binaries)
     bundle.bundle(binaries, libraries, tree / "lib")
     bundle.copy_licenses(libraries.values(), tree / "licenses")
@@ -85,9 +86,10 @@ def make_wheel(installed: Path, extensions: list[Path], version: str, stage: Pat
     tree = stage / "wheel"
     package, info = tree / "onnx2expr", tree / f"onnx2expr-{version}.dist-info"
     shutil.copytree(ROOT / "python/onnx2expr", package, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copytree(installed / "bin", package / "bin")
+    for name in PROGRAMS:
+        shutil.copytree((installed / name).parent, (package / name).parent)
     binaries = [
-        package / "bin/onnx2expr",
+        *(package / name for name in PROGRAMS),
         *(Path(shutil.copy(extension, package)) for extension in extensions),
     ]
     libraries = bundle.needed_libraries(binaries)
