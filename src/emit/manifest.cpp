@@ -8,12 +8,11 @@
 #include "emit/constants.hpp"
 #include "emit/message_json.hpp"
 #include "manifest.pb.h"
+#include "onnx2expr/escape.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr {
 namespace {
-
-using emit::as_utf8;
 
 using proto::Manifest;
 

@@ -1,7 +1,6 @@
 #include "emit/message_json.hpp"
 
 #include <google/protobuf/util/json_util.h>
-#include <utf8_validity.h>
 
 #include "tensor/fail.hpp"
 
@@ -25,14 +24,6 @@ std::string with_plain_angles(std::string_view json) {
 }
 
 }  // namespace
-
-std::string as_utf8(std::string name) {
-  for (std::size_t valid = utf8_range::SpanStructurallyValid(name); valid < name.size();) {
-    name[valid] = '?';
-    valid += utf8_range::SpanStructurallyValid(std::string_view(name).substr(valid));
-  }
-  return name;
-}
 
 std::string to_json(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;

@@ -1,13 +1,12 @@
 #include <array>
 
 #include "emit/message_json.hpp"
+#include "onnx2expr/escape.hpp"
 #include "onnx2expr/report.hpp"
 #include "report.pb.h"
 
 namespace onnx2expr {
 namespace {
-
-using emit::as_utf8;
 
 // In the order of Verdict.
 constexpr std::array<std::string_view, 3> kVerdicts{"verified", "mismatch", "inconclusive"};

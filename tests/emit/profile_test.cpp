@@ -234,7 +234,7 @@ TEST_CASE("any names give distinct legal ones, and stay text in the manifest") {
   CHECK(emit::read_back(profile).functions.size() == names.size());
 
   const RankProfile not_utf8 = with_inputs().output("a\xff", "s").profile();
-  CHECK(emit::parse_manifest(not_utf8.manifest()).outputs[0].onnx == "a?");
+  CHECK(emit::parse_manifest(not_utf8.manifest()).outputs[0].onnx == "a\\xff");
 }
 
 TEST_CASE("a name is never one of Vespa's words, or one of the user's") {

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "onnx2expr/error.hpp"
+#include "onnx2expr/escape.hpp"
 
 namespace onnx2expr::cli {
 namespace {
@@ -29,16 +30,6 @@ bool is_terminal() { return isatty(STDERR_FILENO) != 0 && variable("TERM") != "d
 
 void write_diagnostic(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
 
-/// Names come from the user's files, and must not reach the terminal as commands.
-std::string printable(std::string_view text) {
-  std::string shown;
-  for (const unsigned char letter : text) {
-    const bool is_control = (letter < ' ' && letter != '\n' && letter != '\t') || letter == 0x7f;
-    shown += is_control ? fmt::format("\\x{:02x}", letter) : std::string(1, static_cast<char>(letter));
-  }
-  return shown;
-}
-
 void print_labelled(std::string_view label, int colour, std::string_view text) {
   clear_progress();
   const bool has_colour = is_terminal() && variable("NO_COLOR").empty();
@@ -55,7 +46,8 @@ void print_labelled(std::string_view label, int colour, std::string_view text) {
 
 void print_result(std::string_view text) {
   if (isatty(STDOUT_FILENO) != 0) clear_progress();
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size()) refuse_results();
+  const std::string shown = printable(text);
+  if (std::fwrite(shown.data(), 1, shown.size(), stdout) != shown.size()) refuse_results();
 }
 
 void finish_results() {

@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
-/// Results go to standard output, and everything else to standard error.
+/// Results go to standard output, and everything else to standard error. Even a pipe may end at a terminal,
+/// so all of it is made printable.
 namespace onnx2expr::cli {
 
 void print_result(std::string_view text);

@@ -1,13 +1,13 @@
 #include "score_writer.hpp"
 
 #include <fmt/format.h>
-#include <simdjson.h>
 
 #include <array>
 #include <charconv>
 #include <cmath>
 
 #include "arguments.hpp"
+#include "onnx2expr/escape.hpp"
 
 namespace onnx2expr::cli {
 namespace {
@@ -30,26 +30,13 @@ void append_number(std::string& row, const Tensor& values, std::int64_t offset) 
   }
 }
 
-std::string csv_text(const std::string& text) {
-  if (text.find_first_of(",\"\r\n") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
-std::string json_text(const std::string& text) {
-  simdjson::builder::string_builder builder(text.size() + 2);
-  builder.escape_and_append_with_quotes(text);
-  return std::string(builder.view().value());
-}
-
 const std::string& string_at(const Tensor& values, std::int64_t offset) {
   return values.cells<std::string>()[static_cast<std::size_t>(offset)];
 }
 
 void append_json_cell(std::string& row, const Tensor& values, std::int64_t offset) {
   if (values.element_type() == ElementType::String) {
-    row += json_text(string_at(values, offset));
+    row += json_string(string_at(values, offset));
   } else if (std::isfinite(values.at(offset))) {
     append_number(row, values, offset);
   } else {
@@ -103,19 +90,19 @@ std::string ScoreWriter::csv_rows(const Block& block) const {
     if (has_ids_) rows += "id,";
     for (const Column& column : columns_) {
       for (std::int64_t cell = 0; cell < column.cells; ++cell) {
-        rows += csv_text(column.cells == 1 ? column.name : fmt::format("{}_{}", column.name, cell)) + ',';
+        rows += csv_cell(column.cells == 1 ? column.name : fmt::format("{}_{}", column.name, cell)) + ',';
       }
     }
     end_row();
   }
   for (std::int64_t document = 0; document < block.documents; ++document) {
     if (has_ids_)
-      rows += (block.ids.empty() ? "" : csv_text(block.ids[static_cast<std::size_t>(document)])) + ',';
+      rows += (block.ids.empty() ? "" : csv_cell(block.ids[static_cast<std::size_t>(document)])) + ',';
     for (const Column& column : columns_) {
       const Tensor& values = column.values(block);
       for (std::int64_t offset = document * column.cells; offset < (document + 1) * column.cells; ++offset) {
         if (values.element_type() == ElementType::String) {
-          rows += csv_text(string_at(values, offset));
+          rows += csv_cell(string_at(values, offset));
         } else {
           append_number(rows, values, offset);
         }
@@ -130,12 +117,12 @@ std::string ScoreWriter::csv_rows(const Block& block) const {
 std::string ScoreWriter::json_rows(const Block& block) const {
   std::vector<std::string> keys;
   for (const Column& column : columns_)
-    keys.push_back((keys.empty() ? "" : ",") + json_text(column.name) + ":");
+    keys.push_back((keys.empty() ? "" : ",") + json_string(column.name) + ":");
   std::string rows;
   for (std::int64_t document = 0; document < block.documents; ++document) {
     rows += '{';
     if (!block.ids.empty())
-      rows += "\"id\":" + json_text(block.ids[static_cast<std::size_t>(document)]) + ',';
+      rows += "\"id\":" + json_string(block.ids[static_cast<std::size_t>(document)]) + ',';
     for (std::size_t position = 0; position < columns_.size(); ++position) {
       const Column& column = columns_[position];
       rows += keys[position];
