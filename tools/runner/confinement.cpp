@@ -53,17 +53,22 @@ void limit_memory(std::uint64_t bytes) { set_limit(RLIMIT_DATA, bytes); }
 
 void exit_out_of_memory() { std::_Exit(kOutOfMemory); }
 
-Deadline::Deadline() {
+Deadline::Deadline(std::uint64_t seconds) : seconds_(static_cast<std::time_t>(seconds)) {
   sigevent event{};
   event.sigev_notify = SIGEV_SIGNAL;
   event.sigev_signo = SIGPROF;
   if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer_) != 0) std::abort();
+  restart();
 }
 
 Deadline::~Deadline() { timer_delete(timer_); }
 
-void Deadline::restart(std::uint64_t seconds) const {
-  const itimerspec once{.it_value = {.tv_sec = static_cast<std::time_t>(seconds)}};
+void Deadline::restart() {
+  // The system call takes a quarter as long as a small model.
+  const auto now = std::chrono::steady_clock::now();
+  if (now - started_ < std::chrono::milliseconds(1)) return;
+  started_ = now;
+  const itimerspec once{.it_value = {.tv_sec = seconds_}};
   timer_settime(timer_, 0, &once, nullptr);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <ctime>
 
@@ -15,15 +16,18 @@ void limit_memory(std::uint64_t bytes);
 /// clock, that does not depend on how busy the machine is.
 class Deadline {
  public:
-  Deadline();
+  explicit Deadline(std::uint64_t seconds);
   ~Deadline();
   Deadline(const Deadline&) = delete;
   Deadline& operator=(const Deadline&) = delete;
 
-  void restart(std::uint64_t seconds) const;
+  /// Gives the thread its whole time again.
+  void restart();
 
  private:
+  std::time_t seconds_;
   timer_t timer_{};
+  std::chrono::steady_clock::time_point started_;
 };
 
 }  // namespace onnx2expr::verify::runner

@@ -28,8 +28,7 @@ std::string receive() {
 std::string load(std::optional<Model>& model, const Ort::Env& environment, std::uint64_t seconds) try {
   const std::string loading = receive();
   const std::string source = receive();
-  const Deadline deadline;
-  deadline.restart(seconds);
+  const Deadline deadline(seconds);
   model.emplace(environment, Reader(loading), source);
   return "";
 } catch (const std::exception& error) {
@@ -41,13 +40,16 @@ Writer run(Model& model, std::uint64_t seconds) {
   std::vector<std::string_view> documents;
   for (Reader reader(message); !reader.is_done();) documents.push_back(reader.get_text());
 
-  std::vector<Writer> replies(documents.size());
+  std::vector<std::string> replies(documents.size());
   std::atomic<std::size_t> next = 0;
   const auto work = [&] {
-    const Deadline deadline;
+    Deadline deadline(seconds);
+    Writer reply;
     for (std::size_t document = next++; document < documents.size(); document = next++) {
-      deadline.restart(seconds);
-      replies[document] = model.run(Reader(documents[document]));
+      deadline.restart();
+      reply.clear();
+      model.run(Reader(documents[document]), reply);
+      replies[document] = reply.bytes();
     }
   };
   static const std::size_t kCores = std::thread::hardware_concurrency();
@@ -58,7 +60,7 @@ Writer run(Model& model, std::uint64_t seconds) {
   others.clear();
 
   Writer all;
-  for (const Writer& reply : replies) all.put_text(reply.bytes());
+  for (const std::string& reply : replies) all.put_text(reply);
   return all;
 }
 

@@ -82,7 +82,7 @@ Model::Model(const Ort::Env& environment, Reader loading, const std::string& sou
   for (const Output& output : outputs_) output_names_.push_back(output.name.c_str());
 }
 
-Writer Model::run(Reader document) try {
+void Model::run(Reader document, Writer& reply) try {
   std::vector<std::string> names;
   std::vector<Ort::Value> inputs;
   while (!document.is_done()) {
@@ -94,7 +94,6 @@ Writer Model::run(Reader document) try {
   const std::vector<Ort::Value> values =
       session_.Run(Ort::RunOptions(nullptr), input_names.data(), inputs.data(), inputs.size(),
                    output_names_.data(), output_names_.size());
-  Writer reply;
   reply.put_text("");
   for (std::size_t position = 0; position < values.size(); ++position) {
     const Output& output = outputs_[position];
@@ -107,11 +106,9 @@ Writer Model::run(Reader document) try {
       throw std::runtime_error("output '" + output.name + "' is not a tensor");
     }
   }
-  return reply;
 } catch (const std::exception& error) {
-  Writer reply;
+  reply.clear();
   reply.put_text(reason_of(error));
-  return reply;
 }
 
 }  // namespace onnx2expr::verify::runner

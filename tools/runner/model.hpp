@@ -16,7 +16,7 @@ class Model {
   Model(const Ort::Env& environment, Reader loading, const std::string& source);
 
   /// From one document of a Run request to its part of the reply.
-  Writer run(Reader document);
+  void run(Reader document, Writer& reply);
 
  private:
   struct Output {
