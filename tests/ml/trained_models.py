@@ -1,7 +1,7 @@
 """Trains models with scikit-learn, XGBoost, LightGBM and CatBoost, and compares them with ONNX Runtime.
 
 Usage: python tests/ml/trained_models.py PATH/TO/onnx2expr [MODEL NAME...]
-Needs the packages in requirements.txt beside this file.
+Needs the packages in requirements.txt beside this file, and those of `tools/dev wheels`.
 """
 
 import subprocess

@@ -11,8 +11,10 @@ trap 'rm -rf "$work"' EXIT
 cp -r "$root/models" "$root/examples" "$root/tests/python" "$root/tests/packaging/consumer" "$work"
 cd "$work"
 
-pinned=$(sed -n 's/.*onnxruntime==//p' "$root/environment.yml")
-verified="verified against ONNX Runtime $pinned"
+"$root/tools/dev" wheels >pinned.txt
+verified="verified against ONNX Runtime $(sed -n 's/^onnxruntime==//p' pinned.txt)"
+# For the onnxruntime package that the tests compare with.
+export ORT_DISABLE_TELEMETRY=1
 
 expect() {
   local wanted=$1 output
@@ -57,13 +59,13 @@ check_archive() {
 
 check_wheel() {
   install_in_new_environment wheel "$root"/dist/onnx2expr-*.whl
-  wheel/bin/pip install --quiet -r python/requirements.txt
+  wheel/bin/pip install --quiet -r python/requirements.txt -r pinned.txt
   wheel/bin/python -m pytest --quiet python
 }
 
 check_neighbours() {
   install_in_new_environment neighbours "$root"/dist/onnx2expr-*.whl
-  neighbours/bin/pip install --quiet onnx onnxruntime torch
+  neighbours/bin/pip install --quiet -r pinned.txt torch
   neighbours/bin/python python/import_orders.py onnx2expr onnx onnxruntime torch
   neighbours/bin/pip install --quiet onnxscript lightgbm onnxmltools scikit-learn skl2onnx pandas
   for example in examples/*.py; do
