@@ -8,6 +8,7 @@
 #include <array>
 
 #include "onnx2expr/error.hpp"
+#include "onnx2expr/escape.hpp"
 
 namespace onnx2expr::python {
 namespace {
@@ -44,7 +45,22 @@ nb::module_ numpy() { return nb::module_::import_("numpy"); }
 
 /// The cells in a form that a tensor can borrow, or else as text.
 nb::object normalized(nb::handle value) {
-  return nb::module_::import_("onnx2expr._arrays").attr("normalized")(value);
+  try {
+    return nb::module_::import_("onnx2expr._arrays").attr("normalized")(value);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_ValueError) &&
+        !error.matches(PyExc_OverflowError))
+      throw;
+    throw Error(ErrorKind::BadData, std::string("expected an array of real numbers or of strings: ") +
+                                        nb::str(error.value()).c_str());
+  }
+}
+
+/// A name may be any object, and its text may hold what UTF-8 cannot.
+std::string name_of(nb::handle name) {
+  std::string text;
+  if (nb::try_cast(name, text)) return text;
+  return nb::bytes(nb::str(name).attr("encode")("utf-8", "backslashreplace")).c_str();
 }
 
 }  // namespace
@@ -68,15 +84,34 @@ Tensor BorrowedTensors::add(nb::handle value) {
 
 NamedTensors BorrowedTensors::add_all(const nb::dict& values) {
   NamedTensors tensors;
-  for (const auto [name, value] : values) tensors.emplace(nb::str(name).c_str(), add(value));
+  for (const auto [key, value] : values) {
+    const std::string name = name_of(key);
+    if (!tensors.emplace(name, add(value)).second)
+      throw Error(ErrorKind::BadData, "two arrays are named '" + name + "'");
+  }
   return tensors;
+}
+
+Table BorrowedTensors::add_table(nb::handle table) {
+  Table columns{.rows = static_cast<std::int64_t>(nb::len(table))};
+  for (const nb::handle name : table.attr("columns")) {
+    // The function holds no reference of its own, so that it can be copied without the GIL.
+    owners_.push_back(std::make_shared<nb::object>(nb::borrow(name)));
+    const auto values = [this, table, name] {
+      const nb::gil_scoped_acquire acquired;
+      return add(table[name].attr("to_numpy")());
+    };
+    columns.columns.push_back({name_of(name), values});
+  }
+  return columns;
 }
 
 nb::object to_array(const Tensor& tensor) {
   if (tensor.element_type() == ElementType::BFloat16) return to_array(tensor.cast(ElementType::Float));
   if (tensor.element_type() == ElementType::String) {
     const auto cells = tensor.cells<std::string>();
-    const std::vector<std::string> strings(cells.begin(), cells.end());
+    std::vector<std::string> strings;
+    for (const std::string& cell : cells) strings.push_back(as_utf8(cell));
     return numpy().attr("array")(strings, "object").attr("reshape")(tensor.shape());
   }
   auto* kept = new Tensor(tensor);

@@ -15,6 +15,8 @@ class BorrowedTensors {
   /// Takes whatever `numpy.asarray` does.
   Tensor add(nanobind::handle value);
   NamedTensors add_all(const nanobind::dict& values);
+  /// Takes a DataFrame. Each column takes the GIL when it is asked for its values.
+  Table add_table(nanobind::handle table);
 
  private:
   std::vector<std::shared_ptr<const void>> owners_;

@@ -11,6 +11,7 @@
 #include <array>
 
 #include "arrays.hpp"
+#include "onnx2expr/escape.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 
 namespace onnx2expr::python {
@@ -29,9 +30,7 @@ void raise_as_python(const std::exception_ptr& thrown, void*) {
   } catch (const Error& error) {
     const nb::object type = nb::module_::import_("onnx2expr._errors")
                                 .attr(kErrorNames.at(static_cast<std::size_t>(error.kind())));
-    // A message may quote bytes of a file that are no UTF-8.
-    const nb::object message = nb::bytes(error.what()).attr("decode")("utf-8", "backslashreplace");
-    PyErr_SetObject(type.ptr(), message.ptr());
+    PyErr_SetString(type.ptr(), printable(error.what()).c_str());
   }
 }
 
@@ -90,27 +89,46 @@ Program compile_model(const nb::bytes& model, const nb::dict& given) {
   return compile_bytes(std::move(bytes), options);
 }
 
-nb::tuple evaluate(const Program& program, const nb::dict& values, int threads) {
+using ColumnChoices = decltype(DataOptions::columns);
+
+/// `values` is a dict of arrays, or a table.
+nb::tuple evaluate(const Program& program, nb::handle values, const nb::dict& query,
+                   const ColumnChoices& columns, int threads) {
   BorrowedTensors borrowed;
-  const NamedTensors inputs = borrowed.add_all(values);
+  const DataOptions options{.query = borrowed.add_all(query), .columns = columns};
   const Results results = [&] {
+    if (nb::isinstance<nb::dict>(values)) {
+      const NamedTensors inputs = borrowed.add_all(nb::borrow<nb::dict>(values));
+      const nb::gil_scoped_release released;
+      return program.evaluate(inputs, options, threads);
+    }
+    const Table table = borrowed.add_table(values);
     const nb::gil_scoped_release released;
-    return program.evaluate(inputs, threads);
+    return program.evaluate_table(table, options, threads);
   }();
   const RankProfile& profile = program.profile();
   nb::dict outputs;
   for (std::size_t i = 0; i < results.outputs.size(); ++i) {
-    outputs[profile.outputs[i].onnx.c_str()] = to_array(results.outputs[i]);
+    outputs[as_utf8(profile.outputs[i].onnx).c_str()] = to_array(results.outputs[i]);
   }
   return nb::make_tuple(outputs, profile.score.empty() ? nb::none() : to_array(results.scores));
 }
 
-Report verify(const Program& program, const std::vector<std::string>& paths, const nb::dict& values,
-              const nb::dict& query, const std::string& expect, std::uint64_t seed) {
+Report verify(const Program& program, const std::vector<std::string>& paths, nb::handle values,
+              const nb::dict& query, const ColumnChoices& columns, bool no_header, const std::string& expect,
+              std::uint64_t seed) {
   BorrowedTensors borrowed;
-  const VerifyOptions options{.data = {.paths = paths, .query = borrowed.add_all(query), .expect = expect},
-                              .inputs = borrowed.add_all(values),
-                              .seed = seed};
+  VerifyOptions options{.data = {.paths = paths,
+                                 .query = borrowed.add_all(query),
+                                 .expect = expect,
+                                 .columns = columns,
+                                 .no_header = no_header},
+                        .seed = seed};
+  if (nb::isinstance<nb::dict>(values)) {
+    options.inputs = borrowed.add_all(nb::borrow<nb::dict>(values));
+  } else {
+    options.table = borrowed.add_table(values);
+  }
   const nb::gil_scoped_release released;
   return program.verify(options);
 }
@@ -118,7 +136,7 @@ Report verify(const Program& program, const std::vector<std::string>& paths, con
 nb::dict sample_inputs(const Program& program, std::int64_t documents, std::uint64_t seed) {
   nb::dict arrays;
   for (const auto& [name, tensor] : program.sample_inputs(documents, seed))
-    arrays[name.c_str()] = to_array(tensor);
+    arrays[as_utf8(name).c_str()] = to_array(tensor);
   return arrays;
 }
 
@@ -133,6 +151,11 @@ auto shown_as(const char* format) {
   return [format](nb::handle self) { return nb::str(format).format(self); };
 }
 
+std::vector<std::string> each(std::vector<std::string> texts, std::string (*change)(std::string_view)) {
+  for (std::string& text : texts) text = change(text);
+  return texts;
+}
+
 void bind_profile(nb::module_& module) {
   using Input = RankProfile::Input;
   using Output = RankProfile::Output;
@@ -140,16 +163,16 @@ void bind_profile(nb::module_& module) {
   using Constant = RankProfile::Constant;
   using Function = RankProfile::Function;
   nb::class_<Input>(module, "Input")
-      .def_ro("name", &Input::onnx)
+      .def_prop_ro("name", [](const Input& input) { return as_utf8(input.onnx); })
       .def_ro("features", &Input::features)
       .def_ro("type", &Input::type)
       .def_ro("shape", &Input::shape)
       .def("__repr__", shown_as("<Input {0.name!r} {0.shape} from {0.features}>"));
   nb::class_<Output>(module, "Output")
-      .def_ro("name", &Output::onnx)
+      .def_prop_ro("name", [](const Output& output) { return as_utf8(output.onnx); })
       .def_ro("function", &Output::function)
       .def_ro("shape", &Output::shape)
-      .def_ro("labels", &Output::labels)
+      .def_prop_ro("labels", [](const Output& output) { return each(output.labels, as_utf8); })
       .def("__repr__", shown_as("<Output {0.name!r} {0.shape} as {0.function}>"));
   nb::class_<Source>(module, "Field")
       .def_ro("name", &Source::name)
@@ -164,7 +187,7 @@ void bind_profile(nb::module_& module) {
       .def_ro("name", &Function::name)
       .def_ro("type", &Function::type)
       .def_ro("expression", &Function::expression)
-      .def_ro("nodes", &Function::nodes)
+      .def_prop_ro("nodes", [](const Function& function) { return each(function.nodes, as_utf8); })
       .def("__repr__", shown_as("<Function {0.name} {0.type}>"));
   nb::class_<RankProfile>(module, "Profile")
       .def_ro("name", &RankProfile::name)
@@ -193,11 +216,11 @@ void bind_program(nb::module_& module) {
       .def_ro("documents", &Report::documents)
       .def_ro("reference", &Report::reference)
       .def("json", &Report::json)
-      .def("__repr__", &Report::summary)
-      .def("__str__", &Report::text);
+      .def("__repr__", [](const Report& report) { return printable(report.summary()); })
+      .def("__str__", [](const Report& report) { return printable(report.text()); });
   nb::class_<Program>(module, "Program")
       .def_prop_ro("profile", &Program::profile)
-      .def_prop_ro("notes", &Program::notes)
+      .def_prop_ro("notes", [](const Program& program) { return each(program.notes(), printable); })
       .def_prop_ro("verification", [](const Program& program) { return program.verification(); })
       .def("evaluate", evaluate)
       .def("explain", &Program::explain, WithoutGil())
@@ -206,7 +229,9 @@ void bind_program(nb::module_& module) {
       .def(
           "write",
           [](const Program& program, const std::string& directory, const std::string& schema,
-             ConstantFormat constants) { return program.write({directory, schema, constants}); },
+             ConstantFormat constants) {
+            return each(program.write({directory, schema, constants}), printable);
+          },
           WithoutGil());
 }
 

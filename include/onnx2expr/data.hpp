@@ -13,7 +13,20 @@ namespace onnx2expr {
 /// By name.
 using NamedTensors = std::map<std::string, Tensor>;
 
-/// Files of documents. They are read a block at a time, so any size fits in memory.
+/// A column of a table in memory.
+struct Column {
+  std::string name;
+  /// Its leading axis has the table's rows. Only the columns that are used are asked for theirs.
+  std::function<Tensor()> values;
+};
+
+struct Table {
+  std::int64_t rows = 0;
+  std::vector<Column> columns;
+};
+
+/// Files of documents, and how to read documents. Files are read a block at a time, so any size fits in
+/// memory.
 struct DataOptions {
   /// ONNX test-data folders; .npy and .npz files; CSV or TSV; Vespa feeds in JSON Lines; Vespa query results.
   std::vector<std::string> paths;
@@ -27,6 +40,11 @@ struct DataOptions {
   std::string id;
   /// A table writes one and a half as "1,5".
   bool decimal_comma = false;
+  /// The columns, arrays or fields that feed an input or a feature: one that holds all its cells, or one for
+  /// each. An item may be a range, by number as in "f0..f49" or by a table's order as in "price..age".
+  std::map<std::string, std::vector<std::string>> columns;
+  /// A table's file has no header row. Its columns are then named "1", "2" and so on.
+  bool no_header = false;
 
   /// Called after each block, with the documents so far and the share of the current file that is read.
   std::function<void(std::int64_t documents, double share)> on_progress;

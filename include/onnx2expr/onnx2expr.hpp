@@ -32,9 +32,10 @@ struct CompileOptions {
 };
 
 struct VerifyOptions {
-  /// Documents in files, in memory (as for `Program::evaluate`), or both. With neither, seeded ones are used.
+  /// Documents in files, in memory (as `evaluate` and `evaluate_table` take them), or else seeded ones.
   DataOptions data;
   NamedTensors inputs;
+  std::optional<Table> table;
   std::uint64_t seed = 0;
   /// On a mismatch, the folder to write the smallest model and input that still show it to.
   std::string reproducer;
@@ -70,6 +71,11 @@ class Program {
   /// The same, by input name or by feature. Values convert to the input's element type, and any input may
   /// hold N documents along an added leading axis.
   Results evaluate(const NamedTensors& inputs, int threads = 0) const;
+  /// The same, with the query and the columns of `options`. A lone tensor named "" feeds the one input that
+  /// the query does not give.
+  Results evaluate(const NamedTensors& inputs, const DataOptions& options, int threads = 0) const;
+  /// Evaluates each row. Columns are matched to inputs as those of a file are.
+  Results evaluate_table(const Table& table, const DataOptions& options = {}, int threads = 0) const;
   /// Evaluates files, and hands over each block of documents in order.
   void evaluate(const DataOptions& data, const std::function<void(const Block&)>& take,
                 int threads = 0) const;

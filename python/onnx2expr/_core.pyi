@@ -115,10 +115,18 @@ class Program:
     @property
     def verification(self) -> Report | None: ...
     def evaluate(
-        self, values: dict[str, Any], threads: int, /
+        self, values: Any, query: dict[str, Any], columns: dict[str, list[str]], threads: int, /
     ) -> tuple[dict[str, NDArray[Any]], NDArray[Any] | None]: ...
     def verify(
-        self, paths: list[str], values: dict[str, Any], query: dict[str, Any], expect: str, seed: int, /
+        self,
+        paths: list[str],
+        values: Any,
+        query: dict[str, Any],
+        columns: dict[str, list[str]],
+        no_header: bool,
+        expect: str,
+        seed: int,
+        /,
     ) -> Report: ...
     def explain(self) -> Explanation: ...
     def sample_inputs(self, documents: int, seed: int, /) -> dict[str, NDArray[Any]]: ...

@@ -1,14 +1,15 @@
 import enum
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import ArrayLike, NDArray
 
-from onnx2expr import _arrays, _core, _pyvespa
+from onnx2expr import _core, _pyvespa
 from onnx2expr._errors import BadOptionError
 
 FilePath = str | os.PathLike[str]
+Columns = Mapping[str, str | Iterable[str | int]]
 Choice = TypeVar("Choice", bound=enum.Enum)
 
 
@@ -101,34 +102,45 @@ class Program:
         return _pyvespa.add_to(application_package, schema, self._profile, self.write)
 
     def evaluate(
-        self, data: Any, *, query: Mapping[str, ArrayLike] | None = None, threads: int = 0
+        self,
+        data: Any,
+        *,
+        query: Mapping[str, ArrayLike] | None = None,
+        columns: Columns | None = None,
+        threads: int = 0,
     ) -> Results:
         """Evaluates the written text on one document or on many, without the GIL.
 
         `data` is a dict of arrays by input name or by feature, a DataFrame with a row for each document, or
         the one array of a model with one input. An input whose leading axis is N where the program has 1
         holds N documents, and all share the other inputs. `query` has further values that all share.
+        `columns` chooses the columns of an input, as in `{"x": ["price", "f0..f9"]}`.
         0 threads is one for each core.
         """
-        values = data if type(data) is dict else _arrays.by_name(data, self.inputs, query or {})
-        return Results._make(self._native.evaluate({**values, **query} if query else values, threads))
+        values = data if type(data) is dict else _in_memory(data)
+        chosen = _column_names(columns) if columns else {}
+        return Results._make(self._native.evaluate(values, dict(query) if query else {}, chosen, threads))
 
     def verify(
         self,
         data: Any = None,
         *,
         query: Mapping[str, ArrayLike] | None = None,
+        columns: Columns | None = None,
+        no_header: bool = False,
         expect: str | None = None,
         seed: int = 0,
     ) -> _core.Report:
         """Compares the written text with ONNX Runtime. The report is true if they agree.
 
         `data` is what `evaluate` takes, or one or more paths as for `--data`; without it, seeded inputs are
-        used. `query` has values that all documents share, and `expect` names a column of scores.
+        used. `query` and `columns` are as for `evaluate`, and `expect` names a column of scores.
+        `no_header` says that a file's columns have no names but 1, 2 and so on.
         """
         paths = _paths_in(data)
-        values = {} if paths or data is None else _arrays.by_name(data, self.inputs, query or {}, expect)
-        return self._native.verify(paths, values, dict(query or {}), expect or "", seed)
+        values = {} if paths or data is None else _in_memory(data)
+        chosen = _column_names(columns or {})
+        return self._native.verify(paths, values, dict(query or {}), chosen, no_header, expect or "", seed)
 
     def explain(self) -> _core.Explanation:
         """Where the time goes inside Vespa, beside an estimate for `onnx()`."""
@@ -209,6 +221,20 @@ def _choose(choices: type[Choice], name: str, option: str) -> Choice:
 
 def _texts(texts: str | Sequence[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts)
+
+
+def _in_memory(data: Any) -> Any:
+    """A table, or a dict of arrays. A lone array has the empty name."""
+    if isinstance(data, Mapping):
+        return dict(data)
+    return data if hasattr(data, "columns") else {"": data}
+
+
+def _column_names(columns: Columns) -> dict[str, list[str]]:
+    return {
+        name: [chosen] if isinstance(chosen, str) else [str(column) for column in chosen]
+        for name, chosen in columns.items()
+    }
 
 
 def _paths_in(data: Any) -> list[str]:

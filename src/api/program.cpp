@@ -50,17 +50,22 @@ Results evaluate_documents(const Program::State::Shipped& shipped, const verify:
 
 /// The tensors in the order of the inputs, if they are one document just as the model takes it. Matching and
 /// converting them in general takes longer than a small model does.
-std::optional<std::vector<Tensor>> as_one_document(const RankProfile& profile, const NamedTensors& named) {
-  if (named.empty() || named.size() != profile.inputs.size()) return std::nullopt;
+std::optional<std::vector<Tensor>> as_one_document(const RankProfile& profile, const NamedTensors& named,
+                                                   const NamedTensors& query) {
+  if (named.empty() || named.size() + query.size() != profile.inputs.size()) return std::nullopt;
+  bool has_nameless = named.size() == 1 && named.contains("");
+  const auto find = [&](const std::string& name) -> const Tensor* {
+    if (const auto found = named.find(name); found != named.end()) return &found->second;
+    if (const auto found = query.find(name); found != query.end()) return &found->second;
+    return std::exchange(has_nameless, false) ? &named.begin()->second : nullptr;
+  };
   std::vector<Tensor> tensors;
-  tensors.reserve(named.size());
+  tensors.reserve(profile.inputs.size());
   for (const RankProfile::Input& input : profile.inputs) {
-    const auto found = named.find(input.onnx);
-    if (found == named.end() || found->second.element_type() != input.element_type ||
-        found->second.shape() != input.shape) {
+    const Tensor* found = find(input.onnx);
+    if (found == nullptr || found->element_type() != input.element_type || found->shape() != input.shape)
       return std::nullopt;
-    }
-    tensors.push_back(found->second);
+    tensors.push_back(*found);
   }
   return tensors;
 }
@@ -120,7 +125,7 @@ Report Program::verify(const VerifyOptions& options) const {
   return within_memory("verification", [&] {
     const Compilation& stages = state_->require_compilation("verify");
     const DataOptions& data = options.data;
-    const bool is_seeded = options.inputs.empty() && data.paths.empty();
+    const bool is_seeded = options.inputs.empty() && !options.table && data.paths.empty();
     if (is_seeded && !(data.expect.empty() && data.query.empty() && data.query_file.empty()))
       fail(ErrorKind::BadOption, "expected scores and query values go with documents; give the data too");
     if (!options.reproducer.empty()) require_unused(options.reproducer);
@@ -134,6 +139,7 @@ Report Program::verify(const VerifyOptions& options) const {
                                .forms = stages.forms});
     if (is_seeded) verifier.add_samples(options.seed);
     if (!options.inputs.empty()) verifier.add(verify::rows_from(profile(), options.inputs, data));
+    if (options.table) verifier.add(verify::rows_of_table(profile(), *options.table, data));
     if (!data.paths.empty())
       verify::read_data(profile(), data, 0, [&](const verify::Rows& rows) { verifier.add(rows); });
     Report report = verifier.finish(!options.reproducer.empty());
@@ -145,15 +151,31 @@ Report Program::verify(const VerifyOptions& options) const {
 
 Results Program::evaluate(std::span<const Tensor> inputs, int threads) const {
   return within_memory("evaluation", [&]() -> Results {
+    verify::require_exact_integers(profile(), inputs);
     eval::Results results = state_->shipped().evaluator.run(inputs, threads);
     return {std::move(results.outputs), std::move(results.scores)};
   });
 }
 
 Results Program::evaluate(const NamedTensors& inputs, int threads) const {
+  return evaluate(inputs, DataOptions(), threads);
+}
+
+Results Program::evaluate(const NamedTensors& inputs, const DataOptions& options, int threads) const {
   return within_memory("evaluation", [&]() -> Results {
-    if (const auto document = as_one_document(profile(), inputs)) return evaluate(*document, threads);
-    return evaluate_documents(state_->shipped(), verify::rows_from(profile(), inputs).documents, threads);
+    if (options.columns.empty() && options.query_file.empty()) {
+      if (const auto document = as_one_document(profile(), inputs, options.query))
+        return evaluate(*document, threads);
+    }
+    return evaluate_documents(state_->shipped(), verify::rows_from(profile(), inputs, options).documents,
+                              threads);
+  });
+}
+
+Results Program::evaluate_table(const Table& table, const DataOptions& options, int threads) const {
+  return within_memory("evaluation", [&] {
+    return evaluate_documents(state_->shipped(), verify::rows_of_table(profile(), table, options).documents,
+                              threads);
   });
 }
 

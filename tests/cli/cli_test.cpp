@@ -124,6 +124,41 @@ TEST_CASE("eval scores with a written package, in each format") {
   CHECK(array.substr(128) == std::string(reinterpret_cast<const char*>(scores.data()), 24));
 }
 
+TEST_CASE("eval says how to choose columns, and takes the choice") {
+  const Shell shell;
+  shell.expect("compile m.onnx -o app", 0);
+  shell.write("two.csv", "price,age,label_1,label_2\n1,2,3,4\n");
+  shell.write("bare.csv", "1,2\n3,4\n");
+  shell.write("names.txt", "age\nprice\n");
+  shell.expect("eval app --data two.csv", 1, {"--columns 'x=price..age' or --columns 'x=label_1..label_2'"});
+  CHECK(shell.expect("eval app --data two.csv --columns x=price..age", 0) == "score\n12\n");
+  CHECK(shell.expect("eval app --data two.csv --columns x=label_2,price", 0) == "score\n41\n");
+  CHECK(shell.expect("eval app --data two.csv --columns x=@names.txt", 0) == "score\n21\n");
+  shell.expect("eval app --data bare.csv", 1, {"--no-header"});
+  CHECK(shell.expect("eval app --data bare.csv --no-header", 0) == "score\n12\n34\n");
+}
+
+TEST_CASE("Ids and names stay text in CSV, in JSON and on the terminal") {
+  const Shell shell;
+  shell.write_model("odd.onnx", "g (float[1,1] x) => (\"=y\x1b\xff\") { \"=y\x1b\xff\" = Neg(x) }");
+  shell.expect("compile odd.onnx -o app", 0);
+  shell.write("ids.csv", "doc,x\n=1+1,1\n-5,1\n-5+A1,1\n@a,1\na;=b,1\n\x1b[2J,1\n\xc2\x9b\xe9,1\n");
+  const std::string eval = "eval app --data ids.csv --id doc ";
+  CHECK(shell.expect(eval, 0) ==
+        "id,score\n'=1+1,-1\n-5,-1\n'-5+A1,-1\n'@a,-1\n\"a;=b\",-1\n\\x1b[2J,-1\n\\u009b\\xe9,-1\n");
+  CHECK(shell.expect(eval + "--outputs", 0).starts_with("id,score,'=y\\x1b\\xff\n"));
+  shell.expect(eval + "-o scores.csv", 0);
+  CHECK(shell.read("scores.csv").ends_with("\n\xc2\x9b\xe9,-1\n"));
+  shell.expect(eval + "--outputs -o scores.jsonl", 0);
+  check_mentions(shell.read("scores.jsonl"),
+                 {R"({"id":"=1+1",)", R"("\u001b[2J")", R"("\u009b\\xe9")", R"("=y\u001b\\xff":)"});
+
+  shell.write("two.csv", "x\n1\n2\n");
+  check_mentions(shell.expect("verify odd.onnx --data two.csv", 0), {"=y\\x1b\\xff"});
+  check_mentions(shell.expect("verify odd.onnx --data two.csv --json", 0), {R"("=y\u001b\\xff")"});
+  shell.expect("eval app --data two.csv --id '\xc2\x9b\xe9'", 1, {"\\u009b\\xe9"});
+}
+
 TEST_CASE("eval -e evaluates one expression") {
   const Shell shell;
   CHECK(shell.expect("eval -e '1 + 2 * 3'", 0) == "7\n");

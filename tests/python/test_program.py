@@ -113,7 +113,7 @@ def test_evaluation_lets_other_threads_run(ranker):
     assert events == ["meanwhile", "evaluated"]
 
 
-def test_a_table_feeds_inputs_by_name_by_feature_or_by_position(dot, dot_model):
+def test_a_table_feeds_inputs_by_name_by_feature_or_by_number(dot, dot_model):
     assert dot.evaluate(pd.DataFrame({"x": list(X), "b": B.ravel()})).scores.tolist() == [11, 25]
 
     named = onnx2expr.compile(dot_model, features={"x": ["bm25(title)", "attribute(age)", "attribute(n)"]})
@@ -122,28 +122,81 @@ def test_a_table_feeds_inputs_by_name_by_feature_or_by_position(dot, dot_model):
     )
     assert named.evaluate(table).scores.tolist() == [11, 25]
     assert named.verify(table).documents == 2
-    with pytest.raises(onnx2expr.BadDataError, match=r"no column 'attribute\(age\)'"):
+    with pytest.raises(onnx2expr.BadDataError, match=r"no column for 'attribute\(age\)'"):
         named.evaluate(table.drop(columns="age"))
 
     single = onnx2expr.compile(dot_model, pins={"b": [[0]]})
-    assert single.evaluate(pd.DataFrame(X, columns=["p", "q", "r"])).scores.tolist() == [1, 5]
+    assert single.evaluate(pd.DataFrame(X)).scores.tolist() == [1, 5]
     assert single.evaluate(pd.DataFrame(X[:, ::-1], columns=["f2", "f1", "f0"])).scores.tolist() == [1, 5]
     missing = pd.DataFrame({"p": [1, None], "q": [0, 1], "r": [0, 1]}, dtype="Float64")
-    np.testing.assert_equal(single.evaluate(missing).scores, [1, np.nan])
-    for name in ("x", "other"):
-        with pytest.raises(onnx2expr.BadDataError, match="3 values in each row, but has 1"):
-            single.evaluate(pd.DataFrame({name: [1, 2, 3]}))
+    np.testing.assert_equal(single.evaluate(missing, columns={"x": missing.columns}).scores, [1, np.nan])
+    with pytest.raises(onnx2expr.BadDataError, match="3 values in each row, but has 1"):
+        single.evaluate(pd.DataFrame({"x": [1, 2, 3]}))
     assert single.evaluate(X).scores.tolist() == [1, 5]
 
 
 def test_a_table_takes_a_query_and_expected_scores(dot, dot_model):
     table = pd.DataFrame({"p": [1, 0], "right": [11, 15], "q": [0, 1], "r": [0, 1]})
-    assert dot.evaluate(table.drop(columns="right"), query={"b": 10}).scores.tolist() == [11, 15]
-    assert dot.verify(table, query={"b": 10}, expect="right")
-    assert not dot.verify(table, query={"b": 11}, expect="right")
+    chosen = {"x": ["p", "q..r"]}
+    assert dot.evaluate(table, query={"b": 10}, columns=chosen).scores.tolist() == [11, 15]
+    assert dot.verify(table, query={"b": 10}, columns=chosen, expect="right")
+    assert not dot.verify(table, query={"b": 11}, columns=chosen, expect="right")
 
     named = onnx2expr.compile(dot_model, features={"x": ["attribute(p)", "query(boost)", "attribute(r)"]})
     assert named.evaluate(table, query={"boost": 5, "b": 0}).scores.tolist() == [11, 13]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["f0", "f1", "label"],
+        ["f0", "f1", "f3"],
+        ["p", "q", "r"],
+        ["x_0", "x_1", "x_1"],
+        ["x_0", "x_1", "x_2", "x_3"],
+    ],
+)
+def test_a_table_and_its_file_are_refused_alike(dot, tmp_path, names):
+    table = pd.DataFrame(np.ones((2, len(names))), columns=names).assign(b=B)
+    table.to_csv(tmp_path / "rows.csv", index=False)
+    with pytest.raises(onnx2expr.BadDataError, match="--columns") as in_memory:
+        dot.evaluate(table)
+    with pytest.raises(onnx2expr.BadDataError) as in_file:
+        dot.verify(tmp_path / "rows.csv")
+    assert str(in_file.value).endswith(str(in_memory.value))
+
+
+def test_columns_are_chosen_in_dicts_tables_and_files(dot, tmp_path):
+    arrays = {"u": X[:, 0], "v": X[:, 1], "w": X[:, 2], "b": B.ravel()}
+    chosen = {"x": ["w", "v", "u"]}
+    assert dot.evaluate(arrays, columns=chosen).scores.tolist() == [13, 23]
+    table = pd.DataFrame(arrays).assign(when=pd.Timestamp(0))
+    assert dot.evaluate(table, columns=chosen).scores.tolist() == [13, 23]
+    with pytest.raises(onnx2expr.BadDataError, match=r"column 'when'.*datetime64"):
+        dot.evaluate(table, columns={"x": "u..w", "b": "when"})
+    with pytest.raises(onnx2expr.BadDataError, match="no order"):
+        dot.evaluate(arrays, columns={"x": "u..w"})
+    table.to_csv(tmp_path / "rows.csv", index=False, header=False)
+    assert dot.verify(tmp_path / "rows.csv", columns={"x": "1..3", "b": [4]}, no_header=True).documents == 2
+
+
+def test_an_id_past_what_a_double_holds_is_refused():
+    program = onnx2expr.compile(
+        onnx.parser.parse_model("""
+            <ir_version: 8, opset_import: ["" : 17]>
+            g (int64[N] k) => (double[N] y) { y = Cast <to = 11> (k) }""")
+    )
+    assert program.evaluate(np.array([2**53])).scores.tolist() == [2**53]
+    past = 2**53 + 1
+    for data in ({"k": np.array([past])}, [1, past], [1.0, past], [2**70], pd.DataFrame({"k": [1, past]})):
+        with pytest.raises(onnx2expr.BadDataError, match=r"'k': row \d: .* 2\^53"):
+            program.evaluate(data)
+
+
+def test_a_message_holds_no_escape_code(dot):
+    with pytest.raises(onnx2expr.BadDataError) as raised:
+        dot.evaluate(pd.DataFrame({"\x1b[2J": [1]}))
+    assert "\\x1b[2J" in str(raised.value)
 
 
 def test_strings_go_in():

@@ -1,7 +1,9 @@
 #include <zip.h>
 
 #include <cmath>
+#include <ctime>
 #include <filesystem>
+#include <ranges>
 
 #include "load/file.hpp"
 #include "onnx2expr/onnx2expr.hpp"
@@ -9,6 +11,7 @@
 #include "support/files.hpp"
 #include "support/models.hpp"
 #include "tensor/fail.hpp"
+#include "verify/data/data.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -97,10 +100,12 @@ TEST_CASE("A table gives the same scores however it was saved") {
            "x_0;x_1;x_2;k\r\n1;2;3;7\r\n4;5;6;8\r\n",
            "x_0,x_1,x_2,k\r1,2,3,7\r4,5,6,8\r",
            "\xEF\xBB\xBFX[0], X[1], X[2], K\n1, 2, 3, 7\n4, 5, 6, 8\n",
-           "Features, March,,\n\nsep=,\nx0,x1,x2,k,\n\n1,2,3,7,\n,,,,\n4,5,6,8\n\n",
+           "Features, March,,\n\nsep=,\nx0,x1,x2,k,\n\n1,2,3,7,\n\n4,5,6,8\n,,,,\n\n",
            "\"k\",\"note\",\"x_2\",\"x_1\",\"x_0\"\n\"7.0\",\"a, \"\"b\"\"\nc\",3e0,+2,1.\n8,5\" "
            "disk,6,5,4\n",
            ",label,f2,f0,f1,k\n0,9,3,1,2,7\n1,9,6,4,5,8\n",
+           "x_1,x_2,x_3,k,a,b,c\n1,2,3,7,0,0,0\n4,5,6,8,0,0,0\n",
+           "emb_0,emb_1,emb_2,k\n1,2,3,7\n4,5,6,8\n",
            "f1,f2,f3,k\n1,2,3,7\n4,5,6,8\n",
            "0,1,2,k\n1,2,3,7\n4,5,6,8\n",
            "attribute(x),attribute(k)\n\"[1, 2, 3]\",7\n[4. 5. 6.],[8]\n",
@@ -112,10 +117,203 @@ TEST_CASE("A table gives the same scores however it was saved") {
         Scores{150});
 }
 
-TEST_CASE("Columns that the model does not name are taken in order, with a note") {
-  Reading reading(digits(), "t.csv", "age,clicks,k,price\n1,2,7,3\n4,5,8,6\n");
-  CHECK(reading.scores() == kScores);
-  check_mentions(reading.notes, {"in the file's order"});
+/// Scores its one input as the number with those four digits.
+Program four_digits() {
+  return compile_bytes(
+      model_from_text(
+          "g (float[1,4] input) => (y) <float[4,1] w = {1000, 100, 10, 1}> { y = MatMul(input, w) }"),
+      {.verify = false});
+}
+
+DataOptions choosing(const std::string& name, const std::vector<std::string>& columns) {
+  return {.columns = {{name, columns}}};
+}
+
+/// One row, in which the columns hold 1, 2, 3 and so on: in a file, and in memory.
+struct CountingRow {
+  explicit CountingRow(const std::string& header) {
+    std::string row;
+    for (const auto name : std::views::split(header, ',')) {
+      const auto value = static_cast<double>(table.columns.size() + 1);
+      table.columns.push_back(
+          {std::string(name.begin(), name.end()), [value] { return floats({1}, {value}); }});
+      row += text("{}{}", row.empty() ? "" : ",", value);
+    }
+    file = header + "\n" + row + "\n";
+  }
+
+  void check_score(const Program& program, double score, const DataOptions& options = {}) const {
+    CAPTURE(file);
+    CHECK(Reading(program, "t.csv", file, options).scores() == Scores{score});
+    CHECK(program.evaluate_table(table, options).scores.to_doubles() == Scores{score});
+  }
+  void check_refused(const Program& program, std::initializer_list<std::string_view> parts,
+                     const DataOptions& options = {}) const {
+    CAPTURE(file);
+    Reading(program, "t.csv", file, options).check_refused(parts);
+    check_error([&] { program.evaluate_table(table, options); }, ErrorKind::BadData, parts);
+  }
+
+  std::string file;
+  Table table{.rows = 1};
+};
+
+TEST_CASE("A table that can be read in several ways, or in none, is refused until the user chooses") {
+  const Program program = four_digits();
+  const CountingRow labelled("price,age,ctr,bm25,label_1,label_2,label_3,label_4");
+  labelled.check_refused(
+      program, {"'price', 'age', 'ctr', 'bm25', 'label_1..label_4'", "--columns 'input=price..bm25'"});
+  labelled.check_score(program, 1234, choosing("input", {"price..bm25"}));
+  labelled.check_score(program, 4215, choosing("attribute(input)", {"bm25", "Age", "price", "label_1"}));
+
+  const CountingRow pair("user_0,user_1,user_2,user_3,item_0,item_1,item_3,item_2");
+  pair.check_refused(program, {"'input=user_0..user_3'", "'input=item_0..item_3'"});
+  pair.check_score(program, 5687, choosing("input", {"item_0..3"}));
+
+  const CountingRow six("input_0,input_1,input_2,input_3,input_4,input_5");
+  six.check_refused(program, {"the 4 cells of 'input'", "'input_0..input_5'", "--columns"});
+  six.check_score(program, 3456, choosing("input", {"input_2..input_5"}));
+
+  for (const std::string header :
+       {"f0,f1,f2,label", "f0,f1,f3,f4", "doc,price,age,ctr", "a,b,c,d,f0,f1,f2,f3",
+        "price,label_1,label_2,label_3,label_4", "f2,f3,f4,f5"}) {
+    CountingRow(header).check_refused(program, {"cannot tell", "--columns"});
+  }
+  CountingRow("doc,f3,f2,f1,f0,label").check_score(program, 5432);
+  CountingRow("input,input_0,input_1,input_2,input_3").check_refused(program, {"more than one way"});
+}
+
+TEST_CASE("A choice of columns that does not fit is refused") {
+  const Program program = four_digits();
+  const CountingRow row("a,b,c,d,f0,f1,f3,f4");
+  row.check_refused(program, {"needs 4 columns", "gives it 3"}, choosing("input", {"a..c"}));
+  row.check_refused(program, {"backwards"}, choosing("input", {"d..a"}));
+  row.check_refused(program, {"the number 2"}, choosing("input", {"f0..f3"}));
+  row.check_refused(program, {"no column 'e'"}, choosing("input", {"b..e"}));
+  check_error([&] { program.evaluate_table(row.table, choosing("inptu", {"a..d"})); }, ErrorKind::BadOption,
+              {"did you mean 'input'?"});
+}
+
+TEST_CASE("A file with no header loses no row") {
+  const Program program = four_digits();
+  for (const std::string first : {"0,1,2,3", "1,2,3,4", "5,0,0,1", "a,1,2,3,4", ",0,1,2,3"})
+    Reading(program, "t.csv", first + "\n5,6,7,8\n").check_refused({"--no-header"});
+  CHECK(Reading(program, "t.csv", "0,1,2,3\n5,6,7,8\n", {.no_header = true}).scores() == Scores{123, 5678});
+  CHECK(Reading(program, "t.csv", "0,1,2,3\n5,6,7,8\n", choosing("input", {"0..3"})).scores() ==
+        Scores{5678});
+  CHECK(Reading(program, "t.csv", "0,5;1;2;3,5\n", {.decimal_comma = true, .no_header = true}).scores() ==
+        Scores{623.5});
+  Reading named(program, "t.csv", "a,1,2,3,4\nb,5,6,7,8\n",
+                {.id = "1", .columns = {{"input", {"2..5"}}}, .no_header = true});
+  CHECK(named.scores() == Scores{1234, 5678});
+  CHECK(named.ids == std::vector<std::string>{"a", "b"});
+  Reading(program, "t.csv", "9,9,9,9\nf0,f1,f2,f3\n5,6,7,8\n").check_refused({"header"});
+}
+
+TEST_CASE("An empty row among the documents is skipped only where ids tell them apart") {
+  const std::string table = "doc,f0,f1,f2,f3\na,1,2,3,4\n,,,,\nb,5,6,7,8\n";
+  Reading(four_digits(), "t.csv", table).check_refused({"line 3 is empty", "--id"});
+  CHECK(Reading(four_digits(), "t.csv", table, {.id = "doc"}).scores() == Scores{1234, 5678});
+  const Program one = compile_bytes(model_from_text("g (float[1] x) => (y) { y = Neg(x) }"));
+  Reading(one, "t.csv", "x\n1\n\n2\n").check_refused({"line 3 is empty"});
+  CHECK(Reading(one, "t.csv", "x\n1\n\"\"\n2\n").scores().size() == 3);
+}
+
+TEST_CASE("A name with two candidates is refused") {
+  const Program renamed = digits({.inputs = {{"k", {"attribute(v)"}}}});
+  CountingRow("x0,x1,x2,k,v").check_refused(renamed, {"more than one way", "'k', 'v'"});
+  CountingRow("x0,x1,x2,k,v").check_score(renamed, 5123, choosing("k", {"v"}));
+  CountingRow("x0,x1,x2,K,V").check_refused(renamed, {"'K', 'V'"});
+  CountingRow("x0,x1,x2,K,k").check_score(digits(), 5123);
+  CountingRow("x0,x1,x2,x_0,x_1,x_2,k").check_refused(digits(), {"cannot tell"});
+
+  const Program prices = digits({.features = {{"x", {"attribute(p)", "query(p)", "-attribute(age)"}}}});
+  CountingRow("p,-attribute(age),k").check_refused(prices, {"matches both"});
+  CountingRow("p,query(p),-attribute(age),k").check_score(prices, 4123);
+  CountingRow("p,query(p),attribute(age),k").check_refused(prices, {"no column for '-attribute(age)'"});
+  check_error([&] { prices.evaluate_table({}, {.query = {{"p", floats({}, {1})}}}); }, ErrorKind::BadOption,
+              {"matches both"});
+
+  // These are the columns of the input that the query gives.
+  CountingRow("k_0,k_1,k_2").check_refused(digits(), {"cannot tell"}, kSevenForAll);
+}
+
+TEST_CASE("A table in memory has a row for each document, and gives only the columns that are used") {
+  const auto column = [](const std::string& name, const Tensor& values) {
+    return Column{name, [values] { return values; }};
+  };
+  Table table{
+      2, {column("x", floats({2, 3}, {1, 2, 3, 4, 5, 6})), column("k", int64s({2}, {7, 8})), {"unused", {}}}};
+  CHECK(digits().evaluate_table(table).scores.to_doubles() == kScores);
+  CHECK(digits().verify({.table = table}).documents == 2);
+  table = {3, {column("x", floats({3}, {1, 2, 3}))}};
+  check_error([&] { digits().evaluate_table(table, kSevenForAll); }, ErrorKind::BadData,
+              {"column 'x'", "3 values in each row, but has 1"});
+}
+
+TEST_CASE("An integer past 2^53 is refused in every format, with its place") {
+  const Program program =
+      compile_bytes(model_from_text("g (int64[1] k) => (y) { y = Cast <to = 11> (k) }"), {.verify = false});
+  constexpr std::int64_t kLimit = std::int64_t{1} << 53;
+  CHECK(Reading(program, "t.csv", text("k\n{}\n{}\n", kLimit, -kLimit)).scores() == Scores{0x1p53, -0x1p53});
+  for (const std::string id : {"9007199254740993", "-9007199254740993", "9007199254740993.0",
+                               "9.007199254740993e15", "18446744073709551615"}) {
+    Reading(program, "t.csv", "k\n1\n" + id).check_refused({"line 3, column 1", id, "2^53"});
+    Reading(program, "t.csv", "k\n[" + id + "]").check_refused({"line 2", "2^53"});
+    for (const std::string& value : {id, '"' + id + '"', '[' + id + ']'})
+      Reading(program, "t.jsonl", "{\"k\": 1}\n{\"k\": " + value + "}")
+          .check_refused({"line 2: field 'k'", "2^53"});
+    check_error([&] { program.evaluate_table({}, {.query = {{"k", Tensor::from_strings({1}, {id})}}}); },
+                ErrorKind::BadData, {"query value 'k'", "2^53"});
+  }
+
+  const Tensor ids = Tensor::from_int64s(ElementType::Int64, {2}, {1, kLimit + 1});
+  Reading(program, "k.npy", npy("<i8", "(2,)", ids)).check_refused({"'k': row 1: 9007199254740993"});
+  Reading(program, "k.npz", npz({{"k", npy("<u8", "(2,)", ids)}})).check_refused({"row 1", "2^53"});
+  for (const Tensor& values : {ids, ids.cast(ElementType::Double), verify::cells_from(ids, 1, {1})}) {
+    check_error([&] { program.evaluate({{"k", values}}); }, ErrorKind::BadData, {"'k': row", "2^53"});
+    check_error([&] { program.evaluate(std::vector{values}); }, ErrorKind::BadData, {"'k': row", "2^53"});
+  }
+  const TemporaryFolder folder;
+  write_file(folder / "input_0.pb", load::serialize("k", ids));
+  check_error([&] { program.verify({.data = {.paths = {folder.path()}}}); }, ErrorKind::BadData,
+              {"row 1", "2^53"});
+}
+
+TEST_CASE("Matching and reading take time in proportion to the inputs, and a refusal stays short") {
+  const TemporaryFolder folder;
+  const auto seconds_for = [&](int count) {
+    RankProfile profile;
+    DataOptions options{.paths = {folder / "t.csv", folder / "t.jsonl"}};
+    std::string header;
+    std::string row;
+    std::string record;
+    for (int input = 0; input < count; ++input) {
+      const std::string name = text("in{}", input);
+      profile.inputs.push_back({name, {"attribute(" + name + ")"}, "double", ElementType::Float, {1}});
+      if (input % 2 == 0) options.query[name] = floats({1}, {1});
+      header += text("IN{},", input);
+      row += "2,";
+      record += text("{}\"{}\": 2", input > 0 ? "," : "", name);
+    }
+    write_file(folder / "t.csv", header + "\n" + row + "\n");
+    write_file(folder / "t.jsonl", "{" + record + "}\n");
+    const std::clock_t start = std::clock();
+    int blocks = 0;
+    verify::read_data(profile, options, 1, [&](const verify::Rows& rows) {
+      blocks += rows.documents.inputs.back().at(0) == 2 ? 1 : 0;
+    });
+    CHECK(blocks == 2);
+    const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+
+    profile.inputs = {{"x", {"attribute(x)"}, "tensor(d0[4])", ElementType::Float, {4}}};
+    options.query.clear();
+    check_error([&] { verify::read_data(profile, options, 1, [](const verify::Rows&) {}); },
+                ErrorKind::BadData, {text("found 'IN0..IN{}'. Choose", count - 1)});
+    return seconds;
+  };
+  // The square would be 100 times.
+  CHECK(seconds_for(50'000) < 40 * seconds_for(5'000));
 }
 
 TEST_CASE("A last row of totals gets a note") {
@@ -149,8 +347,8 @@ TEST_CASE("A bad table is refused, with its line and column") {
   check_refused(start + "4,5,6,7,8\n", {"line 3", "found 5"});
   check_refused(start + "4,\"5,6,7\n", {"line 3", "never closed"});
   check_refused("x_0;x_1;x_2;k\n1,5;2;3;7\n", {"'1,5'", "--decimal-comma"});
-  check_refused("x_0,x_2,label,k\n1,2,3,7\n", {"no column for 'x_1'", "'label'"});
-  check_refused("f0,f2,label,k\n1,2,3,7\n", {"no column for 'x'"});
+  check_refused("x_0,x_2,label,k\n1,2,3,7\n", {"the 3 cells of 'x'", "'x_0', 'x_2', 'label'"});
+  check_refused("x_0,x_1,x_2\n1,2,3\n", {"no column for 'k'"});
   check_refused("x_0,x_1,x_2,k,k\n1,2,3,7,8\n", {"columns 4 and 5"});
   check_refused("1,2,3,7\n4,5,6,8\n", {"header row"});
   check_refused("x_0,x_1,x_2,k\n", {"no documents"});
@@ -191,7 +389,16 @@ TEST_CASE("NumPy arrays match inputs by name") {
   const std::string x = npy("<f4", "(2, 3)", rows);
   const std::string k = npy("<i8", "(2,)", int64s({2}, {7, 8}));
   CHECK(Reading(program, "a.npz", npz({{"x", x}, {"k", k}, {"unused", k}})).scores() == kScores);
-  CHECK(Reading(program, "a.npz", npz({{"arr_0", x}, {"arr_1", k}})).scores() == kScores);
+  const std::string by_position = npz({{"arr_0", x}, {"arr_1", k}});
+  Reading(program, "a.npz", by_position).check_refused({"'arr_0', 'arr_1'", "--columns"});
+  CHECK(Reading(program, "a.npz", by_position, {.columns = {{"x", {"arr_0"}}, {"k", {"arr_1"}}}}).scores() ==
+        kScores);
+  CHECK(Reading(program, "a.npz", npz({{"arr_0", x}}), kSevenForAll).scores() == Scores{7123, 7456});
+  Reading(program, "a.npz", npz({{"labels", x}}), kSevenForAll).check_refused({"no array for 'x'"});
+  Reading(program, "k.npy", x, kSevenForAll).check_refused({"no array for 'x'"});
+  Reading with_ids(program, "a.npz", npz({{"x", x}, {"k", k}}), {.id = "k"});
+  CHECK(with_ids.scores() == kScores);
+  CHECK(with_ids.ids == std::vector<std::string>{"7", "8"});
   CHECK(Reading(program, "a.npy", npy("<f8", "(2, 1, 3)", rows.cast(ElementType::Double)), kSevenForAll)
             .scores() == Scores{7123, 7456});
   CHECK(Reading(program, "a.npy", npy("<f4", "(2, 3)", floats({6}, {1, 4, 2, 5, 3, 6}), true), kSevenForAll)
@@ -216,7 +423,7 @@ TEST_CASE("An array for one feature never passes for the whole input") {
               {"no array for 'attribute(age)', 'query(boost)'"});
   check_error([&] { program.evaluate({{"age", three}}); }, ErrorKind::BadData,
               {"no array for 'bm25(title)'"});
-  CHECK(program.evaluate({{"rows", three}}).scores.to_doubles() == Scores{7123});
+  CHECK(program.evaluate({{"", three}}).scores.to_doubles() == Scores{7123});
   CHECK(program.evaluate({{"bm25(title)", three}, {"age", three}, {"boost", floats({}, {9})}})
             .scores.to_doubles() == Scores{7119, 7229, 7339});
 }
@@ -240,6 +447,22 @@ TEST_CASE("A feed may have a tensor in any of Vespa's forms") {
   Reading(digits(), "f.jsonl", "{\"x\": [1, 2, 3], \"k\": 7}\n{\"x\": [1,").check_refused({"line 2", "JSON"});
   Reading(digits(), "f.jsonl", R"({"vector": [1, 2, 3], "k": 7})")
       .check_refused({"no field for 'x'", "'vector'"});
+}
+
+TEST_CASE("A field is read as Vespa reads it, and a record that says two things is refused") {
+  const Program renamed = digits({.inputs = {{"k", {"attribute(v)"}}}});
+  const std::string both = R"({"x": [1, 2, 3], "k": 7, "v": 8})";
+  CHECK(Reading(renamed, "f.jsonl", R"({"fields": )" + both + "}").scores() == Scores{8123});
+  Reading(renamed, "f.jsonl", both).check_refused({"'k' and 'v'", "--columns"});
+  CHECK(Reading(renamed, "f.jsonl", both, choosing("k", {"k"})).scores() == Scores{7123});
+  Reading(digits(), "f.jsonl", R"({"x": [1, 2, 3], "k": 7, "k": 8})").check_refused({"different values"});
+  Reading(digits({.inputs = {{"k", {"query(k)"}}}}), "f.jsonl", R"({"fields": )" + both + "}")
+      .check_refused({"no field for 'query(k)'"});
+  CHECK(Reading(digits(), "f.jsonl", R"({"a": 1, "b": "2", "c": 3, "k": 7})", choosing("x", {"c", "b", "a"}))
+            .scores() == Scores{7321});
+  Reading(named_digits(), "f.jsonl", R"json({"bm25(title)": 1, "Age": 2, "distance(field,v)": 3})json",
+          kSevenForAll)
+      .check_refused({"no field for 'attribute(age)'", "'Age'"});
 }
 
 TEST_CASE("A long line of JSON is read whole, and one past the limit is refused") {
@@ -272,7 +495,8 @@ TEST_CASE("A saved query result is checked against its own relevance") {
   const DataOptions options{.query_file = folder / "query.json", .expect = "relevance"};
   CHECK(Reading(named_digits(), "result.json", result(7456), options).report().verdict == Verdict::Verified);
   CHECK(Reading(named_digits(), "result.json", result(7000), options).report().verdict == Verdict::Mismatch);
-  Reading(named_digits(), "result.json", result(7456)).check_refused({"no match feature for 'k'", "--query"});
+  Reading(named_digits(), "result.json", result(7456))
+      .check_refused({"no match feature for 'query(k)'", "--query"});
 }
 
 TEST_CASE("Expected scores that ONNX Runtime does not give either are blamed on the export") {

@@ -68,6 +68,10 @@ void add_data_options(CLI::App& command, Arguments& to) {
   add_list(command, "--query", to.query, "NAME=1,2|@FILE",
            "A value for all documents; @FILE alone is a Vespa query body")
       ->needs(data);
+  add_list(command, "--columns", to.columns, "NAME=A,B,C", "The columns of an input; f0..f49 is a range")
+      ->needs(data);
+  add_dependent_flag(command, "--no-header", to.no_header, data,
+                     "The table has no header; its columns are 1, 2, ...");
   add_dependent_flag(command, "--decimal-comma", to.decimal_comma, data, "The table writes 1.5 as 1,5");
 }
 
@@ -120,6 +124,7 @@ void add_eval(CLI::App& app, Arguments& to) {
   CLI::App& command = add_command(
       app, "eval", "Score documents with a written package, or evaluate one expression",
       {"eval app --data rows.csv -o scores.csv", "eval app --data feed.jsonl --query 'query(user)=0.5,1'",
+       "eval app --data rows.csv --columns 'input=price,age,f0..f9' --id doc",
        "eval -e 'reduce(a * a, sum)' --let 'a=tensor(x[2]):[3,4]'"});
   CLI::Option* package = add_text(command, "package", to.path, "DIR", "A package that compile wrote");
   add_text(command, "-o,--output", to.output, "FILE", "Write the scores here, and not to standard output")

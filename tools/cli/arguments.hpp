@@ -44,7 +44,9 @@ struct Arguments {
 
   Texts data;
   Texts query;
+  Texts columns;
   std::string id;
+  bool no_header = false;
   bool decimal_comma = false;
 
   std::string expect;

@@ -81,11 +81,12 @@ Binding binding_in(const std::string& text) {
   return {.feature = text.substr(0, separator), .type = trimmed(text.substr(separator), ": ")};
 }
 
-Texts features_in(const std::string& text) {
+/// A list, or "@FILE" for a file with an item on each line.
+Texts list_in(const std::string& text) {
   if (!text.starts_with('@')) return split_list(text);
   const std::string path = text.substr(1);
   std::ifstream file(path);
-  Texts features;
+  Texts items;
   for (std::string line; std::getline(file, line);) {
     constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
     if (line.starts_with(kByteOrderMark)) line.erase(0, kByteOrderMark.size());
@@ -94,10 +95,10 @@ Texts features_in(const std::string& text) {
           ErrorKind::BadOption,
           fmt::format("{}: expected UTF-8 text, but found UTF-16 or binary data; save it as UTF-8", path));
     line = trimmed(line);
-    if (!line.empty() && !line.starts_with('#')) features.push_back(line);
+    if (!line.empty() && !line.starts_with('#')) items.push_back(line);
   }
-  if (!file.eof()) throw Error(ErrorKind::Io, fmt::format("{}: cannot read this list of features", path));
-  return features;
+  if (!file.eof()) throw Error(ErrorKind::Io, fmt::format("{}: cannot read this list", path));
+  return items;
 }
 
 ModelOptions model_options(const Arguments& arguments) {
@@ -117,7 +118,7 @@ ModelOptions model_options(const Arguments& arguments) {
   for (const auto& [name, text] : assignments(arguments.inputs, "--input", "INPUT=FEATURE"))
     options.inputs[name] = binding_in(trimmed(text));
   for (const auto& [name, text] : assignments(arguments.features, "--features", "INPUT=@FILE"))
-    options.features[name] = features_in(text);
+    options.features[name] = list_in(text);
   return options;
 }
 
@@ -161,7 +162,10 @@ DataOptions data_options(const Arguments& arguments) {
   DataOptions options{.paths = arguments.data,
                       .expect = arguments.expect,
                       .id = arguments.id,
-                      .decimal_comma = arguments.decimal_comma};
+                      .decimal_comma = arguments.decimal_comma,
+                      .no_header = arguments.no_header};
+  for (const auto& [name, text] : assignments(arguments.columns, "--columns", "NAME=A,B,C or NAME=@FILE"))
+    options.columns[name] = list_in(text);
   Texts named;
   for (const std::string& text : arguments.query) {
     if (!text.starts_with('@')) {

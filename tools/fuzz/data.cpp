@@ -41,7 +41,8 @@ void check_rows(const RankProfile& profile, const verify::Rows& rows) {
 /// The text is the value of one option, or else the content of `file`, which --features names.
 void read_option(std::size_t choice, std::string value, const std::string& file) try {
   constexpr std::array kOptions{&cli::Arguments::dims,   &cli::Arguments::shapes,   &cli::Arguments::pins,
-                                &cli::Arguments::inputs, &cli::Arguments::features, &cli::Arguments::query};
+                                &cli::Arguments::inputs, &cli::Arguments::features, &cli::Arguments::query,
+                                &cli::Arguments::columns};
   // It would name some other file of this machine.
   std::erase(value, '@');
   cli::Arguments arguments;
@@ -51,9 +52,11 @@ void read_option(std::size_t choice, std::string value, const std::string& file)
     arguments.features = {"x=@" + file};
   }
   cli::compile_options(arguments);
-  if (arguments.query.empty()) return;
-  const NamedTensors document{{"x", Tensor(ElementType::Float, {1, 3})}};
-  verify::rows_from(profile_for(file), document, cli::data_options(arguments));
+  if (arguments.query.empty() && arguments.columns.empty()) return;
+  Table table{.rows = 1};
+  for (const char* name : {"f0", "f1", "f2", "k", "c", "bm25(t)", "g"})
+    table.columns.push_back({name, [] { return Tensor::from_strings({1}, {"1"}); }});
+  verify::rows_of_table(profile_for(file), table, cli::data_options(arguments));
 } catch (const cli::UsageError& error) {
   require(*error.what() != '\0');
 }
@@ -72,6 +75,10 @@ void try_input(std::string_view input) {
   DataOptions options{.expect = (choice & 64) != 0 ? "e" : "",
                       .id = (choice & 8) != 0 ? "id" : "",
                       .decimal_comma = (choice & 128) != 0};
+  if ((choice & 48) == 48) {
+    options.columns = {{"x", {"1..3"}}, {"k", {"4"}}, {"c", {"5"}}, {"f", {"6", "7"}}};
+    options.no_header = true;
+  }
   if (name == "query") {
     options.query_file = file;
   } else {

@@ -8,54 +8,13 @@
 namespace onnx2expr::verify {
 namespace {
 
-struct Match {
-  std::size_t array = 0;
-  Slot slot;
-};
-
-/// The one array besides the expected scores feeds the one open input, unless it is named as a part of that.
-std::optional<std::size_t> only_choice(const Intake& intake, const std::vector<std::string>& names,
-                                       std::optional<std::size_t> expected) {
-  const std::vector<Slot>& open = intake.open_slots();
-  if (names.size() != (expected ? 2 : 1) || open.empty() || open.front().input != open.back().input)
-    return std::nullopt;
-  const NameIndex index(names);
-  if (std::ranges::any_of(open, [&](const Slot& slot) { return index.find(slot.names).has_value(); }))
-    return std::nullopt;
-  return expected == 0 ? 1 : 0;
-}
-
-std::vector<Match> match_arrays(const Intake& intake, const std::vector<std::string>& names,
-                                std::optional<std::size_t> expected) {
-  const NameIndex index(names);
-  const std::optional<std::size_t> only_array = only_choice(intake, names, expected);
-  std::vector<Match> matches;
-  std::vector<Slot> missing;
-  for (const Slot& slot : intake.open_slots()) {
-    Slot whole = whole_slot(intake.profile(), slot.input);
-    // numpy.savez gives this name to an array that it gets by position.
-    whole.names.push_back(text("arr_{}", slot.input));
-    const std::optional<std::size_t> for_whole = only_array ? only_array : index.find(whole.names);
-    if (for_whole && intake.is_wholly_open(slot.input)) {
-      if (slot.first == 0) matches.push_back({*for_whole, whole});
-    } else if (const auto for_slot = index.find(slot.names)) {
-      matches.push_back({*for_slot, slot});
-    } else {
-      missing.push_back(slot);
-    }
-  }
-  if (!missing.empty()) refuse_missing(missing, "array", names);
-  return matches;
-}
-
 /// How many documents each array that is used holds, by its position.
-std::map<std::size_t, std::int64_t> document_counts(const std::vector<Array>& arrays,
-                                                    const std::vector<Match>& matches) {
+std::map<std::size_t, std::int64_t> document_counts(const std::vector<Array>& arrays, const Match& match) {
   std::map<std::size_t, std::int64_t> counts;
-  for (const Match& match : matches) {
-    const std::int64_t count = documents_in(arrays[match.array].shape, match.slot);
-    if (counts.emplace(match.array, count).first->second != count) {
-      fail(ErrorKind::BadData, "'{}' cannot feed inputs of different sizes", arrays[match.array].name);
+  for (const auto& [array, slot] : match.uses) {
+    const std::int64_t count = documents_in(arrays[array].shape, slot);
+    if (counts.emplace(array, count).first->second != count) {
+      fail(ErrorKind::BadData, "'{}' cannot feed inputs of different sizes", arrays[array].name);
     }
   }
   return counts;
@@ -75,6 +34,68 @@ std::int64_t common_count(const std::vector<Array>& arrays,
   return leader ? counts.at(*leader) : 1;
 }
 
+std::vector<std::string> as_ids(const Tensor& values) {
+  const auto written = [](const auto& cells) {
+    std::vector<std::string> ids;
+    for (const auto& cell : cells) ids.push_back(text("{}", cell));
+    return ids;
+  };
+  const ElementType type = values.element_type();
+  if (type == ElementType::String) return written(values.cells<std::string>());
+  if (type == ElementType::UInt64) return written(values.cells<std::uint64_t>());
+  return is_floating(type) ? written(values.to_doubles()) : written(values.to_int64s());
+}
+
+/// `documents` is their number, if that is known.
+void read_matched(Intake& intake, const std::vector<Array>& arrays, const Match& match,
+                  std::optional<std::int64_t> documents, const std::string& source, std::int64_t block_size,
+                  const std::function<void(Rows&)>& annotate) {
+  std::map<std::size_t, std::int64_t> counts = document_counts(arrays, match);
+  const std::int64_t total = documents.value_or(common_count(arrays, counts));
+  for (const std::optional<std::size_t>& array : {match.expected, match.id}) {
+    if (!array) continue;
+    const std::int64_t cells = cell_count(arrays[*array].shape);
+    if (cells != total || counts.emplace(*array, cells).first->second != total) {
+      fail(ErrorKind::BadData, "'{}' must have one value for each of the {} documents, but has shape {}",
+           arrays[*array].name, total, to_string(arrays[*array].shape));
+    }
+  }
+
+  std::vector<Tensor> values(arrays.size());
+  for (std::int64_t done = 0; done < total;) {
+    const std::int64_t count = std::min(block_size, total - done);
+    for (const auto& [array, held] : counts) {
+      if (held == 1 && done > 0) continue;
+      const std::int64_t cells_in_document = cell_count(arrays[array].shape) / held;
+      values[array] = arrays[array].next(cells_in_document * std::min(held, count));
+    }
+    const auto cells_of = [&](std::size_t array, ElementType type, const std::string& name) {
+      const std::int64_t held = counts.at(array);
+      return in_context([&] { return text("'{}'", name); },
+                        [&] {
+                          return by_rows(values[array], cell_count(arrays[array].shape) / held,
+                                         held == 1 ? 0 : done,
+                                         [&](const Tensor& cells) { return converted(cells, type); });
+                        });
+    };
+    std::vector<Intake::Part> parts;
+    for (const auto& [array, slot] : match.uses) {
+      const std::string& name = arrays[array].name.empty() ? slot.names.front() : arrays[array].name;
+      parts.emplace_back(slot, cells_of(array, intake.profile().inputs[slot.input].element_type, name));
+    }
+    Rows rows = intake.new_block(count, source);
+    rows.first_number = done;
+    intake.place(parts, rows.documents);
+    if (match.expected)
+      rows.expected_scores =
+          cells_of(*match.expected, ElementType::Double, arrays[*match.expected].name).to_doubles();
+    if (match.id) rows.ids = as_ids(values[*match.id]);
+    if (annotate) annotate(rows);
+    done += count;
+    intake.deliver(rows, count, static_cast<double>(done) / static_cast<double>(total));
+  }
+}
+
 }  // namespace
 
 Array array_of(const std::string& name, const Tensor& values) {
@@ -88,40 +109,36 @@ void read_arrays(Intake& intake, const std::vector<Array>& arrays, const std::st
                  std::int64_t block_size, const std::function<void(Rows&)>& annotate) {
   std::vector<std::string> names;
   for (const Array& array : arrays) names.push_back(array.name);
-  const std::string& expect = intake.options().expect;
-  const std::optional<std::size_t> expected = expect.empty() ? std::nullopt : NameIndex(names).find({expect});
-  if (!expect.empty() && !expected) {
-    fail(ErrorKind::BadData, "there is no array '{}' for --expect; found {}", expect,
-         names_to_choose(expect, names));
-  }
-  const std::vector<Match> matches = match_arrays(intake, names, expected);
-  std::map<std::size_t, std::int64_t> counts = document_counts(arrays, matches);
-  const std::int64_t total = common_count(arrays, counts);
-  if (expected && counts.emplace(*expected, cell_count(arrays[*expected].shape)).first->second != total) {
-    fail(ErrorKind::BadData, "'{}' must have one score for each of the {} documents, but has shape {}",
-         expect, total, to_string(arrays[*expected].shape));
-  }
+  read_matched(intake, arrays, match_columns(intake, names, Layout::Arrays), std::nullopt, source, block_size,
+               annotate);
+}
 
-  std::map<std::size_t, Tensor> values;
-  for (std::int64_t done = 0; done < total;) {
-    const std::int64_t count = std::min(block_size, total - done);
-    for (const auto& [array, held] : counts) {
-      if (held == 1 && done > 0) continue;
-      const std::int64_t cells_in_document = cell_count(arrays[array].shape) / held;
-      values[array] = arrays[array].next(cells_in_document * std::min(held, count));
-    }
-    Rows rows = intake.new_block(count, source);
-    rows.first_number = done;
-    for (const Match& match : matches) {
-      const ElementType type = intake.profile().inputs[match.slot.input].element_type;
-      in_context([&] { return text("'{}'", names[match.array]); },
-                 [&] { intake.place(match.slot, converted(values[match.array], type), rows.documents); });
-    }
-    if (expected) rows.expected_scores = converted(values[*expected], ElementType::Double).to_doubles();
-    if (annotate) annotate(rows);
-    done += count;
-    intake.deliver(rows, count, static_cast<double>(done) / static_cast<double>(total));
+void read_columns(Intake& intake, const Table& table) {
+  std::vector<std::string> names;
+  for (const Column& column : table.columns) names.push_back(column.name);
+  const Match match = match_columns(intake, names, Layout::Table);
+  std::vector<Array> arrays(names.size());
+  const auto open = [&](std::size_t column, const Slot& slot) {
+    in_context([&] { return text("column '{}'", names[column]); },
+               [&] {
+                 if (!arrays[column].next)
+                   arrays[column] = array_of(names[column], table.columns[column].values());
+                 const Shape& shape = arrays[column].shape;
+                 if (shape.empty() || shape.front() != table.rows)
+                   fail(ErrorKind::BadData, "expected {} rows, but the values have shape {}", table.rows,
+                        to_string(shape));
+                 if (const Shape row(shape.begin() + 1, shape.end()); !fits(row, slot)) {
+                   fail(ErrorKind::BadData, "'{}' needs {} values in each row, but has {}",
+                        slot.names.front(), slot.cells(),
+                        row.size() > 1 ? "shape " + to_string(row) : std::to_string(cell_count(row)));
+                 }
+               });
+  };
+  for (const auto& [column, slot] : match.uses) open(column, slot);
+  for (const std::optional<std::size_t>& column : {match.expected, match.id}) {
+    if (column) open(*column, {.names = {names[*column]}});
   }
+  read_matched(intake, arrays, match, table.rows, "row", kOneBlock, {});
 }
 
 }  // namespace onnx2expr::verify

@@ -24,6 +24,27 @@ constexpr std::array<std::string_view, 8> kMissing{"", "na", "n/a", "#n/a", "<na
   fail(ErrorKind::BadData, "expected a number, but found '{:.40}'{}", text, advice);
 }
 
+constexpr std::int64_t kLargestExact = std::int64_t{1} << 53;
+
+bool is_exact(std::int64_t value) { return value >= -kLargestExact && value <= kLargestExact; }
+bool is_exact(std::uint64_t value) { return value <= kLargestExact; }
+/// As a double, 2^53 may be what is left of 2^53 + 1.
+bool is_exact(double value) { return !(std::fabs(value) >= kLargestExact); }
+
+[[noreturn]] void refuse_inexact(std::string_view value) {
+  fail(ErrorKind::BadData,
+       "{:.40} is too large: Vespa computes in doubles, which hold integers only up to 2^53. Give such ids "
+       "smaller numbers before they reach the model",
+       value);
+}
+
+template <class Cell>
+void require_exact(std::span<const Cell> cells) {
+  for (const Cell cell : cells) {
+    if (!is_exact(cell)) refuse_inexact(text("{}", cell));
+  }
+}
+
 }  // namespace
 
 std::optional<double> parse_number(std::string_view text, bool decimal_comma) {
@@ -41,6 +62,13 @@ std::optional<double> parse_number(std::string_view text, bool decimal_comma) {
   return parse_all<double>(plain);
 }
 
+void store_integer(Tensor& tensor, std::int64_t offset, std::int64_t value) {
+  if (!is_exact(value)) refuse_inexact(std::to_string(value));
+  if (value < 0 && tensor.element_type() == ElementType::UInt64)
+    fail(ErrorKind::BadData, "expected uint64, but found {}", value);
+  tensor.mutable_cells<std::int64_t>()[static_cast<std::size_t>(offset)] = value;
+}
+
 void store_number(Tensor& tensor, std::int64_t offset, double value) {
   const ElementType type = tensor.element_type();
   const auto cell = static_cast<std::size_t>(offset);
@@ -48,7 +76,7 @@ void store_number(Tensor& tensor, std::int64_t offset, double value) {
     tensor.mutable_cells<float>()[cell] = static_cast<float>(value);
   } else if (type == ElementType::Double) {
     tensor.mutable_cells<double>()[cell] = value;
-  } else if (type == ElementType::Int64 && std::fabs(value) < 0x1p63 && value == std::trunc(value)) {
+  } else if (type == ElementType::Int64 && is_exact(value) && value == std::trunc(value)) {
     tensor.mutable_cells<std::int64_t>()[cell] = static_cast<std::int64_t>(value);
   } else {
     copy_cells(converted(Tensor::borrow(ElementType::Double, {}, &value), type), tensor, offset);
@@ -61,14 +89,13 @@ void store_text(Tensor& tensor, std::int64_t offset, std::string_view text, bool
     tensor.mutable_cells<std::string>()[cell] = text;
     return;
   }
-  if (tensor.element_type() == ElementType::Int64) {
-    if (const auto whole = parse_all<std::int64_t>(text)) {
-      tensor.mutable_cells<std::int64_t>()[cell] = *whole;
-      return;
-    }
+  const bool is_wide = is_wide_integer(tensor.element_type());
+  if (is_wide) {
+    if (const auto whole = parse_all<std::int64_t>(text)) return store_integer(tensor, offset, *whole);
   }
   const std::optional<double> number = parse_number(text, decimal_comma);
   if (!number) refuse_number(text, decimal_comma);
+  if (is_wide && !is_exact(*number)) refuse_inexact(trimmed(text));
   store_number(tensor, offset, *number);
 }
 
@@ -83,7 +110,19 @@ void store_list(Tensor& tensor, std::int64_t offset, std::int64_t count, std::st
   if (found != count) fail(ErrorKind::BadData, "expected a list of {} numbers, but found {}", count, found);
 }
 
+void require_exact_integers(const Tensor& values) {
+  switch (values.element_type()) {
+    case ElementType::Int64: return require_exact(values.cells<std::int64_t>());
+    case ElementType::UInt64: return require_exact(values.cells<std::uint64_t>());
+    case ElementType::BFloat16:
+    case ElementType::Float:
+    case ElementType::Double: return require_exact(values.cast(ElementType::Double).cells<double>());
+    default: return;
+  }
+}
+
 Tensor converted(const Tensor& values, ElementType type) {
+  if (is_wide_integer(type)) require_exact_integers(values);
   if (values.element_type() == type) return values;
   if (type == ElementType::String) fail(ErrorKind::BadData, "expected text, but found a number");
   if (values.element_type() == ElementType::String) {

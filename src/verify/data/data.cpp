@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
-#include <limits>
+#include <set>
 
 #include "load/file.hpp"
 #include "tensor/context.hpp"
 #include "tensor/strings.hpp"
+#include "verify/data/cells.hpp"
 #include "verify/data/readers.hpp"
 
 namespace onnx2expr {
@@ -15,8 +16,6 @@ namespace verify {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::int64_t kOneBlock = std::numeric_limits<std::int64_t>::max();
 
 std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
 
@@ -39,8 +38,9 @@ void read_test_data(Intake& intake, const fs::path& folder) {
   }
   std::vector<Array> arrays;
   NamedTensors others;
+  const std::set<std::string> is_unpinned(unpinned.begin(), unpinned.end());
   for (std::size_t position = 0; position < inputs.size(); ++position) {
-    if (std::ranges::contains(unpinned, names[position])) {
+    if (is_unpinned.contains(names[position])) {
       arrays.push_back(array_of(names[position], inputs[position]));
     } else {
       others.emplace(names[position], inputs[position]);
@@ -78,7 +78,10 @@ void read_path(Intake& intake, const fs::path& path) {
   if (fs::is_directory(path)) {
     read_folder(intake, path);
   } else if (extension == ".npy") {
-    read_arrays(intake, {open_npy(path, path.stem())}, path.string() + " row", intake.block_size());
+    // A lone file's name counts only where the model or the user gives it a meaning.
+    const bool is_named = !intake.choices().empty() || is_known_to(intake.profile(), path.stem());
+    read_arrays(intake, {open_npy(path, is_named ? path.stem() : "")}, path.string() + " row",
+                intake.block_size());
   } else if (extension == ".npz") {
     read_arrays(intake, open_npz(path), path.string() + " row", intake.block_size());
   } else if (extension == ".json" || extension == ".jsonl" || extension == ".ndjson") {
@@ -90,15 +93,22 @@ void read_path(Intake& intake, const fs::path& path) {
   }
 }
 
-NamedTensors query_values(const RankProfile& profile, const DataOptions& options) {
-  NamedTensors query = options.query;
-  if (!options.query_file.empty()) {
-    query.merge(in_context(options.query_file, [&] { return read_query(profile, options.query_file); }));
-  }
+Intake intake_for(const RankProfile& profile, const DataOptions& options, int threads, Intake::Take take) {
   if (!options.expect.empty() && profile.score.empty()) {
     fail(ErrorKind::BadOption, "--expect compares scores, but the model has none; choose one with --score");
   }
-  return query;
+  NamedTensors body;
+  if (!options.query_file.empty())
+    body = in_context(options.query_file, [&] { return read_query(profile, options.query_file); });
+  return {profile, options, body, threads, std::move(take)};
+}
+
+Rows in_one_block(const RankProfile& profile, const DataOptions& options, const auto& read) {
+  Rows all;
+  Intake intake = intake_for(profile, options, 1, [&](Rows& rows) { all = std::move(rows); });
+  read(intake);
+  if (all.documents.count == 0) fail(ErrorKind::BadData, "the inputs hold no documents");
+  return all;
 }
 
 }  // namespace
@@ -124,7 +134,7 @@ void read_data(const RankProfile& profile, const DataOptions& options, int threa
                const std::function<void(const Rows&)>& take) {
   // The receiver's own failures are not the file's, so they pass with no name put in front.
   bool is_in_receiver = false;
-  Intake intake(profile, options, query_values(profile, options), threads, [&](const Rows& rows) {
+  Intake intake = intake_for(profile, options, threads, [&](const Rows& rows) {
     is_in_receiver = true;
     take(rows);
     is_in_receiver = false;
@@ -144,14 +154,27 @@ void read_data(const RankProfile& profile, const DataOptions& options, int threa
 }
 
 Rows rows_from(const RankProfile& profile, const NamedTensors& inputs, const DataOptions& options) {
-  Rows all;
-  Intake intake(profile, options, query_values(profile, options), 1,
-                [&](Rows& rows) { all = std::move(rows); });
   std::vector<Array> arrays;
   for (const auto& [name, values] : inputs) arrays.push_back(array_of(name, values));
-  read_arrays(intake, arrays, "row", kOneBlock);
-  if (all.documents.count == 0) fail(ErrorKind::BadData, "the inputs hold no documents");
-  return all;
+  return in_one_block(profile, options,
+                      [&](Intake& intake) { read_arrays(intake, arrays, "row", kOneBlock); });
+}
+
+Rows rows_of_table(const RankProfile& profile, const Table& table, const DataOptions& options) {
+  return in_one_block(profile, options, [&](Intake& intake) { read_columns(intake, table); });
+}
+
+void require_exact_integers(const RankProfile& profile, std::span<const Tensor> inputs) {
+  for (std::size_t position = 0; position < std::min(inputs.size(), profile.inputs.size()); ++position) {
+    const RankProfile::Input& input = profile.inputs[position];
+    if (!is_wide_integer(input.element_type)) continue;
+    const Tensor& values = inputs[position];
+    in_context([&] { return text("'{}'", input.onnx); },
+               [&] {
+                 by_rows(values, cell_count(input.shape), 0,
+                         [](const Tensor& cells) { require_exact_integers(cells); });
+               });
+  }
 }
 
 }  // namespace verify

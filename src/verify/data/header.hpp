@@ -4,27 +4,18 @@
 #include <string>
 #include <vector>
 
-#include "verify/data/intake.hpp"
+#include "verify/data/matcher.hpp"
 #include "verify/data/records.hpp"
 
 namespace onnx2expr::verify {
 
-/// A table's header row, and what each of its columns feeds. Columns count from 0.
+/// A table's header row, and what each of its columns feeds.
 struct TableHeader {
-  struct Use {
-    std::size_t column = 0;
-    /// With several cells, the column holds lists.
-    Slot slot;
-  };
-
+  /// In a file with no header, the first row of data.
   Record record;
   char delimiter = ',';
   std::vector<std::string> names;
-  std::vector<Use> uses;
-  std::optional<std::size_t> expected;
-  std::optional<std::size_t> id;
-  /// Nothing but their order ties the columns to the model.
-  bool is_by_order = false;
+  Match match;
 };
 
 /// The first of a file's first records, and the delimiter, that give every column that is needed.

@@ -15,15 +15,23 @@ using simdjson::dom::element;
 
 constexpr std::size_t kLongestLine = 256 << 20;
 
+/// As "attribute(age)" is of "attribute", and "attribute(age) + 1" is not.
+bool is_call_of(std::string_view kind, const std::string& feature) {
+  return feature.starts_with(kind) && feature.find('(') == kind.size() &&
+         feature.find(')') == feature.size() - 1;
+}
+
+/// Vespa reads an attribute from the field of its name alone, and a query value from no field at all.
+bool is_read_by_vespa(const std::string& name, const Slot& slot) {
+  if (is_call_of("query", slot.feature)) return name == slot.feature;
+  return !is_call_of("attribute", slot.feature) ||
+         std::ranges::contains(names_of_feature(slot.feature), name);
+}
+
 class DocumentReader {
  public:
   DocumentReader(Intake& intake, std::string path, std::string_view unit)
-      : intake_(&intake), path_(std::move(path)), unit_(unit), is_ever_set_(intake.open_slots().size()) {
-    for (const Slot& slot : intake.open_slots()) {
-      for (const std::string& name : slot.names) slots_by_name_[name].push_back(readers_.size());
-      readers_.emplace_back(intake.profile(), slot);
-    }
-  }
+      : intake_(&intake), path_(std::move(path)), unit_(unit) {}
 
   /// A document, a list of documents, or a query result. `line` is 0 in a file of one JSON value.
   void add(element value, std::int64_t line, std::int64_t bytes_read) {
@@ -49,17 +57,59 @@ class DocumentReader {
   }
 
  private:
+  struct Target {
+    std::size_t slot = 0;
+    bool is_read_by_vespa = false;
+  };
+
+  /// The field that set a slot in the document that is being read.
+  struct Setter {
+    /// Which of the document's objects it is in, from 1; 0 if there is none.
+    int object = 0;
+    std::string_view key;
+    element value;
+  };
+
+  /// Any document may lack a field, so only the user's choices are matched with those of the first.
+  void find_slots(element fields) {
+    if (!fields.is_object()) refuse_json("an object of fields", fields);
+    std::vector<std::string> keys;
+    for (const auto field : simdjson::dom::object(fields)) keys.emplace_back(field.key);
+    slots_ = intake_->open_slots();
+    for (Slot& slot : slots_) {
+      std::erase_if(slot.names, [&](const std::string& name) {
+        return name != slot.feature && intake_->model_names().is_of_other_value(name, slot);
+      });
+    }
+    const std::size_t open = slots_.size();
+    for (ColumnUse& use : chosen_columns(*intake_, keys, Layout::Fields)) {
+      use.slot.names = {keys[use.column]};
+      slots_.push_back(std::move(use.slot));
+    }
+    for (const Slot& slot : slots_) {
+      const std::size_t position = readers_.size();
+      for (const std::string& name : slot.names)
+        targets_[name].push_back({position, position >= open || is_read_by_vespa(name, slot)});
+      readers_.emplace_back(intake_->profile(), slot);
+    }
+    is_ever_set_.resize(slots_.size());
+  }
+
   void add_document(element document, std::int64_t number) {
     if (!document.is_object()) refuse_json("a document", document);
     if (member(document, "update"))
       fail(ErrorKind::BadData, "an update holds only part of a document; use puts");
     if (rows_.numbers.empty()) rows_ = intake_->new_block(intake_->block_size(), text("{} {}", path_, unit_));
     const std::int64_t row = std::ssize(rows_.numbers);
-    is_set_.assign(readers_.size(), false);
+    const std::optional<element> wrapped = member(document, "fields");
+    const element fields = wrapped.value_or(document);
+    if (is_first_document()) find_slots(fields);
+    is_from_vespa_ = wrapped.has_value();
+    setters_.assign(slots_.size(), {});
+    objects_ = 0;
     expected_.reset();
     id_.reset();
 
-    const element fields = member(document, "fields").value_or(document);
     const bool is_hit = member(document, "relevance").has_value();
     // What ranking itself saw comes first.
     for (const std::string_view features : {"matchfeatures", "summaryfeatures", "rankfeatures"}) {
@@ -84,18 +134,32 @@ class DocumentReader {
     rows_.numbers.push_back(number);
   }
 
+  bool is_first_document() const {
+    return rows_.numbers.empty() && intake_->documents_read() == first_document_;
+  }
+
   void read_fields(element fields, std::int64_t row) {
     if (!fields.is_object()) refuse_json("an object of fields", fields);
     const DataOptions& options = intake_->options();
+    ++objects_;
     for (const auto [key, value] : simdjson::dom::object(fields)) {
-      if (row == 0 && intake_->documents_read() == first_document_) seen_keys_.emplace_back(key);
+      if (is_first_document()) seen_keys_.emplace_back(key);
       if (key == options.expect && !expected_) expected_ = value;
       if (key == options.id && !key.empty()) id_ = value;
-      const auto slots = slots_by_name_.find(key);
-      if (slots == slots_by_name_.end()) continue;
-      for (const std::size_t position : slots->second) {
-        if (is_set_[position] || (value.is_null() && intake_->open_slots()[position].cells() > 1)) continue;
-        is_set_[position] = is_ever_set_[position] = true;
+      const auto targets = targets_.find(key);
+      if (targets == targets_.end()) continue;
+      for (const auto [position, is_read_by_vespa] : targets->second) {
+        if ((is_from_vespa_ && !is_read_by_vespa) || (value.is_null() && slots_[position].cells() > 1))
+          continue;
+        Setter& setter = setters_[position];
+        if (setter.object == objects_ && simdjson::minify(setter.value) != simdjson::minify(value)) {
+          fail(ErrorKind::BadData,
+               "the fields '{}' and '{}' give '{}' different values; remove one, or choose with --columns",
+               setter.key, key, slots_[position].names.front());
+        }
+        if (setter.object != 0) continue;
+        setter = {objects_, key, value};
+        is_ever_set_[position] = true;
         store(position, row,
               [&](Tensor& input, std::int64_t offset) { readers_[position].store(value, input, offset); });
       }
@@ -106,11 +170,9 @@ class DocumentReader {
   void store_the_rest(std::int64_t row, bool is_hit) {
     std::vector<Slot> missing;
     for (std::size_t position = 0; position < readers_.size(); ++position) {
-      if (is_set_[position]) continue;
-      const Slot& slot = intake_->open_slots()[position];
-      const auto is_attribute = [](const std::string& name) { return name.starts_with("attribute("); };
-      if (is_hit || std::ranges::none_of(slot.names, is_attribute)) {
-        missing.push_back(slot);
+      if (setters_[position].object != 0) continue;
+      if (is_hit || !is_call_of("attribute", slots_[position].feature)) {
+        missing.push_back(as_wanted(slots_[position]));
       } else {
         store(position, row,
               [&](Tensor& input, std::int64_t offset) { readers_[position].store_unset(input, offset); });
@@ -120,25 +182,36 @@ class DocumentReader {
   }
 
   void store(std::size_t position, std::int64_t row, const auto& write) {
-    const Slot& slot = intake_->open_slots()[position];
+    const Slot& slot = slots_[position];
     in_context([&] { return text("field '{}'", slot.names.front()); },
                [&] { write(rows_.documents.inputs[slot.input], intake_->offset_of(slot, row)); });
+  }
+
+  /// For a message, with a name in front that would have been read.
+  Slot as_wanted(Slot slot) const {
+    if (is_from_vespa_ && !is_read_by_vespa(slot.names.front(), slot))
+      slot.names.insert(slot.names.begin(), slot.feature);
+    return slot;
   }
 
   std::vector<Slot> never_set() const {
     std::vector<Slot> slots;
     for (std::size_t position = 0; position < readers_.size(); ++position) {
-      if (!is_ever_set_[position]) slots.push_back(intake_->open_slots()[position]);
+      if (!is_ever_set_[position]) slots.push_back(as_wanted(slots_[position]));
     }
     return slots;
   }
 
   void flush() {
     if (rows_.numbers.empty()) return;
-    // A tensor that no document has is a wrong name, and so are fields of which none is ever there.
+    // A tensor that no document has is a wrong name. So is a field that is there in another spelling, and so
+    // are fields of which none is ever there.
     const std::vector<Slot> unset = never_set();
-    const bool lacks_tensor = std::ranges::any_of(unset, [](const Slot& slot) { return slot.cells() > 1; });
-    if (lacks_tensor || (!unset.empty() && unset.size() == readers_.size()))
+    const NameIndex keys(unset.empty() ? std::vector<std::string>() : seen_keys_);
+    const auto is_misnamed = [&](const Slot& slot) {
+      return slot.cells() > 1 || !keys.find(slot, intake_->model_names()).empty();
+    };
+    if (std::ranges::any_of(unset, is_misnamed) || (!unset.empty() && unset.size() == readers_.size()))
       refuse_missing(unset, "field", seen_keys_);
     if (!rows_.ids.empty()) rows_.ids.resize(rows_.numbers.size());
     intake_->deliver(rows_, std::ssize(rows_.numbers), share_of_file(path_, bytes_read_));
@@ -149,8 +222,9 @@ class DocumentReader {
   std::string path_;
   std::string_view unit_;
   std::int64_t first_document_ = intake_->documents_read();
+  std::vector<Slot> slots_;
   std::vector<SlotReader> readers_;
-  std::unordered_map<std::string_view, std::vector<std::size_t>> slots_by_name_;
+  std::unordered_map<std::string_view, std::vector<Target>> targets_;
   std::vector<bool> is_ever_set_;
   /// Those of the first document, for messages.
   std::vector<std::string> seen_keys_;
@@ -160,7 +234,9 @@ class DocumentReader {
   std::int64_t bytes_read_ = 0;
 
   // Of the document that is being read.
-  std::vector<bool> is_set_;
+  bool is_from_vespa_ = false;
+  int objects_ = 0;
+  std::vector<Setter> setters_;
   std::optional<element> expected_;
   std::optional<element> id_;
 };
@@ -171,6 +247,8 @@ element checked(simdjson::simdjson_result<element> parsed) {
     case simdjson::EMPTY: fail(ErrorKind::BadData, "it is empty");
     case simdjson::UTF8_ERROR: fail(ErrorKind::BadData, "the text is not UTF-8; save the file as UTF-8");
     case simdjson::IO_ERROR: fail(ErrorKind::Io, "cannot read it");
+    case simdjson::BIGINT_ERROR:
+      fail(ErrorKind::BadData, "it has an integer past 2^64; if that is an id, put it in quotes");
     case simdjson::MEMALLOC: throw std::bad_alloc();
     default:
       fail(ErrorKind::BadData,
@@ -209,7 +287,9 @@ void collect_query_values(element body, std::map<std::string, element>& values) 
   for (const auto [key, value] : simdjson::dom::object(body)) {
     const std::size_t feature = key.find("query(");
     if (feature != std::string_view::npos) {
-      values.emplace(key.substr(feature), value);
+      const auto& [name, first] = *values.emplace(key.substr(feature), value).first;
+      if (simdjson::minify(first) != simdjson::minify(value))
+        fail(ErrorKind::BadData, "it gives {} two different values; remove one", name);
     } else {
       collect_query_values(value, values);
     }
@@ -249,11 +329,9 @@ NamedTensors read_query(const RankProfile& profile, const std::string& path) {
   NamedTensors values;
   for (std::size_t input = 0; input < profile.inputs.size(); ++input) {
     for (const Slot& slot : feature_slots(profile, input)) {
-      for (const std::string& name : slot.names) {
-        if (!given.contains(name)) continue;
-        Tensor& cells = values[name] = Tensor(profile.inputs[input].element_type, slot.shape);
-        in_context(name, [&] { SlotReader(profile, slot).store(given.at(name), cells, 0); });
-      }
+      if (!given.contains(slot.feature)) continue;
+      Tensor& cells = values[slot.feature] = Tensor(profile.inputs[input].element_type, slot.shape);
+      in_context(slot.feature, [&] { SlotReader(profile, slot).store(given.at(slot.feature), cells, 0); });
     }
   }
   return values;

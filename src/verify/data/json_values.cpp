@@ -26,8 +26,8 @@ void store_cell(element value, Tensor& input, std::int64_t offset) {
     store_text(input, offset, std::string_view(value));
   } else if (value.is_null() && input.element_type() == ElementType::String) {
     store_text(input, offset, "");
-  } else if (value.is_int64() && input.element_type() == ElementType::Int64) {
-    input.mutable_cells<std::int64_t>()[static_cast<std::size_t>(offset)] = std::int64_t(value);
+  } else if (value.is_int64() && is_wide_integer(input.element_type())) {
+    store_integer(input, offset, std::int64_t(value));
   } else if (value.is_number()) {
     store_number(input, offset, double(value));
   } else if (value.is_bool()) {
@@ -39,8 +39,10 @@ void store_cell(element value, Tensor& input, std::int64_t offset) {
   }
 }
 
-SlotReader::SlotReader(const RankProfile& profile, const Slot& slot)
-    : type_(expr::parse_type(profile.inputs[slot.input].type)), cells_(slot.cells()) {}
+SlotReader::SlotReader(const RankProfile& profile, const Slot& slot) : cells_(slot.cells()) {
+  const RankProfile::Input& input = profile.inputs[slot.input];
+  if (cells_ == cell_count(input.shape)) type_ = expr::parse_type(input.type);
+}
 
 void SlotReader::store(element value, Tensor& input, std::int64_t offset) const {
   if (value.is_object()) {

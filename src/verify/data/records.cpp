@@ -125,10 +125,9 @@ std::vector<Record> RecordReader::next(std::int64_t most) {
   return records;
 }
 
-void RecordReader::resume_after(const Record& record) {
+void RecordReader::resume_at(const Record& record) {
   position_ = static_cast<std::size_t>(record.text.data() - buffer_.data());
   line_ = record.line;
-  take(record_end());
 }
 
 }  // namespace onnx2expr::verify

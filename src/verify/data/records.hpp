@@ -33,8 +33,8 @@ class RecordReader {
 
   /// Up to `most` records, valid until the next call; none at the end.
   std::vector<Record> next(std::int64_t most);
-  /// Makes `next` go on after this record, which is from its last answer.
-  void resume_after(const Record& record);
+  /// Makes `next` go on with this record, which is from its last answer.
+  void resume_at(const Record& record);
   std::int64_t bytes_read() const { return bytes_before_buffer_ + static_cast<std::int64_t>(position_); }
 
  private:

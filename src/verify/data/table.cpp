@@ -1,6 +1,7 @@
 #include <simdjson.h>
 
 #include <algorithm>
+#include <array>
 
 #include "tensor/context.hpp"
 #include "tensor/strings.hpp"
@@ -32,7 +33,8 @@ bool is_summary_row(const Record& record, char delimiter) {
   std::vector<Field> fields;
   split_fields(record.text, delimiter, fields);
   const NameIndex label({fields.front().text()});
-  return label.find({"total", "totals", "grand total", "sum", "average", "mean"}).has_value();
+  return std::ranges::any_of(std::array{"total", "totals", "grand total", "sum", "average", "mean"},
+                             [&](const char* word) { return !label.find(word).empty(); });
 }
 
 class RowParser {
@@ -48,18 +50,18 @@ class RowParser {
       return text("line {}, column {} ('{}')", record.line, column + 1, header_->names[column]);
     };
     in_context(place, [&] {
-      for (const TableHeader::Use& use : header_->uses) {
+      for (const ColumnUse& use : header_->match.uses) {
         column = use.column;
         store(fields_[column], use.slot, intake_->offset_of(use.slot, row),
               rows.documents.inputs[use.slot.input]);
       }
       const auto position = static_cast<std::size_t>(row);
-      if (header_->expected) {
-        column = *header_->expected;
+      if (header_->match.expected) {
+        column = *header_->match.expected;
         Tensor score = Tensor::borrow(ElementType::Double, {}, &rows.expected_scores[position]);
         store_text(score, 0, fields_[column].raw, decimal_comma_);
       }
-      if (header_->id) rows.ids[position] = fields_[*header_->id].text();
+      if (header_->match.id) rows.ids[position] = fields_[*header_->match.id].text();
     });
   }
 
@@ -72,8 +74,8 @@ class RowParser {
     const auto is_empty = [](const Field& field) { return trimmed(field.raw).empty(); };
     if (!std::all_of(fields_.begin() + common, fields_.end(), is_empty) ||
         !std::all_of(names.begin() + common, names.end(), std::mem_fn(&std::string::empty))) {
-      fail(ErrorKind::BadData, "line {}: expected {} cells, as in the header, but found {}", record.line,
-           names.size(), fields_.size());
+      fail(ErrorKind::BadData, "line {}: expected {} cells, as in line {}, but found {}", record.line,
+           names.size(), header_->record.line, fields_.size());
     }
     fields_.resize(names.size());
   }
@@ -96,35 +98,61 @@ class RowParser {
   std::vector<Field> fields_;
 };
 
+/// Takes the rows that are no documents out of a table.
+class EmptyRows {
+ public:
+  explicit EmptyRows(const TableHeader& header)
+      : header_(&header), blanks_{' ', '\t', '"', header.delimiter} {}
+
+  bool should_skip(const Record& record) {
+    const bool has_one_column = header_->names.size() == 1;
+    // This is how a lone missing value is written.
+    const bool is_empty_cell = has_one_column && record.text.contains('"');
+    if (is_empty_cell || record.text.find_first_not_of(blanks_) != std::string_view::npos) {
+      if (doubtful_ > 0) {
+        fail(
+            ErrorKind::BadData,
+            "line {} is empty, and may be a gap or a document whose values are all missing; remove it, write "
+            "NaN in a cell, or name each document with --id",
+            first_doubtful_line_);
+      }
+      return false;
+    }
+    const bool may_be_document =
+        !header_->match.id && (has_one_column || record.text.contains(header_->delimiter));
+    if (may_be_document && doubtful_++ == 0) first_doubtful_line_ = record.line;
+    return true;
+  }
+
+  /// Those since the last document that have a cell for each column.
+  std::int64_t doubtful() const { return doubtful_; }
+
+ private:
+  const TableHeader* header_;
+  std::string blanks_;
+  std::int64_t doubtful_ = 0;
+  std::int64_t first_doubtful_line_ = 0;
+};
+
 }  // namespace
 
 void read_table(Intake& intake, const std::string& path) {
   std::ifstream file = open_data_file(path);
   RecordReader reader(file);
   const TableHeader header = find_header(intake, reader.next(kRowsToSearch));
-  reader.resume_after(header.record);
-  if (header.is_by_order) {
-    intake.note(
-        text("{}: the model does not name its columns, so they are taken in the file's order; to match "
-             "them by name, compile with --features",
-             path));
-  }
+  reader.resume_at(header.record);
+  if (!intake.options().no_header) reader.next(1);
 
-  const std::string blanks{' ', '\t', '"', header.delimiter};
-  std::int64_t empty_rows = 0;
+  EmptyRows empty_rows(header);
   std::int64_t summary_line = 0;
   for (std::vector<Record> records; !(records = reader.next(intake.block_size())).empty();) {
-    std::erase_if(records, [&](const Record& record) {
-      const bool is_empty = record.text.find_first_not_of(blanks) == std::string_view::npos;
-      if (is_empty && (header.names.size() == 1 || record.text.contains(header.delimiter))) ++empty_rows;
-      return is_empty;
-    });
+    std::erase_if(records, [&](const Record& record) { return empty_rows.should_skip(record); });
     if (!records.empty())
       summary_line = is_summary_row(records.back(), header.delimiter) ? records.back().line : 0;
     Rows rows = intake.new_block(std::ssize(records), path + " line");
     for (const Record& record : records) rows.numbers.push_back(record.line);
-    if (header.expected) rows.expected_scores.resize(records.size());
-    if (header.id) rows.ids.resize(records.size());
+    if (header.match.expected) rows.expected_scores.resize(records.size());
+    if (header.match.id) rows.ids.resize(records.size());
     for_slices(std::ssize(records), kRowsForAThread, intake.threads(),
                [&](std::int64_t first, std::int64_t end) {
                  RowParser parser(intake, header);
@@ -137,10 +165,11 @@ void read_table(Intake& intake, const std::string& path) {
     intake.note(
         text("{}: line {} looks like a row of totals, but was taken as a document", path, summary_line));
   }
-  if (empty_rows > 0) {
+  if (empty_rows.doubtful() > 0) {
     intake.note(
-        text("{}: skipped {} empty rows; to score a row whose values are all missing, write NaN in a cell",
-             path, empty_rows));
+        text("{}: skipped {} empty rows at the end; to score a row whose values are all missing, write "
+             "NaN in a cell",
+             path, empty_rows.doubtful()));
   }
 }
 
