@@ -25,15 +25,14 @@ using expr::UnaryOp;
 
 /// How closely the users of a value need it to follow the model.
 enum class Need : std::uint8_t {
-  Absolute,  ///< Hidden: it reaches the outputs only through sums with weights of both signs.
-  Output,    ///< It feeds an output, so small values must stay accurate.
-  Relative,  ///< It feeds a logarithm, a division or a root, which make small values large.
-  Exact,     ///< It feeds a comparison, a rounding or an index, where the last bit decides.
+  Hidden,   ///< It only goes into sums of products that round, so its zeros need no sign.
+  Visible,  ///< An output, a logarithm, a division, a root or a sum with round weights shows it as it is.
+  Exact,    ///< It feeds a comparison, a rounding or an index, where the last bit decides.
 };
 
 struct Root {
   Expr value;
-  Need need = Need::Output;
+  Need need = Need::Visible;
   /// Follows the class scores as they come out, and so asks nothing more of the values that it shares with
   /// them.
   bool is_class_label = false;

@@ -1,10 +1,16 @@
 #include "opt/gather.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "opt/forms.hpp"
 
 namespace onnx2expr::opt {
+namespace {
+
+constexpr std::int64_t kMostMultiplications = 2'000'000'000;
+
+}  // namespace
 
 Type Gather::row_type() const {
   Names addressed;
@@ -21,6 +27,21 @@ Expr Gather::as_generate() const {
     dimensions.push_back(dimension);
   }
   return expr::generate(Type(table.type().cell(), std::move(dimensions)), expr::peek(table, std::move(cell)));
+}
+
+std::optional<Gather> Gather::times(Expr weights, const Names& summed) const {
+  if (table.uses_features() || weights.uses_features() || !within(lookups.names(), weights.type()).empty())
+    return std::nullopt;
+  Gather result = *this;
+  Names taken = united(united(lookups.names(), weights.type().names()), table.type().names());
+  for (auto& [name, index] : result.address) {
+    const std::string fresh = taken.emplace_back(unused_name(taken));
+    result.table = expr::rename(result.table, {{std::exchange(name, fresh), fresh}});
+  }
+  if (expr::join_type(result.table.type(), weights.type()).cell_count() > kMostMultiplications)
+    return std::nullopt;
+  result.table = sum_product(result.table, weights, summed);
+  return result;
 }
 
 std::optional<Gather> as_gather(Expr value) {

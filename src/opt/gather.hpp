@@ -17,6 +17,9 @@ struct Gather {
 
   Type row_type() const;
   Expr as_generate() const;
+  /// The same lookups in the table times the weights. Empty unless both are constants, the weights are the
+  /// same for each lookup, and the product is quick to compute.
+  std::optional<Gather> times(Expr weights, const Names& summed) const;
 };
 
 std::optional<Gather> as_gather(Expr value);

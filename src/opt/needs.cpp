@@ -4,62 +4,21 @@
 
 #include "expr/rounding.hpp"
 #include "expr/walk.hpp"
-#include "opt/forms.hpp"
+#include "opt/learned.hpp"
 
 namespace onnx2expr::opt {
 namespace {
 
 using Needs = std::unordered_map<Expr, Need>;
 
-constexpr std::size_t kMostStateSteps = 128;
-
-bool has_both_signs(Expr weights) {
-  // Views and renames only rearrange the cells of what they read.
-  while (weights.is(Kind::Rename) || weights.is(Aggregator::Sum) || weights.is(Kind::Peek) ||
-         (weights.is(Kind::Generate) && weights[0].is(Kind::Peek))) {
-    weights = weights[0];
-  }
-  if (!weights.is(Kind::Constant) || weights.type().cell() != CellType::Float) return false;
-  const auto cells = weights.value().cells<float>();
-  return std::ranges::any_of(cells, [](float cell) { return cell < 0; }) &&
-         std::ranges::any_of(cells, [](float cell) { return cell > 0; });
-}
-
-/// Such a sum cancels, in an order that no engine promises, so it has no relative accuracy to keep.
-bool is_signed_sum(Expr node) {
-  const auto linear = as_linear(node);
-  if (!linear || linear->weights.uses_features() || !has_both_signs(linear->weights)) return false;
-  return node[0].type().cell_count() > node.type().cell_count();
-}
-
-/// The operands that give the value both signs if they have them.
-std::span<const Expr> sign_givers(Expr value) {
-  const std::span<const Expr> operands = value.operands();
-  if (value.is(Kind::If)) return operands.subspan(1, 1);
-  if (value.is(BinaryOp::Mul)) return operands.first(value[0] == value[1] ? 0 : 2);
-  if (value.is(BinaryOp::Add))
-    return operands.first(std::ranges::all_of(operands, &Expr::uses_features) ? 2 : 0);
-  const bool passes_cells_on = value.is(Kind::Rename) || value.is(Kind::Generate) || value.is(Kind::Peek) ||
-                               value.is(Kind::Concat) || value.is(Kind::Reduce) || plain_extreme(value) ||
-                               (value.is(BinaryOp::Div) && value[1].is(Kind::Number));
-  return operands.first(passes_cells_on ? 1 : 0);
-}
-
-/// Whether a hidden state, such as a recurrent layer's, takes both signs: it has a tanh among its terms.
-bool has_tanh_factor(Expr state) {
-  std::vector<Expr> nearest_first{state};
-  for (std::size_t next = 0; next < std::min(nearest_first.size(), kMostStateSteps); ++next) {
-    if (nearest_first[next].is(UnaryOp::Tanh)) return true;
-    nearest_first.append_range(sign_givers(nearest_first[next]));
-  }
-  return false;
-}
-
-/// The dot product of such a state with the query cancels too.
-bool is_signed_similarity(Expr node) {
-  const auto linear = as_linear(node);
-  return linear && node[0].type().cell_count() > node.type().cell_count() &&
-         linear->weights.uses_features() && has_tanh_factor(linear->input);
+/// Whether a sum of products rounds so that the last bits of its factors are lost in any case. Factors that
+/// come with the query or the document may be round numbers, on which a comparison can count.
+bool hides_factors(Expr node, Need need) {
+  const auto product = as_product(node);
+  if (!product || !node.is_closed() || node[0].type().cell_count() == node.type().cell_count()) return false;
+  const auto& [left, right, summed] = *product;
+  if (left.uses_features() && right.uses_features()) return need != Need::Exact;
+  return node.uses_features() && are_learned(left.uses_features() ? right : left, summed);
 }
 
 bool is_stepped(Expr node) {
@@ -91,9 +50,8 @@ Need operand_need(Expr node, Need need, std::size_t position) {
   }
   const bool selects = node.is(Kind::If) ? position == 0 : node.is(Kind::Peek) && position > 0;
   if (selects || is_stepped(node)) return Need::Exact;
-  if (is_signed_sum(node) || node.is(UnaryOp::IsNan)) return Need::Absolute;
-  if (need == Need::Output && is_signed_similarity(node)) return Need::Absolute;
-  return magnifies_small_values(node) ? std::max(need, Need::Relative) : need;
+  if (node.is(UnaryOp::IsNan) || hides_factors(node, need)) return Need::Hidden;
+  return magnifies_small_values(node) ? std::max(need, Need::Visible) : need;
 }
 
 Needs propagate(std::span<const Root> roots) {

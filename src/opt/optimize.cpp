@@ -42,10 +42,10 @@ std::vector<std::pair<Expr*, Need>> promised_values(expr::Program& program) {
   std::vector<std::pair<Expr*, Need>> values;
   for (expr::Output& output : program.outputs) {
     if (output.value)
-      values.emplace_back(&output.value, is_floating(output.element_type) ? Need::Output : Need::Exact);
+      values.emplace_back(&output.value, is_floating(output.element_type) ? Need::Visible : Need::Exact);
   }
-  for (expr::Function& feature : program.match_features) values.emplace_back(&feature.value, Need::Output);
-  if (program.score) values.emplace_back(&program.score, Need::Output);
+  for (expr::Function& feature : program.match_features) values.emplace_back(&feature.value, Need::Visible);
+  if (program.score) values.emplace_back(&program.score, Need::Visible);
   return values;
 }
 

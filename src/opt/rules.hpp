@@ -22,7 +22,7 @@ Expr pack_scalars(Expr value, const Site& site);
 
 /// Brings sums of squares and means into the form of a product, and scales a sum rather than its terms.
 Expr simplify_products(Expr value, const Site& site);
-/// Merges constant scales, and moves those before and after a linear map into its weights.
+/// Merges constant scales, and moves those before and after a learned layer into its weights.
 Expr fold_scales(Expr value, const Site& site);
 /// Adds up the terms beside a linear map that are known before the document, and maps of the same input.
 Expr regroup_sums(Expr value, const Site& site);
@@ -32,7 +32,7 @@ Expr sum_first(Expr value, const Site& site);
 Expr pool_first(Expr value, const Site& site);
 /// Multiplies two products in a row in the other order, where that is cheaper.
 Expr compose_linear(Expr value, const Site& site);
-/// Splits a linear map over the query's and the document's share of its input.
+/// Splits a learned layer over the query's and the document's share of its input.
 Expr split_linear(Expr value, const Site& site);
 /// Applies a linear map to a whole embedding table now, and not to the rows that each document looks up.
 Expr premultiply_tables(Expr value, const Site& site);

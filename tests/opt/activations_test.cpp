@@ -18,59 +18,67 @@ namespace {
 
 using Catch::Matchers::ContainsSubstring;
 
-constexpr double kBudget = 5e-7;
+constexpr double kBudget = 4e-6;
+constexpr double kSmallestNormal = 0x1p-126;
+
+/// How far the result is from the function's value, as a share of what the budget allows: an input and a
+/// result that are each off by their share of it.
+double share_of_budget(expr::UnaryOp op, double input, double result) {
+  const auto exact = [&](double x) {
+    return op == expr::UnaryOp::Elu && x < 0 ? std::expm1(x) : apply(op, x);
+  };
+  if (result == exact(input) || (std::isnan(input) && std::isnan(result))) return 0;
+  const double allowed =
+      (kBudget * std::fabs(exact(input))) + std::fabs(exact(input * (1 + kBudget)) - exact(input));
+  const double share = std::fabs(result - exact(input)) / (allowed + kSmallestNormal);
+  return std::isnan(share) ? INFINITY : share;
+}
+
+/// A fine grid where activations bend and die away, then every size.
+Cells all_sizes() {
+  Cells inputs{NAN, INFINITY, -INFINITY, 0};
+  for (int step = -900000; step < 200000; ++step) inputs.push_back(static_cast<float>(step * 1e-4));
+  for (int step = -1490; step < 1270; ++step) {
+    const double size = static_cast<float>(std::exp2(step * 0.1));
+    inputs.insert(inputs.end(), {size, -size});
+  }
+  return inputs;
+}
 
 /// What a hidden activation becomes, for rows of the given length.
 Cells approximated(const std::string& expression, const Cells& cells, std::size_t length) {
   Harness harness;
   harness.add_input("x", expr::parse_type(text("tensor<float>(i[{}],j[{}])", cells.size() / length, length)),
                     cells);
-  const expr::Expr form = opt::approximate_activations(harness.parse(expression), {opt::Need::Absolute, {}});
+  const expr::Expr form = opt::approximate_activations(harness.parse(expression), {opt::Need::Hidden, {}});
   REQUIRE(form);
   return harness.run(form);
 }
 
-TEST_CASE("approximate_activations: tanh, sigmoid and erf stay within the budget on every size of input") {
-  const auto op = GENERATE(expr::UnaryOp::Tanh, expr::UnaryOp::Sigmoid, expr::UnaryOp::Erf);
-  Cells inputs{NAN, INFINITY, -INFINITY};
-  for (int step = -1000000; step <= 1000000; ++step) inputs.push_back(static_cast<float>(step * 2e-5));
-  for (int power = -149; power < 128; ++power)
-    inputs.insert(inputs.end(), {std::ldexp(1, power), -std::ldexp(1, power)});
-  const Cells results = approximated(text("{}(x)", spelling(op)), inputs, inputs.size());
-  CHECK(std::isnan(results[0]));
-  // The bound is absolute, so that it also holds for x times the result, as in GELU.
+TEST_CASE("approximate_activations: each form stays within the budget, however small its value") {
+  using enum expr::UnaryOp;
+  const auto [op, length] = GENERATE(table<expr::UnaryOp, std::int64_t>(
+      {{Tanh, 40}, {Tanh, 4000}, {Sigmoid, 4000}, {Erf, 40}, {Erf, 4000}, {Elu, 4000}}));
+  CAPTURE(spelling(op), length);
+  Cells inputs = all_sizes();
+  const std::int64_t documents = (std::ssize(inputs) / length) + 1;
+  inputs.resize(documents * length);
+  Harness harness(documents);
+  const expr::Expr x = harness.add_input("x", expr::parse_type(text("tensor<float>(j[{}])", length)), inputs);
+  const expr::Expr form = opt::approximate_activations(unary(op, x), {opt::Need::Hidden, {}});
+  CHECK(form.is(length == 40 ? expr::Kind::Map : expr::Kind::Binary));
+  const Cells results = harness.run(form);
   double worst = 0;
-  for (std::size_t i = 1; i < inputs.size(); ++i) {
-    const double error = std::fabs(results[i] - apply(op, inputs[i]));
-    if (!(error <= worst)) worst = error;
-  }
-  CHECK(worst <= kBudget);
+  for (std::size_t i = 0; i < inputs.size(); ++i)
+    worst = std::max(worst, share_of_budget(op, inputs[i], results[i]));
+  CHECK(worst <= 1);
+  // 1 + tanh(x) must die away, and never turn negative.
+  CHECK(results[1] == apply(op, INFINITY));
+  CHECK(results[2] == apply(op, -INFINITY));
+  CHECK(std::ranges::none_of(results, [&](double y) { return y < results[2] || y > results[1]; }));
 }
 
 const std::string kSoftmax = "exp(x - reduce(x, max, j)) / reduce(exp(x - reduce(x, max, j)), sum, j)";
-
-TEST_CASE("approximate_activations: the forms for few cells, and elu, stay within the budget") {
-  const auto [op, length] = GENERATE(table<expr::UnaryOp, std::size_t>({{expr::UnaryOp::Tanh, 40},
-                                                                        {expr::UnaryOp::Sigmoid, 40},
-                                                                        {expr::UnaryOp::Erf, 40},
-                                                                        {expr::UnaryOp::Elu, 4000}}));
-  Cells inputs{INFINITY, -INFINITY, NAN, 3e38F, -3e38F};
-  while (inputs.size() < 400000)
-    inputs.push_back(static_cast<float>((static_cast<double>(inputs.size()) * 1e-4) - 20));
-  Harness harness(std::ssize(inputs) / static_cast<std::int64_t>(length));
-  const expr::Expr x = harness.add_input("x", expr::parse_type(text("tensor<float>(j[{}])", length)), inputs);
-  const expr::Expr form = opt::approximate_activations(unary(op, x), {opt::Need::Absolute, {}});
-  CHECK(form.is(op == expr::UnaryOp::Elu ? expr::Kind::Binary : expr::Kind::Map));
-  const Cells results = harness.run(form);
-  const auto is_close = [&](double input, double result) {
-    const double exact = apply(op, input);
-    const double size =
-        op == expr::UnaryOp::Elu && std::isfinite(input) ? std::max(1.0, std::fabs(input)) : 1;
-    return std::isnan(input) ? std::isnan(result)
-                             : result == exact || std::fabs(result - exact) <= kBudget * size;
-  };
-  CHECK(std::ranges::mismatch(inputs, results, is_close).in1 - inputs.begin() == std::ssize(inputs));
-}
 
 TEST_CASE("approximate_activations: a tanh that is not hidden is right to a float's last bit") {
   Cells inputs{0, 1e-45F, 3e38F};
@@ -128,12 +136,12 @@ TEST_CASE("vectorize_lambdas: halves round to even, for small and for huge cells
 }
 
 TEST_CASE("approximate_activations: softmax stays within the budget") {
-  const std::size_t length = GENERATE(2U, 32U, 512U);
+  const std::size_t length = GENERATE(2U, 32U, 1000U);
   std::mt19937 random(1);
   Cells inputs;
   // Half the rows have one winner and a crowd at one distance, whose errors all point the same way.
   for (int row = 0; row < 2000; ++row) {
-    const double spread = row / 100.0;
+    const double spread = row * row / 4e4;
     for (std::size_t j = 0; j < length; ++j) {
       const double distance = row % 2 == 0 ? std::min<double>(static_cast<double>(j), 1)
                                            : static_cast<double>(random() % 1000) / 1000;
@@ -145,15 +153,17 @@ TEST_CASE("approximate_activations: softmax stays within the budget") {
   for (std::size_t first = 0; first < inputs.size(); first += length) {
     double total = 0;
     double approximate_total = 0;
-    double size = 1;
+    double largest = -INFINITY;
     for (std::size_t j = first; j < first + length; ++j) {
       total += std::exp(inputs[j]);
       approximate_total += results[j];
-      size = std::max(size, std::fabs(inputs[j]));
+      largest = std::max(largest, inputs[j]);
     }
     // Dividing by the results' own sum takes out the rounding of the float sum, which the plain form has too.
     for (std::size_t j = first; j < first + length; ++j) {
-      const double error = std::fabs((results[j] / approximate_total) - (std::exp(inputs[j]) / total)) / size;
+      const double exact = std::exp(inputs[j]) / total;
+      const double size = (exact * (1 + largest - inputs[j])) + (kSmallestNormal / kBudget);
+      const double error = std::fabs((results[j] / approximate_total) - exact) / size;
       if (!(error <= worst)) worst = error;
     }
   }
@@ -169,13 +179,13 @@ TEST_CASE("approximate_activations: a mask still masks, and NaN stays NaN") {
   CHECK(std::all_of(results.begin() + 128, results.end(), [](double cell) { return std::isnan(cell); }));
 }
 
-TEST_CASE("approximate_activations: only what is hidden behind signed weights") {
+TEST_CASE("approximate_activations: only what is hidden behind a sum that rounds") {
   Optimized test;
   test.input("x", "T(k[256])").weights("w", "T(k[256])");
   CHECK_THAT(test.of("reduce(sigmoid(x) * w, sum)").text(), !ContainsSubstring("sigmoid"));
   const std::string kept =
       GENERATE("sigmoid(x)", "reduce(log(sigmoid(x)) * w, sum)", "reduce((x / sigmoid(x)) * w, sum)",
-               "reduce(sigmoid(x) * fabs(w), sum)", "reduce((sigmoid(x) > 0.5) * w, sum)");
+               "reduce(sigmoid(x) * floor(w * 4), sum)", "reduce((sigmoid(x) > 0.5) * w, sum)");
   CHECK_THAT(test.of(kept).text(), ContainsSubstring("sigmoid"));
 }
 
@@ -188,14 +198,11 @@ TEST_CASE("vectorize_extremes: relu is exact, keeps NaN, and stays as it is for 
   CHECK(test.of("relu(x)", 0, opt::Forms::BuiltIn).text() == "relu(attribute(x))");
 }
 
-TEST_CASE("approximate_activations: a state's dot product with the query hides it, unless it is magnified") {
+TEST_CASE("approximate_activations: a dot product with the query hides, unless a comparison follows") {
   Optimized test;
-  test.input("x", "T(k[256])").input("y", "T(k[256])").input("q", "T(k[256])");
-  CHECK_THAT(test.of("reduce((sigmoid(x) * tanh(y)) * q, sum)").text(), !ContainsSubstring("sigmoid"));
-  const std::string kept =
-      GENERATE("reduce(sigmoid(x) * q, sum)", "1 / reduce((sigmoid(x) * tanh(y)) * q, sum)",
-               "reduce((sigmoid(x) * (tanh(y) + 1)) * q, sum)");
-  CHECK_THAT(test.of(kept).text(), ContainsSubstring("sigmoid"));
+  test.input("x", "T(k[256])").input("q", "T(k[256])");
+  CHECK_THAT(test.of("reduce(sigmoid(x) * q, sum)").text(), !ContainsSubstring("sigmoid"));
+  CHECK_THAT(test.of("reduce(sigmoid(x) * q, sum) > 0").text(), ContainsSubstring("sigmoid"));
 }
 
 TEST_CASE("approximate_gelu: both kinds stay within the budget on every size of input") {
@@ -209,7 +216,7 @@ TEST_CASE("approximate_gelu: both kinds stay within the budget on every size of 
   const expr::Expr plain =
       harness.parse(is_by_tanh ? "(x * 0.5) * (tanh((x + pow(x, 3) * 0.044715) * 0.7978846) + 1)"
                                : "x * ((erf(x / 1.4142135) + 1) * 0.5)");
-  const expr::Expr form = opt::approximate_gelu(plain, {opt::Need::Absolute, {}});
+  const expr::Expr form = opt::approximate_gelu(plain, {opt::Need::Hidden, {}});
   REQUIRE(form);
   const Cells results = harness.run(form);
   CHECK(std::isnan(results[0]));
@@ -219,10 +226,12 @@ TEST_CASE("approximate_gelu: both kinds stay within the budget on every size of 
     const double x = inputs[i];
     const double gate = is_by_tanh ? std::tanh(std::sqrt(2 / std::numbers::pi) * (x + (0.044715 * x * x * x)))
                                    : std::erf(x / std::numbers::sqrt2);
-    const double error = std::fabs(results[i] - (x * (gate + 1) / 2)) / std::max(1.0, std::fabs(x));
+    const double error =
+        std::fabs(results[i] - (x * (gate + 1) / 2)) / (std::fabs(x) + (kSmallestNormal / kBudget));
     if (!(error <= worst)) worst = error;
   }
-  CHECK(worst <= kBudget);
+  // The gate is halved, and its error with it.
+  CHECK(worst <= kBudget / 2);
 }
 
 TEST_CASE("approximate_gelu: only a hidden GELU, and nothing that merely looks like one") {

@@ -9,6 +9,7 @@
 #include "expr/parse.hpp"
 #include "expr/print.hpp"
 #include "opt/cost.hpp"
+#include "support/budget.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -23,7 +24,8 @@ Cells cells_for(const std::string& name, const expr::Type& type) {
   std::seed_seq seed(name.begin(), name.end());
   std::mt19937 random(seed);
   Cells cells(type.cell_count());
-  for (double& cell : cells) cell = (static_cast<double>(random() % 2048) / 1024) - 1;
+  for (double& cell : cells)
+    cell = static_cast<float>((static_cast<double>(random() % 2'000'002) + 0.5) / 1'000'001 - 1);
   return cells;
 }
 
@@ -39,9 +41,13 @@ Optimized& Optimized::input(const std::string& name, const std::string& type, co
 }
 
 Optimized& Optimized::weights(const std::string& name, const std::string& type) {
+  return weights(name, type, cells_for(name, expr::parse_type(spelled_out(type))));
+}
+
+Optimized& Optimized::weights(const std::string& name, const std::string& type, const Cells& cells) {
   const expr::Type parsed = expr::parse_type(spelled_out(type));
-  const Tensor cells = Tensor::from_doubles(ElementType::Double, parsed.shape(), cells_for(name, parsed));
-  harness_.define(name, harness_.pool().constant(parsed, cells));
+  harness_.define(name, harness_.pool().constant(
+                            parsed, Tensor::from_doubles(ElementType::Double, parsed.shape(), cells)));
   return *this;
 }
 
@@ -50,11 +56,22 @@ Optimized& Optimized::let(const std::string& name, const std::string& expression
   return *this;
 }
 
-Optimized& Optimized::of(const std::string& expression, double tolerance, opt::Forms forms) {
+expr::Expr Optimized::optimize(const std::string& expression, opt::Forms forms) {
   const expr::Expr plain = harness_.parse(spelled_out(expression));
   program = opt::optimize(harness_.program_of(plain), forms);
   REQUIRE(value().type() == plain.type());
-  const Cells expected = harness_.run(plain);
+  return plain;
+}
+
+Optimized& Optimized::within_budget(const std::string& expression) {
+  const expr::Expr plain = optimize(expression, opt::Forms::Vectorized);
+  CAPTURE(expression);
+  CHECK(beyond_budget(program, harness_.program_of(plain), harness_.inputs()) == "");
+  return *this;
+}
+
+Optimized& Optimized::of(const std::string& expression, double tolerance, opt::Forms forms) {
+  const Cells expected = harness_.run(optimize(expression, forms));
   const Cells actual = cells();
   const auto agree = [&](double left, double right) {
     return left == right || (std::isnan(left) && std::isnan(right)) ||

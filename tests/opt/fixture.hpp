@@ -15,11 +15,15 @@ class Optimized {
   Optimized& input(const std::string& name, const std::string& type);
   Optimized& input(const std::string& name, const std::string& type, const Cells& cells);
   Optimized& weights(const std::string& name, const std::string& type);
+  Optimized& weights(const std::string& name, const std::string& type, const Cells& cells);
   Optimized& let(const std::string& name, const std::string& expression);
 
   /// Fails the test if a cell moves by more than the tolerance, times its size where that is above 1.
   Optimized& of(const std::string& expression, double tolerance = 2e-5,
                 opt::Forms forms = opt::Forms::Vectorized);
+
+  /// Fails the test if a cell is farther from its value in doubles than the error budget allows.
+  Optimized& within_budget(const std::string& expression);
 
   /// Vespa's instructions for each document, in order, less those that copy nothing.
   std::string instructions() const;
@@ -31,6 +35,8 @@ class Optimized {
   expr::Program program;
 
  private:
+  expr::Expr optimize(const std::string& expression, opt::Forms forms);
+
   Harness harness_;
 };
 

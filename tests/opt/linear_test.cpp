@@ -5,6 +5,7 @@
 
 #include "opt/dataflow.hpp"
 #include "opt/fixture.hpp"
+#include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -80,12 +81,23 @@ TEST_CASE("split_linear: the query's half of a layer runs once for each query") 
         "MixedSimpleJoin DenseXWProduct MixedSimpleJoin");
 }
 
-TEST_CASE("split_linear: a difference is split only if its sides are known to be small") {
-  Optimized test = layer();
-  test.input("qrows", "T(i[20],k[32])");
-  CHECK_THAT(test.of("reduce((tanh(qrows) - tanh(x)) * w, sum, k)").instructions(),
-             !ContainsSubstring("MatMul"));
-  CHECK_THAT(test.of("reduce((qrows - x) * w, sum, k)").instructions(), ContainsSubstring("MatMul"));
+TEST_CASE("split_linear: a difference joins its sides only where their own terms are as large") {
+  Optimized test;
+  const bool has_own_terms = GENERATE(true, false);
+  Cells weights(std::size_t{96} * 64);
+  for (std::size_t i = 0; i < weights.size(); ++i)
+    weights[i] = std::sin(i + 1) * (has_own_terms || i / 64 >= 64 ? 1 : 1e-5);
+  test.input("id", "double", {3}).input("qids", "T(i[20])", Cells(20, 3)).input("y", "T(k[32])");
+  test.weights("table", "T(k[32],v[10])").weights("w", "T(k[96],m[64])", weights);
+  test.let("item", "T(k[32])(table{k:(k),v:(id)})")
+      .let("seen", "T(i[20],k[32])(table{k:(k),v:(qids{i:(i)})})");
+  const auto multiplies_rows = [&](const std::string& item) {
+    const std::string rows = text("T(i[20],k[32])({}{{k:(k)}})", item);
+    test.within_budget(text("reduce(concat(concat({0}, seen, k), {0} - seen, k) * w, sum, k)", rows));
+    return test.instructions().contains("MatMul");
+  };
+  CHECK(multiplies_rows("item") == !has_own_terms);
+  CHECK(multiplies_rows("y"));
 }
 
 TEST_CASE("simplify_products: a mean of squares is a dot product") {

@@ -31,7 +31,7 @@ TEST_CASE("drop_identities: neutral operands and casts go, but not the sign of z
 TEST_CASE("sink_broadcasts: nothing is repeated before it must be") {
   Optimized test = matrix();
   CHECK(test.of("m + exp(T(i[64],j[32])(v{j:(j)}))").text() == "attribute(m) + exp(attribute(v))");
-  CHECK(test.of("reduce(T(i[4096],j[32])(v{j:(j)}), sum, i)").text() == "attribute(v) * 4096");
+  CHECK(test.within_budget("reduce(T(i[4096],j[32])(v{j:(j)}), sum, i)").text() == "attribute(v) * 4096");
 }
 
 TEST_CASE("compose_views: a chain of reshapes is one, or none") {

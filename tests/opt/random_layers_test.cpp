@@ -5,6 +5,7 @@
 #include <random>
 
 #include "opt/fixture.hpp"
+#include "support/raw_values.hpp"
 #include "tensor/fail.hpp"
 
 // Random expressions seldom hold a layer, so most rules meet each other only here.
@@ -22,19 +23,20 @@ std::string type_of(const Sizes& sizes) {
 /// A chain of what rankers are made of, over dimensions that it picks at random.
 class Layers {
  public:
-  explicit Layers(unsigned seed) : random_(seed) {
+  Layers(unsigned seed, bool is_raw) : random_(seed), is_raw_(is_raw) {
     for (int rank = 2 + below(2); rank > 0; --rank) sizes_[unused_dimension()] = some_size();
     x_ = operand(sizes_, "x");
-    static constexpr std::array kSteps{&Layers::linear, &Layers::linear,   &Layers::shift,    &Layers::shift,
-                                       &Layers::split,  &Layers::activate, &Layers::contract, &Layers::pool,
-                                       &Layers::slide,  &Layers::look_up};
+    static constexpr std::array kSteps{&Layers::linear,   &Layers::linear, &Layers::shift,
+                                       &Layers::shift,    &Layers::split,  &Layers::activate,
+                                       &Layers::contract, &Layers::pool,   &Layers::slide,
+                                       &Layers::look_up,  &Layers::cross,  &Layers::divide};
     for (int steps = 2 + below(6); steps > 0; --steps) (this->*kSteps[below(kSteps.size())])();
     if (below(2) == 0) linear();
   }
 
   void check() {
     INFO(story_);
-    test_.of(x_, 1e-4);
+    test_.within_budget(x_);
   }
 
  private:
@@ -48,19 +50,34 @@ class Layers {
     return name;
   }
 
+  Cells raw_weights(const Sizes& sizes, std::int64_t count, const std::string& summed) {
+    if (summed.empty()) return awkward_constants(random_(), count);
+    const std::int64_t rows = sizes.at(summed);
+    Cells cells = awkward_weights(random_(), rows, count / rows);
+    if (sizes.begin()->first == summed) return cells;
+    Cells transposed(count);
+    for (std::int64_t at = 0; at < count; ++at)
+      transposed[at] = cells[(at % rows * (count / rows)) + (at / rows)];
+    return transposed;
+  }
+
   /// A weight for "w", and else an input of the query or the document.
-  std::string operand(const Sizes& sizes, const std::string& kind) {
+  std::string operand(const Sizes& sizes, const std::string& kind, const std::string& summed = "") {
     const std::string name = text("{}{}", kind, count_++);
-    if (kind == "w") {
-      test_.weights(name, type_of(sizes));
+    std::int64_t count = 1;
+    for (const auto& [dimension, size] : sizes) count *= size;
+    if (!is_raw_) {
+      kind == "w" ? test_.weights(name, type_of(sizes)) : test_.input(name, type_of(sizes));
+    } else if (kind == "w") {
+      test_.weights(name, type_of(sizes), raw_weights(sizes, count, summed));
     } else {
-      test_.input(name, type_of(sizes));
+      test_.input(name, type_of(sizes), raw_features(random_(), count));
     }
     story_ += text("{}: {}\n", name, type_of(sizes));
     return name;
   }
-  std::string any_operand(const Sizes& sizes) {
-    return operand(sizes, std::array{"w", "w", "q", "x"}[below(4)]);
+  std::string any_operand(const Sizes& sizes, const std::string& summed = "") {
+    return operand(sizes, std::array{"w", "w", "q", "x"}[below(4)], summed);
   }
 
   void become(const std::string& expression) {
@@ -79,11 +96,12 @@ class Layers {
 
   bool has_room() const { return sizes_.size() < 4; }
 
-  void linear() {
-    const std::string summed = some_dimension();
+  void linear() { linear_over(some_dimension()); }
+
+  void linear_over(const std::string& summed) {
     const std::string fresh = unused_dimension();
     sizes_[fresh] = some_size();
-    const std::string weights = operand({{summed, sizes_[summed]}, {fresh, sizes_[fresh]}}, "w");
+    const std::string weights = operand({{summed, sizes_[summed]}, {fresh, sizes_[fresh]}}, "w", summed);
     sizes_.erase(summed);
     become(text("reduce({} * {}, sum, {})", x_, weights, summed));
     if (below(2) == 0) become(text("{} + {}", operand({{fresh, sizes_[fresh]}}, "w"), x_));
@@ -96,13 +114,30 @@ class Layers {
     become(below(2) == 0 ? text("{} {} {}", x_, operation, other) : text("{} {} {}", other, operation, x_));
   }
 
+  void divide() { become(text("{} / {}", x_, std::array{"60", "3600", "0.37"}[below(3)])); }
+
+  /// A layer over the query's cells and the document's.
+  void cross() {
+    const std::string along = some_dimension();
+    const std::string query = operand(sizes_, "q");
+    const bool has_difference = below(2) == 0;
+    const std::string both = text("concat({}, {}, {})", query, x_, along);
+    become(has_difference ? text("concat({}, {} - {}, {})", both, query, x_, along) : both);
+    sizes_[along] *= has_difference ? 3 : 2;
+    linear_over(along);
+  }
+
   void activate() {
-    const std::array forms{text("max({}, 0)", x_),
-                           text("sigmoid({})", x_),
-                           text("tanh({})", x_),
-                           text("max({0}, 0) + min({0}, 0) * 0.1", x_),
-                           text("{0} * (erf({0} / 1.4142135) + 1) * 0.5", x_),
-                           text("{0} + tanh({0})", x_)};
+    const std::array forms{
+        text("max({}, 0)", x_),
+        text("sigmoid({})", x_),
+        text("tanh({})", x_),
+        text("max({0}, 0) + min({0}, 0) * 0.1", x_),
+        text("{0} * (erf({0} / 1.4142135) + 1) * 0.5", x_),
+        text("{0} + tanh({0})", x_),
+        text("elu({})", x_),
+        text("exp({0} - reduce({0}, max, {1})) / reduce(exp({0} - reduce({0}, max, {1})), sum, {1})", x_,
+             some_dimension())};
     become(forms[below(forms.size())]);
   }
 
@@ -123,7 +158,7 @@ class Layers {
     const std::string summed = some_dimension();
     const std::string other = below(2) == 0 ? some_dimension() : unused_dimension();
     sizes_.try_emplace(other, some_size());
-    const std::string factor = any_operand({{summed, sizes_[summed]}, {other, sizes_[other]}});
+    const std::string factor = any_operand({{summed, sizes_[summed]}, {other, sizes_[other]}}, summed);
     sizes_.erase(summed);
     become(text("reduce({} * {}, sum, {})", factor, x_, summed));
   }
@@ -159,6 +194,7 @@ class Layers {
   }
 
   std::mt19937 random_;
+  bool is_raw_;
   Optimized test_;
   Sizes sizes_;
   std::string x_;
@@ -166,12 +202,12 @@ class Layers {
   int count_ = 0;
 };
 
-TEST_CASE("random chains of layers keep their type and value") {
+TEST_CASE("random chains of layers keep their type, and stay within the error budget") {
   const char* wanted = std::getenv("ONNX2EXPR_SEEDS");
   const unsigned long count = wanted != nullptr ? std::stoul(wanted) : 600;
   for (unsigned seed = 0; seed < count; ++seed) {
     CAPTURE(seed);
-    Layers(seed).check();
+    Layers(seed, seed % 3 != 0).check();
   }
 }
 

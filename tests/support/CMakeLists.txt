@@ -8,7 +8,8 @@ endfunction()
 add_test_library(test_files files.cpp)
 add_test_library(test_onnx_text onnx_text.cpp onnx2expr_load)
 target_link_libraries(test_onnx_text PRIVATE ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
-add_test_library(test_expressions "harness.cpp;random_expression.cpp;reference.cpp" onnx2expr_eval hwy::hwy)
+add_test_library(test_expressions "budget.cpp;harness.cpp;random_expression.cpp;raw_values.cpp;reference.cpp"
+                 onnx2expr_eval hwy::hwy)
 # The reference visits every cell of every case.
 set_source_files_properties(reference.cpp PROPERTIES COMPILE_OPTIONS -O1)
 add_test_library(test_support models.cpp test_files test_onnx_text onnx2expr_verify)

@@ -20,6 +20,7 @@ class Harness {
   /// The inputs so far, with the expression as the one output.
   expr::Program program_of(expr::Expr expression) const;
   std::int64_t documents() const { return documents_; }
+  const std::vector<Tensor>& inputs() const { return inputs_; }
 
   /// The cells are those of one document, which all share, or of each document in turn.
   /// A name that starts with q is a query's input.

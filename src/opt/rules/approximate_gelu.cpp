@@ -25,11 +25,11 @@ struct Gelu {
   int squarings;
 };
 
-constexpr std::array kErfRoot{5.97715689e-06, 4.39137584e-05, 5.36192929e-05, 0.00325463316,
-                              0.0211572368,   0.0498624034,   1.00000048};
-constexpr std::array kTanhRoot{1.02853564e-05,  -7.57893504e-05, 0.000397968659,
-                               -0.000489889761, 0.00158762024,   0.00806651078,
-                               0.0449461453,    0.0997054502,    1.00000167};
+constexpr std::array kErfRoot{
+    5.81025254e-06, 4.56241415e-05, 4.69922885e-05, 0.00326677248, 0.0211465333, 0.0498664625, 1.0};
+constexpr std::array kTanhRoot{9.38720101e-06,  -6.40610908e-05, 0.000335633467,
+                               -0.000316020811, 0.00131410035,   0.00830890921,
+                               0.0448322855,    0.0997298461,    1.0};
 constexpr double kTanhSlope = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr std::array kGelus{Gelu{UnaryOp::Erf, {0, 1 / std::numbers::sqrt2, 0, 0}, kErfRoot, 4},
                             Gelu{UnaryOp::Tanh, {0, kTanhSlope, 0, 0.044715 * kTanhSlope}, kTanhRoot, 3}};
@@ -97,7 +97,7 @@ Expr gelu_of(Expr scaled_x, Expr scaled_gate, const Site& site) {
 }  // namespace
 
 Expr approximate_gelu(Expr value, const Site& site) {
-  if (!value.is(BinaryOp::Mul) || site.need() != Need::Absolute || value.type().cell() != CellType::Float ||
+  if (!value.is(BinaryOp::Mul) || site.need() != Need::Hidden || value.type().cell() != CellType::Float ||
       !value.uses_document()) {
     return {};
   }

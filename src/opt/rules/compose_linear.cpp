@@ -1,5 +1,6 @@
 #include "opt/cost.hpp"
 #include "opt/forms.hpp"
+#include "opt/learned.hpp"
 #include "opt/rules.hpp"
 #include "opt/view.hpp"
 
@@ -67,9 +68,11 @@ class Composer {
     const Expr first = sum_product(near, outer_.weights, outer_.summed);
     if (first.type().cell() != far.type().cell()) return {};
     const Expr result = sum_product(far, first, inner.summed);
-    return best_product_cost(result) + best_product_cost(first) < budget + best_product_cost(product)
-               ? result
-               : Expr();
+    const bool is_cheaper =
+        best_product_cost(result) + best_product_cost(first) < budget + best_product_cost(product);
+    const bool is_as_accurate = is_cheaper && is_learned(inner) &&
+                                (outer_.weights.uses_features() || has_moderate_size(outer_.weights));
+    return is_as_accurate ? result : Expr();
   }
 
   Linear outer_;
@@ -80,6 +83,7 @@ class Composer {
 
 // A * (B * x + c) becomes (A * B) * x + A * c. With a query's vector for A, that leaves one dot product.
 // With one token's attention for A, the keys and values of the other tokens are never computed.
+// B must be learned: then B * x rounds each of its terms, and has no exact cancellation to lose.
 Expr compose_linear(Expr value, const Site& site) {
   const auto product = as_product(value);
   if (!product || !site.may_round() || !value.uses_features() || !is_contraction(*product)) return {};

@@ -15,7 +15,7 @@ constexpr int kDeepestFormula = 6;
 /// Adding +0 turns -0 into +0, which a later division would tell apart.
 bool adds_nothing(Expr term, Expr other, const Site& site) {
   // A sum of products has no promised order, and so its zero has no promised sign.
-  return term.is_number(0) && (std::signbit(term.number()) || site.need() == Need::Absolute ||
+  return term.is_number(0) && (std::signbit(term.number()) || site.need() == Need::Hidden ||
                                (as_linear(other) && site.may_round()));
 }
 

@@ -2,6 +2,7 @@
 
 #include "opt/bounds.hpp"
 #include "opt/forms.hpp"
+#include "opt/learned.hpp"
 #include "opt/rules.hpp"
 
 namespace onnx2expr::opt {
@@ -27,7 +28,7 @@ std::optional<Scaled> as_scaled(Expr value) {
   return scaled;
 }
 
-/// `value` times the scale at no cost, if it is made of linear maps and constants.
+/// `value` times the scale at no cost, if it is made of learned layers and constants.
 Expr absorbing(Expr value, const Scaled& scaled, const Site& site, int depth) {
   if (!value.uses_features()) return scaled.applied_to(value);
   if (!site.is_private(value) || depth == 0) return {};
@@ -37,16 +38,10 @@ Expr absorbing(Expr value, const Scaled& scaled, const Site& site, int depth) {
     return right ? expr::binary(value.binary_op(), left, right) : Expr();
   }
   const auto linear = as_linear(value);
-  if (!linear || !scaled.fits(linear->weights) || !within(linear->summed, scaled.scale.type()).empty())
+  if (!linear || !scaled.fits(linear->weights) || !within(linear->summed, scaled.scale.type()).empty() ||
+      !is_learned(*linear))
     return {};
   return sum_product(linear->input, scaled.applied_to(linear->weights), linear->summed);
-}
-
-/// Whether a sum is more than a shifted input, whose shift may cancel most of it and so must come first.
-bool has_linear_term(Expr value, int depth) {
-  if (as_linear(value)) return true;
-  return is_sum(value) && depth > 0 &&
-         (has_linear_term(value[0], depth - 1) || has_linear_term(value[1], depth - 1));
 }
 
 Expr in_one_step(Expr value, const Site& site) {
@@ -55,10 +50,14 @@ Expr in_one_step(Expr value, const Site& site) {
   if (!inner ||
       (!inner->scale.is_scalar() && !outer->scale.is_scalar() && inner->scale.type() != outer->scale.type()))
     return {};
-  return inner->value * outer->applied_to(inner->applied_to(value.pool().number(1)));
+  const Expr scale = outer->applied_to(inner->applied_to(value.pool().number(1)));
+  // Whole hours / 60 / 60 are exact, and times a rounded 1 / 3600 they are not.
+  const bool may_be_exact = has_round_cell(inner->scale) && has_round_cell(outer->scale);
+  return may_be_exact && !(scale.is(Kind::Number) && is_round(scale.number())) ? Expr()
+                                                                               : inner->value * scale;
 }
 
-constexpr int kDeepestSum = 4;
+constexpr int kDeepestSum = 5;
 
 }  // namespace
 
@@ -68,14 +67,15 @@ Expr fold_scales(Expr value, const Site& site) {
   if (value.is(UnaryOp::Neg) && !value.is_scalar()) return value[0] * -1;
   if (!site.may_round()) return {};
   if (const Expr merged = in_one_step(value, site)) return merged;
-  if (const auto after = as_scaled(value); after && has_linear_term(after->value, kDeepestSum)) {
-    const Expr folded = absorbing(after->value, *after, site, kDeepestSum + 1);
+  if (const auto after = as_scaled(value); after && value.uses_features()) {
+    const Expr folded = absorbing(after->value, *after, site, kDeepestSum);
     return folded && folded.type() == value.type() ? folded : Expr();
   }
   const auto linear = as_linear(value);
   if (!linear || !site.is_private(linear->input)) return {};
   const auto before = as_scaled(linear->input);
   if (!before || !before->fits(linear->weights)) return {};
+  if (has_round_cell(before->scale) && !is_learned(*linear)) return {};
   return sum_product(before->value, before->applied_to(linear->weights), linear->summed);
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "opt/forms.hpp"
+#include "opt/learned.hpp"
 #include "opt/rules.hpp"
 
 namespace onnx2expr::opt {
@@ -29,6 +30,12 @@ bool collect(Term term, const Site& site, int depth, std::vector<Term>& terms) {
   }
   terms.push_back(term);
   return value.uses_document() && as_linear(value).has_value();
+}
+
+/// A learned layer rounds each sum that it is part of. One with round weights may only pass a timestamp on.
+bool may_be_exact(Term term) {
+  const auto linear = term.value.uses_document() ? as_linear(term.value) : std::nullopt;
+  return linear && !is_learned(*linear);
 }
 
 Term add(Term sum, Term term) {
@@ -78,7 +85,7 @@ Expr regroup_sums(Expr value, const Site& site) {
     }
   }
   if (known.value) remaining.push_back(known);
-  if (remaining.size() == terms.size()) return {};
+  if (remaining.size() == terms.size() || std::ranges::any_of(terms, may_be_exact)) return {};
   const Term total = std::ranges::fold_left(remaining, Term(), add);
   return total.is_negative ? total.value * -1 : total.value;
 }

@@ -1,15 +1,21 @@
 #include <algorithm>
 
-#include "opt/bounds.hpp"
+#include "eval/evaluator.hpp"
+#include "expr/walk.hpp"
 #include "opt/cost.hpp"
 #include "opt/forms.hpp"
+#include "opt/gather.hpp"
+#include "opt/learned.hpp"
 #include "opt/rules.hpp"
+#include "opt/view.hpp"
 
 namespace onnx2expr::opt {
 namespace {
 
-/// W * (a - b) and W * a - W * b agree only while a and b are small: think of two timestamps.
-constexpr double kLargestDistributed = 64;
+/// How much larger the terms of a sum may get, and its rounding error with them.
+constexpr double kMostGrowth = 16;
+/// Keeps a proof over a whole table within memory.
+constexpr std::int64_t kLargestProof = std::int64_t{1} << 25;
 constexpr std::size_t kMostParts = 256;
 
 struct Part {
@@ -17,23 +23,55 @@ struct Part {
   Expr weights;
 };
 
-/// Whether a sum has a document term that is worth less than the sum: smaller, and beside a query's term.
-bool is_mixed_sum(Expr value) {
-  if (!is_sum(value)) return false;
-  if (value[0].uses_document() == value[1].uses_document() || stage_of(value[0]) == Stage::Constant ||
-      stage_of(value[1]) == Stage::Constant) {
-    return false;
-  }
-  const Expr own = value[value[0].uses_document() ? 0 : 1];
-  const auto is_small = [](Expr term) { return bounds_of(term).magnitude() <= kLargestDistributed; };
-  return own.type().cell_count() < value.type().cell_count() && is_small(value[0]) && is_small(value[1]);
-}
-
 /// Whether the map of this part gets much cheaper once it stands alone.
 bool gains_alone(Expr part, const Linear& linear) {
   if (stage_of(part) < stage_of(linear.input)) return true;
-  const bool is_repeated = repeated_part(part) && outside(linear.summed, repeated_part(part).type()).empty();
-  return is_repeated || is_mixed_sum(part);
+  return repeated_part(part) && outside(linear.summed, repeated_part(part).type()).empty();
+}
+
+Expr unrepeated(Expr value) { return repeated_part(value) ? repeated_part(value) : value; }
+
+/// Rows that several users share come under other names, as a view.
+std::optional<Gather> rows_of(Expr value) {
+  const auto view = as_view(value);
+  if (!view || !view->source.is(Kind::Generate)) return as_gather(value);
+  return as_gather(
+      expr::generate(value.type(), expr::substitute_indices(view->source[0], address_of(*view))));
+}
+
+/// Whether more weights for the part leave its terms about as large as they are. That can be shown for the
+/// rows of a constant table, by trying each.
+bool has_room_for(const Part& part, Expr weights, const Names& summed) {
+  const auto size = [](Expr value) { return expr::unary(UnaryOp::Fabs, value); };
+  auto rows = rows_of(unrepeated(part.input));
+  if (!rows || weights.type() != part.weights.type()) return false;
+  rows->table = size(rows->table);
+  const auto excess = rows->times(size(weights) - (size(part.weights) * kMostGrowth), summed);
+  return excess && excess->table.type().cell_count() <= kLargestProof &&
+         std::ranges::all_of(eval::evaluate(excess->table).to_doubles(),
+                             [](double cell) { return cell <= 0; });
+}
+
+/// A * a + B * b + C * (a - b) is (A + C) * a + (B - C) * b. Where a and b are nearly equal, C * a and C * b
+/// cancel, so their rounding must be lost in that of A * a and B * b.
+void absorb_sums(std::vector<Part>& parts, const Names& summed) {
+  for (auto part = parts.begin(); part != parts.end();) {
+    const auto host = [&](std::size_t side) {
+      return std::ranges::find_if(parts, [&](const Part& other) {
+        return is_sum(part->input) && unrepeated(other.input) == unrepeated(part->input[side]) &&
+               has_room_for(other, part->weights, summed);
+      });
+    };
+    const auto left = host(0);
+    const auto right = host(1);
+    if (left == parts.end() || right == parts.end()) {
+      ++part;
+      continue;
+    }
+    left->weights = left->weights + part->weights;
+    right->weights = expr::binary(part->input.binary_op(), right->weights, part->weights);
+    part = parts.erase(part);
+  }
 }
 
 std::vector<Expr> concat_parts(Expr concat) {
@@ -60,24 +98,30 @@ Part joined(std::span<const Part> parts, const std::string& dimension, CellType 
           expr::cell_cast(expr::concat(left.weights, right.weights, dimension), cell)};
 }
 
-Expr over_concat(Expr value, const Linear& linear) {
+Expr over_concat(Expr value, const Linear& linear, const Site& site) {
   const std::string& dimension = linear.input.name();
   const CellType cell = linear.input.type().cell();
-  std::vector<Part> alone;
-  std::vector<Part> together;
+  std::vector<Part> parts;
   std::int64_t begin = 0;
-  double saving = 0;
   for (const Expr part : concat_parts(linear.input)) {
     const std::int64_t size = part.type().size_of(dimension);
-    const double share = best_product_cost(value) * static_cast<double>(size) /
-                         static_cast<double>(linear.input.type().size_of(dimension));
-    const bool is_alone = share > 2 * cellwise_cost(value.type()) && gains_alone(part, linear);
-    (is_alone ? alone : together)
-        .push_back({in_cells(part, cell), slice(linear.weights, dimension, begin, size)});
-    saving += is_alone ? share : 0;
+    parts.push_back({part, slice(linear.weights, dimension, begin, size)});
     begin += size;
   }
-  if (saving == 0) return {};
+  const double cost_of_each =
+      best_product_cost(value) / static_cast<double>(linear.input.type().size_of(dimension));
+  const auto stands_alone = [&](const Part& part) {
+    const double share = cost_of_each * static_cast<double>(part.input.type().size_of(dimension));
+    return share > 2 * cellwise_cost(value.type()) && gains_alone(part.input, linear);
+  };
+  // With round weights, the query's time and the document's may have to meet before any other term.
+  if (std::ranges::none_of(parts, stands_alone) || !is_learned(linear)) return {};
+  if (site.may_round()) absorb_sums(parts, linear.summed);
+
+  std::vector<Part> alone;
+  std::vector<Part> together;
+  for (const Part& part : parts)
+    (stands_alone(part) ? alone : together).push_back({in_cells(part.input, cell), part.weights});
   if (!together.empty()) alone.insert(alone.begin(), joined(together, dimension, cell));
   Expr sum;
   for (const auto& [input, weights] : alone) {
@@ -113,11 +157,8 @@ Expr split_linear(Expr value, const Site& site) {
   const auto linear = as_linear(value);
   if (!linear || !value.uses_document()) return {};
   const Expr input = linear->input;
-  if (input.is(Kind::Concat) && std::ranges::contains(linear->summed, input.name()))
-    return over_concat(value, *linear);
-  if (!site.may_round() || !is_mixed_sum(input)) return {};
-  const Expr left = sum_product(input[0], linear->weights, linear->summed);
-  return expr::binary(input.binary_op(), left, sum_product(input[1], linear->weights, linear->summed));
+  const bool sums_parts = input.is(Kind::Concat) && std::ranges::contains(linear->summed, input.name());
+  return sums_parts ? over_concat(value, *linear, site) : Expr();
 }
 
 }  // namespace onnx2expr::opt

@@ -4,6 +4,7 @@
 #include "expr/walk.hpp"
 #include "opt/forms.hpp"
 #include "opt/index_formula.hpp"
+#include "opt/learned.hpp"
 #include "opt/rules.hpp"
 #include "opt/view.hpp"
 
@@ -62,7 +63,8 @@ Expr split_windows(Expr value, const Site& site) {
   const bool is_depthwise = value[0].type() == view->type;
   const std::int64_t channels =
       view->type.cell_count() / view->type.without(linear->summed).cell_count() / tap->size;
-  if (!is_depthwise && channels < kFewestChannels) return {};
+  // Each tap is summed over the channels first, which a kernel such as [1, -1] would not survive.
+  if (!is_depthwise && (channels < kFewestChannels || !is_learned(*linear))) return {};
   Expr sum;
   for (std::int64_t position = 0; position < tap->size; ++position) {
     const Expr term = sum_product(at_tap(linear->input, *tap, position),

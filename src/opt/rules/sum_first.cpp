@@ -1,4 +1,5 @@
 #include "opt/forms.hpp"
+#include "opt/learned.hpp"
 #include "opt/rules.hpp"
 
 namespace onnx2expr::opt {
@@ -11,6 +12,9 @@ Expr with_summed_factor(const Product& product, const Names& names) {
   const Names left_only = outside(names, product.right.type());
   const Names right_only = outside(names, product.left.type());
   if (left_only.empty() && right_only.empty()) return {};
+  // With weights of 1 and -1, each row is a duration, where the sums of the rows would be two huge times.
+  const Names shared = within(within(product.summed, product.left.type()), product.right.type());
+  if (!shared.empty() && !are_learned(product.left, shared) && !are_learned(product.right, shared)) return {};
   const Expr left = summed(product.left, left_only);
   return sum_product(left, summed(product.right, right_only), united(product.summed, names));
 }

@@ -1,0 +1,155 @@
+#include "support/budget.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "eval/evaluator.hpp"
+#include "expr/rounding.hpp"
+#include "expr/walk.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::testing {
+namespace {
+
+using expr::Aggregator;
+using expr::BinaryOp;
+using expr::CellType;
+using expr::Expr;
+using expr::Kind;
+using expr::UnaryOp;
+
+constexpr double kStepError = 1e-6;
+constexpr double kActivationError = 4e-6;
+/// Below this, floats lose their digits.
+constexpr double kUnderflow = 0x1p-126;
+constexpr unsigned kDisturbedRuns = 8;
+/// A few random runs do not reach the worst case.
+constexpr double kBeyondRuns = 4;
+
+Expr widened(Expr value) { return expr::cell_cast(value, CellType::Double); }
+Expr size_of(Expr value) { return expr::unary(UnaryOp::Fabs, value); }
+Expr differs(Expr left, auto right) { return expr::binary(BinaryOp::NotEqual, left, right); }
+
+bool is_activation(Expr node) {
+  return node.is(UnaryOp::Sigmoid) || node.is(UnaryOp::Tanh) || node.is(UnaryOp::Erf) ||
+         node.is(UnaryOp::Elu) || node.is(UnaryOp::Exp);
+}
+
+bool computes_in_floats(Expr node) {
+  const bool computes = node.is(Kind::Unary) || node.is(Kind::Binary) || node.is(Kind::Map) ||
+                        node.is(Kind::Join) || node.is(Kind::Reduce) || node.is(Kind::CellCast);
+  return computes && node.is_closed() &&
+         (node.is(Kind::Reduce) ? node[0] : node).type().cell() == CellType::Float;
+}
+
+/// 1 for each cell that is neither a whole number nor a multiple of 1/16.
+Expr is_learned(Expr constant) { return differs(constant % 0.0625, 0); }
+
+/// Writes a program again with doubles for floats. With a seed other than 0, it also disturbs it.
+class InDoubles {
+ public:
+  explicit InDoubles(unsigned seed) : is_disturbed_(seed != 0), random_(seed) {}
+
+  std::vector<Tensor> run(expr::Program program, std::span<const Tensor> inputs) {
+    program.score = {};
+    program.functions.clear();
+    program.match_features.clear();
+    for (expr::Output& output : program.outputs) {
+      if (!output.value || output.element_type == ElementType::String) continue;
+      for (const Expr node : expr::postorder({&output.value, 1})) {
+        if (!images_.contains(node)) images_.emplace(node, image_of(node));
+      }
+      output.value = images_.at(output.value);
+      if (is_floating(output.element_type)) output.element_type = ElementType::Double;
+    }
+    return eval::Evaluator(program).run(inputs, 1).outputs;
+  }
+
+ private:
+  Expr image_of(Expr node) {
+    if (node.operands().empty()) return widened(node);
+    const CellType cell = node.type().cell() == CellType::Float ? CellType::Double : node.type().cell();
+    std::vector<Expr> operands;
+    for (const Expr operand : node.operands()) {
+      const bool is_rounded = node.is(Kind::Binary) && operand.is(Kind::Number) && cell != node.type().cell();
+      operands.push_back(is_rounded ? expr::round_to_float(operand) : images_.at(operand));
+    }
+    if (node.is(Kind::Generate)) return widened(expr::generate(node.type().with_cell(cell), operands[0]));
+    if (node.is(Kind::Literal)) return widened(expr::literal(node.type().with_cell(cell), operands));
+    const Expr result = widened(node.is(Kind::CellCast) ? expr::cell_cast(operands[0], cell)
+                                                        : expr::with_operands(node, operands));
+    return is_disturbed_ && computes_in_floats(node) ? disturbed(node, result) : result;
+  }
+
+  Expr disturbed(Expr node, Expr result) {
+    if (is_activation(node)) {
+      const Expr input = images_.at(node[0]);
+      const Expr output = expr::unary(node.unary_op(), input * (noise(node, kActivationError) + 1));
+      return (output * (noise(node, kActivationError) + 1)) + noise(node, kUnderflow);
+    }
+    Expr rounds = result.is_scalar() ? node.pool().number(1)
+                                     : differs(result, widened(expr::cell_cast(result, CellType::Float)));
+    if (node.is(BinaryOp::Mul) || node.is(BinaryOp::Div)) {
+      for (const Expr factor : node.operands()) {
+        if (!factor.uses_features())
+          rounds = expr::binary(BinaryOp::Or, rounds, is_learned(images_.at(factor)));
+      }
+    }
+    result = result * ((rounds * noise(node, kStepError)) + 1);
+    if (!node.is(Aggregator::Sum) && !node.is(Aggregator::Avg)) return result;
+    // No engine promises an order for three terms or more.
+    const Expr terms = images_.at(node[0]);
+    const Expr count = expr::reduce(differs(terms, 0), Aggregator::Sum, node.names());
+    const Expr size = expr::reduce(size_of(terms), node.aggregator(), node.names());
+    return result + (expr::binary(BinaryOp::Greater, count, 2) * size * noise(node, kStepError));
+  }
+
+  /// For each cell, from half the size to all of it, with either sign.
+  Expr noise(Expr node, double size) {
+    Tensor cells(ElementType::Double, node.type().shape());
+    for (double& cell : cells.mutable_cells<double>()) {
+      const auto draw = random_();
+      cell = size * (draw % 2 == 0 ? 1 : -1) * static_cast<double>(512 + (draw / 2 % 512)) / 1024;
+    }
+    return node.pool().constant(node.type().with_cell(CellType::Double), cells);
+  }
+
+  bool is_disturbed_;
+  std::mt19937 random_;
+  std::unordered_map<Expr, Expr> images_;
+};
+
+/// Infinite between a number and NaN.
+double distance(double left, double right) {
+  if (left == right || (std::isnan(left) && std::isnan(right))) return 0;
+  return std::isnan(left - right) ? INFINITY : std::fabs(left - right);
+}
+
+}  // namespace
+
+std::string beyond_budget(const expr::Program& optimized, const expr::Program& plain,
+                          std::span<const Tensor> inputs) {
+  const std::vector<Tensor> ours = eval::Evaluator(optimized).run(inputs, 1).outputs;
+  const std::vector<Tensor> in_floats = eval::Evaluator(plain).run(inputs, 1).outputs;
+  if (ours == in_floats) return "";
+  std::vector<std::vector<Tensor>> runs;
+  for (unsigned seed = 0; seed <= kDisturbedRuns; ++seed) runs.push_back(InDoubles(seed).run(plain, inputs));
+
+  for (std::size_t output = 0; output < ours.size(); ++output) {
+    for (std::int64_t cell = 0; cell < ours[output].size(); ++cell) {
+      const double exact = runs.front()[output].at(cell);
+      double spread = 0;
+      for (const auto& run : runs) spread = std::max(spread, distance(run[output].at(cell), exact));
+      const double allowed = distance(in_floats[output].at(cell), exact) + (kBeyondRuns * spread) +
+                             (std::isfinite(exact) ? kStepError * std::fabs(exact) : 0) + kUnderflow;
+      if (distance(ours[output].at(cell), exact) <= allowed) continue;
+      return text("cell {} of {} is {}, against {} at -O0 and {} in doubles; it may be off by {}", cell,
+                  plain.outputs[output].name, ours[output].at(cell), in_floats[output].at(cell), exact,
+                  allowed);
+    }
+  }
+  return "";
+}
+
+}  // namespace onnx2expr::testing
