@@ -1,1 +1,1 @@
-add_suite(differential test_support)
+add_suite(differential test_expressions test_support onnx2expr_api)

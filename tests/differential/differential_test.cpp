@@ -2,7 +2,9 @@
 #include <set>
 
 #include "differential/random_graph.hpp"
+#include "load/file.hpp"
 #include "ops/ops.hpp"
+#include "support/budget.hpp"
 #include "support/models.hpp"
 
 namespace onnx2expr::testing {
@@ -33,6 +35,19 @@ TEST_CASE("Random graphs give ONNX Runtime's values") {
     const std::string model = graph.model();
     check_program(graph, model, false);
     check_program(graph, model, true);
+  }
+}
+
+TEST_CASE("Random graphs on raw features stay within the error budget") {
+  for (const std::uint64_t seed : seeds_to_run(2)) {
+    CAPTURE(seed);
+    const RandomGraph graph = raw_graph(seed);
+    INFO(graph.description());
+    const std::string model = graph.model();
+    const expr::Program plain = ops::lower(load::load_bytes(model), graph.options);
+    std::vector<Tensor> inputs;
+    for (const expr::Input& input : plain.inputs) inputs.push_back(graph.inputs.at(input.name));
+    CHECK(beyond_budget(shipped_program(model, graph.options), plain, inputs) == "");
   }
 }
 

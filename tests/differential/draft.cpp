@@ -5,6 +5,7 @@
 #include <limits>
 #include <numeric>
 
+#include "support/raw_values.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
@@ -56,6 +57,7 @@ Draft::Draft(std::uint64_t seed, std::string op, int traits, const Setting& sett
       prefix_(text("{}{}_", op_.substr(op_.rfind('.') + 1), earlier.size())) {}
 
 bool Draft::accepts(const Wire& wire) const {
+  if (is_raw() && wire.value.element_type() == Float && (traits_ & kJumps) == 0) return true;
   if (!wire.is_exact && ((traits_ & kJumps) != 0 || wire.magnitude > 1000)) return false;
   return (traits_ & kSpecials) != 0 || is_ordinary(wire.value, (traits_ & kNans) != 0);
 }
@@ -97,7 +99,9 @@ Tensor Draft::broadcastable(const Tensor& x, bool may_grow) {
 }
 
 Tensor Draft::fresh(ElementType type, const Shape& shape) {
-  const bool has_specials = (traits_ & kSpecials) != 0 && type != Bool && chance(30);
+  if (is_raw() && type == Float)
+    return given(Tensor::from_doubles(type, shape, raw_features(seed(), cell_count(shape))));
+  const bool has_specials = !is_raw() && (traits_ & kSpecials) != 0 && type != Bool && chance(30);
   const bool is_uniform = chance(8);
   // Quarters tie often, and add and multiply exactly.
   const std::int64_t steps = !is_floating(type) ? 1 : chance(70) ? 4 : 9973;

@@ -23,6 +23,7 @@ class Random {
   std::int64_t between(std::int64_t low, std::int64_t high) {
     return low + static_cast<std::int64_t>(engine_() % static_cast<std::uint64_t>(high - low + 1));
   }
+  std::uint64_t seed() { return engine_(); }
   bool chance(int percent) { return between(0, 99) < percent; }
   template <class Item>
   Item one_of(const std::vector<Item>& items) {
@@ -75,6 +76,8 @@ struct Setting {
   int opset = 0;
   /// Has sizes like a ranking model's. On tiny tensors, most of the optimizer's rewrites would not pay.
   bool is_ranker = false;
+  /// Has features that nobody has normalized, and awkward weights.
+  bool is_raw = false;
 };
 
 /// One node, while a recipe draws it. Each function that returns a Tensor appends that input.
@@ -85,6 +88,7 @@ class Draft : public Random {
 
   const std::string& op() const { return op_; }
   int opset() const { return setting_.opset; }
+  bool is_raw() const { return setting_.is_raw; }
 
   /// Mostly an earlier value, if one fits.
   Tensor operand(const Types& types, int lowest_rank = 0, int highest_rank = 4);

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "differential/recipes.hpp"
+#include "support/raw_values.hpp"
 #include "tensor/fail.hpp"
 
 // Groups of nodes as exporters write them. They are what the optimizer looks for, and chance seldom draws
@@ -12,8 +13,16 @@ std::int64_t last_size(Draft& node, int lowest_rank = 1) {
   return node.operand({Float}, lowest_rank, 3).shape().back();
 }
 
-/// Constant, and so small that a product is as large as its input.
+/// Constant. Unless they are awkward, they are so small that a product is as large as its input.
 void weights(Draft& node, const Shape& shape) {
+  if (node.is_raw()) {
+    const std::int64_t count = cell_count(shape);
+    node.fixed(Tensor::from_doubles(Float, shape,
+                                    shape.size() > 1
+                                        ? awkward_weights(node.seed(), shape[0], count / shape[0])
+                                        : awkward_constants(node.seed(), count)));
+    return;
+  }
   const double step = 0.002 / std::sqrt(static_cast<double>(shape.size() > 1 ? shape.front() : 1));
   std::vector<double> cells(cell_count(shape));
   for (double& cell : cells) cell = static_cast<double>(node.between(-999, 999)) * step;
@@ -46,6 +55,23 @@ void dense(Draft& node) {
   weights(node, {depth, width});
   weights(node, {width});
   node.nodes(text("$p = MatMul($0, $1) $s = Add($p, $2) $y = {}($s)", activation(node)));
+}
+
+void projection(Draft& node) {
+  const std::int64_t depth = last_size(node);
+  weights(node, {depth, node.chance(30) ? 1 : node.random_shape(1).front()});
+  node.nodes("$y = MatMul($0, $1)");
+}
+
+void rescaled(Draft& node) {
+  last_size(node);
+  numbers(node, {node.one_of({60.0, 3600.0, 0.37, 2.0})});
+  node.nodes("$y = Div($0, $1)");
+}
+
+void pooled(Draft& node) {
+  last_size(node, 3);
+  node.nodes(reduced(node, "$y", node.one_of({"ReduceSum", "ReduceMean"}), "$0", 1, false));
 }
 
 void crossed(Draft& node) {
@@ -147,6 +173,9 @@ void text_convolution(Draft& node) {
 void add_layer_recipes(Recipes& recipes) {
   constexpr int kSince = 11;
   recipes.add("dense", kNans, dense, kSince);
+  recipes.add("projection", kNans, projection, kSince);
+  recipes.add("rescaled", kNans, rescaled, kSince);
+  recipes.add("pooled", kNans, pooled, kSince);
   recipes.add("crossed", kNans, crossed, kSince);
   recipes.add("embedding", kSmooth, embedding, kSince);
   recipes.add("layer_norm", kNans, layer_norm, kSince);

@@ -79,11 +79,11 @@ const Recipe& named(const std::string& op) { return *std::ranges::find(all_recip
 
 class Grower {
  public:
-  explicit Grower(std::uint64_t seed) : random_(seed) {}
+  Grower(std::uint64_t seed, bool is_raw) : random_(seed), is_raw_(is_raw) {}
 
   RandomGraph grow(const Recipe& featured, int most_nodes) {
     for (int attempt = 0; attempt < 60 && graph_.nodes.empty(); ++attempt) {
-      is_ranker_ = random_.chance(40);
+      is_ranker_ = is_raw_ || random_.chance(40);
       graph_.opset = static_cast<int>(random_.between(featured.since, kNewestOpset));
       try_node(featured);
     }
@@ -105,8 +105,9 @@ class Grower {
     const std::vector<Recipe>& recipes = all_recipes();
     if (random_.chance(10)) return featured;
     if (is_ranker_ && random_.chance(65)) {
-      return named(random_.one_of({"dense", "dense", "dense", "crossed", "embedding", "layer_norm", "gelu",
-                                   "unit_length", "masked", "self_attention", "first_token", "max_similarity",
+      return named(random_.one_of({"dense", "dense", "dense", "projection", "projection", "rescaled",
+                                   "pooled", "crossed", "embedding", "layer_norm", "gelu", "unit_length",
+                                   "masked", "self_attention", "first_token", "max_similarity",
                                    "text_convolution", "BatchNormalization", "LayerNormalization"}));
     }
     if (random_.chance(50)) return recipes[random_.between(0, std::ssize(recipes) - 1)];
@@ -118,8 +119,8 @@ class Grower {
 
   void try_node(const Recipe& recipe) {
     if (recipe.since > graph_.opset) return;
-    Draft node(random_.between(0, INT64_MAX - 1), recipe.op, recipe.traits, {graph_.opset, is_ranker_},
-               wires_);
+    Draft node(random_.between(0, INT64_MAX - 1), recipe.op, recipe.traits,
+               {graph_.opset, is_ranker_, is_raw_}, wires_);
     recipe.draw(node);
     const std::vector<Tensor> results = run_alone(node, graph_.opset);
     if (results.empty() || !std::ranges::all_of(results, is_expressible)) return;
@@ -142,6 +143,7 @@ class Grower {
   }
 
   Random random_;
+  bool is_raw_;
   bool is_ranker_ = false;
   RandomGraph graph_;
   std::vector<Wire> wires_;
@@ -201,7 +203,12 @@ std::string RandomGraph::description() const {
 }
 
 RandomGraph random_graph(std::uint64_t seed, int most_nodes) {
-  return Grower(seed).grow(all_recipes()[seed % all_recipes().size()], most_nodes);
+  return Grower(seed, false).grow(all_recipes()[seed % all_recipes().size()], most_nodes);
+}
+
+RandomGraph raw_graph(std::uint64_t seed) {
+  constexpr int kMostNodes = 7;
+  return Grower(seed, true).grow(named(seed % 2 == 0 ? "dense" : "projection"), kMostNodes);
 }
 
 std::vector<std::uint64_t> seeds_to_run(std::uint64_t rounds) {

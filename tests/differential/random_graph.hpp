@@ -30,6 +30,9 @@ const std::vector<Recipe>& all_recipes();
 /// Seeds take the recipes in turn for their first node. The graph is empty if ONNX Runtime accepts no such
 /// node.
 RandomGraph random_graph(std::uint64_t seed, int most_nodes = 11);
+/// A ranker over features that nobody has normalized, with awkward weights. ONNX Runtime's values for it may
+/// have no right digit.
+RandomGraph raw_graph(std::uint64_t seed);
 /// So many for each recipe, unless DIFFERENTIAL_GRAPHS gives their number. DIFFERENTIAL_SEED is the first.
 std::vector<std::uint64_t> seeds_to_run(std::uint64_t rounds);
 
