@@ -9,10 +9,13 @@
 namespace onnx2expr {
 
 enum class Verdict : std::uint8_t {
+  /// It agrees with something that we did not write: ONNX Runtime, or values that came with the data.
   Verified,
   Mismatch,
-  /// Nothing differed, but an output had only NaN to compare.
+  /// Nothing differed, but the values could not have shown a fault. See `Report::why_inconclusive`.
   Inconclusive,
+  /// It agrees with our own -O0 program, and there was nothing else to compare it with.
+  SelfChecked,
 };
 
 /// One cell of one document.
@@ -26,15 +29,17 @@ struct Difference {
   double error = 0;
 };
 
-/// How one output, or the score, compares over all documents.
+/// How an output, a match feature or the score compares over all documents.
 struct Comparison {
-  /// The output's name, or "score".
+  /// The name in the model, or "score".
   std::string name;
   std::int64_t values = 0;
   /// Values that are NaN on both sides.
   std::int64_t nans = 0;
   Difference largest_absolute;
   Difference largest_relative;
+  /// The largest error as a share of the size that the tolerance goes by.
+  double largest_share = 0;
   std::int64_t mismatched_documents = 0;
   /// A cell from each of the first few of those.
   std::vector<Difference> mismatches;
@@ -67,14 +72,19 @@ struct NodeFault {
 struct Report {
   Verdict verdict = Verdict::Inconclusive;
   std::int64_t documents = 0;
-  /// For example "ONNX Runtime 1.24.2", or "the -O0 program".
+  /// For example "ONNX Runtime 1.32.0", or "the -O0 program".
   std::string reference;
   /// Empty if ONNX Runtime is the reference; otherwise what it said.
   std::string why_not_onnx_runtime;
-  /// A value may be off by `absolute + relative * max(|expected|, the output's usual size)`.
+  /// Empty for any other verdict.
+  std::string why_inconclusive;
+  /// The score is the same for every document, or NaN.
+  bool ranks_nothing = false;
+  /// A value may be off by this share of its size, or of the output's usual size if that is more.
   double relative_tolerance = 0;
+  /// What that comes to for a score of zero, among the first documents.
   double absolute_tolerance = 0;
-  /// Documents outside the tolerance where rounding alone moves the reference as far.
+  /// Documents outside the tolerance on which the reference is shown to be as imprecise itself.
   std::int64_t unstable_documents = 0;
   Agreement with_reference;
   /// With the scores or outputs that came with the data.

@@ -102,10 +102,18 @@ void build(Compilation& stages, Program::State& state) {
   }
 }
 
-void refuse_mismatch(const Report& report, const std::vector<std::string>& notes) {
+void refuse_unless_sound(const Report& report, const graph::Lowered& lowered) {
+  // A score that reads no input was meant to be constant.
+  if (report.ranks_nothing && lowered.program.score.uses_features()) {
+    fail(ErrorKind::Mismatch,
+         "{}\nSuch a score ranks nothing, so nothing was written. Check the export. If real documents do "
+         "score "
+         "differently, give some with --data.",
+         report.summary());
+  }
   if (report.verdict != Verdict::Mismatch) return;
   std::string message = report.text();
-  for (const std::string& note : notes) message += text("Note: {}\n", note);
+  for (const std::string& note : lowered.notes) message += text("Note: {}\n", note);
   fail(ErrorKind::Mismatch,
        "{}Nothing was written. `verify --reproducer DIR` saves a small model that shows this.", message);
 }
@@ -130,7 +138,7 @@ Program compile_model(const std::shared_ptr<const load::Model>& model, const std
   const auto work = [&] {
     build(stages, *state);
     if (stages.options.verify)
-      refuse_mismatch(state->verification.emplace(Program(state).verify()), stages.lowered.notes);
+      refuse_unless_sound(state->verification.emplace(Program(state).verify()), stages.lowered);
   };
   if (model->path.empty()) {
     work();

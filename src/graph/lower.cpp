@@ -123,7 +123,8 @@ class Lowering {
         }
         if (value.empty())
           fail(ErrorKind::BadOption, "--match-feature names '{}', which has no cells", asked);
-        program().match_features.push_back({name, finished(name, value).value});
+        result_.match_features.push_back(finished(name, value));
+        program().match_features.push_back({name, result_.match_features.back().value});
       }
     }
   }

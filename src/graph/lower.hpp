@@ -35,6 +35,8 @@ struct Lowered {
   std::map<std::string, Tensor> fixed_inputs;
   /// Each node output that was lowered, in the model's order.
   std::vector<LoweredValue> values;
+  /// The same as `program.match_features`, with their ONNX names, types and shapes.
+  std::vector<expr::Output> match_features;
   std::optional<ScoreCell> score_cell;
   /// What `--score` could be, if the program has none.
   std::vector<std::string> score_choices;

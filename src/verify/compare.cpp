@@ -1,7 +1,6 @@
 #include "verify/compare.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 
@@ -11,49 +10,29 @@
 namespace onnx2expr::verify {
 namespace {
 
-constexpr Tolerance kFloat{.relative = 1e-4, .absolute = 1e-5};
-constexpr Tolerance kFloat16{.relative = 1e-2, .absolute = 1e-3};
-constexpr Tolerance kBFloat16{.relative = 5e-2, .absolute = 1e-2};
-constexpr Tolerance kQuantized{.relative = 5e-2, .absolute = 1e-5};
-/// A float sum of like terms can round the same way at each step; vector lanes shorten the chain.
-constexpr double kLossForEachTerm = 0x1p-26;
+constexpr double kFloatTolerance = 1e-4;
+constexpr double kFloat16Tolerance = 1e-2;
+constexpr double kBFloat16Tolerance = 5e-2;
+/// An error within the tolerance may carry a score past one in so many of the others.
+constexpr std::int64_t kScoresForEachPassed = 100;
 constexpr std::size_t kListedMismatches = 5;
 constexpr std::size_t kRankedRun = 1 << 16;
 
-constexpr std::array<std::string_view, 7> kQuantizers{
-    "QuantizeLinear",      "DynamicQuantizeLinear", "DynamicQuantizeMatMul",
-    "DynamicQuantizeLSTM", "QLinearMatMul",         "QLinearConv",
-    "QAttention"};
-
-void loosen(Tolerance& tolerance, Tolerance other) {
-  tolerance = {std::max(tolerance.relative, other.relative), std::max(tolerance.absolute, other.absolute)};
+double tolerance_for(std::optional<ElementType> type) {
+  if (type == ElementType::BFloat16) return kBFloat16Tolerance;
+  return type == ElementType::Float16 ? kFloat16Tolerance : kFloatTolerance;
 }
 
-bool casts_to(const load::Node& node, ElementType type) {
-  return node.op_type == "Cast" && node.attribute<std::int64_t>("to") == load::data_type_of(type);
-}
-
-void survey(const load::Graph& graph, Precision& precision) {
-  const auto meet = [&](std::optional<ElementType> type) {
-    if (type == ElementType::Float16) loosen(precision.floats, kFloat16);
-    if (type == ElementType::BFloat16) loosen(precision.floats, kBFloat16);
-  };
-  for (const load::ValueInfo& input : graph.inputs) meet(input.element_type);
-  for (const load::ValueInfo& output : graph.outputs) meet(output.element_type);
-  for (const load::Node& node : graph.nodes) {
-    for (const ElementType type : {ElementType::Float16, ElementType::BFloat16}) {
-      if (casts_to(node, type)) meet(type);
-    }
-    if (quantizes(node)) precision.is_quantized = true;
-    if (node.op_type.starts_with("TreeEnsemble")) precision.has_trees = true;
-    for (const load::Graph* body : node.subgraphs()) survey(*body, precision);
+/// The pairs of equal values in a sorted range.
+template <class Sorted>
+std::int64_t equal_pairs(const Sorted& values) {
+  std::int64_t pairs = 0;
+  std::int64_t equals_before = 0;
+  for (std::size_t position = 1; position < values.size(); ++position) {
+    equals_before = values[position] == values[position - 1] ? equals_before + 1 : 0;
+    pairs += equals_before;
   }
-}
-
-double absolute_error(double actual, double expected) {
-  if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return 0;
-  const double error = std::fabs(actual - expected);
-  return std::isnan(error) ? std::numeric_limits<double>::infinity() : error;
+  return pairs;
 }
 
 /// The upper quartile of the finite magnitudes above zero.
@@ -85,6 +64,12 @@ std::int64_t sort_counting_swaps(std::span<double> values) {
 
 }  // namespace
 
+double absolute_error(double actual, double expected) {
+  if (actual == expected || (std::isnan(actual) && std::isnan(expected))) return 0;
+  const double error = std::fabs(actual - expected);
+  return std::isnan(error) ? std::numeric_limits<double>::infinity() : error;
+}
+
 bool Tolerance::allows(double actual, double expected, double usual_size) const {
   const double error = absolute_error(actual, expected);
   if (error == 0) return true;
@@ -114,34 +99,39 @@ std::string first_difference(const Tensor& actual, const Tensor& expected, Toler
   return is_floating(type) || actual == expected ? "" : "integers differ in bits that a double does not hold";
 }
 
-Tolerance Precision::of(ElementType type) const {
-  if (is_floating(type)) return floats;
-  const bool holds_steps = is_quantized && is_integer(type) && byte_size(type) <= 2;
-  return {.absolute = holds_steps ? 1.0 : 0.0};
+double relative_tolerance(const load::Graph& graph) {
+  double tolerance = kFloatTolerance;
+  const auto meet = [&](double other) { tolerance = std::max(tolerance, other); };
+  for (const load::ValueInfo& input : graph.inputs) meet(tolerance_for(input.element_type));
+  for (const load::ValueInfo& output : graph.outputs) meet(tolerance_for(output.element_type));
+  for (const load::Node& node : graph.nodes) {
+    for (const ElementType type : {ElementType::Float16, ElementType::BFloat16}) {
+      if (node.op_type == "Cast" && node.attribute<std::int64_t>("to") == load::data_type_of(type))
+        meet(tolerance_for(type));
+    }
+    for (const load::Graph* body : node.subgraphs()) meet(relative_tolerance(*body));
+  }
+  return tolerance;
 }
 
-std::optional<Difference> Precision::first_mismatch(const Tensor& actual, const Tensor& expected) const {
+double last_bit(ElementType type) {
+  switch (type) {
+    case ElementType::BFloat16: return 0x1p-7;
+    case ElementType::Float16: return 0x1p-10;
+    case ElementType::Float: return 0x1p-23;
+    default: return 0x1p-52;
+  }
+}
+
+std::optional<Difference> first_mismatch(const Tensor& actual, const Tensor& expected, double relative) {
   const std::vector<double> got = numbers_of(actual);
   const std::vector<double> wanted = numbers_of(expected);
   if (got.size() != wanted.size()) return Difference{.actual = NAN, .expected = NAN, .error = INFINITY};
-  // In a quantized model, 32-bit integers are sums of steps.
-  const bool sums_steps = is_quantized && expected.element_type() == ElementType::Int32;
-  Tally tally("", expected.size(), sums_steps ? floats : of(expected.element_type()));
+  Tally tally("", expected.size(), {.relative = is_floating(expected.element_type()) ? relative : 0});
   tally.calibrate(wanted);
-  tally.add(got, wanted, {}, 0);
-  const std::vector<Difference>& mismatches = tally.comparison().mismatches;
-  return mismatches.empty() ? std::nullopt : std::optional(mismatches.front());
-}
-
-bool quantizes(const load::Node& node) { return std::ranges::contains(kQuantizers, node.op_type); }
-
-Precision precision_of(const load::Graph& graph, std::int64_t longest_sum) {
-  Precision precision{.floats = kFloat};
-  survey(graph, precision);
-  const auto terms = static_cast<double>(longest_sum <= kLongestUsableSum ? longest_sum : 0);
-  loosen(precision.floats, {.relative = terms * kLossForEachTerm});
-  if (precision.is_quantized) loosen(precision.floats, kQuantized);
-  return precision;
+  return tally.mismatch(got, wanted).transform([&](std::int64_t cell) {
+    return Difference{"", cell, got[cell], wanted[cell], absolute_error(got[cell], wanted[cell])};
+  });
 }
 
 std::vector<double> numbers_of(const Tensor& tensor, const std::vector<std::string>& labels) {
@@ -158,7 +148,31 @@ std::vector<double> numbers_of(const Tensor& tensor, const std::vector<std::stri
 Tally::Tally(std::string name, std::int64_t cells, Tolerance tolerance)
     : comparison_{.name = std::move(name)}, cells_(static_cast<std::size_t>(cells)), tolerance_(tolerance) {}
 
-void Tally::calibrate(std::span<const double> expected) { usual_size_ = usual_size(expected); }
+Tally Tally::of_score(ElementType type, Tolerance tolerance) {
+  Tally tally("score", 1, tolerance);
+  tally.last_bits_ = {.relative = 2 * last_bit(type)};
+  return tally;
+}
+
+void Tally::calibrate(std::span<const double> expected) {
+  usual_size_ = usual_size(expected);
+  if (!last_bits_) return;
+  ranking_.assign(expected.begin(), expected.end());
+  std::erase_if(ranking_, [](double score) { return std::isnan(score); });
+  std::ranges::sort(ranking_);
+}
+
+bool Tally::allows(double actual, double expected) const {
+  if (!tolerance_.allows(actual, expected, usual_size_)) return false;
+  if (!last_bits_ || last_bits_->allows(actual, expected)) return true;
+  const auto [low, high] = std::minmax(actual, expected);
+  const auto passed = std::ranges::lower_bound(ranking_, high) - std::ranges::upper_bound(ranking_, low);
+  return passed <= std::ssize(ranking_) / kScoresForEachPassed;
+}
+
+std::span<double> Tally::part(std::vector<double>& block, std::int64_t row) const {
+  return std::span(block).subspan(static_cast<std::size_t>(row) * cells_, cells_);
+}
 
 std::span<const double> Tally::part(const std::vector<double>& block, std::int64_t row) const {
   return std::span(block).subspan(static_cast<std::size_t>(row) * cells_, cells_);
@@ -173,14 +187,13 @@ std::optional<std::int64_t> Tally::mismatch(std::span<const double> actual,
 }
 
 bool Tally::is_near(std::span<const double> actual, std::span<const double> expected) const {
-  const Tolerance same_size{.relative = 1, .absolute = tolerance_.absolute};
   return std::ranges::equal(actual, expected, [&](double got, double wanted) {
-    return same_size.allows(got, wanted, usual_size_);
+    return Tolerance{.relative = kNear}.allows(got, wanted, usual_size_);
   });
 }
 
 void Tally::add(std::span<const double> actual, std::span<const double> expected, const Rows& rows,
-                std::int64_t row, bool is_excused) {
+                std::int64_t row, std::optional<std::int64_t> wrong_cell) {
   const auto at = [&](std::size_t cell, double error) {
     return Difference{rows.location(row), static_cast<std::int64_t>(cell), actual[cell], expected[cell],
                       error};
@@ -193,13 +206,13 @@ void Tally::add(std::span<const double> actual, std::span<const double> expected
     const double relative = std::isfinite(error) ? error / size : error;
     if (error > comparison_.largest_absolute.error) comparison_.largest_absolute = at(cell, error);
     if (relative > comparison_.largest_relative.error) comparison_.largest_relative = at(cell, relative);
+    comparison_.largest_share = std::max(comparison_.largest_share, std::min(relative, error / usual_size_));
   }
   comparison_.values += static_cast<std::int64_t>(cells_);
-  const std::optional<std::int64_t> wrong = is_excused ? std::nullopt : mismatch(actual, expected);
-  if (!wrong) return;
+  if (!wrong_cell) return;
   ++comparison_.mismatched_documents;
   if (comparison_.mismatches.size() < kListedMismatches) {
-    const auto cell = static_cast<std::size_t>(*wrong);
+    const auto cell = static_cast<std::size_t>(*wrong_cell);
     comparison_.mismatches.push_back(at(cell, absolute_error(actual[cell], expected[cell])));
   }
 }
@@ -220,14 +233,16 @@ void RankOrder::close_run() {
     pairs_ += lower;
     actual.push_back(score);
   }
-  swapped_ += sort_counting_swaps(actual);
+  broken_ += sort_counting_swaps(actual);
+  // A tie loses the order too.
+  broken_ += equal_pairs(actual) - equal_pairs(run_);
   run_.clear();
 }
 
 std::optional<double> RankOrder::agreement() {
   close_run();
   if (pairs_ == 0) return std::nullopt;
-  return 1 - (static_cast<double>(swapped_) / static_cast<double>(pairs_));
+  return 1 - (static_cast<double>(broken_) / static_cast<double>(pairs_));
 }
 
 }  // namespace onnx2expr::verify

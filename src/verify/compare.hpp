@@ -13,8 +13,11 @@
 
 namespace onnx2expr::verify {
 
-/// ONNX Runtime sums floats in a float, which past this many terms can be off by whole percents.
-inline constexpr std::int64_t kLongestUsableSum = 1 << 20;
+/// An error past this share of a value leaves nothing of it to compare.
+inline constexpr double kNear = 0.1;
+
+/// 0 between two NaNs, and infinite if only one side is NaN.
+double absolute_error(double actual, double expected);
 
 struct Tolerance {
   double relative = 0;
@@ -29,25 +32,14 @@ struct Tolerance {
 /// agree. Integers and strings must be equal.
 std::string first_difference(const Tensor& actual, const Tensor& expected, Tolerance tolerance);
 
-/// What a model's own arithmetic lets two correct runs differ by.
-struct Precision {
-  /// Follows the coarsest floating type that the model computes in.
-  Tolerance floats;
-  /// The model rounds values to integers on the way, so a last bit can move a value by a whole step.
-  bool is_quantized = false;
-  /// Inputs choose branches exactly, so no nearby input may stand in for another.
-  bool has_trees = false;
+/// The relative tolerance for the coarsest floating type that the model computes in.
+double relative_tolerance(const load::Graph& graph);
 
-  Tolerance of(ElementType type) const;
-  /// The first cell that lies beyond the tolerance for its type.
-  std::optional<Difference> first_mismatch(const Tensor& actual, const Tensor& expected) const;
-};
+/// The distance from 1 to the next value of a floating type.
+double last_bit(ElementType type);
 
-/// `longest_sum` is in terms; see `longest_float_sum`.
-Precision precision_of(const load::Graph& graph, std::int64_t longest_sum = 0);
-
-/// Whether the node rounds real values to integer steps.
-bool quantizes(const load::Node& node);
+/// The first cell that lies beyond the tolerance. Only floating types get one.
+std::optional<Difference> first_mismatch(const Tensor& actual, const Tensor& expected, double relative);
 
 /// The cells as numbers. A string counts as its position in `labels`, or else as its hash.
 std::vector<double> numbers_of(const Tensor& tensor, const std::vector<std::string>& labels = {});
@@ -56,30 +48,37 @@ std::vector<double> numbers_of(const Tensor& tensor, const std::vector<std::stri
 class Tally {
  public:
   Tally(std::string name, std::int64_t cells, Tolerance tolerance);
+  /// A score must also keep its place among the others, unless only its last bits are off.
+  static Tally of_score(ElementType type, Tolerance tolerance);
 
   /// Takes note of a block's expected values, before its documents are judged.
   void calibrate(std::span<const double> expected);
-  /// The first cell of a document that lies beyond the tolerance.
+  bool allows(double actual, double expected) const;
+  /// The first cell of a document that is not allowed.
   std::optional<std::int64_t> mismatch(std::span<const double> actual,
                                        std::span<const double> expected) const;
-  /// Whether each cell is off by less than its own size, or than the usual one.
+  /// Whether each cell is off by no more than `kNear` of its own size, or of the usual one.
   bool is_near(std::span<const double> actual, std::span<const double> expected) const;
-  bool allows(double actual, double expected) const {
-    return tolerance_.allows(actual, expected, usual_size_);
-  }
+  /// Records a document, and the cell at which it is wrong, if any.
   void add(std::span<const double> actual, std::span<const double> expected, const Rows& rows,
-           std::int64_t row, bool is_excused = false);
+           std::int64_t row, std::optional<std::int64_t> wrong_cell);
   void add_conflict(const std::string& conflict) { comparison_.conflict = conflict; }
 
   /// One document's part of a block's values.
   std::span<const double> part(const std::vector<double>& block, std::int64_t row) const;
+  std::span<double> part(std::vector<double>& block, std::int64_t row) const;
   const Comparison& comparison() const { return comparison_; }
+  /// How far a value of the block may be from an expected zero.
+  double allowance_at_zero() const { return tolerance_.absolute + (tolerance_.relative * usual_size_); }
 
  private:
   Comparison comparison_;
   std::size_t cells_;
   Tolerance tolerance_;
   double usual_size_ = 0;
+  /// For a score: what its last bits are worth, and the block's expected values in order.
+  std::optional<Tolerance> last_bits_;
+  std::vector<double> ranking_;
 };
 
 /// Counts the pairs of documents that two scorings order alike, within runs of a bounded length.
@@ -95,7 +94,7 @@ class RankOrder {
   /// The expected and the actual score.
   std::vector<std::pair<double, double>> run_;
   std::int64_t pairs_ = 0;
-  std::int64_t swapped_ = 0;
+  std::int64_t broken_ = 0;
 };
 
 }  // namespace onnx2expr::verify

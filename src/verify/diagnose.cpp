@@ -5,6 +5,7 @@
 #include <span>
 
 #include "expr/print.hpp"
+#include "expr/walk.hpp"
 #include "load/file.hpp"
 #include "ops/ops.hpp"
 #include "tensor/fail.hpp"
@@ -20,6 +21,7 @@ using graph::LoweredValue;
 /// Each exposed value is a function, and Vespa limits their chains.
 constexpr std::size_t kValuesAtOnce = 64;
 constexpr std::int64_t kShownCells = 8;
+constexpr std::size_t kShownTerms = 64;
 constexpr std::size_t kShownCharacters = 600;
 
 std::string preview(const std::string& name, const Tensor& value) {
@@ -41,7 +43,7 @@ std::string preview(const std::string& name, const Tensor& value) {
 class Diagnosis {
  public:
   Diagnosis(const Subject& subject, const std::vector<Tensor>& document)
-      : subject_(subject), precision_(precision_of(graph())), inputs_(subject.model_inputs(document)) {
+      : subject_(subject), tolerance_(relative_tolerance(graph())), inputs_(subject.model_inputs(document)) {
     for (const LoweredValue& value : subject.lowered->values) {
       const bool is_tensor = value.node->op_type != "ZipMap" && value.output.value;
       if (is_tensor && value.output.element_type != ElementType::String) candidates_.push_back(&value);
@@ -101,7 +103,7 @@ class Diagnosis {
     const std::vector<Tensor> actual = Variant(program, subject_.forms).run(inputs_);
     for (std::size_t position = 0; position < values.size(); ++position) {
       if (const auto found =
-              precision_.first_mismatch(actual[position], expected_.at(values[position]->output.name))) {
+              first_mismatch(actual[position], expected_.at(values[position]->output.name), tolerance_)) {
         return Finding{values[position], *found};
       }
     }
@@ -126,7 +128,16 @@ class Diagnosis {
   std::string expression_of(const LoweredValue& value) const {
     std::map<std::uint32_t, std::string> names;
     for (const LoweredValue* other : candidates_) names.emplace(other->output.value.id(), other->output.name);
-    std::string printed = expr::print(value.output.value, [&](expr::Expr node) -> std::string_view {
+    // A shared node is printed each time, so a recurrent layer's text would double with every step.
+    const expr::Expr root = value.output.value;
+    std::map<std::uint32_t, std::size_t> terms;
+    for (const expr::Expr node : expr::postorder({&root, 1})) {
+      std::size_t count = 1;
+      for (const expr::Expr operand : node.operands()) count += terms.at(operand.id());
+      if (count > kShownTerms) names.emplace(node.id(), "...");
+      terms[node.id()] = names.contains(node.id()) ? 1 : count;
+    }
+    std::string printed = expr::print(root, [&](expr::Expr node) -> std::string_view {
       const auto name = names.find(node.id());
       if (name != names.end()) return name->second;
       return node.is(expr::Kind::Constant) && node.type().cell_count() > kShownCells ? "constant(...)" : "";
@@ -175,7 +186,7 @@ class Diagnosis {
   bool shows_fault(const std::string& bytes, const Tensor& expected) const {
     const load::Model model = load::load_bytes(bytes);
     const std::vector<Tensor> actual = Variant(ops::lower(model, {}), subject_.forms).run(expected_);
-    return precision_.first_mismatch(actual.front(), expected).has_value();
+    return first_mismatch(actual.front(), expected, tolerance_).has_value();
   }
 
   std::map<std::string, std::string> reproducer(const LoweredValue& value) const {
@@ -196,7 +207,7 @@ class Diagnosis {
   }
 
   Subject subject_;
-  Precision precision_;
+  double tolerance_;
   NamedTensors inputs_;
   /// ONNX Runtime's value for each input and candidate.
   NamedTensors expected_;

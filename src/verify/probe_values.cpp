@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <unordered_set>
+
+#include "expr/walk.hpp"
 
 namespace onnx2expr::verify {
 namespace {
@@ -16,6 +19,50 @@ double as_stored(double value, ElementType type) {
   if (type == ElementType::Double) return value;
   if (type == ElementType::Float) return static_cast<float>(value);
   return Tensor::from_doubles(type, {}, {value}).at(0);
+}
+
+/// The cell's value at which the function passes the level.
+std::optional<double> crossing(const expr::CellFunction& function, double level) {
+  constexpr double kFar = 0x1p62;
+  const auto is_above = [&](double cell) { return function(cell) > level; };
+  if (is_above(-kFar) == is_above(kFar)) return std::nullopt;
+  return expr::bisect(-kFar, kFar, is_above).second;
+}
+
+/// A scaler sends usual values to 0, and those one spread away to 1. A comparison turns at a usual value.
+std::optional<Hint> hint_from(const expr::CellFunction& function) {
+  constexpr double kSpreadOfAThreshold = 0.125;
+  const std::vector<Expr>& known = function.categories();
+  if (!known.empty() && known.front().is(expr::Kind::Number)) return Hint{known.front().number(), 0};
+  const std::optional<double> center = crossing(function, 0);
+  if (!center) return std::nullopt;
+  const double edge = crossing(function, 1).value_or(*center * (1 + kSpreadOfAThreshold));
+  const Hint hint{*center, std::fabs(edge - *center)};
+  // Plain samples cover these.
+  if (std::fabs(hint.center) < 2 && hint.spread < 4) return std::nullopt;
+  return hint;
+}
+
+/// The steps that combine input cells, one by one, with constants. Users come before their operands.
+std::vector<Expr> steps_with_constants(const expr::Program& program) {
+  std::vector<Expr> roots;
+  for (const expr::Output& output : program.outputs) roots.push_back(output.value);
+  std::unordered_set<Expr> mixed;
+  std::vector<Expr> steps;
+  for (const Expr node : expr::postorder(roots, [](Expr node) { return !node.is(expr::Kind::If); })) {
+    if (!node.uses_features()) continue;
+    const bool sums = node.is(expr::Kind::Reduce) && node[0].type().cell_count() > node.type().cell_count();
+    if (sums || std::ranges::any_of(node.operands(), [&](Expr operand) { return mixed.contains(operand); })) {
+      mixed.insert(node);
+    } else if (node.is(expr::Kind::Binary) && node.is_closed() &&
+               node[0].uses_features() != node[1].uses_features()) {
+      // A matrix of weights says nothing about one cell, but a row of bucket edges does.
+      const Expr cells = node[node[0].uses_features() ? 0 : 1];
+      if (node.is_truth() || cells.type().cell_count() == node.type().cell_count()) steps.push_back(node);
+    }
+  }
+  std::ranges::reverse(steps);
+  return steps;
 }
 
 }  // namespace
@@ -76,6 +123,29 @@ std::map<InputCell, std::vector<CellValue>> ProbeValues::categories_in(std::span
     return std::ranges::adjacent_find(entry.second, std::not_equal_to(), &CellValue::number) ==
            entry.second.end();
   });
+  return by_cell;
+}
+
+Hints ProbeValues::hints() {
+  constexpr std::int64_t kMostCells = 1 << 14;
+  Hints by_cell;
+  std::unordered_set<Expr> covered;
+  std::int64_t cells = 0;
+  for (const Expr step : steps_with_constants(program_)) {
+    bool is_understood = covered.contains(step);
+    if (!is_understood && step.type().cell_count() <= kMostCells - cells) {
+      cells += step.type().cell_count();
+      for (std::int64_t offset = 0; offset < step.type().cell_count(); ++offset) {
+        const std::optional<Source>& source = source_of(reader_.cell(step, offset));
+        if (const auto hint = source ? hint_from(source->function) : std::nullopt) {
+          by_cell[source->cell].push_back(*hint);
+          is_understood = true;
+        }
+      }
+    }
+    // The shift of a scaler means little without the scale that follows it.
+    if (is_understood) covered.insert(step.operands().begin(), step.operands().end());
+  }
   return by_cell;
 }
 

@@ -29,6 +29,13 @@ struct CellValue {
   std::string_view text;
 };
 
+/// Where the model expects a cell's values to lie.
+struct Hint {
+  double center = 0;
+  double spread = 0;
+};
+using Hints = std::map<InputCell, std::vector<Hint>>;
+
 enum class Aim : std::uint8_t { Below, Above, Missing, Infinite };
 
 /// Finds the values of a program's input cells that put a tree's split to the test.
@@ -38,6 +45,10 @@ class ProbeValues {
 
   /// The input cells that these nodes compare with several known values, and those values.
   std::map<InputCell, std::vector<CellValue>> categories_in(std::span<const expr::Expr> nodes);
+
+  /// What the program's scalers and comparisons with constants say about the input cells. Trees have probes
+  /// instead.
+  Hints hints();
 
   /// The one cell that the feature depends on.
   std::optional<InputCell> cell_of(expr::Expr feature);

@@ -36,15 +36,46 @@ Columns columns_of(const expr::Program& program, const eval::Results& results) {
   return columns;
 }
 
-Reference::Reference(const Subject& subject, std::int64_t longest_sum) : subject_(subject) {
+bool Answers::rejects_all() const { return !std::ranges::contains(rejections, ""); }
+
+OnnxRuntime runtime_for(const Subject& subject, const load::Model& model) {
   std::vector<std::string> outputs;
   for (const expr::Output& output : subject.shipped->outputs) outputs.push_back(output.name);
-  if (longest_sum > kLongestUsableSum) {
-    give_up(text("it loses too much precision in a sum of {} floats", longest_sum));
-    return;
+  return OnnxRuntime(model, outputs);
+}
+
+Answers answers_of(const OnnxRuntime& runtime, const Subject& subject,
+                   std::span<const NamedTensors> documents) {
+  const expr::Program& program = subject.lowered->program;
+  const std::vector<Outcome> outcomes = runtime.run_each(documents);
+  Answers answers{.conflicts = std::vector<std::string>(program.outputs.size()),
+                  .is_hopeless = std::ranges::all_of(outcomes, &Outcome::is_fatal)};
+  for (const expr::Output& output : program.outputs) {
+    answers.columns.emplace_back(std::ssize(documents) * cell_count(output.shape),
+                                 std::numeric_limits<double>::quiet_NaN());
   }
+  for (const Outcome& outcome : outcomes) {
+    const std::int64_t document = std::ssize(answers.rejections);
+    answers.rejections.push_back(outcome.failure);
+    for (std::size_t output = 0; output < outcome.outputs.size(); ++output) {
+      const Tensor& value = outcome.outputs[output];
+      std::string conflict = conflict_between(program.outputs[output], value);
+      if (conflict.empty()) {
+        std::ranges::copy(numbers_of(value, program.outputs[output].labels),
+                          answers.columns[output].begin() + (document * value.size()));
+      } else {
+        answers.conflicts[output] = std::move(conflict);
+      }
+    }
+  }
+  if (program.score)
+    answers.columns.push_back(scores_in(answers.columns, *subject.lowered, std::ssize(documents)));
+  return answers;
+}
+
+Reference::Reference(const Subject& subject) : subject_(subject) {
   try {
-    runtime_.emplace(*subject.model, outputs);
+    runtime_.emplace(runtime_for(subject, *subject.model));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::Io) throw;
     give_up(error.what());
@@ -53,44 +84,21 @@ Reference::Reference(const Subject& subject, std::int64_t longest_sum) : subject
 
 void Reference::give_up(const std::string& reason) {
   runtime_.reset();
-  plain_.emplace(subject_.lowered->program);
   reason_ = reason;
 }
 
-Answers Reference::run(const Documents& documents) const {
+Answers Reference::run(const Documents& documents) {
   const expr::Program& program = subject_.lowered->program;
-  Answers answers{.rejections = std::vector<std::string>(static_cast<std::size_t>(documents.count)),
-                  .conflicts = std::vector<std::string>(program.outputs.size())};
-  if (plain_) {
-    answers.columns = columns_of(program, evaluate(program, *plain_, documents));
-    return answers;
+  if (!runtime_) {
+    if (!plain_) plain_.emplace(program);
+    return {.columns = columns_of(program, evaluate(program, *plain_, documents)),
+            .rejections = std::vector<std::string>(static_cast<std::size_t>(documents.count))};
   }
-
-  for (const expr::Output& output : program.outputs) {
-    answers.columns.emplace_back(documents.count * cell_count(output.shape),
-                                 std::numeric_limits<double>::quiet_NaN());
-  }
-  std::vector<std::map<std::string, Tensor>> inputs;
+  std::vector<NamedTensors> inputs;
+  inputs.reserve(static_cast<std::size_t>(documents.count));
   for (std::int64_t document = 0; document < documents.count; ++document)
     inputs.push_back(subject_.model_inputs(document_at(program.inputs, documents, document)));
-  std::int64_t document = 0;
-  for (const Outcome& outcome : runtime_->run_each(inputs)) {
-    answers.rejections[static_cast<std::size_t>(document)] = outcome.failure;
-    for (std::size_t output = 0; output < outcome.outputs.size(); ++output) {
-      const Tensor& value = outcome.outputs[output];
-      const std::string conflict = conflict_between(program.outputs[output], value);
-      if (conflict.empty()) {
-        std::ranges::copy(numbers_of(value, program.outputs[output].labels),
-                          answers.columns[output].begin() + (document * value.size()));
-      } else {
-        answers.conflicts[output] = std::max(answers.conflicts[output], conflict);
-      }
-    }
-    ++document;
-  }
-  if (program.score)
-    answers.columns.push_back(scores_in(answers.columns, *subject_.lowered, documents.count));
-  return answers;
+  return answers_of(*runtime_, subject_, inputs);
 }
 
 }  // namespace onnx2expr::verify

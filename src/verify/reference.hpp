@@ -1,9 +1,11 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "onnx2expr/data.hpp"
 #include "verify/documents.hpp"
 #include "verify/onnx_runtime.hpp"
 #include "verify/subject.hpp"
@@ -17,20 +19,29 @@ Columns columns_of(const expr::Program& program, const eval::Results& results);
 
 struct Answers {
   Columns columns;
-  /// For each document: why the reference rejects it, or "".
+  /// For each document: why the reference has no answer, or "".
   std::vector<std::string> rejections;
   /// For each output: how its type or shape differs from the program's, or "".
   std::vector<std::string> conflicts;
+  /// ONNX Runtime crashed on every document, or ran out of time or memory.
+  bool is_hopeless = false;
+
+  bool rejects_all() const;
 };
+
+/// ONNX Runtime on this form of the subject's model, with the outputs that the program has.
+OnnxRuntime runtime_for(const Subject& subject, const load::Model& model);
+/// Runs each document on its own, as Vespa does: in a batch, a model may let documents affect each other.
+Answers answers_of(const OnnxRuntime& runtime, const Subject& subject,
+                   std::span<const NamedTensors> documents);
 
 /// ONNX Runtime, or the -O0 program for a model that ONNX Runtime cannot run.
 class Reference {
  public:
-  /// `longest_sum` is from `longest_float_sum`. Another thread may meanwhile add to the pool of expressions.
-  Reference(const Subject& subject, std::int64_t longest_sum);
+  /// Another thread may meanwhile add to the pool of expressions, so nothing is evaluated yet.
+  explicit Reference(const Subject& subject);
 
-  /// Runs each document on its own, as Vespa does: in a batch, a model may let documents affect each other.
-  Answers run(const Documents& documents) const;
+  Answers run(const Documents& documents);
 
   /// Turns to the -O0 program.
   void give_up(const std::string& reason);

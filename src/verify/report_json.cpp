@@ -9,7 +9,7 @@ namespace onnx2expr {
 namespace {
 
 // In the order of Verdict.
-constexpr std::array<std::string_view, 3> kVerdicts{"verified", "mismatch", "inconclusive"};
+constexpr std::array<std::string_view, 4> kVerdicts{"verified", "mismatch", "inconclusive", "self-checked"};
 
 void fill(const Difference& difference, proto::Report::Difference* message) {
   message->set_document(as_utf8(difference.document));
@@ -25,6 +25,7 @@ void fill(const Comparison& comparison, proto::Report::Comparison* message) {
   message->set_nans(static_cast<double>(comparison.nans));
   fill(comparison.largest_absolute, message->mutable_largest_absolute());
   fill(comparison.largest_relative, message->mutable_largest_relative());
+  message->set_largest_share(comparison.largest_share);
   message->set_mismatched_documents(static_cast<double>(comparison.mismatched_documents));
   for (const Difference& mismatch : comparison.mismatches) fill(mismatch, message->add_mismatches());
   if (!comparison.conflict.empty()) message->set_conflict(as_utf8(comparison.conflict));
@@ -54,6 +55,8 @@ std::string Report::json() const {
   message.set_documents(static_cast<double>(documents));
   message.set_reference(reference);
   if (!why_not_onnx_runtime.empty()) message.set_why_not_onnx_runtime(as_utf8(why_not_onnx_runtime));
+  if (!why_inconclusive.empty()) message.set_why_inconclusive(as_utf8(why_inconclusive));
+  message.set_ranks_nothing(ranks_nothing);
   message.set_relative_tolerance(relative_tolerance);
   message.set_absolute_tolerance(absolute_tolerance);
   message.set_unstable_documents(static_cast<double>(unstable_documents));

@@ -15,12 +15,19 @@ bool is_wrong(const Comparison& comparison) {
   return comparison.mismatched_documents > 0 || !comparison.conflict.empty();
 }
 
-Difference largest(const Agreement& agreement) {
-  Difference worst;
-  for (const Comparison& comparison : agreement.comparisons) {
-    if (comparison.largest_absolute.error > worst.error) worst = comparison.largest_absolute;
-  }
-  return worst;
+std::string largest_error(const Agreement& agreement) {
+  double share = 0;
+  for (const Comparison& comparison : agreement.comparisons)
+    share = std::max(share, comparison.largest_share);
+  return share == 0 ? "no difference" : text("largest error {:.2g} of a value's size", share);
+}
+
+std::string first_fault(const Agreement& agreement) {
+  const auto wrong = std::ranges::find_if(agreement.comparisons, is_wrong);
+  if (wrong == agreement.comparisons.end() || !wrong->conflict.empty()) return "a type or a shape differs";
+  const Difference& first = wrong->mismatches.front();
+  return text("'{}' should be {:.9g} for {}, and is {:.9g}", wrong->name, first.expected, first.document,
+              first.actual);
 }
 
 std::string describe(const Difference& difference) {
@@ -72,42 +79,36 @@ std::string Report::summary() const {
                                  ? ""
                                  : text("; ONNX Runtime cannot run this model ({})", why_not_onnx_runtime);
   if (verdict == Verdict::Inconclusive) {
-    const auto all_nan = std::ranges::find_if(with_reference.comparisons, [](const Comparison& comparison) {
-      return comparison.nans == comparison.values;
-    });
-    if (all_nan == with_reference.comparisons.end()) return "inconclusive: there were no values to compare";
-    return text(
-        "inconclusive: output '{}' was NaN for all {}, as in {}; check it on real data with verify --data{}",
-        all_nan->name, counted(documents), reference, caveat);
+    return text("inconclusive: {}, here and in {} ({}){}", why_inconclusive, reference, counted(documents),
+                caveat);
   }
-  const Difference worst = largest(with_reference);
-  const std::string errors =
-      worst.error == 0 ? "no difference"
-                       : text("largest error {:.2g}, in a value of {:.3g}", worst.error, worst.expected);
-  if (verdict == Verdict::Verified) {
+  if (verdict != Verdict::Mismatch) {
+    const bool is_by_expected = !caveat.empty() && with_expected;
     const std::string unstable =
         unstable_documents == 0 ? ""
                                 : text("; rounding decides the result for {}", counted(unstable_documents));
-    return text("verified against {} on {}: {}{}{}", reference, counted(documents), errors, unstable, caveat);
+    return text("{} against {} on {}: {}{}{}", verdict == Verdict::Verified ? "verified" : "self-checked",
+                is_by_expected ? "the expected values" : reference, counted(documents),
+                largest_error(is_by_expected ? *with_expected : with_reference), unstable, caveat);
   }
   if (!with_reference.matches()) {
-    return text("mismatch with {} among {}: {}{}", reference, counted(documents),
-                worst.error == 0 ? "a type or a shape differs" : errors, caveat);
+    const bool is_vouched_for = with_expected && with_expected->matches();
+    return text("mismatch with {} among {}: {}{}{}", reference, counted(documents),
+                first_fault(with_reference), is_vouched_for ? "; the expected values agree with us" : "",
+                caveat);
   }
   constexpr std::string_view kBlame =
       ". If they are the trainer's, the export to ONNX is at fault, unless they were saved with too few "
       "digits; if they are Vespa's, check that it ranked with this profile and these features";
-  const double error = largest(with_expected.value_or(Agreement())).error;
-  return text("mismatch: the expected values differ from ours {}, but {} agrees with us{}",
-              error == 0 ? "in shape" : text("by up to {:.2g}", error), reference,
-              caveat.empty() ? kBlame : caveat);
+  return text("mismatch: the expected values differ from ours ({}), but {} agrees with us{}",
+              first_fault(with_expected.value_or(Agreement())), reference, caveat.empty() ? kBlame : caveat);
 }
 
 std::string Report::text() const {
   std::string lines = summary() + "\n" + describe(with_reference, reference);
   if (with_expected) lines += describe(*with_expected, "the expected values");
-  lines +=
-      onnx2expr::text("Tolerance: {} plus {} of the value's size.\n", absolute_tolerance, relative_tolerance);
+  lines += onnx2expr::text("Tolerance: {} of a value's size, or of the usual size if that is more.\n",
+                           relative_tolerance);
   if (fault) lines += describe(*fault);
   return lines;
 }

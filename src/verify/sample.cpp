@@ -2,32 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <random>
 
+#include "verify/random.hpp"
 #include "verify/survey.hpp"
 
 namespace onnx2expr::verify {
 namespace {
-
-// The standard's distributions differ between libraries; its engines do not.
-class Random {
- public:
-  explicit Random(std::uint64_t seed) : engine_(seed) {}
-
-  /// In (0, 1).
-  double fraction() { return (static_cast<double>(engine_() >> 12) + 0.5) * 0x1p-52; }
-  double between(double low, double high) { return low + (fraction() * (high - low)); }
-  double whole_between(double low, double high) { return std::min(std::floor(between(low, high + 1)), high); }
-  /// Bell-shaped, with mean 0 and variance 1.
-  double bell() {
-    double sum = 0;
-    for (int term = 0; term < 3; ++term) sum += between(-1, 1);
-    return sum;
-  }
-
- private:
-  std::mt19937_64 engine_;
-};
 
 /// An open end, or one that is only the limit of a type, lies this far from the other or from zero.
 constexpr double kUsualSpread = 9;

@@ -12,15 +12,15 @@ std::vector<expr::Expr> output_nodes(const expr::Program& program) {
   return expr::postorder(roots);
 }
 
-std::int64_t longest_float_sum(const expr::Program& program) {
-  std::int64_t longest = 0;
-  for (const expr::Expr node : output_nodes(program)) {
-    const bool is_sum = node.is(expr::Aggregator::Sum) || node.is(expr::Aggregator::Avg);
-    if (is_sum && node[0].type().cell() != expr::CellType::Double) {
-      longest = std::max(longest, node[0].type().cell_count() / node.type().cell_count());
-    }
-  }
-  return longest;
+bool has_trees(const load::Graph& graph) {
+  return any_node(graph, [](const load::Node& node) { return node.op_type.starts_with("TreeEnsemble"); });
+}
+
+bool any_node(const load::Graph& graph, const std::function<bool(const load::Node&)>& test) {
+  return std::ranges::any_of(graph.nodes, [&](const load::Node& node) {
+    return test(node) ||
+           std::ranges::any_of(node.subgraphs(), [&](const auto* body) { return any_node(*body, test); });
+  });
 }
 
 void collect_reads(const load::Node& node, std::set<std::string>& names) {

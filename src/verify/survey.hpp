@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <functional>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,8 +12,9 @@ namespace onnx2expr::verify {
 /// Each node under the program's outputs.
 std::vector<expr::Expr> output_nodes(const expr::Program& program);
 
-/// The most float cells that the program adds into one value.
-std::int64_t longest_float_sum(const expr::Program& program);
+bool has_trees(const load::Graph& graph);
+/// Subgraphs included.
+bool any_node(const load::Graph& graph, const std::function<bool(const load::Node&)>& test);
 
 /// Adds the node's inputs, and the outer values that its subgraphs read.
 void collect_reads(const load::Node& node, std::set<std::string>& names);

@@ -12,10 +12,15 @@ load::ValueInfo declaration_of(const std::string& name, const Tensor& value) {
   return {.name = name, .element_type = value.element_type(), .shape = shape};
 }
 
+load::Model model_of(load::Graph graph) {
+  auto bytes = std::make_shared<const std::string>(load::serialize(graph));
+  return {.bytes = std::move(bytes), .graph = std::move(graph)};
+}
+
 OnnxRuntime exposing(load::Graph graph, const std::vector<std::string>& values) {
   graph.outputs.clear();
   for (const std::string& name : values) graph.outputs.push_back({.name = name});
-  return OnnxRuntime(load::load_bytes(load::serialize(graph)));
+  return OnnxRuntime(model_of(std::move(graph)));
 }
 
 Variant::Variant(const expr::Program& plain, std::optional<opt::Forms> forms)

@@ -15,6 +15,9 @@ namespace onnx2expr::verify {
 
 load::ValueInfo declaration_of(const std::string& name, const Tensor& value);
 
+/// A model that has no file.
+load::Model model_of(load::Graph graph);
+
 /// ONNX Runtime on the graph with these values as its outputs.
 OnnxRuntime exposing(load::Graph graph, const std::vector<std::string>& values);
 

@@ -3,60 +3,22 @@
 #include <algorithm>
 #include <cmath>
 #include <future>
-#include <random>
 
 #include "tensor/fail.hpp"
-#include "verify/departures.hpp"
 #include "verify/diagnose.hpp"
-#include "verify/probes.hpp"
-#include "verify/sample.hpp"
-#include "verify/survey.hpp"
+#include "verify/seeded.hpp"
 
 namespace onnx2expr::verify {
 namespace {
 
-/// Enough to see each kind of sample, and few enough to keep a large model quick.
-constexpr std::int64_t kFewestSamples = 4;
-constexpr std::int64_t kMostSamples = 64;
-constexpr double kCellsToSample = 4e8;
-
 /// ONNX's test data is made for this relative tolerance, and some of it is rounded to four digits.
 constexpr double kTestDataTolerance = 1e-3;
-
-constexpr std::int64_t kNeighbours = 16;
-/// Eight of a float's last bits: about what a short sum loses.
-constexpr double kNudge = 0x1p-20;
-/// Rounding decides few documents. Past this share, the program is at fault.
-constexpr std::int64_t kDocumentsForEachUnstable = 100;
-constexpr std::int64_t kFewestUnstable = 2;
-
-std::int64_t sample_count(const expr::Program& program) {
-  double cells = 1;
-  for (const expr::Expr node : output_nodes(program)) cells += static_cast<double>(node.type().cell_count());
-  return std::clamp(static_cast<std::int64_t>(kCellsToSample / cells), kFewestSamples, kMostSamples);
-}
-
-bool rejects_all(const Answers& answers) { return !std::ranges::contains(answers.rejections, ""); }
-
-/// Copies of one document, each with its floats moved by rounding errors of its own.
-Documents neighbours_of(const std::vector<Tensor>& document) {
-  std::minstd_rand engine;  // NOLINT(bugprone-random-generator-seed): reports must be repeatable
-  Documents neighbours{.count = kNeighbours};
-  for (const Tensor& input : document) {
-    if (!is_floating(input.element_type())) {
-      neighbours.inputs.push_back(input);
-      continue;
-    }
-    std::vector<double> cells;
-    for (std::int64_t neighbour = 0; neighbour < kNeighbours; ++neighbour) {
-      for (const double cell : input.to_doubles()) {
-        cells.push_back(cell * (1 + (kNudge * (static_cast<double>(engine() % 17) - 8) / 8)));
-      }
-    }
-    neighbours.inputs.push_back(Tensor::from_doubles(input.element_type(), {std::ssize(cells)}, cells));
-  }
-  return neighbours;
-}
+/// The runs that we saw need not have met the worst rounding.
+constexpr double kMargin = 2;
+/// Second looks are slow, and cannot change the verdict once a few documents are wrong.
+constexpr std::int64_t kMostWrongToLookAt = 5;
+/// Scores within so many last bits of each other differ only by rounding.
+constexpr double kBitsOfNoise = 4;
 
 void require_pinned_values(const Rows& rows, const graph::Lowered& lowered) {
   for (const auto& [name, value] : rows.other_inputs) {
@@ -87,211 +49,268 @@ std::map<std::string, Tensor> stored_outputs(const Rows& rows, const load::Graph
 }  // namespace
 
 Verifier::Verifier(const Subject& subject)
-    : subject_(subject),
-      longest_sum_(longest_float_sum(subject.lowered->program)),
-      precision_(precision_of(subject.model->graph, longest_sum_)),
-      totals_{make_side()} {}
+    : subject_(subject), tolerance_(relative_tolerance(subject.model->graph)), with_reference_(make_side()) {}
 
-Reference& Verifier::reference() {
-  return reference_ ? *reference_ : reference_.emplace(subject_, longest_sum_);
-}
+Reference& Verifier::reference() { return reference_ ? *reference_ : reference_.emplace(subject()); }
 
 Verifier::Side Verifier::make_side(double least_relative) const {
+  const std::vector<expr::Output>& outputs = subject().shipped->outputs;
+  const auto tolerance_of = [&](ElementType type, double least) {
+    return Tolerance{.relative = is_floating(type) ? std::max(tolerance_, least) : 0};
+  };
   Side side;
-  for (const expr::Output& output : subject_.shipped->outputs) {
-    Tolerance tolerance = precision_.of(output.element_type);
-    if (is_floating(output.element_type)) tolerance.relative = std::max(tolerance.relative, least_relative);
-    side.tallies.emplace_back(output.name, cell_count(output.shape), tolerance);
-  }
-  if (const auto& score = subject_.lowered->score_cell) {
-    side.tallies.emplace_back("score", 1,
-                              precision_.of(subject_.shipped->outputs[score->output].element_type));
+  for (const expr::Output& output : outputs)
+    side.tallies.emplace_back(output.name, cell_count(output.shape),
+                              tolerance_of(output.element_type, least_relative));
+  if (const auto& score = subject().lowered->score_cell) {
+    const ElementType type = outputs[score->output].element_type;
+    side.tallies.push_back(Tally::of_score(type, tolerance_of(type, 0)));
   }
   return side;
 }
 
 void Verifier::add_samples(std::uint64_t seed) {
-  const expr::Program& plain = subject_.lowered->program;
-  const Rows samples{.documents = sample_documents(plain, sample_count(plain), seed), .source = "sample"};
-  // ONNX Runtime takes about as long to load a forest as this takes to aim at it. Aiming adds to the pool
-  // of expressions, so it must end before anything is evaluated.
-  std::future<Documents> aimed = std::async(probe_documents, std::cref(plain));
-  const Reference& loaded = reference();
-  const Rows probes{.documents = aimed.get(), .source = "probe"};
-  Answers answers = loaded.run(samples.documents);
-  const bool has_probes = probes.documents.count > 0;
-  if (rejects_all(answers) && (!has_probes || rejects_all(reference().run(probes.documents)))) {
-    reference().give_up(answers.rejections.front());
-    answers = reference().run(samples.documents);
-  }
-  judge(samples, answers);
-  if (has_probes) judge(probes, reference().run(probes.documents));
+  // ONNX Runtime takes about as long to load a forest as this takes to aim at it.
+  std::future<std::vector<Rows>> seeding = std::async(seeded_blocks, std::cref(subject()), seed);
+  reference();
+  const std::vector<Rows> blocks = seeding.get();
+  const auto compare_all = [&] {
+    std::string reason;
+    for (const Rows& rows : blocks) {
+      Answers answers = reference().run(rows.documents);
+      if (reason.empty()) reason = answers.rejections.front();
+      if (answers.is_hopeless && documents_ == 0) break;
+      if (!answers.rejects_all()) compare(rows, std::move(answers));
+    }
+    return reason;
+  };
+  const std::string reason = compare_all();
+  if (documents_ > 0 || reason.empty()) return;
+  reference().give_up(reason);
+  compare_all();
 }
 
 void Verifier::add(Rows rows) {
-  rows.documents = as_stored(*subject_.shipped, std::move(rows.documents));
-  require_pinned_values(rows, *subject_.lowered);
+  rows.documents = as_stored(*subject().shipped, std::move(rows.documents));
+  require_pinned_values(rows, *subject().lowered);
   Answers answers = reference().run(rows.documents);
-  const auto sampled = [&] {
-    return reference().run(sample_documents(subject_.lowered->program, kFewestSamples, 0));
+  // The fault is not the user's if ONNX Runtime runs no seeded document either.
+  const auto is_rejected = [&](const Rows& seeded) {
+    return reference().run(seeded.documents).rejects_all();
   };
-  if (totals_.documents == 0 && rejects_all(answers) && rejects_all(sampled())) {
+  if (documents_ == 0 && answers.rejects_all() && rows.documents.count > 0 &&
+      (answers.is_hopeless || std::ranges::all_of(seeded_blocks(subject(), 0), is_rejected))) {
     reference().give_up(answers.rejections.front());
     answers = reference().run(rows.documents);
   }
-  const auto rejection = std::ranges::find_if_not(answers.rejections, &std::string::empty);
-  if (rejection != answers.rejections.end()) {
+  const std::vector<std::string> rejections = compare(rows, std::move(answers));
+  const auto rejection = std::ranges::find_if_not(rejections, &std::string::empty);
+  if (rejection != rejections.end()) {
     fail(ErrorKind::BadData, "{}: these values are not valid for the model: {}",
-         rows.location(rejection - answers.rejections.begin()), *rejection);
-  }
-  judge(rows, answers);
-}
-
-void Verifier::judge(const Rows& rows, const Answers& answers) {
-  const Totals before = totals_;
-  compare(rows, answers);
-  if (before.first_mismatch || !totals_.first_mismatch || !reference().is_onnx_runtime()) return;
-  if (const auto departure = known_departure(subject_, totals_.first_mismatch->inputs)) {
-    reference().give_up(*departure);
-    totals_ = before;
-    compare(rows, reference().run(rows.documents));
+         rows.location(rejection - rejections.begin()), *rejection);
   }
 }
 
-void Verifier::compare(const Rows& rows, const Answers& answers) {
-  const expr::Program& program = *subject_.shipped;
-  const Columns actual = columns_of(program, evaluate(program, *subject_.evaluator, rows.documents));
-  const Columns& expected = answers.columns;
-  std::vector<Tally>& tallies = totals_.with_reference.tallies;
-  for (std::size_t column = 0; column < tallies.size(); ++column) tallies[column].calibrate(expected[column]);
-  for (std::size_t output = 0; output < answers.conflicts.size(); ++output) {
-    if (!answers.conflicts[output].empty()) tallies[output].add_conflict(answers.conflicts[output]);
-  }
-
-  const std::int64_t most_looks =
-      kFewestUnstable + ((totals_.documents + rows.documents.count) / kDocumentsForEachUnstable);
-  const auto is_due_to_rounding = [&](std::int64_t row) {
-    if (is_tie(actual, expected, row)) return true;
-    const std::vector<Tensor> document = document_at(program.inputs, rows.documents, row);
-    if (precision_.is_quantized && is_cascade(document, actual, expected, row)) return true;
-    return ++totals_.second_looks <= most_looks && is_unstable(document, actual, expected, row);
-  };
-  std::vector<bool> excused(static_cast<std::size_t>(rows.documents.count));
-  for (std::int64_t row = 0; row < rows.documents.count; ++row) {
-    const auto position = static_cast<std::size_t>(row);
-    if (!answers.rejections[position].empty()) continue;
-    ++totals_.documents;
-    if (!totals_.first_mismatch && differs(actual, expected, row)) {
-      excused[position] = is_due_to_rounding(row);
-      if (excused[position]) {
-        ++totals_.unstable_documents;
-      } else {
-        totals_.first_mismatch = {rows.location(row), document_at(program.inputs, rows.documents, row)};
-      }
-    }
-    for (std::size_t column = 0; column < tallies.size(); ++column) {
-      Tally& tally = tallies[column];
-      tally.add(tally.part(actual[column], row), tally.part(expected[column], row), rows, row,
-                excused[position]);
-    }
-    if (program.score)
-      totals_.with_reference.rank_order.add(actual.back()[position], expected.back()[position]);
-  }
-  compare_with_expected(rows, actual, excused);
-}
-
-void Verifier::compare_with_expected(const Rows& rows, const Columns& actual,
-                                     const std::vector<bool>& excused) {
-  const std::map<std::string, Tensor> stored = stored_outputs(rows, subject_.model->graph);
-  if (stored.empty() && rows.expected_scores.empty()) return;
-  if (!totals_.with_expected) totals_.with_expected = make_side(kTestDataTolerance);
-  const auto compare_column = [&](std::size_t column, const std::vector<double>& expected) {
-    Tally& tally = totals_.with_expected->tallies[column];
-    tally.calibrate(expected);
-    for (std::int64_t row = 0; row < rows.documents.count; ++row) {
-      tally.add(tally.part(actual[column], row), tally.part(expected, row), rows, row,
-                excused[static_cast<std::size_t>(row)]);
-    }
-  };
-  for (std::size_t column = 0; column < subject_.shipped->outputs.size(); ++column) {
-    const expr::Output& output = subject_.shipped->outputs[column];
+Columns Verifier::stored_columns(const Rows& rows) {
+  const std::map<std::string, Tensor> stored = stored_outputs(rows, subject().model->graph);
+  if (stored.empty() && rows.expected_scores.empty()) return {};
+  if (!with_expected_) with_expected_ = make_side(kTestDataTolerance);
+  Columns columns(with_expected_->tallies.size());
+  for (std::size_t column = 0; column < subject().shipped->outputs.size(); ++column) {
+    const expr::Output& output = subject().shipped->outputs[column];
     if (!stored.contains(output.name)) continue;
     const Tensor& expected = stored.at(output.name);
-    if (expected.size() == std::ssize(actual[column])) {
-      compare_column(column, numbers_of(expected, output.labels));
+    if (expected.size() == rows.documents.count * cell_count(output.shape)) {
+      columns[column] = numbers_of(expected, output.labels);
     } else {
-      totals_.with_expected->tallies[column].add_conflict(text("{} has shape {}, but the program has {}",
-                                                               rows.location(0), to_string(expected.shape()),
-                                                               to_string(output.shape)));
+      with_expected_->tallies[column].add_conflict(text("{} has shape {}, but the program has {}",
+                                                        rows.location(0), to_string(expected.shape()),
+                                                        to_string(output.shape)));
     }
   }
-  if (rows.expected_scores.empty()) return;
-  compare_column(actual.size() - 1, rows.expected_scores);
-  for (std::size_t row = 0; row < rows.expected_scores.size(); ++row) {
-    totals_.with_expected->rank_order.add(actual.back()[row], rows.expected_scores[row]);
-  }
+  if (!rows.expected_scores.empty()) columns.back() = rows.expected_scores;
+  return columns;
 }
 
-bool Verifier::differs(const Columns& actual, const Columns& expected, std::int64_t row) const {
-  for (std::size_t column = 0; column < actual.size(); ++column) {
-    const Tally& tally = totals_.with_reference.tallies[column];
-    if (tally.mismatch(tally.part(actual[column], row), tally.part(expected[column], row))) return true;
+std::vector<std::string> Verifier::compare(const Rows& rows, Answers answers) {
+  const expr::Program& program = *subject().shipped;
+  Block block{.rows = &rows,
+              .actual = columns_of(program, evaluate(program, *subject().evaluator, rows.documents)),
+              .reference = std::move(answers),
+              .stored = stored_columns(rows)};
+  std::vector<Tally>& tallies = with_reference_.tallies;
+  for (std::size_t column = 0; column < tallies.size(); ++column) {
+    tallies[column].calibrate(block.reference.columns[column]);
+    if (!block.stored.empty()) with_expected_->tallies[column].calibrate(block.stored[column]);
+  }
+  if (documents_ == 0 && !tallies.empty()) allowance_at_zero_ = tallies.back().allowance_at_zero();
+  for (std::size_t output = 0; output < block.reference.conflicts.size(); ++output) {
+    if (!block.reference.conflicts[output].empty())
+      tallies[output].add_conflict(block.reference.conflicts[output]);
+  }
+  for (std::int64_t row = 0; row < rows.documents.count; ++row) {
+    if (block.reference.rejections[row].empty()) judge(block, row);
+  }
+  return std::move(block.reference.rejections);
+}
+
+void Verifier::judge(Block& block, std::int64_t row) {
+  std::vector<Tally>& tallies = with_reference_.tallies;
+  std::optional<Uncertainty> uncertainty;
+  // Whether the reference agrees must be settled even so, since it says who is to blame.
+  const bool is_open =
+      wrong_documents_ < kMostWrongToLookAt || (!first_mismatch_ && differs(block, row, nullptr));
+  if (is_open && is_wrong(block, row, nullptr)) uncertainty = look_again(block, row);
+  if (uncertainty && uncertainty->is_undefined) {
+    block.reference.rejections[row] = "it casts a number to an integer type that cannot hold it";
+    return;
+  }
+  const Uncertainty* known = uncertainty ? &*uncertainty : nullptr;
+  const bool is_mismatch = is_wrong(block, row, known);
+  ++documents_;
+  wrong_documents_ += is_mismatch ? 1 : 0;
+  unstable_documents_ += uncertainty && !is_mismatch ? 1 : 0;
+
+  bool is_telling = true;
+  for (std::size_t column = 0; column < tallies.size(); ++column) {
+    Tally& tally = tallies[column];
+    const std::span<const double> actual = tally.part(block.actual[column], row);
+    const std::optional<std::int64_t> wrong = wrong_cell(block, row, column, known);
+    const std::span<double> expected = tally.part(block.reference.columns[column], row);
+    if (!block.stored.empty() && !block.stored[column].empty()) {
+      with_expected_->tallies[column].add(actual, tally.part(block.stored[column], row), *block.rows, row,
+                                          wrong_stored_cell(block, row, column, known));
+    }
+    // The run in doubles is the better answer where the first one failed.
+    if (uncertainty && !is_mismatch && tally.mismatch(actual, expected))
+      std::ranges::copy(uncertainty->precise[column], expected.begin());
+    tally.add(actual, expected, *block.rows, row, wrong);
+    is_telling = is_telling && (!uncertainty || tally.is_near(actual, expected));
+    if (wrong && !first_mismatch_) {
+      first_mismatch_ = {block.rows->location(row),
+                         document_at(subject().shipped->inputs, block.rows->documents, row)};
+    }
+  }
+  telling_documents_ += is_telling ? 1 : 0;
+  if (!subject().shipped->score) return;
+  const double score = block.actual.back()[row];
+  with_reference_.rank_order.add(score, block.reference.columns.back()[row]);
+  if (!block.rows->expected_scores.empty())
+    with_expected_->rank_order.add(score, block.rows->expected_scores[row]);
+  if (is_telling) scores_ = {std::fmin(scores_.low, score), std::fmax(scores_.high, score)};
+}
+
+Uncertainty Verifier::look_again(const Block& block, std::int64_t row) {
+  Columns answer;
+  for (const Tally& tally : with_reference_.tallies) {
+    const std::span<const double> cells = tally.part(block.reference.columns[answer.size()], row);
+    answer.emplace_back(cells.begin(), cells.end());
+  }
+  if (!second_look_) second_look_.emplace(subject(), reference());
+  Uncertainty found =
+      second_look_->at(document_at(subject().shipped->inputs, block.rows->documents, row), answer,
+                       [&](const Uncertainty& known) { return !is_wrong(block, row, &known); });
+  if (!is_tie(block, row)) return found;
+  // Rounding alone chose the label.
+  for (std::size_t column = 0; column < subject().shipped->outputs.size(); ++column) {
+    if (!is_floating(subject().shipped->outputs[column].element_type) && found.reach[column].size() == 1)
+      found.reach[column].front() = INFINITY;
+  }
+  return found;
+}
+
+std::optional<std::int64_t> Verifier::wrong_cell(const Block& block, std::int64_t row, std::size_t column,
+                                                 const Uncertainty* uncertainty) const {
+  const Tally& tally = with_reference_.tallies[column];
+  const std::span<const double> actual = tally.part(block.actual[column], row);
+  const std::span<const double> expected = tally.part(block.reference.columns[column], row);
+  if (uncertainty == nullptr) return tally.mismatch(actual, expected);
+  for (std::int64_t cell = 0; cell < std::ssize(actual); ++cell) {
+    const double precise = uncertainty->precise[column][cell];
+    if (!tally.allows(actual[cell], expected[cell]) && !tally.allows(actual[cell], precise) &&
+        absolute_error(actual[cell], precise) > kMargin * uncertainty->reach[column][cell]) {
+      return cell;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> Verifier::wrong_stored_cell(const Block& block, std::int64_t row,
+                                                        std::size_t column,
+                                                        const Uncertainty* uncertainty) const {
+  if (block.stored[column].empty()) return std::nullopt;
+  const Tally& tally = with_expected_->tallies[column];
+  const std::span<const double> actual = tally.part(block.actual[column], row);
+  const std::span<const double> stored = tally.part(block.stored[column], row);
+  for (std::int64_t cell = 0; cell < std::ssize(actual); ++cell) {
+    if (tally.allows(actual[cell], stored[cell])) continue;
+    // Whatever computed the stored value had to round too.
+    if (uncertainty == nullptr || absolute_error(stored[cell], uncertainty->precise[column][cell]) >
+                                      kMargin * uncertainty->reach[column][cell]) {
+      return cell;
+    }
+  }
+  return std::nullopt;
+}
+
+bool Verifier::differs(const Block& block, std::int64_t row, const Uncertainty* uncertainty) const {
+  for (std::size_t column = 0; column < block.actual.size(); ++column) {
+    if (wrong_cell(block, row, column, uncertainty)) return true;
   }
   return false;
 }
 
-/// Whether only a class label differs, between two classes whose scores are level.
-bool Verifier::is_tie(const Columns& actual, const Columns& expected, std::int64_t row) const {
-  bool has_level_classes = false;
-  for (std::size_t column = 0; column < subject_.shipped->outputs.size(); ++column) {
-    const expr::Output& output = subject_.lowered->program.outputs[column];
-    const Tally& tally = totals_.with_reference.tallies[column];
-    const std::span<const double> values = tally.part(expected[column], row);
-    if (!is_floating(output.element_type) && values.size() == 1) continue;
-    if (tally.mismatch(tally.part(actual[column], row), values)) return false;
-    if (output.labels.size() < 2 || values.size() != output.labels.size()) continue;
-    const double best = std::ranges::max(values);
-    has_level_classes |=
-        std::ranges::count_if(values, [&](double value) { return tally.allows(value, best); }) > 1;
+bool Verifier::is_wrong(const Block& block, std::int64_t row, const Uncertainty* uncertainty) const {
+  for (std::size_t column = 0; column < block.stored.size(); ++column) {
+    if (wrong_stored_cell(block, row, column, uncertainty)) return true;
   }
-  return has_level_classes;
+  return differs(block, row, uncertainty);
 }
 
-/// Whether the results are alike, and each part between two quantizers agrees on its own.
-bool Verifier::is_cascade(const std::vector<Tensor>& document, const Columns& actual, const Columns& expected,
-                          std::int64_t row) {
-  for (std::size_t column = 0; column < actual.size(); ++column) {
-    const Tally& tally = totals_.with_reference.tallies[column];
-    if (!tally.is_near(tally.part(actual[column], row), tally.part(expected[column], row))) return false;
+/// Whether a classifier's two best classes are level, to within the last bits of their scores.
+bool Verifier::is_tie(const Block& block, std::int64_t row) const {
+  for (std::size_t column = 0; column < subject().shipped->outputs.size(); ++column) {
+    const expr::Output& output = subject().lowered->program.outputs[column];
+    const Tally& tally = with_reference_.tallies[column];
+    const std::span<const double> scores = tally.part(block.reference.columns[column], row);
+    if (!is_floating(output.element_type) || scores.size() < 2 || scores.size() != output.labels.size())
+      continue;
+    const double best = std::ranges::max(scores);
+    if (std::ranges::count_if(scores, [&](double score) { return tally.allows(score, best); }) > 1)
+      return true;
   }
-  if (!reference().is_onnx_runtime()) return false;
-  try {
-    return (segments_ ? *segments_ : segments_.emplace(subject_)).agree(document);
-  } catch (const Error&) {
-    // A model that cannot be cut up gets no benefit of the doubt.
-    return false;
-  }
+  return false;
 }
 
-/// Whether rounding errors in the inputs move the reference as far as the program is from it.
-bool Verifier::is_unstable(const std::vector<Tensor>& document, const Columns& actual,
-                           const Columns& expected, std::int64_t row) {
-  if (precision_.has_trees) return false;
-  const Answers nearby = reference().run(neighbours_of(document));
-  for (std::size_t column = 0; column < actual.size(); ++column) {
-    const Tally& tally = totals_.with_reference.tallies[column];
-    const std::span<const double> got = tally.part(actual[column], row);
-    const std::span<const double> wanted = tally.part(expected[column], row);
-    for (std::size_t cell = 0; cell < got.size(); ++cell) {
-      bool is_reached = tally.allows(got[cell], wanted[cell]);
-      for (std::int64_t neighbour = 0; neighbour < kNeighbours && !is_reached; ++neighbour) {
-        const double moved = tally.part(nearby.columns[column], neighbour)[cell];
-        is_reached = std::fabs(got[cell] - wanted[cell]) <= 2 * std::fabs(moved - wanted[cell]);
-      }
-      if (!is_reached) return false;
-    }
+void Verifier::decide(Report& report) const {
+  if (!report.with_reference.matches() || (report.with_expected && !report.with_expected->matches())) {
+    report.verdict = Verdict::Mismatch;
+    return;
   }
-  return true;
+  const std::vector<Comparison>& comparisons = report.with_reference.comparisons;
+  const auto is_all_nan = [](const Comparison& comparison) { return comparison.nans == comparison.values; };
+  const auto all_nan = std::ranges::find_if(comparisons, is_all_nan);
+  const auto& score = subject().lowered->score_cell;
+  const Tolerance noise{
+      .relative =
+          score ? kBitsOfNoise * last_bit(subject().shipped->outputs[score->output].element_type) : 0};
+  if (documents_ == 0) {
+    report.why_inconclusive = "there were no documents to compare";
+  } else if (score && is_all_nan(comparisons.back())) {
+    report.why_inconclusive = "the score is NaN for every document";
+    report.ranks_nothing = true;
+  } else if (all_nan != comparisons.end()) {
+    report.why_inconclusive = text("output '{}' is NaN for every document", all_nan->name);
+  } else if (2 * telling_documents_ < documents_ || (score && scores_.low > scores_.high)) {
+    report.why_inconclusive = "rounding errors swamp the model's own results for most documents";
+  } else if (score && documents_ > 1 && noise.allows(scores_.low, scores_.high)) {
+    report.why_inconclusive = text("the score is {:.7g} for every document{}", scores_.low,
+                                   comparisons.back().nans > 0 ? " for which it is not NaN" : "");
+    report.ranks_nothing = true;
+  } else {
+    report.verdict =
+        reference_->is_onnx_runtime() || report.with_expected ? Verdict::Verified : Verdict::SelfChecked;
+  }
 }
 
 Report Verifier::finish(bool wants_reproducer) {
@@ -303,24 +322,18 @@ Report Verifier::finish(bool wants_reproducer) {
     }
     return agreement;
   };
-  Report report{.documents = totals_.documents,
+  Report report{.documents = documents_,
                 .reference = reference().name(),
                 .why_not_onnx_runtime = reference().why_not_onnx_runtime(),
-                .relative_tolerance = precision_.floats.relative,
-                .absolute_tolerance = precision_.floats.absolute,
-                .unstable_documents = totals_.unstable_documents,
-                .with_reference = agreement_of(totals_.with_reference)};
-  if (totals_.with_expected) report.with_expected = agreement_of(*totals_.with_expected);
-
-  const auto is_all_nan = [](const Comparison& comparison) { return comparison.nans == comparison.values; };
-  if (!report.with_reference.matches() || (report.with_expected && !report.with_expected->matches())) {
-    report.verdict = Verdict::Mismatch;
-  } else if (totals_.documents > 0 && std::ranges::none_of(report.with_reference.comparisons, is_all_nan)) {
-    report.verdict = Verdict::Verified;
-  }
-  if (totals_.first_mismatch && reference().is_onnx_runtime()) {
-    report.fault = diagnose(subject_, totals_.first_mismatch->inputs, wants_reproducer);
-    if (report.fault) report.fault->difference.document = totals_.first_mismatch->location;
+                .relative_tolerance = tolerance_,
+                .absolute_tolerance = allowance_at_zero_,
+                .unstable_documents = unstable_documents_,
+                .with_reference = agreement_of(with_reference_)};
+  if (with_expected_) report.with_expected = agreement_of(*with_expected_);
+  decide(report);
+  if (first_mismatch_ && reference().is_onnx_runtime()) {
+    report.fault = diagnose(subject(), first_mismatch_->inputs, wants_reproducer);
+    if (report.fault) report.fault->difference.document = first_mismatch_->location;
   }
   return report;
 }

@@ -1,5 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
 #include <filesystem>
+#include <set>
 
 #include "models/cases.hpp"
 #include "onnx2expr/onnx2expr.hpp"
@@ -56,13 +57,17 @@ TEST_CASE("The models from Vespa's own tests verify") {
       {"dynamic", {.shapes = {{"query_tensor", {1, 4}}, {"bias_tensor", {1, 2}}}}},
       {"guess_batch", {.dims = {{"batch1", 3}, {"batch2", 3}}}},
   };
+  const std::set<std::string> refused_by_onnx_runtime{"gather", "mnist_softmax"};
   for (const std::filesystem::path& path :
        std::filesystem::directory_iterator(shared_path("data/vespa-models"))) {
     DYNAMIC_SECTION(path.stem().string()) {
       ModelOptions options = sizes.contains(path.stem()) ? sizes.at(path.stem()) : ModelOptions();
       for (const bool optimize : {false, true}) {
         options.optimize = optimize;
-        check_verified(compile(path, {.model = options, .verify = false}).verify());
+        const Report report = compile(path, {.model = options, .verify = false}).verify();
+        INFO(report.text());
+        CHECK(report.verdict ==
+              (refused_by_onnx_runtime.contains(path.stem()) ? Verdict::SelfChecked : Verdict::Verified));
       }
     }
   }

@@ -4,6 +4,7 @@
 
 #include "load/file.hpp"
 #include "tensor/fail.hpp"
+#include "verify/survey.hpp"
 
 namespace onnx2expr::testing {
 
@@ -18,7 +19,16 @@ std::vector<Example> examples_of(const ModelCase& model, const RankProfile& prof
 }
 
 verify::Tolerance tolerance_of(const ModelCase& model) {
-  return verify::precision_of(load::load_file(model.path()).graph).floats;
+  const load::Graph graph = load::load_file(model.path()).graph;
+  const double relative = verify::relative_tolerance(graph);
+  return {.relative = is_quantized(graph) ? 5e-2 : relative, .absolute = relative / 10};
+}
+
+bool is_quantized(const load::Graph& graph) {
+  return verify::any_node(graph, [](const load::Node& node) {
+    return node.op_type.contains("Quantize") || node.op_type.starts_with("QLinear") ||
+           node.op_type == "QAttention";
+  });
 }
 
 std::vector<FeatureValue> feature_values(const RankProfile& profile, std::span<const Tensor> inputs) {

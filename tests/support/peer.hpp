@@ -19,7 +19,9 @@ struct Example {
 
 std::vector<Example> examples_of(const ModelCase& model, const RankProfile& profile);
 /// What the model's own arithmetic lets two correct runs differ by.
+/// Wide enough for any rounding on tame inputs, since these checks take no second look at a document.
 verify::Tolerance tolerance_of(const ModelCase& model);
+bool is_quantized(const load::Graph& graph);
 
 struct FeatureValue {
   std::string feature;

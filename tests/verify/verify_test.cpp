@@ -5,13 +5,13 @@
 
 #include "load/file.hpp"
 #include "onnx2expr/onnx2expr.hpp"
-#include "ops/ops.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/models.hpp"
 #include "support/resource_cap.hpp"
 #include "tensor/fail.hpp"
-#include "verify/verifier.hpp"
+#include "verify/compare.hpp"
+#include "verify/impostor.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -22,32 +22,6 @@ constexpr std::string_view kBeyondDoubles = R"(g (int64[1,4] x) => (y)
   [shift] shifted = Add(x, one)
   [scale] scaled = Mul(shifted, big)
   [wrap] y = Mod(scaled, modulus) })";
-
-Program unverified(std::string_view source, const ModelOptions& options = {}, int opset = 23) {
-  return compile_bytes(model_from_text(source, {}, opset), {.model = options, .verify = false});
-}
-
-/// Verifies one model's program as if it had been compiled from another.
-Report verify_impostor_bytes(const std::string& bytes, const std::string& impostor) {
-  const load::Model model = load::load_bytes(bytes);
-  const graph::Lowered lowered = ops::lower_in_detail(model, {});
-  const expr::Program shipped = shipped_program(impostor);
-  const eval::Evaluator evaluator(shipped);
-  verify::Verifier verifier(
-      {.model = &model, .lowered = &lowered, .shipped = &shipped, .evaluator = &evaluator});
-  verifier.add_samples(0);
-  return verifier.finish(false);
-}
-
-Report verify_impostor(std::string_view source, std::string_view impostor) {
-  return verify_impostor_bytes(model_from_text(source), model_from_text(impostor));
-}
-
-void check_verdict(const Report& report, Verdict verdict) {
-  INFO(report.text());
-  CHECK(report.verdict == verdict);
-  CHECK(report.summary().contains("verified") == (verdict == Verdict::Verified));
-}
 
 TEST_CASE("compile verifies against ONNX Runtime by default") {
   const Program program = compile_bytes(model_from_text("g (float[1,3] x) => (y) { y = ReduceSum(x) }"));
@@ -96,9 +70,10 @@ TEST_CASE("A mismatch stops compile, names the first node that differs, and give
 
 TEST_CASE("Outputs that are all NaN verify nothing") {
   const Report report =
-      unverified("g (float[3] x) => (y) <float k = {-100.0}> { a = Add(x, k) y = Sqrt(a) }").verify();
+      unverified("g (float[3] x) => (y) <float k = {-100.0}> { t = Tanh(x) a = Add(t, k) y = Sqrt(a) }")
+          .verify();
   check_verdict(report, Verdict::Inconclusive);
-  check_mentions(report.summary(), {"'y' was NaN"});
+  check_mentions(report.summary(), {"'y' is NaN"});
   check_verdict(unverified("g (float[64] x) => (y) { a = Log(x) y = ReduceSum(a) }").verify(),
                 Verdict::Verified);
 }
@@ -108,19 +83,12 @@ TEST_CASE("Where ONNX Runtime cannot run the model, the -O0 program is the refer
   const std::map<std::string, std::string> models{
       {"an operator that it lacks",
        R"(<ir_version: 10, opset_import: ["": 18, "x": 1]> g (float[3] x) => (y) { dead = x.Op(x) y = Tanh(x) })"},
-      {"a result that ONNX specifies otherwise",
-       R"(g (float[4] x) => (y) <int64 n = {3}, float[2] v = {0, 1}> {
-           y = OneHot(x, n, v) })"},
-      {"an infinity that it makes finite", R"(g (float[4] x) => (y) <float zero = {0}> {
-           big = Div(x, zero) y = Clip(big, zero) })"},
       {"a node that would crash it",
        R"(g (uint8[2] x, uint8 z, bool[2] c) => (y) <float s = {0.5}, uint8 k = {1}> {
            y = com.microsoft.QLinearWhere(c, x, s, z, x, s, k, s, k) })"},
       {"the same by a replaceable initializer",
        R"(g (uint8[2] x, uint8 z = {3}, bool[2] c) => (y) <float s = {0.5}, uint8 k = {1}> {
            y = com.microsoft.QLinearWhere(c, x, s, z, x, s, k, s, k) })"},
-      {"a sum that is too long for a float", R"(g (float[1,4] x) => (y) <int64[2] r = {1000, 500}> {
-           t = Tile(x, r) y = ReduceSum(t) })"},
       {"an unused loop", R"(g (float[2] x) => (y) <int64 n = {1000000000000}, bool t = {1}> { y = Neg(x)
            dead = Loop(n, t, x) <body = b (int64 i, bool c, float[2] v) => (bool d, float[2] w) {
              d = Identity(c) w = Neg(v) }> })"},
@@ -138,7 +106,7 @@ TEST_CASE("Where ONNX Runtime cannot run the model, the -O0 program is the refer
   for (const auto& [obstacle, source] : models) {
     CAPTURE(obstacle);
     const Report report = unverified(source).verify();
-    check_verdict(report, Verdict::Verified);
+    check_verdict(report, Verdict::SelfChecked);
     check_mentions(report.summary(), {"the -O0 program", "ONNX Runtime cannot run this model"});
   }
 }
@@ -253,11 +221,11 @@ TEST_CASE("Classes keep their order through a ZipMap, whatever their labels") {
 TEST_CASE("The tolerance follows the model's element types") {
   const auto tolerance = [](const std::string& nodes) {
     const std::string source = "g (float[2] x) => (y) <float s = {0.1}> { " + nodes + " }";
-    return verify::precision_of(load::load_bytes(model_from_text(source)).graph).floats.relative;
+    return verify::relative_tolerance(load::load_bytes(model_from_text(source)).graph);
   };
   CHECK(tolerance("y = Neg(x)") == 1e-4);
   CHECK(tolerance("h = Cast <to = 10> (x) y = Cast <to = 1> (h)") == 1e-2);
-  CHECK(tolerance("q = QuantizeLinear(x, s) y = DequantizeLinear(q, s)") == 5e-2);
+  CHECK(tolerance("q = QuantizeLinear(x, s) y = DequantizeLinear(q, s)") == 1e-4);
 }
 
 TEST_CASE("Rounding steps that grow from layer to layer raise no false alarm, and hide no fault") {
@@ -284,12 +252,16 @@ TEST_CASE("Rounding steps that grow from layer to layer raise no false alarm, an
                 Verdict::Mismatch);
 }
 
-TEST_CASE("Rank order counts the pairs that are swapped") {
+TEST_CASE("Rank order counts the pairs that are swapped or tied") {
   verify::RankOrder order;
   // The last two tie in the expected scores, which leaves five pairs.
   for (const auto& [actual, expected] : {std::pair{2.0, 1.0}, {1.0, 2.0}, {9.0, 3.0}, {8.0, 3.0}, {NAN, 4.0}})
     order.add(actual, expected);
   CHECK(order.agreement() == 0.8);
+  verify::RankOrder tied;
+  for (const auto& [actual, expected] : {std::pair{0.0, 1.0}, {0.0, 2.0}, {0.0, 2.0}, {1.0, 3.0}})
+    tied.add(actual, expected);
+  CHECK(tied.agreement() == 0.6);
 }
 
 TEST_CASE("Threads compile at once, and share a program", "[threads]") {

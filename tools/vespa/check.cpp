@@ -19,6 +19,7 @@
 #include "tensor/fail.hpp"
 #include "verify/onnx_runtime.hpp"
 #include "verify/probes.hpp"
+#include "verify/survey.hpp"
 
 namespace onnx2expr::vespa {
 namespace {
@@ -147,7 +148,7 @@ void check_probes(const testing::ModelCase& model) {
 
 bool is_forest_of_floats(const testing::ModelCase& model) {
   const load::Graph graph = load::load_file(model.path()).graph;
-  return verify::precision_of(graph).has_trees && graph.inputs.size() == 1 &&
+  return verify::has_trees(graph) && graph.inputs.size() == 1 &&
          graph.inputs[0].element_type == ElementType::Float;
 }
 

@@ -149,13 +149,13 @@ std::vector<double> Contestant::onnx_runtime_values(const load::Model& model) co
 
 std::unique_ptr<RankProgram> Contestant::make_baseline() {
   const load::Model model = load::load_file(model_.path());
-  const verify::Precision precision = verify::precision_of(model.graph);
+  const verify::Tolerance tolerance = testing::tolerance_of(model_);
   std::unique_ptr<RankProgram> baseline = load_baseline(model);
   const std::vector<double> actual = values_of(*ours_, timed_function_);
-  std::string difference = first_difference(actual, values_of(*baseline, kBaseline), precision.floats);
-  if (!difference.empty() && precision.is_quantized) {
+  std::string difference = first_difference(actual, values_of(*baseline, kBaseline), tolerance);
+  if (!difference.empty() && testing::is_quantized(model.graph)) {
     // On x86 without VNNI, ONNX Runtime's byte products overflow unless told not to, which Vespa does not do.
-    difference = first_difference(actual, onnx_runtime_values(model), precision.floats);
+    difference = first_difference(actual, onnx_runtime_values(model), tolerance);
     remarks_ += " onnx()-overflows";
   }
   if (!difference.empty()) fail(ErrorKind::Mismatch, "{}", difference);

@@ -1,0 +1,177 @@
+#include "verify/seeded.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "graph/value.hpp"
+#include "verify/probe_values.hpp"
+#include "verify/probes.hpp"
+#include "verify/random.hpp"
+#include "verify/sample.hpp"
+#include "verify/survey.hpp"
+
+namespace onnx2expr::verify {
+namespace {
+
+/// Enough plain samples to see each sort of them, and few enough to keep a large model quick.
+constexpr std::int64_t kFewestSamples = 4;
+constexpr std::int64_t kMostSamples = 64;
+constexpr double kCellsToSample = 4e8;
+constexpr std::int64_t kSamplesForEachUnusual = 8;
+constexpr double kShareMissing = 0.25;
+
+/// What raw features look like in a floating type. Sizes are powers of two.
+struct Extremes {
+  int tiny = -20;
+  int huge = 20;
+  double timestamp = 1.7e9;
+  double timestamp_spread = 86400;
+};
+
+Extremes extremes_of(ElementType type) {
+  return type == ElementType::Float16 ? Extremes{-8, 6, 1000, 8} : Extremes();
+}
+
+/// The values that the input's type and its uses admit.
+expr::Interval admitted(const expr::Input& input) {
+  const graph::Range type = graph::Range::of(input.element_type);
+  const double largest = is_floating(input.element_type) ? INFINITY : 0x1p53 - 1;
+  const expr::Interval valid = input.valid.value_or(expr::Interval{type.low, type.high});
+  return {std::max({valid.low, type.low, -largest}), std::min({valid.high, type.high, largest})};
+}
+
+bool is_free_float(const expr::Input& input) { return is_floating(input.element_type) && !input.valid; }
+bool is_number(const expr::Input& input) { return input.element_type != ElementType::String; }
+bool is_whole(const expr::Input& input) { return is_integer(input.element_type); }
+
+bool handles_missing_values(const load::Graph& graph) {
+  return any_node(
+      graph, [](const load::Node& node) { return node.op_type == "IsNaN" || node.op_type == "Imputer"; });
+}
+
+std::int64_t sample_count(const expr::Program& program) {
+  double cells = 1;
+  for (const expr::Expr node : output_nodes(program)) cells += static_cast<double>(node.type().cell_count());
+  return std::clamp(static_cast<std::int64_t>(kCellsToSample / cells), kFewestSamples, kMostSamples);
+}
+
+/// One cell of a plain sample.
+struct Cell {
+  const expr::Input* input = nullptr;
+  InputCell place;
+  std::int64_t document = 0;
+  double value = 0;
+};
+
+class Seeder {
+ public:
+  Seeder(const Subject& subject, std::uint64_t seed)
+      : graph_(subject.model->graph),
+        program_(subject.lowered->program),
+        seed_(seed),
+        random_(seed),
+        samples_(sample_count(program_)),
+        unusual_(std::max<std::int64_t>(2, samples_ / kSamplesForEachUnusual)) {}
+
+  std::vector<Rows> blocks() && {
+    const Hints hints = ProbeValues(program_).hints();
+    // A model that gives hints may make little sense of plain samples.
+    const std::int64_t plain = hints.empty() ? samples_ : 2 * unusual_;
+    blocks_.push_back({.documents = sample_documents(program_, plain, seed_), .source = "sample"});
+    if (!hints.empty()) add_hinted(hints);
+    add_raw_floats();
+    add("wide-range sample", 2 * unusual_, is_whole, std::bind_front(&Seeder::anywhere_in_range, this));
+    add_empty();
+    if (handles_missing_values(graph_)) {
+      add("incomplete sample", unusual_, is_free_float,
+          [&](const Cell& cell) { return random_.fraction() < kShareMissing ? NAN : cell.value; });
+    }
+    Documents probes = probe_documents(program_);
+    if (probes.count > 0) blocks_.push_back({.documents = std::move(probes), .source = "probe"});
+    return std::move(blocks_);
+  }
+
+ private:
+  /// Adds plain samples in which each cell of the chosen inputs is drawn again, if there are such inputs.
+  void add(std::string source, std::int64_t count, bool (*is_chosen)(const expr::Input&),
+           const std::function<double(const Cell&)>& draw) {
+    if (std::ranges::none_of(program_.inputs, is_chosen)) return;
+    Documents documents = sample_documents(program_, count, seed_ + blocks_.size());
+    for (std::size_t position = 0; position < program_.inputs.size(); ++position) {
+      const expr::Input& input = program_.inputs[position];
+      if (!is_chosen(input)) continue;
+      const expr::Interval range = admitted(input);
+      const std::int64_t size = cell_count(input.shape);
+      std::vector<double> values = documents.inputs[position].to_doubles();
+      for (std::int64_t index = 0; index < std::ssize(values); ++index) {
+        const double drawn = draw({&input, {position, index % size}, index / size, values[index]});
+        values[index] = std::clamp(is_whole(input) ? std::round(drawn) : drawn, range.low, range.high);
+      }
+      documents.inputs[position] =
+          Tensor::from_doubles(input.element_type, stacked(count, input.shape), values);
+    }
+    blocks_.push_back({.documents = as_stored(program_, std::move(documents)), .source = std::move(source)});
+  }
+
+  void add_hinted(const Hints& hints) {
+    add("hinted sample", samples_, is_number, [&](const Cell& cell) {
+      const auto found = hints.find(cell.place);
+      if (found == hints.end()) return cell.value;
+      const auto last = static_cast<double>(found->second.size() - 1);
+      const Hint& hint = found->second[static_cast<std::size_t>(random_.whole_between(0, last))];
+      // One known value, such as a padding id, is seldom the only one.
+      if (hint.spread == 0 && random_.fraction() < 0.5) return cell.value;
+      return hint.center + (hint.spread * random_.bell());
+    });
+  }
+
+  void add_raw_floats() {
+    const auto extremes = [](const Cell& cell) { return extremes_of(cell.input->element_type); };
+    add("tiny sample", unusual_, is_free_float,
+        [&](const Cell& cell) { return std::ldexp(cell.value, extremes(cell).tiny); });
+    add("huge sample", unusual_, is_free_float,
+        [&](const Cell& cell) { return std::ldexp(cell.value, extremes(cell).huge); });
+    add("timestamp sample", unusual_, is_free_float, [&](const Cell& cell) {
+      return extremes(cell).timestamp + (cell.value * extremes(cell).timestamp_spread);
+    });
+    add("mixed-size sample", unusual_, is_free_float, [&](const Cell& cell) {
+      return cell.value * random_.magnitude(extremes(cell).tiny, extremes(cell).huge);
+    });
+  }
+
+  /// By turns: the ends of the range, anywhere in its upper part, and any magnitude without and with a sign.
+  double anywhere_in_range(const Cell& cell) {
+    const auto [low, high] = admitted(*cell.input);
+    const bool is_heads = random_.fraction() < 0.5;
+    if (cell.document < 2) return is_heads ? high : (cell.document == 0 ? std::max(low, 0.0) : low);
+    if (cell.document % 4 == 0) return random_.between(std::max(low, 0.0), high);
+    const int bits = std::ilogb(std::max({-low, high, 1.0}));
+    const double size = random_.magnitude(0, bits) * random_.between(1, 2);
+    return cell.document % 4 == 3 && is_heads ? -size : size;
+  }
+
+  /// Zeros are an empty mask, and what Vespa gives for an unset tensor. First all inputs are, and then each.
+  void add_empty() {
+    const auto inputs = std::ssize(program_.inputs);
+    add("empty sample", inputs > 1 ? std::min(inputs, samples_) + 1 : 1, is_number, [](const Cell& cell) {
+      return cell.document == 0 || std::cmp_equal(cell.document - 1, cell.place.input) ? 0 : cell.value;
+    });
+  }
+
+  const load::Graph& graph_;
+  const expr::Program& program_;
+  std::uint64_t seed_;
+  Random random_;
+  std::int64_t samples_;
+  std::int64_t unusual_;
+  std::vector<Rows> blocks_;
+};
+
+}  // namespace
+
+std::vector<Rows> seeded_blocks(const Subject& subject, std::uint64_t seed) {
+  return Seeder(subject, seed).blocks();
+}
+
+}  // namespace onnx2expr::verify
