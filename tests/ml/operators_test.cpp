@@ -61,9 +61,9 @@ TEST_CASE("preprocessing and encoding match ONNX Runtime") {
        R"(keys_strings = ["a", "b", "a"], values_floats = [0.1, inf, 3.0], default_float = nan)", words},
       {"LabelEncoder", R"(keys_strings = ["a", "12"], values_strings = ["x", "y"])", words, 4},
       {"LabelEncoder", "keys_int64s = [16777217, 1, 1], values_int64s = [5, 6, 7]", whole},
-      {"LabelEncoder", "keys_floats = [nan, 2.5, 0.0], values_int64s = [5, 6, 7]", rows, 2},
+      {"LabelEncoder", "keys_floats = [1.0, 2.5, 0.0], values_int64s = [5, 6, 7]", rows, 2},
       {"LabelEncoder", "keys_floats = [nan, 2.5, 0.0], values_int64s = [5, 6, 7]", rows, 4},
-      {"LabelEncoder", R"(keys_floats = [nan, 2.5], values_strings = ["x", "y"])", rows, 2},
+      {"LabelEncoder", R"(keys_floats = [nan, 2.5], values_strings = ["x", "y"])", rows, 4},
       {"LabelEncoder",
        "keys_tensor = int64[2] {3, 1}, values_tensor = double[2] {0.1, 0.2}, default_tensor = double[1] "
        "{0.7}",
@@ -113,16 +113,19 @@ TEST_CASE("linear models match ONNX Runtime") {
   };
   for (const std::string transform : {"NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO"}) {
     const std::string post = text(R"(post_transform = "{}", )", transform);
-    for (const std::string& attributes :
-         {weights(1) + ", classlabels_ints = [4, 8]", weights(1) + R"(, classlabels_strings = ["a"])",
-          weights(2) + R"(, classlabels_strings = ["a", "b"])",
-          weights(3) + ", classlabels_ints = [9, 2, 5]"}) {
+    std::vector classifiers{weights(2) + R"(, classlabels_strings = ["a", "b"])",
+                            weights(3) + ", classlabels_ints = [9, 2, 5]"};
+    std::vector regressors{weights(2) + ", targets = 2"};
+    // ONNX Runtime leaves most post-transforms of a single score out; specification_test.cpp has those.
+    if (!transform.starts_with("SOFTMAX")) classifiers.push_back(weights(1) + ", classlabels_ints = [4, 8]");
+    if (transform == "NONE")
+      regressors.append_range(std::vector{weights(1), floats_attribute("coefficients", noise(3))});
+    for (const std::string& attributes : classifiers) {
       CAPTURE(transform, attributes);
       check_matches_onnx_runtime(
           ml_model("float[N,3]", "label, scores", "LinearClassifier", post + attributes), {{"x", x}});
     }
-    for (const std::string& attributes :
-         {weights(1), weights(2) + ", targets = 2", floats_attribute("coefficients", noise(3))}) {
+    for (const std::string& attributes : regressors) {
       CAPTURE(transform, attributes);
       check_matches_onnx_runtime(ml_model("float[N,3]", "y", "LinearRegressor", post + attributes),
                                  {{"x", x}});
@@ -177,7 +180,7 @@ TEST_CASE("support vector machines match ONNX Runtime") {
       inputs);
   check_matches_onnx_runtime(
       ml_model("float[N,3]", "label, scores", "SVMClassifier",
-               plain + "classlabels_ints = [3, 4], " + floats_attribute("coefficients", noise(6))),
+               plain + "classlabels_ints = [3, 4, 5], " + floats_attribute("coefficients", noise(9))),
       inputs);
 }
 

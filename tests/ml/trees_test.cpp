@@ -148,9 +148,14 @@ TEST_CASE("every aggregate and post-transform matches ONNX Runtime") {
     if (targets > 1)
       std::erase_if(trees.weights,
                     [](const auto& weight) { return weight.target == 2 && weight.node % 4 != 0; });
-    const std::string bases = floats_attribute("base_values", std::vector<double>(targets, 0.01));
+    // ONNX Runtime leaves out such a target's base value; specification_test.cpp has that case.
+    std::vector<double> offsets(targets, 0.01);
+    if (targets > 1) offsets.back() = 0;
+    const std::string bases = floats_attribute("base_values", offsets);
     for (const std::string aggregate : {"SUM", "AVERAGE", "MIN", "MAX"}) {
       for (const std::string transform : {"NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "PROBIT"}) {
+        // It also leaves these out for a single score.
+        if (targets == 1 && transform != "NONE" && transform != "PROBIT") continue;
         CAPTURE(targets, aggregate, transform);
         const std::string more =
             text(R"(n_targets = {}, aggregate_function = "{}", post_transform = "{}", {})", targets,
@@ -161,28 +166,35 @@ TEST_CASE("every aggregate and post-transform matches ONNX Runtime") {
   }
 }
 
-TEST_CASE("classifiers match ONNX Runtime, with its special cases for two classes") {
+TEST_CASE("classifiers match ONNX Runtime, with its convention for two classes") {
   struct Case {
     std::string labels;
     /// For the two leaves of a stump.
     std::vector<TreeModel::Weight> weights;
+    /// Beyond these, ONNX Runtime departs from the specification; specification_test.cpp has those cases.
+    std::vector<std::string> transforms{"NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO"};
+    std::vector<std::string> bases{"", "base_values = [0.01],"};
   };
   const std::string two = "classlabels_int64s = [5, 7]";
+  const std::string words = R"(classlabels_strings = ["no", "yes"])";
   const std::vector<Case> cases{
-      {two, {{0, 1, 0, 0.2}, {0, 2, 0, 0.7}}},
-      {two, {{0, 1, 0, -0.2}, {0, 2, 0, 0.3}}},
-      {two, {{0, 1, 1, 0.2}, {0, 2, 1, 0.7}}},
+      {two, {{0, 1, 0, 0.2}, {0, 2, 0, 0.7}}, {"NONE"}},
+      {two, {{0, 1, 0, 0.6}, {0, 2, 0, 0.7}}, {"LOGISTIC"}},
+      {two, {{0, 1, 0, -0.2}, {0, 2, 0, 0.3}}, {"NONE", "LOGISTIC"}},
+      {two, {{0, 1, 1, 0.2}, {0, 2, 1, 0.7}}, {"NONE"}},
       {two, {{0, 1, 1, -0.2}, {0, 2, 1, 0.3}}},
-      {two, {{0, 1, 0, 0.8}, {0, 1, 1, 0.2}, {0, 2, 0, 1}, {0, 2, 1, 0}}},
-      {R"(classlabels_strings = ["no", "yes"])", {{0, 1, 0, -0.2}, {0, 2, 0, 0.3}}},
-      {R"(classlabels_strings = ["no", "yes"])",
-       {{0, 1, 0, 0.8}, {0, 1, 1, -1}, {0, 2, 0, 0.1}, {0, 2, 1, 0.9}}},
-      {"classlabels_int64s = [9, 3, 4]", {{0, 1, 1, -0.2}, {0, 2, 0, 0.3}, {0, 2, 2, 0.3}}},
-      {R"(classlabels_strings = ["a", "b", "c"])", {{0, 1, 2, 0.2}, {0, 1, 2, 0.2}, {0, 2, 1, 0.3}}},
+      {words, {{0, 1, 0, -0.2}, {0, 2, 0, 0.3}}, {"NONE", "LOGISTIC"}},
+      {words, {{0, 1, 0, 0.8}, {0, 1, 1, -1}, {0, 2, 0, 0.1}, {0, 2, 1, 0.9}}},
+      {.labels = "classlabels_int64s = [9, 3, 4]",
+       .weights = {{0, 1, 1, -0.2}, {0, 2, 0, 0.3}, {0, 2, 2, 0.3}},
+       .bases = {"", "base_values = [0.01, 0.04, 0.0],"}},
+      {.labels = R"(classlabels_strings = ["a", "b", "c"])",
+       .weights = {{0, 1, 2, 0.2}, {0, 1, 2, 0.2}, {0, 2, 1, 0.3}},
+       .bases = {"", "base_values = [0.01, 0.04, 0.02],"}},
   };
-  for (const auto& [labels, weights] : cases) {
-    for (const std::string bases : {"", "base_values = [0.01],", "base_values = [0.01, 0.04],"}) {
-      for (const std::string transform : {"NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO"}) {
+  for (const auto& [labels, weights, transforms, all_bases] : cases) {
+    for (const std::string& bases : all_bases) {
+      for (const std::string& transform : transforms) {
         TreeModel trees;
         trees.add_stump("LT", 0, 0);
         trees.weights = weights;
@@ -220,11 +232,15 @@ std::string tree_ensemble(const std::string& true_nodes, const std::string& fals
 TEST_CASE("TreeEnsemble keeps doubles, and tests sets") {
   std::vector<double> cells;
   for (const double first : {0.1, std::nextafter(0.1, 1.0), kNan}) {
-    for (const double second : {1.0, 2.0, 2.5, 3.0, 40.0, 41.0, kNan})
+    for (const double second : {1.0, 2.0, 3.0, 3.5, 40.0, 41.0, kNan})
       cells.append_range(std::vector{first, second});
   }
   const Tensor x = Tensor::from_doubles(ElementType::Double, {21, 2}, cells);
   check_matches_onnx_runtime(tree_ensemble("0, 1, 2, 4"), {{"x", x}}, {}, {.relative = 1e-14, .absolute = 0});
+  // ONNX Runtime takes 2.5 for the member 2 of a set that has 40 too.
+  check_outputs(tree_ensemble("0, 1, 2, 4"),
+                {{"x", Tensor::from_doubles(ElementType::Double, {1, 2}, {1, 2.5})}},
+                {Tensor::from_doubles(ElementType::Double, {1, 2}, {1e9, -7.7})});
 }
 
 TEST_CASE("a broken tree gets an error that names the tree and the node") {

@@ -1,7 +1,7 @@
 #include "ops/ml/common.hpp"
 
+#include <algorithm>
 #include <numbers>
-#include <utility>
 
 #include "expr/forest.hpp"
 
@@ -48,13 +48,11 @@ std::vector<double> numbers_in(const Context& op, std::string_view name) {
   return op.tensor(name).to_doubles();
 }
 
-bool has_offset_for_each(const Context& op, std::string_view name, std::size_t length, std::int64_t targets) {
-  if (std::cmp_equal(length, targets)) return true;
-  if (length > 0) {
-    op.build().note(text("{} has {} entries for {} targets, and has no effect, as in ONNX Runtime", name,
-                         length, targets));
-  }
-  return false;
+std::vector<double> offsets_for(std::string_view name, std::vector<double> given, std::int64_t targets) {
+  // Converters write a single 0 for a model that has no offsets.
+  if (std::ranges::all_of(given, [](double offset) { return offset == 0; })) given.assign(targets, 0);
+  check_length(name, given.size(), targets);
+  return given;
 }
 
 void check_length(std::string_view name, std::size_t length, std::size_t expected) {
@@ -95,10 +93,6 @@ Transform transform_of(const Context& op) {
 Value transformed(const Value& scores, Transform transform) {
   if (transform == Transform::None) return scores;
   if (transform == Transform::Probit) return probit(scores);
-  if (scores.size(1) == 1) {
-    scores.builder().note("post_transform has no effect on a single score, as in ONNX Runtime");
-    return scores;
-  }
   if (transform == Transform::Logistic) return sigmoid(scores);
   return transform == Transform::Softmax ? softmax(scores, {1}) : softmax_zero(scores);
 }
@@ -109,9 +103,8 @@ Value both_classes(const Value& score, OtherClass other, Transform transform) {
         "PROBIT on a binary classifier with a single score has no defined result for the second class; "
         "export the model with a score for each class");
   }
-  if (other == OtherClass::OneMinus) return concat({1 - score, score}, 1);
-  const Value scores = concat({-score, score}, 1);
-  return transform == Transform::Logistic ? sigmoid(scores) : scores;
+  const bool is_probability = other == OtherClass::OneMinus && transform == Transform::None;
+  return transformed(concat({is_probability ? 1 - score : -score, score}, 1), transform);
 }
 
 }  // namespace onnx2expr::ops

@@ -17,9 +17,8 @@ Value float_attribute(const Context& op, std::string_view name, const Shape& sha
 /// The cells of a tensor attribute.
 std::vector<double> numbers_in(const Context& op, std::string_view name);
 
-/// Whether a list of offsets has one for each target. ONNX Runtime leaves out any other, and the user is
-/// told.
-bool has_offset_for_each(const Context& op, std::string_view name, std::size_t length, std::int64_t targets);
+/// One offset for each target, from a list that may be missing.
+std::vector<double> offsets_for(std::string_view name, std::vector<double> given, std::int64_t targets);
 void check_length(std::string_view name, std::size_t length, std::size_t expected);
 /// Refuses trees with more leaves in all than can be written out.
 void check_tree_size(std::int64_t leaves);
@@ -48,7 +47,8 @@ Transform transform_of(const Context& op);
 /// Over each row of a matrix.
 Value transformed(const Value& scores, Transform transform);
 
-/// How a binary classifier with one score `s` gets the score of its other class.
+/// How a binary classifier with one score `s` gets the score of its other class. Before a post-transform it
+/// is always `-s`.
 enum class OtherClass : std::uint8_t { OneMinus, Negated };
 /// From one column to two, of which the second is the given class's.
 Value both_classes(const Value& score, OtherClass other, Transform transform);

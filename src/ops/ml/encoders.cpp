@@ -82,13 +82,18 @@ std::vector<Expr> string_cells(const Value& x) {
 }
 
 /// Of equal keys, the first counts.
-Table table_for(const Value& x, const Tensor& keys, const std::vector<double>& values, double fallback) {
+/// Of a repeated key, the first counts or else the last.
+Table table_for(const Value& x, const Tensor& keys, const std::vector<double>& values, double fallback,
+                bool last_key_counts) {
+  // Each entry replaces those that come before it in this order.
+  Integers order = axes_between(0, static_cast<int>(keys.size()));
+  if (!last_key_counts) std::ranges::reverse(order);
   expr::Pool& pool = x.builder().pool();
   Table table{.fallback = fallback, .for_nan = fallback};
   std::map<double, double> by_number;
   if (holds_strings(keys)) {
     std::map<std::string, double> by_text;
-    for (std::size_t i = 0; i < values.size(); ++i) by_text.emplace(keys.cells<std::string>()[i], values[i]);
+    for (const std::int64_t i : order) by_text[keys.cells<std::string>()[i]] = values[i];
     if (x.labels().empty()) {
       for (const auto& [key, value] : by_text) table.entries.push_back({pool.string(key), value});
     }
@@ -97,7 +102,7 @@ Table table_for(const Value& x, const Tensor& keys, const std::vector<double>& v
       if (found != by_text.end()) by_number.emplace(position, found->second);
     }
   } else {
-    for (std::int64_t i = keys.size() - 1; i >= 0; --i) {
+    for (const std::int64_t i : order) {
       const double key = keys.at(i);
       if (is_integer(keys.element_type()) && std::fabs(key) >= kExactInDouble) {
         unsupported(
@@ -160,9 +165,8 @@ Value encode(const Context& op, const Tensor& keys, const Tensor& values) {
   const double fallback_number = numbers.back();
   numbers.pop_back();
 
-  Table table = table_for(x, keys, numbers, fallback_number);
-  // Before version 4, ONNX Runtime matches no key with a NaN.
-  if (op.opset() < 4) table.for_nan = table.fallback;
+  const bool last_key_counts = op.node().op_type == "LabelEncoder" && op.opset() >= 4;
+  const Table table = table_for(x, keys, numbers, fallback_number, last_key_counts);
   const ElementType type = values.element_type();
   Value result;
   if (x.type() == ElementType::String) {

@@ -144,8 +144,6 @@ void read_weights(const Context& op, const std::string& prefix, const NodeIndex&
   for (const auto& [position, i] : leaf_and_weight) {
     TreeNode& leaf = ensemble.nodes[position];
     if (leaf.count == 0) leaf.first = static_cast<std::int32_t>(ensemble.weights.size());
-    // With one target, ONNX Runtime reads only a leaf's first weight.
-    if (leaf.count > 0 && ensemble.target_count == 1) continue;
     ++leaf.count;
     ensemble.weights.push_back({targets[i], values[i]});
   }

@@ -12,8 +12,11 @@ Value linear_regressor(Context& op) {
   const std::int64_t targets = op.integer("targets");
   check(targets > 0, "targets is {}; expected at least 1", targets);
   Value scores = products(op, targets);
-  if (has_offset_for_each(op, "intercepts", op.floats("intercepts").size(), targets))
-    scores = scores + float_attribute(op, "intercepts", {targets});
+  const std::vector<float>& given = op.floats("intercepts");
+  if (!given.empty()) {
+    scores = scores + op.build().constant(ElementType::Float, {targets},
+                                          offsets_for("intercepts", {given.begin(), given.end()}, targets));
+  }
   return transformed(scores, transform_of(op));
 }
 
@@ -27,18 +30,10 @@ Values linear_classifier(Context& op) {
         classes.count());
   Value scores = products(op, count);
   if (has_intercepts) scores = scores + float_attribute(op, "intercepts", {count});
-  if (count > 1) {
+  if (!is_binary)
     return {classes.at(argmax(scores, 1)), classes.name_columns(transformed(scores, transform_of(op)))};
-  }
-
-  const Value is_positive = cast(squeeze(scores > 0, {1}), ElementType::Int64);
-  if (is_binary) {
-    const Value both = both_classes(scores, OtherClass::OneMinus, transform_of(op));
-    return {classes.at(is_positive), classes.name_columns(both)};
-  }
-  const Value digit = retype(is_positive, ElementType::String).with_labels({"0", "1"});
-  return {classes.are_strings() ? digit : is_positive,
-          classes.name_columns(transformed(scores, transform_of(op)))};
+  return {classes.at(squeeze(scores > 0, {1})),
+          classes.name_columns(both_classes(scores, OtherClass::OneMinus, transform_of(op)))};
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ const Splitter::Column& Splitter::column(std::int32_t feature) {
   Column& column = columns_[feature];
   if (column.value) return column;
   column.value = reader_.cell(rows_.expr(), row_ * rows_.size(1) + feature);
-  // ONNX Runtime compares integers as floats too.
+  // The thresholds of an integer input are floats, so it is compared as one.
   if (rows_.type() != ElementType::Double) column.value = expr::round_to_float(column.value);
   column.ordered = column.value;
   if (expr::is_float_valued(column.value)) {
@@ -83,13 +83,6 @@ Expr Splitter::by_category(const TreeNode& node, std::vector<double> members, bo
                            Expr outside) {
   expr::CategorySet set{.source = column(node.feature).value, .has_nan = has_nan};
   sort_distinct(members);
-  // ONNX Runtime looks for the whole part of a value in a set that is too large for its bit mask.
-  constexpr double kFirstPastMask = 31;
-  const auto is_whole = [](double member) { return member == std::floor(member); };
-  if (node.test == Test::Member && !members.empty() && members.back() >= kFirstPastMask &&
-      std::ranges::all_of(members, is_whole)) {
-    set.source = truncate(set.source);
-  }
   for (const double member : members) set.members.push_back(set.source.pool().number(member));
   if (members.empty() && !has_nan) return outside;
   const Expr indicator = members.empty() ? is_nan(set.source) : indicator_of(set);

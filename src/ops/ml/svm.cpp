@@ -55,9 +55,7 @@ Value svm_regressor(Context& op) {
   const Value terms = vector_count > 0 ? kernel_values(op, rows, vector_count) : rows;
   const Value score =
       dot_each(terms, float_attribute(op, "coefficients", {1, terms.size(1)})) + first_offset(op);
-  if (transform_of(op) != Transform::None)
-    op.build().note("post_transform has no effect, as in ONNX Runtime");
-  return op.flag("one_class") ? select(score > 0, 1.0, -1.0) : score;
+  return transformed(op.flag("one_class") ? select(score > 0, 1.0, -1.0) : score, transform_of(op));
 }
 
 /// The one-against-one decisions of each row, and how each counts as votes.
@@ -127,13 +125,7 @@ Value platt_probabilities(const Context& op, const Pairs& pairs) {
 Values linear_svm_classifier(const Context& op, const Value& rows, const Classes& classes) {
   const Value weights = float_attribute(op, "coefficients", {classes.count(), rows.size(1)});
   const Value scores = dot_each(rows, weights) + first_offset(op);
-  Value position = argmax(scores, 1);
-  if (classes.count() == 2 && op.floats("prob_a").empty()) {
-    // ONNX Runtime takes any large score as the second class's.
-    const Value best = reduce(scores, Aggregator::Max, {1});
-    position = select(weights.range().low >= 0 ? best >= 0.5 : best > 0, 1.0, position);
-  }
-  return {classes.at(position), classes.name_columns(transformed(scores, transform_of(op)))};
+  return {classes.at(argmax(scores, 1)), classes.name_columns(transformed(scores, transform_of(op)))};
 }
 
 Values svm_classifier(Context& op) {
@@ -152,9 +144,8 @@ Values svm_classifier(Context& op) {
     return {label, classes.name_columns(transformed(platt_probabilities(op, pairs), transform))};
   }
   if (classes.count() > 2) return {label, transformed(pairs.decisions, transform)};
-  const OtherClass other = transform == Transform::None ? OtherClass::Negated : OtherClass::OneMinus;
-  return {label,
-          classes.name_columns(both_classes(cast(pairs.decisions, ElementType::Float), other, transform))};
+  const Value decisions = cast(pairs.decisions, ElementType::Float);
+  return {label, classes.name_columns(both_classes(decisions, OtherClass::Negated, transform))};
 }
 
 }  // namespace

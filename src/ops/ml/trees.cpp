@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 
 #include "ops/ml/common.hpp"
 #include "ops/ml/totals.hpp"
@@ -8,16 +9,8 @@ namespace {
 
 Expr plus(Expr value, double base) { return base == 0 ? value : value + base; }
 
-/// ONNX Runtime leaves a target that got no weight at 0, without its base value.
-Expr with_base(const Total& total, double base) {
-  return choose(total.has_weight, plus(total.value, base), 0);
-}
-
-/// One for each target, and 0 unless the model has exactly that many.
 std::vector<double> base_values(const Context& op, std::int64_t target_count) {
-  std::vector<double> values = numbers_or_tensor(op, "base_values");
-  if (!has_offset_for_each(op, "base_values", values.size(), target_count)) values.assign(target_count, 0);
-  return values;
+  return offsets_for("base_values", numbers_or_tensor(op, "base_values"), target_count);
 }
 
 Value regression(const Context& op, const Ensemble& ensemble, const Value& rows, Aggregate aggregate,
@@ -26,7 +19,7 @@ Value regression(const Context& op, const Ensemble& ensemble, const Value& rows,
   const std::vector<double> bases = base_values(op, ensemble.target_count);
   std::vector<Expr> cells;
   cells.reserve(totals.size());
-  for (const Total& total : totals) cells.push_back(with_base(total, bases[cells.size() % bases.size()]));
+  for (const Total& total : totals) cells.push_back(plus(total.value, bases[cells.size() % bases.size()]));
   return op.build().from_cells(type, {rows.size(0), ensemble.target_count}, cells);
 }
 
@@ -63,12 +56,7 @@ Value row_of(const Context& op, const std::vector<Expr>& cells) {
   return op.build().from_cells(ElementType::Float, {1, std::ssize(cells)}, cells);
 }
 
-Prediction one_class(const Context& op, const Total& total) {
-  const Value score = row_of(op, {plus(total.value, base_values(op, 1).front())});
-  return {reshape(score > 0, {1}), transformed(score, transform_of(op))};
-}
-
-Prediction many_classes(const Context& op, std::span<const Total> totals) {
+Prediction best_class(const Context& op, std::span<const Total> totals) {
   const std::vector<double> bases = numbers_or_tensor(op, "base_values");
   check(bases.size() <= totals.size(), "base_values has {} entries for {} classes", bases.size(),
         totals.size());
@@ -83,42 +71,31 @@ Prediction many_classes(const Context& op, std::span<const Total> totals) {
 }
 
 /// Converters give a binary classifier weights for one class only, and leave the other to the runtime.
-struct BinaryWeights {
-  bool are_for_one_class = false;
-  bool are_probabilities = false;
+struct SingleScore {
+  std::int64_t target = 0;
+  /// With no negative weight and no post-transform.
+  bool is_probability = false;
 };
 
-BinaryWeights binary_weights(const Ensemble& ensemble) {
+std::optional<SingleScore> single_score(const Context& op, const Ensemble& ensemble) {
   const auto& weights = ensemble.weights;
-  const bool one_class = !weights.empty() && std::ranges::adjacent_find(weights, std::not_equal_to(),
-                                                                        &Weight::target) == weights.end();
+  const bool has_both =
+      std::ranges::adjacent_find(weights, std::not_equal_to(), &Weight::target) != weights.end();
+  if (ensemble.target_count != 2 || weights.empty() || has_both ||
+      numbers_or_tensor(op, "base_values").size() > 1)
+    return std::nullopt;
   const bool has_negative =
       std::ranges::any_of(weights, [](const Weight& weight) { return weight.value < 0; });
-  return {.are_for_one_class = one_class, .are_probabilities = one_class && !has_negative};
+  return SingleScore{weights.front().target, !has_negative && transform_of(op) == Transform::None};
 }
 
-Prediction two_classes(const Context& op, const Total& first, const Total& second, BinaryWeights weights) {
-  const std::vector<double> bases = numbers_or_tensor(op, "base_values");
-  check(bases.size() <= 2, "base_values has {} entries for 2 classes", bases.size());
-  const Transform transform = transform_of(op);
-  const Expr first_score = with_base(first, bases.empty() ? 0 : bases[0]);
-  // With two base values, ONNX Runtime derives both scores from the first class's weights.
-  const Expr second_score = bases.size() == 2 ? plus(first.value, bases[1]) : second.value;
-  const Expr opposite = bases.size() == 2 ? choose(first.has_weight, -second_score, 0) : first_score;
-
-  const auto from_both = [&] { return transformed(row_of(op, {opposite, second_score}), transform); };
-  const auto from_first = [&] {
-    if (bases.size() == 2)
-      return transformed(row_of(op, {first_score, first_score.pool().number(0)}), transform);
-    const OtherClass other = weights.are_probabilities ? OtherClass::OneMinus : OtherClass::Negated;
-    return both_classes(row_of(op, {first_score}), other, transform);
-  };
-  const Value deciding = row_of(op, {choose(second.has_weight, second_score, first_score)});
-  const Value position = reshape(deciding > (weights.are_probabilities ? 0.5 : 0.0), {1});
-  if (second.has_weight.is_number(1)) return {position, from_both()};
-  if (second.has_weight.is_number(0)) return {position, from_first()};
-  const Value both = from_both();
-  return {position, select(row_of(op, {second.has_weight}) > 0, both, from_first())};
+Prediction two_classes(const Context& op, const Total& total, SingleScore single) {
+  // A single base value is the first class's.
+  const Value score = row_of(op, {plus(total.value, single.target == 0 ? base_values(op, 1).front() : 0)});
+  const Value position = reshape(score > (single.is_probability ? 0.5 : 0.0), {1});
+  if (single.target == 1) return {position, transformed(pad(score, {0, 1}, {0, 0}), transform_of(op))};
+  const OtherClass other = single.is_probability ? OtherClass::OneMinus : OtherClass::Negated;
+  return {position, both_classes(score, other, transform_of(op))};
 }
 
 Values tree_ensemble_classifier(Context& op) {
@@ -126,25 +103,18 @@ Values tree_ensemble_classifier(Context& op) {
   const Value rows = input_rows(op);
   const Ensemble ensemble = read_ensemble_by_ids(op, "class", classes.count(), rows.size(1));
   const std::vector<Total> totals = tree_totals(ensemble, rows, Aggregate::Sum, ElementType::Float);
-  const BinaryWeights weights = binary_weights(ensemble);
+  const std::optional<SingleScore> single = single_score(op, ensemble);
 
   Values positions;
   Values scores;
   for (std::int64_t row = 0; row < rows.size(0); ++row) {
     const auto own = std::span(totals).subspan(row * classes.count(), classes.count());
-    const Prediction prediction = own.size() > 2    ? many_classes(op, own)
-                                  : own.size() == 2 ? two_classes(op, own[0], own[1], weights)
-                                                    : one_class(op, own[0]);
+    const Prediction prediction =
+        single ? two_classes(op, own[single->target], *single) : best_class(op, own);
     positions.push_back(cast(prediction.position, ElementType::Int64));
     scores.push_back(prediction.scores);
   }
-  Value position = concat(positions, 0);
-  if (classes.count() == 1 && classes.are_strings())
-    position = op.build().full(position.type(), position.shape(), 0);
-  // Otherwise ONNX Runtime answers 0 or 1, whatever the integer labels are.
-  const bool uses_labels =
-      classes.are_strings() || classes.count() > 2 || (classes.count() == 2 && weights.are_for_one_class);
-  return {uses_labels ? classes.at(position) : position, classes.name_columns(concat(scores, 0))};
+  return {classes.at(concat(positions, 0)), classes.name_columns(concat(scores, 0))};
 }
 
 }  // namespace
