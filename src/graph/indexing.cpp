@@ -182,6 +182,13 @@ Value scatter_elements(const Value& data, const Value& indices, const Value& upd
 }
 
 Value scatter_nd(const Value& data, const Value& indices, const Value& updates, Combine combine) {
+  if (indices.rank() > 0 && indices.size(-1) == 0) {
+    // An index of no coordinates names the whole tensor.
+    Shape firsts = indices.shape();
+    firsts.back() = 1;
+    const Value first = data.builder().full(ElementType::Int64, firsts, 0);
+    return squeeze(scatter_nd(unsqueeze(data, {0}), first, updates, combine), {0});
+  }
   const Shape expected = gather_nd(data, indices).shape();
   check(updates.shape() == expected, "updates must have shape {}, but has {}", to_string(expected),
         to_string(updates.shape()));

@@ -275,7 +275,7 @@ Values split(const Value& x, std::int64_t axis, const Integers& sizes) {
 
 Value concat(const Values& parts, std::int64_t axis) {
   check(!parts.empty(), "there is nothing to concatenate");
-  // Exporters write an empty part with any shape, and ONNX Runtime accepts that.
+  // Exporters write an empty part with any shape. It adds no cells.
   const auto solid = std::ranges::find_if_not(parts, &Value::empty);
   const Value& first = solid == parts.end() ? parts[0] : *solid;
   const int position = first.axis(axis);

@@ -6,6 +6,7 @@
 #include "graph/cellwise.hpp"
 #include "graph/context.hpp"
 #include "graph/indexing.hpp"
+#include "graph/logarithms.hpp"
 #include "graph/movement.hpp"
 #include "graph/operands.hpp"
 #include "graph/scalar.hpp"
@@ -201,8 +202,11 @@ Value softmax(const Value& x, const Integers& axes) {
 Value log_softmax(const Value& x, const Integers& axes) {
   const Reduction reduction(x, axes);
   if (x.empty()) return x;
-  const Expr cells = shifted(x, reduction);
-  return x.builder().wrap(x.type(), cells - log(reduction.apply(exp(cells), Aggregator::Sum)));
+  const Value cells = x.builder().wrap(x.type(), shifted(x, reduction));
+  // The largest power is 1. It stays out of the sum, in which it would round the small ones away.
+  const Value powers = exp(cells);
+  const Value ones = floor(powers);
+  return cells - log1p(sum(powers - ones, axes, kKeepAxes) + (sum(ones, axes, kKeepAxes) - 1));
 }
 
 Value log_sum_exp(const Value& x, const Integers& axes, bool keep_axes) {

@@ -80,7 +80,8 @@ Window place_window(const Context& op, Shape kernel, const Shape& image) {
       window.before[axis] = padding_before(op, total);
       window.after[axis] = total - window.before[axis];
     }
-    window.positions.push_back(count_positions(window, axis, image[axis], op.flag("ceil_mode")));
+    const bool rounds_up = op.flag("ceil_mode") && op.string("auto_pad", "") != "VALID";
+    window.positions.push_back(count_positions(window, axis, image[axis], rounds_up));
   }
   return window;
 }

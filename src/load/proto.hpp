@@ -31,7 +31,7 @@ Graph read_model(const onnx::ModelProto& proto, const Source& source);
 /// The function's body as a graph whose inputs and outputs line up with the call's.
 Graph read_function(const onnx::FunctionProto& function, const Node& call);
 
-/// Checks the node against its operator's schema, if libonnx has one, and fills in the defaults.
+/// Checks the node against its operator's schema, if ONNX has one, and fills in the defaults.
 void apply_schema(Node& node);
 
 onnx::TensorProto to_proto(const std::string& name, const Tensor& tensor);

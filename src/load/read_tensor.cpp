@@ -25,7 +25,13 @@ constexpr std::array kDataTypes{TensorProto::BOOL,    TensorProto::INT8,     Ten
                                 TensorProto::FLOAT16, TensorProto::BFLOAT16, TensorProto::FLOAT,
                                 TensorProto::DOUBLE,  TensorProto::STRING};
 
-bool is_data_type(std::int64_t number) { return number > 0 && number <= TensorProto::DataType_MAX; }
+/// IR version 14 numbers these after the last that libonnx knows.
+constexpr std::array kNewerDataTypes{"float6e2m3", "float6e3m2"};
+constexpr std::int64_t kFirstNewerDataType = TensorProto::INT2 + 1;
+
+bool is_data_type(std::int64_t number) {
+  return number > 0 && number < kFirstNewerDataType + std::ssize(kNewerDataTypes);
+}
 
 Shape checked_shape(const google::protobuf::RepeatedField<std::int64_t>& sizes) {
   Shape shape(sizes.begin(), sizes.end());
@@ -128,6 +134,7 @@ int data_type_of(ElementType type) { return kDataTypes[static_cast<std::size_t>(
 
 std::string data_type_name(std::int64_t data_type) {
   if (!is_data_type(data_type)) return text("unknown type {}", data_type);
+  if (data_type >= kFirstNewerDataType) return kNewerDataTypes[data_type - kFirstNewerDataType];
   return lower_case(TensorProto::DataType_Name(static_cast<TensorProto::DataType>(data_type)));
 }
 

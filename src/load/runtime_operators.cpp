@@ -13,7 +13,7 @@ struct Definition {
   std::size_t repeated = 0;
 };
 
-/// By domain and name, as of ONNX Runtime 1.24.
+/// By domain and name.
 using Definitions = std::map<std::pair<std::string_view, std::string_view>, Definition>;
 
 constexpr std::string_view kMicrosoft = "com.microsoft";

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "load/newer_schemas.hpp"
 #include "load/proto.hpp"
 #include "load/signature.hpp"
 #include "tensor/fail.hpp"
@@ -19,12 +20,16 @@ constexpr std::array kAttributeTypes{AttributeProto::INT,     AttributeProto::FL
                                      AttributeProto::STRINGS, AttributeProto::GRAPH, AttributeProto::TENSOR};
 
 const OpSchema* find_schema(const Node& node) {
+  for (const OpSchema& schema : newer_schemas()) {
+    if (node.domain.empty() && schema.Name() == node.op_type && schema.SinceVersion() <= node.opset)
+      return &schema;
+  }
   return onnx::OpSchemaRegistry::Schema(node.op_type, node.opset, node.domain);
 }
 
 /// The newest opsets that the lowerings follow. A later libonnx knows more, whose meaning we would get wrong.
 constexpr std::array<std::pair<std::string_view, int>, 3> kNewestOpsets{
-    {{"ai.onnx", 27}, {"ai.onnx.ml", 5}, {"ai.onnx.preview", 1}}};
+    {{"ai.onnx", 29}, {"ai.onnx.ml", 5}, {"ai.onnx.preview", 1}}};
 
 void check_opset(const Node& node) {
   const std::string_view domain = node.domain.empty() ? "ai.onnx" : std::string_view(node.domain);
@@ -125,8 +130,10 @@ std::optional<Signature> standard_signature(const Node& node) {
     signature.inputs.push_back({tensor_types(formal), variable});
     if (formal.GetOption() == OpSchema::Variadic) signature.repeated = 1;
   }
-  // Beyond ONNX: ONNX Runtime's GatherND takes int32 indices, and the Gather of Vespa's converter floats.
-  if (node.op_type == "GatherND") signature.inputs[1].types = {ElementType::Int32, ElementType::Int64};
+  // Both take int32 indices from opset 29, and ONNX Runtime's GatherND always did.
+  if (node.op_type == "GatherND" || (node.op_type == "ScatterND" && node.opset >= 29))
+    signature.inputs[1].types = {ElementType::Int32, ElementType::Int64};
+  // Beyond ONNX: the Gather of Vespa's converter takes float indices.
   if (node.op_type == "Gather")
     signature.inputs[1].types.append_range(std::array{ElementType::Float, ElementType::Double});
   return signature;

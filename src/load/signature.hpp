@@ -24,7 +24,7 @@ struct Signature {
 /// ONNX reserves such attributes for tools' own notes.
 inline bool is_annotation(std::string_view attribute) { return attribute.starts_with("__"); }
 
-/// By libonnx's schema at the node's opset, if there is one.
+/// By ONNX's schema at the node's opset, if there is one.
 std::optional<Signature> standard_signature(const Node& node);
 /// For the operators that only ONNX Runtime defines. Throws if the node has an attribute that we do not know.
 std::optional<Signature> runtime_signature(const Node& node);

@@ -102,6 +102,8 @@ Values loop(Context& op) {
     for (std::size_t i = 0; i < state.size(); ++i)
       state[i] = goes_on.uniform() ? results[1 + i] : either(goes_on, results[1 + i], state[i]);
     for (std::size_t i = 0; i < scans.size(); ++i) scans[i].push_back(results[1 + state.size() + i]);
+    // With a count and no condition to start from, it is a plain for loop.
+    if (op.has_input(0) && !op.has_input(1)) continue;
     goes_on = goes_on.uniform()
                   ? as_condition(results[0])
                   : either(goes_on, as_condition(results[0]), build.scalar(ElementType::Bool, 0));

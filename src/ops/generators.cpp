@@ -38,10 +38,7 @@ Value range(Context& op) {
   const double start = op.input_number(0);
   const double step = op.input_number(2);
   check(step != 0, "delta must not be 0");
-  // ONNX Runtime subtracts in the operands' type, which decides the count when the limit is on a step.
-  const double distance = op.input_number(1) - start;
-  const double steps =
-      std::max(std::ceil((type == ElementType::Float ? static_cast<float>(distance) : distance) / step), 0.0);
+  const double steps = std::max(std::ceil((op.input_number(1) - start) / step), 0.0);
   check(steps < kExactInDouble, "it has no end: start is {}, limit {} and delta {}", start,
         op.input_number(1), step);
   const double last = start + ((steps - 1) * step);
@@ -86,7 +83,10 @@ Value one_hot(Context& op) {
   const std::int64_t axis = op.integer("axis");
   const Value indices = unsqueeze(cast(op.input(0), ElementType::Int64), {axis});
   const Value classes = along(op.build().iota(depth), axis, indices.rank());
-  const Value is_hot = equal(select(indices < 0, indices + static_cast<double>(depth), indices), classes);
+  // A negative index counts from the end since opset 11, and was out of range before.
+  const Value is_hot =
+      equal(op.opset() < 11 ? indices : select(indices < 0, indices + static_cast<double>(depth), indices),
+            classes);
   return select(is_hot, take(values, 0, 1), take(values, 0, 0));
 }
 

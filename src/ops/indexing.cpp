@@ -3,8 +3,21 @@
 namespace onnx2expr::ops {
 namespace {
 
-Combine combine_mode(const Context& op) {
-  return op.choice<Combine>("reduction", {"none", "add", "mul", "max", "min"});
+/// `scatter(data, updates, combine)` applies the node's indices.
+template <class Scatter>
+Value scatter_with_reduction(const Context& op, const Scatter& scatter) {
+  const Value data = op.input(0);
+  const Value updates = op.input(2);
+  if (op.string("reduction", "") != "mean")
+    return scatter(data, updates, op.choice<Combine>("reduction", {"none", "add", "mul", "max", "min"}));
+  check(data.type() != ElementType::Bool && data.type() != ElementType::String, "{} has no mean",
+        to_string(data.type()));
+  const auto total = [&](const Value& start, const Value& terms) {
+    return scatter(cast(start, ElementType::Double), cast(terms, ElementType::Double), Combine::Add);
+  };
+  const auto ones = [&](const Value& like) { return op.build().full(ElementType::Double, like.shape(), 1); };
+  const Value average = total(data, updates) / total(ones(data), ones(updates));
+  return cast(is_floating(data.type()) ? average : floor(average), data.type());
 }
 
 /// ONNX wants integer indices. Vespa's own converter takes floats too, and models written for it have them.
@@ -15,7 +28,15 @@ Value gather_along_axis(Context& op) {
 }
 
 Value scatter_along_axis(Context& op) {
-  return scatter_elements(op.input(0), op.input(1), op.input(2), op.integer("axis"), combine_mode(op));
+  return scatter_with_reduction(op, [&](const Value& data, const Value& updates, Combine combine) {
+    return scatter_elements(data, op.input(1), updates, op.integer("axis"), combine);
+  });
+}
+
+Value scatter_slices(Context& op) {
+  return scatter_with_reduction(op, [&](const Value& data, const Value& updates, Combine combine) {
+    return scatter_nd(data, op.input(1), updates, combine);
+  });
 }
 
 Value tensor_scatter(Context& op) {
@@ -53,7 +74,7 @@ Value compress(Context& op) {
 }
 
 Value non_zero(Context& op) {
-  const Value x = op.input(0).rank() == 0 ? reshape(op.input(0), {1}) : op.input(0);
+  const Value x = op.input(0);
   if (!x.is_constant()) {
     unsupported(
         "the shape of its result depends on the data, and Vespa's tensors have fixed sizes. Select with a "
@@ -63,6 +84,7 @@ Value non_zero(Context& op) {
   for (std::int64_t offset = 0; offset < x.size(); ++offset) {
     if (x.constant().at(offset) != 0) offsets.push_back(offset);
   }
+  if (x.rank() == 0) return op.build().full(ElementType::Int64, {0, std::ssize(offsets)}, 0);
   Values coordinates(x.rank());
   Value rest = op.build().integers(offsets);
   for (int axis = x.rank() - 1; axis >= 0; --axis) {
@@ -86,10 +108,7 @@ void register_indexing(Registry& registry) {
       [](Context& op) { return gather_nd(op.input(0), op.input(1), op.integer("batch_dims", 0)); }, kReads);
   registry.add("Scatter", scatter_along_axis, kWrites);
   registry.add("ScatterElements", scatter_along_axis, kWrites);
-  registry.add(
-      "ScatterND",
-      [](Context& op) { return scatter_nd(op.input(0), op.input(1), op.input(2), combine_mode(op)); },
-      kWrites);
+  registry.add("ScatterND", scatter_slices, kWrites);
   registry.add("TensorScatter", tensor_scatter, kWrites);
   registry.add("ReverseSequence", reverse_sequence);
   registry.add("Compress", compress, "The condition must be known at compile time");

@@ -1,6 +1,8 @@
+#include <limits>
 #include <numbers>
 #include <utility>
 
+#include "graph/logarithms.hpp"
 #include "ops/family.hpp"
 #include "tensor/strings.hpp"
 
@@ -85,13 +87,26 @@ Value remainder(Context& op) {
   return op.flag("fmod") ? fmod(left, right) : mod(left, right);
 }
 
+double largest_finite(ElementType type) {
+  switch (type) {
+    case ElementType::Float16: return 65504;
+    case ElementType::BFloat16: return 0x1.fep127;
+    case ElementType::Float: return std::numeric_limits<float>::max();
+    default: return std::numeric_limits<double>::max();
+  }
+}
+
+/// An omitted bound is the type's last finite number.
 Value clip_to_bounds(Context& op) {
-  Value x = op.input(0);
-  if (op.has("min")) x = maximum(x, op.number("min"));
-  if (op.has("max")) x = minimum(x, op.number("max"));
-  if (op.has_input(1)) x = maximum(x, reshape(op.input(1), {}));
-  if (op.has_input(2)) x = minimum(x, reshape(op.input(2), {}));
-  return x;
+  using Bound = Value (*)(const Operand&, const Operand&);
+  const Value x = op.input(0);
+  const auto bounded = [&](const Value& value, Bound bound, const char* name, int position, double sign) {
+    if (op.has(name)) return bound(value, op.number(name));
+    if (op.has_input(position)) return bound(value, reshape(op.input(position), {}));
+    const bool reaches_infinity = (sign < 0 ? -x.range().low : x.range().high) == kInfinity;
+    return reaches_infinity ? bound(value, sign * largest_finite(x.type())) : value;
+  };
+  return bounded(bounded(x, maximum, "min", 1, -1), minimum, "max", 2, 1);
 }
 
 template <Value (*kFunction)(const Value&, const Value&)>
@@ -123,8 +138,10 @@ void register_math(Registry& registry) {
   registry.add("Cosh", built_in<UnaryOp::Cosh>);
   registry.add("Erf", built_in<UnaryOp::Erf>);
   registry.add("Exp", built_in<UnaryOp::Exp>);
+  registry.add("Expm1", unary<expm1>);
   registry.add("Floor", unary<floor>);
   registry.add("Log", built_in<UnaryOp::Log>);
+  registry.add("Log1p", unary<log1p>);
   registry.add("Neg", [](Context& op) { return -op.input(0); });
   registry.add("Reciprocal", [](Context& op) { return 1 / op.input(0); });
   registry.add("Round", unary<round>);
@@ -162,7 +179,7 @@ void register_math(Registry& registry) {
 
   registry.add(
       "Cast", cast_to,
-      "Not between strings and numbers, nor to or from the 2-, 4- and 8-bit types other than int8 and uint8");
+      "Not between strings and numbers, nor to or from the 2- to 8-bit types other than int8 and uint8");
   registry.add("CastLike", [](Context& op) { return cast(op.input(0), op.input(1).type()); }, "As Cast");
 }
 

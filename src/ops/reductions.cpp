@@ -1,4 +1,5 @@
 #include "graph/layers.hpp"
+#include "graph/logarithms.hpp"
 #include "ops/family.hpp"
 
 namespace onnx2expr::ops {
@@ -54,6 +55,16 @@ Value running(Context& op) {
   return op.flag("reverse") ? flip(x, axis) : x;
 }
 
+/// Each step doubles the run of cells that every result covers.
+Value running_log_sum_exp(Context& op) {
+  const Value x = op.input(0);
+  const int axis = x.axis(op.integer("axis"));
+  Value result = cast(x, ElementType::Double);
+  for (std::int64_t shift = 1; shift < x.size(axis); shift *= 2)
+    result = log_add_exp(delay(result, axis, shift, -kInfinity), result);
+  return cast(result, x.type());
+}
+
 }  // namespace
 
 void register_reductions(Registry& registry) {
@@ -70,6 +81,7 @@ void register_reductions(Registry& registry) {
   registry.add("ArgMax", position_of<Aggregator::Max>);
   registry.add("ArgMin", position_of<Aggregator::Min>);
   registry.add("TopK", best_cells, "Always sorted");
+  registry.add("LogCumSumExp", running_log_sum_exp);
   registry.add("CumSum", running<Aggregator::Sum>);
   registry.add("CumProd", running<Aggregator::Prod>);
 }

@@ -172,7 +172,8 @@ Value space_to_depth(Context& op) {
   const Value x = op.input(0);
   const std::int64_t block = block_size(op);
   const Value blocks = reshape(x, {x.size(0), x.size(1), x.size(2) / block, block, x.size(3) / block, block});
-  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
+  const bool is_depth_first = op.choice("mode", {"DCR", "CRD"}) == "DCR";
+  return reshape(transpose(blocks, is_depth_first ? Integers{0, 3, 5, 1, 2, 4} : Integers{0, 1, 3, 5, 2, 4}),
                  {x.size(0), cell_count({x.size(1), block, block}), x.size(2) / block, x.size(3) / block});
 }
 

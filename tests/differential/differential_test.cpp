@@ -59,9 +59,13 @@ TEST_CASE("Random graphs hold every operator that ONNX Runtime can run") {
     CHECK(!graph.nodes.empty());
     if (!graph.nodes.empty()) nodes += graph.nodes.front();
   }
-  // ONNX Runtime 1.24 has no kernel for these, so ONNX's own node tests are their reference.
-  const std::set<std::string> absent{"BitCast",       "CausalConvWithState", "CumProd",      "DeformConv",
-                                     "FlexAttention", "LinearAttention",     "TensorScatter"};
+  // These are newer than the opsets that are drawn, or ONNX Runtime has no kernel for them. ONNX's own node
+  // tests are their reference.
+  const std::set<std::string> absent{
+      "BitCast", "CausalConvWithState", "CumProd", "DeformConv",    "DequantizePacked",
+      "Expm1",   "FlexAttention",       "GeGLU",   "GroupedMatMul", "LinearAttention",
+      "Log1p",   "LogCumSumExp",        "Pack",    "SwiGLU",        "TensorScatter",
+      "Unpack"};
   for (const ops::OperatorInfo& op : ops::list_operators()) {
     // The ai.onnx.ml operators have random tests of their own.
     if (!op.supported || op.domain == "ai.onnx.ml" || absent.contains(op.name)) continue;

@@ -62,10 +62,9 @@ void pooling(Draft& node) {
   const bool is_average = node.op() == "AveragePool";
   const Tensor x = node.operand(is_max ? Types{Float, Float, Double, Int8, UInt8} : Types{Float}, 3, 5);
   const int dilates_since = is_max ? 10 : is_average ? 19 : 18;
-  node.integers("kernel_shape", draw_window(node, x, node.opset() >= dilates_since));
-  // ONNX Runtime miscounts the padding of three axes, and before opset 19 counts the cells past it too.
-  const bool counts_padding = is_average && x.rank() < 5 && node.flag("count_include_pad");
-  if (node.opset() >= (counts_padding ? 19 : is_max || is_average ? 10 : 18)) node.flag("ceil_mode");
+  const bool may_round_up = node.opset() >= (is_max || is_average ? 10 : 18);
+  node.integers("kernel_shape", draw_window(node, x, node.opset() >= dilates_since, may_round_up));
+  if (is_average) node.flag("count_include_pad");
   if (!is_max && !is_average) node.integer("p", node.between(1, 3));
 }
 
@@ -190,7 +189,7 @@ void mel_weights(Draft& node) {
 
 }  // namespace
 
-Shape draw_window(Draft& node, const Tensor& x, bool may_dilate) {
+Shape draw_window(Draft& node, const Tensor& x, bool may_dilate, bool may_round_up) {
   const bool is_automatic = node.chance(25);
   Shape kernel;
   Integers strides;
@@ -204,6 +203,8 @@ Shape draw_window(Draft& node, const Tensor& x, bool may_dilate) {
   }
   node.integers("strides", strides);
   if (may_dilate) node.integers("dilations", dilations);
+  // With auto_pad VALID, ONNX Runtime rounds up too, against the specification.
+  if (may_round_up && !is_automatic) node.flag("ceil_mode");
   if (is_automatic) {
     node.word("auto_pad", {"SAME_UPPER", "SAME_LOWER", "VALID"});
   } else if (node.chance(70)) {

@@ -178,9 +178,7 @@ void add_cellwise_recipes(Recipes& recipes) {
   recipes.add("Abs Neg", kExact | kSpecials, numeric);
   recipes.add("Sign", kJumps | kExact, numeric);
   recipes.add("Floor Ceil Round IsNaN", kJumps | kExact | kSpecials, floating);
-  recipes.add("Sin Cos Atan Asinh Tanh", kSpecials, floating);
-  // ONNX Runtime gives 1 for the Erf of NaN.
-  recipes.add("Erf", kSmooth, floating);
+  recipes.add("Sin Cos Atan Asinh Tanh Erf", kSpecials, floating);
   recipes.add("Exp Sinh Cosh Log Sqrt Tan Asin Acos Acosh Atanh", kJumps | kSpecials, floating);
   recipes.add("Reciprocal", kJumps, [](Draft& node) { node.ranged(Float, node.random_shape(2), -2, 2); });
   recipes.add("IsInf", kJumps | kSpecials, [](Draft& node) {
@@ -196,7 +194,7 @@ void add_cellwise_recipes(Recipes& recipes) {
   recipes.add("Pow", kJumps, power);
   recipes.add("Max Min Sum", kExact | kSpecials, variadic);
   recipes.add("Mean", kSpecials, variadic);
-  recipes.add("Clip", kExact, clip);
+  recipes.add("Clip", kExact | kSpecials, clip);
   recipes.add("Equal Less Greater LessOrEqual GreaterOrEqual", kJumps | kSpecials, numeric_pair);
   recipes.add("And Or Xor", kExact, [](Draft& node) { node.broadcastable(node.operand({Bool}), true); });
   recipes.add("Not", kExact, [](Draft& node) { node.operand({Bool}); });

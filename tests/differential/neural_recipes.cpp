@@ -91,9 +91,7 @@ void recurrent(Draft& node) {
   node.ranged(Float, {directions, rows, x.shape()[2]}, -1, 1);
   node.ranged(Float, {directions, rows, hidden}, -1, 1);
   if (node.optional()) node.ranged(Float, {directions, 2 * rows}, -1, 1);
-  // ONNX Runtime leaves the last state of an empty RNN unwritten.
-  if (node.optional())
-    node.ranged(Int32, {x.shape()[1]}, node.op() == "RNN" ? 1 : 0, static_cast<double>(x.shape()[0]));
+  if (node.optional()) node.ranged(Int32, {x.shape()[1]}, 0, static_cast<double>(x.shape()[0]));
   if (node.optional()) node.like(Float, state);
   if (is_lstm && node.optional()) node.like(Float, state);
   if (is_lstm && node.optional()) node.ranged(Float, {directions, 3 * hidden}, -1, 1);
@@ -113,14 +111,13 @@ void attention(Draft& node) {
   const std::int64_t past = node.one_of({0, 0, 2});
   node.like(Float, {sizes[0], heads, keys, sizes[3]});
   node.like(Float, {sizes[0], heads, keys, width});
-  // ONNX Runtime 1.24 caps after masking, and the specification before.
-  if (node.chance(20)) return node.number("softcap", {0.5, 3});
-  // It also ignores is_causal for a single query.
-  if (sizes[2] > 1 && node.chance(40)) node.integer("is_causal", 1);
+  if (node.chance(20)) node.number("softcap", {0.5, 3});
+  // ONNX Runtime ignores is_causal for a single query after past keys.
+  if ((sizes[2] > 1 || past == 0) && node.chance(40)) node.integer("is_causal", 1);
   node.number("scale", {0.25, 1});
   const Shape mask =
       node.chance(50) ? Shape{sizes[2], past + keys} : Shape{sizes[0], 1, sizes[2], past + keys};
-  if (node.optional()) node.like(Float, mask);
+  if (node.optional()) node.like(node.one_of({Float, Bool}), mask);
   if (past == 0) return;
   node.like(Float, {sizes[0], heads, past, sizes[3]});
   node.like(Float, {sizes[0], heads, past, width});

@@ -34,7 +34,7 @@ void add_quantized_recipes(Recipes& recipes);
 void add_layer_recipes(Recipes& recipes);
 
 /// Sets strides, dilations and padding for a kernel that fits x, and returns the kernel.
-Shape draw_window(Draft& node, const Tensor& x, bool may_dilate);
+Shape draw_window(Draft& node, const Tensor& x, bool may_dilate, bool may_round_up = false);
 
 using enum ElementType;
 

@@ -79,7 +79,8 @@ TEST_CASE("Attributes get the defaults of the model's own opset") {
   CHECK(axis_at(11) == 1);
   CHECK(axis_at(13) == -1);
   CHECK(axis_at(27) == -1);
-  check_error([&] { axis_at(28); }, ErrorKind::Unsupported, {"opset 28", "newest known is 27"});
+  CHECK(axis_at(29) == -1);
+  check_error([&] { axis_at(30); }, ErrorKind::Unsupported, {"opset 30", "newest known is 29"});
 }
 
 TEST_CASE("Local functions are inlined with their attributes, defaults and opsets") {

@@ -37,6 +37,7 @@ TEST_CASE("Tiny results keep their relative accuracy") {
   check_nodes("y = Softmax(x)", floats({3}, {1000, 950, 980}),
               floats({3}, {1, std::exp(-50), std::exp(-20)}));
   check_nodes("y = LogSoftmax(x)", floats({3}, {1000, 500, -1000}), floats({3}, {0, -500, -2000}));
+  check_nodes("y = LogSoftmax(x)", floats({2}, {0, -30}), floats({2}, {-std::exp(-30), -30}));
 }
 
 TEST_CASE("Activations keep NaN and infinity apart") {

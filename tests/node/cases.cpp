@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 
 #include "load/file.hpp"
 #include "ops/ops.hpp"
@@ -67,8 +68,14 @@ std::vector<std::string> node_test_names(const std::string& suite) {
   return names;
 }
 
+bool is_in_scope(const std::string& name) {
+  return !std::filesystem::exists(text("{}/{}/out_of_scope", node_tests_folder(), name));
+}
+
 NodeCase lower_node_test(const std::string& name) {
   NodeCase test{.model_path = text("{}/{}/model.onnx", node_tests_folder(), name)};
+  if (std::ifstream own(text("{}/{}/tolerance", node_tests_folder(), name)); own)
+    own >> test.relative >> test.absolute;
   const load::Model model = load::load_file(test.model_path);
   give_open_shapes(name, model.graph, test.options);
   while (!test.program) {

@@ -1,5 +1,4 @@
 #include <catch2/catch_test_macros.hpp>
-#include <cstdlib>
 #include <map>
 #include <sstream>
 
@@ -14,9 +13,6 @@
 
 namespace onnx2expr::testing {
 namespace {
-
-/// In ONNX 1.22, the tests that a ranking expression can express.
-constexpr int kTestsInScope = 1485;
 
 struct Verdict {
   std::string refusal;
@@ -65,22 +61,21 @@ const std::map<std::string, Verdict>& verdicts() {
     for (const std::string& name : node_test_names()) all[name] = judge(name);
     return all;
   }();
-  if (kVerdicts.empty())
-    SKIP("no node test is in " << node_tests_folder() << "; install the onnx Python package");
+  if (kVerdicts.empty()) SKIP("no node test is in " << node_tests_folder() << "; build with tools/dev");
   return kVerdicts;
 }
 
-TEST_CASE("each of ONNX's node tests is right or refused, at -O0 and optimized") {
+TEST_CASE("each of ONNX's node tests is right at -O0 and optimized, or is out of scope and refused") {
   int right = 0;
   std::string faults;
   for (const auto& [name, verdict] : verdicts()) {
     right += verdict.is_right() ? 1 : 0;
-    if (!verdict.fault.empty()) faults += text("{}: {}\n", name, verdict.fault);
+    if (!verdict.fault.empty() || (is_in_scope(name) && !verdict.is_right()))
+      faults += text("{}: {}{}\n", name, verdict.refusal, verdict.fault);
   }
   INFO(faults);
   CHECK(faults.empty());
-  CAPTURE(right);
-  if (std::getenv("ONNX2EXPR_NODE_FILTER") == nullptr) CHECK(right >= kTestsInScope);
+  SUCCEED(right << " of " << verdicts().size() << " are right");
 }
 
 TEST_CASE("PyTorch's exports from 2018 and ONNX's small models are right") {
@@ -97,7 +92,7 @@ TEST_CASE("PyTorch's exports from 2018 and ONNX's small models are right") {
   CHECK(faults.empty());
 }
 
-TEST_CASE("no node test in scope is refused, or needs more pins than its list has") {
+TEST_CASE("no node test that the shared list has in scope is refused, or needs more pins than it names") {
   std::istringstream table(read_file(shared_path("data/node-scope.tsv")));
   std::string faults;
   for (std::string name, main_op, scope, reason, pins; table >> name >> main_op >> scope >> reason >> pins;) {

@@ -4,15 +4,18 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cstdlib>
 
+#include "load/newer_schemas.hpp"
 #include "ops/ops.hpp"
 #include "support/files.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-TEST_CASE("every operator that libonnx knows is lowered, or refused with a reason") {
+TEST_CASE("every operator that ONNX defines is lowered, or refused with a reason") {
   const std::vector<ops::OperatorInfo> operators = ops::list_operators();
-  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas()) {
+  std::vector<onnx::OpSchema> schemas = onnx::OpSchemaRegistry::get_all_schemas();
+  schemas.append_range(load::newer_schemas());
+  for (const onnx::OpSchema& schema : schemas) {
     const std::string domain = schema.domain().empty() ? "ai.onnx" : schema.domain();
     const auto entry = std::ranges::find_if(operators, [&](const ops::OperatorInfo& known) {
       return known.domain == domain && known.name == schema.Name();

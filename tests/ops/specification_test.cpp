@@ -1,6 +1,6 @@
-#include "load/file.hpp"
+#include <limits>
+
 #include "ops/operands.hpp"
-#include "ops/ops.hpp"
 #include "support/errors.hpp"
 
 namespace onnx2expr::testing {
@@ -92,13 +92,46 @@ TEST_CASE("Scaler and Imputer have their features along the last axis") {
                {floats({1, 2, 3}, {5, 7, 1, 1, 7, 9})});
 }
 
-TEST_CASE("offsets that ONNX Runtime leaves out get a note") {
-  const Nodes linear{
-      "y = ai.onnx.ml.LinearRegressor<coefficients = [1.0, 2.0], intercepts = [5.0], targets = 2>(x)"};
-  const Tensors x{{"x", floats({1, 1}, {3})}};
-  check_like_onnx_runtime(linear, x);
-  CHECK_THAT(ops::lower_in_detail(load::load_bytes(linear.model(x)), {}).notes.at(0),
-             ContainsSubstring("intercepts has 1 entries for 2 targets"));
+TEST_CASE("the specification counts where ONNX Runtime contradicts it") {
+  check_values({"y = OneHot(i, depth, values)", "int64 depth = {2}, float[2] values = {0, 1}", 9},
+               {{"i", int64s({2}, {-1, 1})}}, {floats({2, 2}, {0, 0, 0, 1})});
+  check_values({R"(y = MaxPool <kernel_shape = [2], strides = [2], auto_pad = "VALID", ceil_mode = 1> (x))"},
+               {{"x", counting({1, 1, 5})}}, {floats({1, 1, 2}, {1, 3})});
+  const Tensors x{{"x", floats({1}, {1})}};
+  check_values(
+      {"y = Loop(n, , x) <body = b (i, c, v) => (d, w) { d = Not(c) w = Add(v, v) }>", "int64 n = {3}"}, x,
+      {floats({1}, {8})});
+  check_values({"z = NonZero(one) y = Shape(z)", "float one = {1}"}, x, {int64s({2}, {0, 1})});
+}
+
+TEST_CASE("ONNX Runtime counts where the specification is silent or agrees") {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  for (const ElementType type : {Float16, Float, Double}) {
+    const Tensors operands{{"x", typed(type, {kInfinity, -kInfinity, 3})},
+                           {"b", typed(type, {1}).reshaped({})}};
+    check_like_onnx_runtime({"y = Clip(x, b)"}, operands);
+    check_like_onnx_runtime({"y = Clip(x, , b)"}, operands);
+  }
+  const Tensors x{{"x", floats({1, 1, 1, 5}, {0, 3, 10, 4, 1})}};
+  check_like_onnx_runtime({"z, y = Dropout(x)", "", 10}, x);
+  check_like_onnx_runtime(
+      {R"(y = AveragePool <kernel_shape = [2, 2, 2], strides = [3, 3, 3], dilations = [2, 2, 2],
+                                               ceil_mode = 1, count_include_pad = 1> (x))"},
+      {{"x", counting({1, 1, 4, 5, 4})}});
+  check_like_onnx_runtime(
+      {R"(y = Resize <mode = "linear", coordinate_transformation_mode = "align_corners"> (x, , s))",
+       "float[4] s = {1, 1, 1, 0.7}"},
+      x);
+  check_like_onnx_runtime({R"(y = Resize <mode = "linear"> (x, , s))", "float[2] s = {1, 2}"},
+                          {{"x", typed(Int32, {0, -3, 10}).reshaped({1, 3})}});
+  check_like_onnx_runtime({"y = MaxUnpool <kernel_shape = [2, 2], strides = [2, 2]> (x, i, s)",
+                           "int64[1,1,1,5] i = {0, 3, 12, 17, 30}, int64[4] s = {1, 1, 3, 11}"},
+                          x);
+  check_like_onnx_runtime({"y = OneHot(i, depth, values)", "float depth = {3}, float[2] values = {0, 1}"},
+                          {{"i", floats({3}, {1.5, -0.5, -1.5})}});
+  check_like_onnx_runtime({R"(y = TfIdfVectorizer <mode = "TFIDF", min_gram_length = 1, max_gram_length = 1,
+      max_skip_count = 0, ngram_counts = [0], ngram_indexes = [1, 0], pool_int64s = [1, 2], weights = [10.0, 100.0]> (i))"},
+                          {{"i", int64s({3}, {1, 2, 2})}});
 }
 
 TEST_CASE("Upsample keeps its inputs at the opsets that deprecate it") {

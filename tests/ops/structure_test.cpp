@@ -15,7 +15,7 @@ TEST_CASE("each opset has its own meaning") {
       check_values(nodes, x, run_onnx_runtime(known.model(x), x));
     }
   }
-  CHECK_THAT(refusal(Nodes{"y = Softmax(x)", "", 28}.model(x)), ContainsSubstring("28"));
+  CHECK_THAT(refusal(Nodes{"y = Softmax(x)", "", 30}.model(x)), ContainsSubstring("opset 30"));
 }
 
 TEST_CASE("the forms of early opsets") {

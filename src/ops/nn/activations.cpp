@@ -92,6 +92,10 @@ Value lower_gelu(Context& op) {
 
 Value swish(const Value& x, double alpha) { return x * sigmoid(alpha == 1 ? x : x * alpha); }
 
+Value gated(const Context& op, const Value& gate) {
+  return gate * expect_shape(op.input(1), "B", gate.shape());
+}
+
 Value lower_shrink(Context& op) {
   const Value x = op.input(0);
   const double bound = op.number("lambd");
@@ -126,7 +130,9 @@ Values lower_dropout(Context& op) {
   }
   if (!op.flag("is_test", true))
     op.build().note("is_test is 0, but ranking is inference: nothing is dropped");
-  return {x, op.build().full(op.opset() < 10 ? x.type() : ElementType::Bool, x.shape(), 1)};
+  // Before opset 12, ONNX leaves the mask of inference open, and ONNX Runtime gives zeros.
+  return {
+      x, op.build().full(op.opset() < 10 ? x.type() : ElementType::Bool, x.shape(), op.opset() < 12 ? 0 : 1)};
 }
 
 }  // namespace
@@ -168,6 +174,8 @@ void register_activations(Registry& registry) {
   registry.add("HardSwish",
                [](Context& op) { return op.input(0) * hard_sigmoid(op.input(0), 1.0 / 6, 0.5); });
   registry.add("Swish", [](Context& op) { return swish(op.input(0), op.number("alpha")); });
+  registry.add("SwiGLU", [](Context& op) { return gated(op, swish(op.input(0), op.number("alpha"))); });
+  registry.add("GeGLU", [](Context& op) { return gated(op, lower_gelu(op)); });
   registry.add("Mish", [](Context& op) { return op.input(0) * tanh(softplus(op.input(0))); });
   registry.add("Shrink", lower_shrink);
   registry.add("Softmax", lower_softmax<softmax>);

@@ -19,13 +19,17 @@ struct Heads {
   std::int64_t key_count() const { return key.size(2); }
 };
 
-/// From [batch, token, head * feature]. A tensor of rank 4 has its heads already.
+/// From [batch, token, head * feature].
+Value split_heads(const Value& x, std::int64_t count, std::string_view count_name) {
+  const std::int64_t features = divide_evenly(x.size(2), count, count_name);
+  return swap_axes(reshape(x, {x.size(0), x.size(1), count, features}), 1, 2);
+}
+
+/// A tensor of rank 4 has its heads already.
 Value split_heads(const Context& op, const Value& x, std::string_view count_attribute) {
   if (x.rank() == 4) return x;
   expect_rank(x, "a query, key or value", 3);
-  const std::int64_t count = op.integer(count_attribute);
-  const std::int64_t features = divide_evenly(x.size(2), count, count_attribute);
-  return swap_axes(reshape(x, {x.size(0), x.size(1), count, features}), 1, 2);
+  return split_heads(x, op.integer(count_attribute), count_attribute);
 }
 
 Value merge_heads(const Value& x) {
@@ -56,10 +60,14 @@ ElementType working_type(const Heads& heads) {
   return heads.query.type() == ElementType::Double ? ElementType::Double : ElementType::Float;
 }
 
-Value scaled_scores(const Context& op, const Heads& heads) {
+double score_scale(const Context& op, const Value& queries) {
   const double given = op.number("scale", 0);
-  const double scale = given != 0 ? given : 1 / std::sqrt(static_cast<double>(heads.query.size(3)));
-  return matmul(heads.query, swap_axes(repeat_heads(heads.key, heads.query.size(1)), 2, 3)) * scale;
+  return given != 0 ? given : 1 / std::sqrt(static_cast<double>(queries.size(3)));
+}
+
+Value scaled_scores(const Context& op, const Heads& heads) {
+  return matmul(heads.query, swap_axes(repeat_heads(heads.key, heads.query.size(1)), 2, 3)) *
+         score_scale(op, heads.query);
 }
 
 Value weigh_values(const Value& probabilities, const Heads& heads) {
@@ -74,9 +82,9 @@ Value both(const Value& first, const Value& second) {
 
 Value key_positions(const Heads& heads) { return heads.key.builder().iota(heads.key_count()); }
 
-Value causal_mask(const Heads& heads, std::int64_t past) {
-  const Value queries = along(heads.query.builder().iota(heads.query_count()), 0, 2);
-  return key_positions(heads) <= queries + static_cast<double>(past);
+/// Where each query stands among the keys, if the first stands at `offset`.
+Value query_positions(const Heads& heads, const Operand& offset) {
+  return along(heads.query.builder().iota(heads.query_count()), 0, 2) + offset;
 }
 
 Value keys_before(const Heads& heads, const Value& ends) {
@@ -91,15 +99,42 @@ Value mask_scores(const Value& scores, const Value& allowed, const Value& bias, 
   return expect_shape(masked, "the masked scores", scores.shape());
 }
 
-/// Excludes a key as -infinity does. A query with no key at all then weighs all alike, as in ONNX Runtime,
-/// instead of spreading NaN to every token.
-constexpr double kExcluded = std::numeric_limits<float>::lowest();
-
 /// A mask may stop short of the last keys, which it then excludes.
 Value pad_mask(const Value& mask, std::int64_t key_count) {
   Integers after(expect_rank_from(mask, "attn_mask", 1).rank(), 0);
   after.back() = std::max<std::int64_t>(0, key_count - mask.size(-1));
   return pad(mask, Integers(mask.rank(), 0), after, mask.type() == ElementType::Bool ? 0 : -kInfinity);
+}
+
+/// The keys that `is_causal`, the window and `nonpad_kv_seqlen` allow; absent if none of them is set.
+Value keys_in_reach(const Context& op, const Heads& heads, std::int64_t past) {
+  Value allowed;
+  Value queries = query_positions(heads, static_cast<double>(past));
+  if (op.has_input(6)) {
+    check(!op.has_input(4), "expected either nonpad_kv_seqlen or past keys, found both");
+    allowed = keys_before(heads, op.input(6));
+    // The queries are the last tokens before the padding.
+    queries = query_positions(heads, along(op.input(6), 0, 4) - static_cast<double>(heads.query_count()));
+  }
+  const std::int64_t left = op.integer("left_window_size", -1);
+  const std::int64_t right = op.integer("right_window_size", -1);
+  check(left >= -1 && right >= -1, "expected window sizes of -1 or more, found {} and {}", left, right);
+  const Value ahead = key_positions(heads) - queries;
+  if (op.flag("is_causal")) allowed = both(allowed, key_positions(heads) <= queries);
+  if (left >= 0) allowed = both(allowed, ahead >= -static_cast<double>(left));
+  if (right >= 0) allowed = both(allowed, ahead <= static_cast<double>(right));
+  return allowed;
+}
+
+/// A query that may see no key gets zeros, where a softmax gives NaN.
+Value attention_weights(const Value& scores, const Value& allowed, const Value& bias) {
+  Value probabilities = softmax(scores, {-1});
+  const Value visible = both(allowed, bias ? not_equal(bias, -kInfinity) : Value());
+  if (!visible) return probabilities;
+  const Value has_key = reduce(expect_rank_from(visible, "attn_mask", 1), Aggregator::Max, {-1}, kKeepAxes);
+  if (has_key.is_constant() && !std::ranges::contains(has_key.constant().to_int64s(), 0))
+    return probabilities;
+  return select(has_key, probabilities, 0);
 }
 
 Values lower_attention(Context& op) {
@@ -109,9 +144,8 @@ Values lower_attention(Context& op) {
   const ElementType type = heads.query.type();
   const ElementType precision = working_type(heads);
 
-  Value allowed = op.flag("is_causal") ? causal_mask(heads, past) : Value();
+  Value allowed = keys_in_reach(op, heads, past);
   Value bias;
-  if (op.has_input(6)) allowed = both(allowed, keys_before(heads, op.input(6)));
   if (op.has_input(3)) {
     const Value mask = op.opset() < 24 ? op.input(3) : pad_mask(op.input(3), heads.key_count());
     if (mask.type() == ElementType::Bool) {
@@ -124,13 +158,58 @@ Values lower_attention(Context& op) {
   const Value scores = retype(scaled_scores(op, heads), precision);
   const double cap = op.number("softcap");
   const Value capped = cap > 0 ? tanh(scores / cap) * cap : scores;
-  const Value probabilities = softmax(mask_scores(capped, allowed, bias, kExcluded), {-1});
+  const Value masked = mask_scores(capped, allowed, bias, -kInfinity);
+  const Value probabilities = attention_weights(masked, allowed, bias);
   const Value y = retype(weigh_values(probabilities, heads), type);
 
-  const Values stages{scores, capped, mask_scores(capped, allowed, bias, -kInfinity), probabilities};
+  const Values stages{scores, capped, masked, probabilities};
   const std::int64_t stage = op.integer("qk_matmul_output_mode");
   check(stage >= 0 && stage < std::ssize(stages), "expected qk_matmul_output_mode 0 to 3, found {}", stage);
   return {op.input(0).rank() == 3 ? merge_heads(y) : y, heads.key, heads.value, retype(stages[stage], type)};
+}
+
+/// A gate of LinearAttention as [batch, head, token, 1 or feature]; absent if the update rule has none.
+Value state_gate(const Context& op, int position, std::string_view name, bool is_needed, const Value& keys) {
+  check(op.has_input(position) == is_needed, "the update_rule '{}' {} {}", op.string("update_rule"),
+        is_needed ? "needs" : "takes no", name);
+  if (!is_needed) return {};
+  const Value gate = cast(expect_rank(op.input(position), name, 3), ElementType::Float);
+  return split_heads(gate, gate.size(2) == 1 ? 1 : keys.size(1), name);
+}
+
+/// Each head has a [key feature, value feature] matrix as its state. Every token updates it, and reads it.
+Values lower_linear_attention(Context& op) {
+  const auto input_heads = [&](int position, std::string_view name, std::string_view count) {
+    return split_heads(cast(expect_rank(op.input(position), name, 3), ElementType::Float), op.integer(count),
+                       count);
+  };
+  const Value values =
+      input_heads(2, "value", op.integer("v_num_heads", 0) != 0 ? "v_num_heads" : "kv_num_heads");
+  const Value keys = repeat_heads(input_heads(1, "key", "kv_num_heads"), values.size(1));
+  const std::int64_t head_count = std::max(op.integer("q_num_heads"), values.size(1));
+  const Value queries = repeat_heads(input_heads(0, "query", "q_num_heads"), head_count);
+  const std::string_view rule = op.choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
+  const Value decay = state_gate(op, 4, "decay", rule.starts_with("gated"), keys);
+  const Value rate = state_gate(op, 5, "beta", rule.ends_with("delta"), keys);
+
+  const Shape shape{keys.size(0), keys.size(1), keys.size(3), values.size(3)};
+  Value state = op.has_input(3) ? cast(expect_shape(op.input(3), "past_state", shape), ElementType::Float)
+                                : op.build().full(ElementType::Float, shape, 0);
+  check_unrolled_steps(keys.size(2));
+  // They start with no token, which gives them their shapes where there is none.
+  Values reads{op.build().full(ElementType::Float, {shape[0], head_count, 0, shape[3]}, 0)};
+  Values states{slice(unsqueeze(state, {1}), 1, 0, 0)};
+  for (std::int64_t token = 0; token < keys.size(2); ++token) {
+    const auto row = [&](const Value& x) { return slice(x, 2, token, token + 1); };
+    if (decay) state = state * swap_axes(exp(row(decay)), 2, 3);
+    const Value update = rate ? (row(values) - matmul(row(keys), state)) * row(rate) : row(values);
+    state = expect_shape(state + swap_axes(row(keys), 2, 3) * update, "the state", shape);
+    reads.push_back(matmul(row(queries), repeat_heads(state, head_count)));
+    states.push_back(unsqueeze(state, {1}));
+  }
+  const ElementType state_type = op.input(op.has_input(3) ? 3 : 0).type();
+  return {retype(merge_heads(concat(reads, 2)) * score_scale(op, queries), op.input(0).type()),
+          retype(state, state_type), op.has_output(2) ? retype(concat(states, 1), state_type) : Value()};
 }
 
 Value lower_flex_attention(Context& op) {
@@ -179,7 +258,8 @@ Value attend(const Context& op, const Heads& heads, std::int64_t past, const Val
   if (mask)
     scores = mask_scores(scores, unpadded_keys(heads, mask), {}, op.number("mask_filter_value", -10000));
   if (op.flag("unidirectional") && heads.query_count() > 1) {
-    scores = mask_scores(scores, causal_mask(heads, past), {}, kExcluded);
+    const Value is_earlier = key_positions(heads) <= query_positions(heads, static_cast<double>(past));
+    scores = mask_scores(scores, is_earlier, {}, std::numeric_limits<float>::lowest());
   }
   return retype(merge_heads(weigh_values(softmax(scores, {-1}), heads)), unbiased.type());
 }
@@ -242,10 +322,10 @@ Values lower_multi_head_attention(Context& op) {
 }  // namespace
 
 void register_attention(Registry& registry) {
-  registry.add("Attention", lower_attention,
-               "A query whose keys are all masked out weighs them equally, as in ONNX Runtime");
+  registry.add("Attention", lower_attention, "A query whose keys are all masked out gives zeros");
   registry.expand("RotaryEmbedding");
-  registry.expand("LinearAttention");
+  registry.add("LinearAttention", lower_linear_attention,
+               "Unrolled, so the profile grows with the number of tokens");
   registry.add("ai.onnx.preview.FlexAttention", lower_flex_attention);
   const std::string_view for_cpu = "The forms that ONNX Runtime's CPU provider runs";
   registry.add("com.microsoft.Attention", lower_packed_attention, for_cpu);

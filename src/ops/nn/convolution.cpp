@@ -5,6 +5,7 @@
 #include "graph/sliding.hpp"
 #include "ops/family.hpp"
 #include "ops/nn/activations.hpp"
+#include "tensor/limits.hpp"
 
 namespace onnx2expr::ops {
 namespace {
@@ -109,6 +110,25 @@ Value lower_deform_conv(Context& op) {
                            op.optional_input(3));
 }
 
+Values lower_causal_conv(Context& op) {
+  const Value x = expect_rank(op.input(0), "input", 3);
+  const std::int64_t kernel = expect_rank(op.input(1), "weight", 3).size(2);
+  const Value weights = expect_shape(op.input(1), "weight", {x.size(1), 1, kernel});
+  const std::int64_t dilation = op.integer("dilation", 1);
+  check(kernel >= 1 && dilation >= 1 && dilation <= limits::kCells,
+        "expected a kernel with cells and a dilation from 1 to {}, found {} and {}", limits::kCells, kernel,
+        dilation);
+  const Shape kept{x.size(0), x.size(1), (kernel - 1) * dilation};
+  const Value past =
+      op.has_input(3) ? expect_shape(op.input(3), "past_state", kept) : op.build().full(x.type(), kept, 0);
+  if (x.empty()) return {x, past};
+  const Value history = concat({past, x}, 2);
+  const Value y = plus_channel_bias(sum(windows(history, {kernel}, {1}, {dilation}) * weights, {-1}),
+                                    op.optional_input(2));
+  const bool is_linear = op.choice("activation", {"none", "silu", "swish"}) == "none";
+  return {is_linear ? y : y * sigmoid(y), slice(history, 2, x.size(2), history.size(2))};
+}
+
 }  // namespace
 
 void register_convolution(Registry& registry) {
@@ -116,7 +136,7 @@ void register_convolution(Registry& registry) {
   registry.add("ConvTranspose", lower_conv_transpose);
   registry.add("Col2Im", lower_col2im);
   registry.add("DeformConv", lower_deform_conv);
-  registry.expand("CausalConvWithState");
+  registry.add("CausalConvWithState", lower_causal_conv);
   registry.add("com.microsoft.FusedConv", lower_fused_conv);
 }
 

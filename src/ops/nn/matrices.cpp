@@ -7,8 +7,10 @@ namespace {
 
 Value lower_gemm(Context& op) {
   const auto matrix = [&](int position, std::string_view name) {
-    const Value x = expect_rank(op.input(position), name, 2);
-    return op.flag(text("trans{}", name)) ? transpose(x, {1, 0}) : x;
+    const bool has_any_rank = position == 0 && op.node().domain.empty() && op.opset() >= 29;
+    const Value x =
+        has_any_rank ? expect_rank_from(op.input(0), name, 1) : expect_rank(op.input(position), name, 2);
+    return op.flag(text("trans{}", name)) && x.rank() > 1 ? swap_axes(x, -2, -1) : x;
   };
   const auto scaled = [&](const Value& x, std::string_view name) {
     const double factor = op.number(name, 1);
@@ -36,6 +38,18 @@ Value lower_fused_matmul(Context& op) {
   const Value product = matmul(fused_operand(op, 0, "A"), fused_operand(op, 1, "B"));
   const double alpha = op.number("alpha", 1);
   return alpha == 1 ? product : product * alpha;
+}
+
+Value lower_grouped_matmul(Context& op) {
+  const Value rows = expect_rank(op.input(0), "input", 2);
+  const Value stored = expect_rank(op.input(1), "weights", 3);
+  const Value weights = op.flag("transB") ? swap_axes(stored, 1, 2) : stored;
+  const Value groups = expect_rank(op.input(2), "group_indices", 2);
+  expect_shape(rows, "input", {groups.size(0), weights.size(1)});
+  op.build().require(groups, 0, static_cast<double>(weights.size(0) - 1));
+  Value product = einsum("mk,mskn->msn", {rows, gather(weights, groups)});
+  if (!op.has_input(3)) return product;
+  return product + gather(expect_shape(op.input(3), "bias", {weights.size(0), weights.size(2)}), groups);
 }
 
 /// Gaussian elimination in doubles. Each round takes the row with the largest first cell as its pivot.
@@ -66,6 +80,7 @@ Value lower_det(Context& op) {
 void register_matrices(Registry& registry) {
   registry.add("MatMul", [](Context& op) { return matmul(op.input(0), op.input(1)); });
   registry.add("Gemm", lower_gemm);
+  registry.add("GroupedMatMul", lower_grouped_matmul);
   registry.add("Einsum", [](Context& op) { return einsum(op.string("equation"), op.inputs()); });
   registry.add("Det", lower_det);
   registry.add("com.microsoft.FusedGemm", lower_fused_gemm);

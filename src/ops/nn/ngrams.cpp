@@ -46,22 +46,24 @@ Value count_pool(const Context& op, const Value& rows) {
 Value lower_tf_idf_vectorizer(Context& op) {
   const Value x = op.input(0);
   check(x.rank() == 1 || x.rank() == 2, "expected X of rank 1 or 2, found shape {}", to_string(x.shape()));
-  const Value counts = count_pool(op, x.rank() == 1 ? unsqueeze(x, {0}) : x);
+  Value counts = count_pool(op, x.rank() == 1 ? unsqueeze(x, {0}) : x);
   const Integers& columns = op.integers("ngram_indexes");
   check(!columns.empty() && std::ssize(columns) == counts.size(1) && std::ranges::min(columns) >= 0 &&
             std::ranges::max(columns) < limits::kCells,
         "expected a column in ngram_indexes for each of {} n-grams, found {} entries", counts.size(1),
         columns.size());
-  const Value zeros = op.build().full(ElementType::Float, {counts.size(0), std::ranges::max(columns) + 1}, 0);
-  Value y = scatter_elements(zeros, broadcast_to(op.build().integers(columns), counts.shape()), counts, 1,
-                             Combine::Add);
-
   const std::string_view mode = op.choice("mode", {"TF", "IDF", "TFIDF"});
-  if (mode == "IDF") y = minimum(y, 1);
+  if (mode == "IDF") counts = minimum(counts, 1);
   const std::vector<float>& weights = op.floats("weights");
   if (mode != "TF" && !weights.empty()) {
-    y = y * op.build().constant(ElementType::Float, {std::ssize(weights)}, {weights.begin(), weights.end()});
+    check(weights.size() == columns.size(), "expected a weight for each of {} n-grams, found {}",
+          columns.size(), weights.size());
+    counts =
+        counts * op.build().constant(ElementType::Float, {counts.size(1)}, {weights.begin(), weights.end()});
   }
+  const Value zeros = op.build().full(ElementType::Float, {counts.size(0), std::ranges::max(columns) + 1}, 0);
+  const Value y = scatter_elements(zeros, broadcast_to(op.build().integers(columns), counts.shape()), counts,
+                                   1, Combine::Add);
   return x.rank() == 1 ? squeeze(y, {0}) : y;
 }
 

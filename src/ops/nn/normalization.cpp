@@ -106,9 +106,9 @@ Value lower_lp_normalization(Context& op) {
 
 Value lower_mean_variance_normalization(Context& op) {
   const Value x = op.input(0);
-  const Integers& axes = op.integers("axes");
+  const Integers axes = op.integers("axes").empty() ? all_axes(x) : op.integers("axes");
   const Value centered = x - mean(x, axes, kKeepAxes);
-  return centered / (sqrt(mean(centered * centered, axes, kKeepAxes)) + 1e-9);
+  return centered / (sqrt(mean(centered * centered, axes, kKeepAxes)) + op.number("epsilon", 1e-9));
 }
 
 Value lower_lrn(Context& op) {

@@ -86,17 +86,13 @@ Value lower_max_unpool(Context& op) {
     std::int64_t& size = shape[2 + axis];
     size = window.reach(axis, size) - window.before[axis] - window.after[axis];
   }
+  if (op.has_input(2)) shape = op.input_integers(2);
+  check(std::ssize(shape) == x.rank() && std::ranges::min(shape) >= 0,
+        "expected {} sizes for the output, found {}", x.rank(), to_string(shape));
   const Value offsets = reshape(expect_shape(op.input(1), "I", x.shape()), {-1});
   const Value zeros = op.build().full(x.type(), {cell_count(shape)}, 0);
   op.build().require(offsets, 0, static_cast<double>(zeros.size() - 1));
-  Value unpooled = reshape(scatter_elements(zeros, offsets, reshape(x, {-1}), 0), shape);
-  if (!op.has_input(2)) return unpooled;
-
-  Integers margin = op.input_integers(2);
-  check(margin.size() == shape.size() && std::ranges::equal(margin, shape, std::greater_equal()),
-        "expected an output_shape of at least {}, found {}", to_string(shape), to_string(margin));
-  std::ranges::transform(margin, shape, margin.begin(), std::minus());
-  return pad(unpooled, Integers(x.rank(), 0), margin);
+  return reshape(scatter_elements(zeros, offsets, reshape(x, {-1}), 0), shape);
 }
 
 }  // namespace
@@ -108,9 +104,7 @@ void register_pooling(Registry& registry) {
   registry.add("GlobalMaxPool", lower_global_pool<Aggregator::Max>);
   registry.add("GlobalAveragePool", lower_global_pool<Aggregator::Avg>);
   registry.add("GlobalLpPool", lower_global_lp_pool);
-  registry.add(
-      "MaxUnpool", lower_max_unpool,
-      "A larger `output_shape` pads the result, as in ONNX's tests. ONNX Runtime indexes into it instead");
+  registry.add("MaxUnpool", lower_max_unpool);
 }
 
 }  // namespace onnx2expr::ops

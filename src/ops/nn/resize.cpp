@@ -90,7 +90,7 @@ Value source_coordinates(const Context& op, const ResizedAxis& axis) {
   const auto last = static_cast<double>(axis.old_size - 1);
   const bool is_single = axis.size() == 1;
   if (mode == "asymmetric") return cells / axis.scale;
-  if (mode == "align_corners") return is_single ? cells : cells * last / (axis.length - 1);
+  if (mode == "align_corners") return is_single ? cells : cells * last / static_cast<double>(axis.size() - 1);
   if (mode == "tf_half_pixel_for_nn") return (cells + 0.5) / axis.scale;
   if (mode == "tf_crop_and_resize") {
     const Value& start = axis.region[0];
@@ -165,16 +165,15 @@ Value lower_resize(Context& op) {
                cast(op.build().scalar(ElementType::Float, op.number("extrapolation_value")), y.type()), y);
   }
   if (!blends_integers) return retype(y, x.type());
-  return cast(clip(round(y), Range::of(x.type()).low, Range::of(x.type()).high), x.type());
+  // ONNX does not say how a blend becomes an integer. ONNX Runtime cuts it, but rounds with `antialias`.
+  if (op.flag("antialias")) y = round(y);
+  return cast(clip(y, Range::of(x.type()).low, Range::of(x.type()).high), x.type());
 }
 
 }  // namespace
 
 void register_resize(Registry& registry) {
-  registry.add(
-      "Resize", lower_resize,
-      "Follows ONNX's reference where ONNX Runtime departs from it: blended integers are rounded, and "
-      "`align_corners` spans a fractional length");
+  registry.add("Resize", lower_resize);
   registry.add("Upsample", lower_resize);
 }
 

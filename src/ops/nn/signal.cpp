@@ -102,6 +102,17 @@ Value lower_mel_weight_matrix(Context& op) {
               load::element_type_numbered(op.integer("output_datatype")));
 }
 
+Value lower_hamming_window(Context& op) {
+  const std::int64_t size = op.input_integer(0);
+  check(size >= 0, "expected a size that is not negative, found {}", size);
+  const auto period = static_cast<double>(op.flag("periodic") ? size : size - 1);
+  const Value angles = cast(op.build().iota(size), ElementType::Double) * (2 * std::numbers::pi) / period;
+  // The coefficients became attributes, with other defaults, in opset 29.
+  return cast(
+      op.number("alpha", 25.0 / 46) - apply(expr::UnaryOp::Cos, angles) * op.number("beta", 21.0 / 46),
+      load::element_type_numbered(op.integer("output_datatype")));
+}
+
 }  // namespace
 
 void register_signal(Registry& registry) {
@@ -109,7 +120,7 @@ void register_signal(Registry& registry) {
   registry.add("STFT", lower_stft);
   registry.add("MelWeightMatrix", lower_mel_weight_matrix);
   registry.expand("BlackmanWindow");
-  registry.expand("HammingWindow");
+  registry.add("HammingWindow", lower_hamming_window);
   registry.expand("HannWindow");
 }
 
