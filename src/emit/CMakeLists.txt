@@ -9,3 +9,5 @@ target_include_directories(onnx2expr_emit SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_
 # Only these loop over cells.
 set_source_files_properties(constants_json.cpp constants_tbf.cpp
   PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)
+# All printed scores pass through its loop over bytes.
+set_source_files_properties(escape.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O3>)

@@ -28,6 +28,13 @@ bool is_plain(unsigned char letter) {
   return (letter >= ' ' && letter < kDelete) || letter == '\n' || letter == '\t';
 }
 
+/// With no early exit, the compiler tests many bytes at once.
+bool is_all_plain(std::string_view bytes) {
+  unsigned char others = 0;
+  for (const unsigned char letter : bytes) others |= is_plain(letter) ? 0 : 1;
+  return others == 0;
+}
+
 bool is_formula(std::string_view cell) {
   const std::string_view start = trimmed(cell);
   if (start.empty() || !std::string_view("=+-@").contains(start.front())) return false;
@@ -50,7 +57,7 @@ std::string as_utf8(std::string_view bytes) {
 }
 
 std::string printable(std::string_view bytes) {
-  if (std::ranges::all_of(bytes, is_plain)) return std::string(bytes);
+  if (is_all_plain(bytes)) return std::string(bytes);
   std::string shown;
   for (const unsigned char letter : as_utf8(bytes)) {
     const bool is_high_control = shown.ends_with(kBeforeHighControl) && letter <= kLastHighControl;

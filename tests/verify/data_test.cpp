@@ -316,10 +316,12 @@ TEST_CASE("Matching and reading take time in proportion to the inputs, and a ref
   CHECK(seconds_for(50'000) < 40 * seconds_for(5'000));
 }
 
-TEST_CASE("A last row of totals gets a note") {
-  Reading reading(digits(), "t.csv", "doc,x_0,x_1,x_2,k\na,1,2,3,7\nTotal:,1,2,3,7\n");
-  CHECK(reading.scores().size() == 2);
-  check_mentions(reading.notes, {"line 3 looks like a row of totals"});
+TEST_CASE("A last row of totals is scored only under its label") {
+  const std::string table = "doc,x_0,x_1,x_2,k\na,1,2,3,7\nTotal:,1,2,3,7\n";
+  Reading(digits(), "t.csv", table).check_refused({"line 3 looks like a row of totals", "--id 'doc'"});
+  Reading labelled(digits(), "t.csv", table, {.id = "doc"});
+  CHECK(labelled.scores().size() == 2);
+  CHECK(labelled.ids.back() == "Total:");
 }
 
 TEST_CASE("Columns match features, and a query value serves every row") {
@@ -359,7 +361,7 @@ TEST_CASE("A bad table is refused, with its line and column") {
 TEST_CASE("Text categories reach the model as they are written") {
   const Program program = compile_bytes(model_from_text(R"(g (string[1] c) => (y) {
     y = ai.onnx.ml.LabelEncoder <keys_strings = ["é", "a, b", " x", "12"], values_floats = [1.0, 2.0, 3.0, 4.0], default_float = 9.0> (c) })"));
-  CHECK(Reading(program, "t.csv", "c\né\n\"a, b\"\n\" x\"\n12\nother\n").scores() == Scores{1, 2, 3, 4, 9});
+  CHECK(Reading(program, "t.csv", "c\né\n\"a, b\"\n\" x\"\n12\naverage\n").scores() == Scores{1, 2, 3, 4, 9});
   CHECK(Reading(program, "t.jsonl", "{\"c\": \"\\u00e9\"}\n{\"c\": \"12\"}\n{}\n").scores() ==
         Scores{1, 4, 9});
   CHECK(Reading(program, "t.npy",
@@ -453,6 +455,8 @@ TEST_CASE("A field is read as Vespa reads it, and a record that says two things 
   const Program renamed = digits({.inputs = {{"k", {"attribute(v)"}}}});
   const std::string both = R"({"x": [1, 2, 3], "k": 7, "v": 8})";
   CHECK(Reading(renamed, "f.jsonl", R"({"fields": )" + both + "}").scores() == Scores{8123});
+  CHECK(Reading(digits(), "f.jsonl", R"({"x": [1, 2, 3], "k": 7, "root": 1, "remove": false})").scores() ==
+        Scores{7123});
   Reading(renamed, "f.jsonl", both).check_refused({"'k' and 'v'", "--columns"});
   CHECK(Reading(renamed, "f.jsonl", both, choosing("k", {"k"})).scores() == Scores{7123});
   Reading(digits(), "f.jsonl", R"({"x": [1, 2, 3], "k": 7, "k": 8})").check_refused({"different values"});

@@ -28,6 +28,12 @@ bool is_read_by_vespa(const std::string& name, const Slot& slot) {
          std::ranges::contains(names_of_feature(slot.feature), name);
 }
 
+/// A plain record may have a field of the same name, but not with a document's id in it.
+bool is_operation(element value, std::string_view kind) {
+  const std::optional<element> id = member(value, kind);
+  return id && id->is_string() && std::string_view(*id).starts_with("id:");
+}
+
 class DocumentReader {
  public:
   DocumentReader(Intake& intake, std::string path, std::string_view unit)
@@ -38,9 +44,9 @@ class DocumentReader {
     bytes_read_ = bytes_read;
     if (value.is_array()) {
       for (const element item : simdjson::dom::array(value)) add(item, line, bytes_read);
-    } else if (const auto root = member(value, "root")) {
+    } else if (const auto root = member(value, "root"); root && root->is_object()) {
       if (const auto hits = member(*root, "children")) add(*hits, line, bytes_read);
-    } else if (member(value, "remove")) {
+    } else if (is_operation(value, "remove")) {
       ++removals_;
     } else {
       const std::int64_t number = line > 0 ? line : ++documents_;
@@ -88,8 +94,11 @@ class DocumentReader {
     }
     for (const Slot& slot : slots_) {
       const std::size_t position = readers_.size();
-      for (const std::string& name : slot.names)
-        targets_[name].push_back({position, position >= open || is_read_by_vespa(name, slot)});
+      for (const std::string& name : slot.names) {
+        std::vector<Target>& targets = targets_[name];
+        if (targets.empty() || targets.back().slot != position)
+          targets.push_back({position, position >= open || is_read_by_vespa(name, slot)});
+      }
       readers_.emplace_back(intake_->profile(), slot);
     }
     is_ever_set_.resize(slots_.size());
@@ -97,7 +106,7 @@ class DocumentReader {
 
   void add_document(element document, std::int64_t number) {
     if (!document.is_object()) refuse_json("a document", document);
-    if (member(document, "update"))
+    if (is_operation(document, "update"))
       fail(ErrorKind::BadData, "an update holds only part of a document; use puts");
     if (rows_.numbers.empty()) rows_ = intake_->new_block(intake_->block_size(), text("{} {}", path_, unit_));
     const std::int64_t row = std::ssize(rows_.numbers);

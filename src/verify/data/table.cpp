@@ -28,10 +28,11 @@ std::string category_in(const Field& field) {
   return field.text();
 }
 
-/// Spreadsheets often end in one. Only its label tells it from a document.
-bool is_summary_row(const Record& record, char delimiter) {
+/// Spreadsheets often end in one. Only its label tells it from a document, and a category is no label.
+bool is_summary_row(const Record& record, const TableHeader& header) {
+  if (std::ranges::contains(header.match.uses, 0UZ, &ColumnUse::column)) return false;
   std::vector<Field> fields;
-  split_fields(record.text, delimiter, fields);
+  split_fields(record.text, header.delimiter, fields);
   const NameIndex label({fields.front().text()});
   return std::ranges::any_of(std::array{"total", "totals", "grand total", "sum", "average", "mean"},
                              [&](const char* word) { return !label.find(word).empty(); });
@@ -113,7 +114,7 @@ class EmptyRows {
         fail(
             ErrorKind::BadData,
             "line {} is empty, and may be a gap or a document whose values are all missing; remove it, write "
-            "NaN in a cell, or name each document with --id",
+            "NaN in a cell, or for eval name each document with --id",
             first_doubtful_line_);
       }
       return false;
@@ -147,8 +148,7 @@ void read_table(Intake& intake, const std::string& path) {
   std::int64_t summary_line = 0;
   for (std::vector<Record> records; !(records = reader.next(intake.block_size())).empty();) {
     std::erase_if(records, [&](const Record& record) { return empty_rows.should_skip(record); });
-    if (!records.empty())
-      summary_line = is_summary_row(records.back(), header.delimiter) ? records.back().line : 0;
+    if (!records.empty()) summary_line = is_summary_row(records.back(), header) ? records.back().line : 0;
     Rows rows = intake.new_block(std::ssize(records), path + " line");
     for (const Record& record : records) rows.numbers.push_back(record.line);
     if (header.match.expected) rows.expected_scores.resize(records.size());
@@ -161,9 +161,10 @@ void read_table(Intake& intake, const std::string& path) {
                });
     intake.deliver(rows, std::ssize(records), share_of_file(path, reader.bytes_read()));
   }
-  if (summary_line > 0) {
-    intake.note(
-        text("{}: line {} looks like a row of totals, but was taken as a document", path, summary_line));
+  if (summary_line > 0 && header.match.id != 0UZ) {
+    fail(ErrorKind::BadData,
+         "line {} looks like a row of totals; remove it, or for eval show its label with --id '{}'",
+         summary_line, header.names.front());
   }
   if (empty_rows.doubtful() > 0) {
     intake.note(
