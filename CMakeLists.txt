@@ -42,7 +42,7 @@ if(ONNX2EXPR_TESTS)
   enable_testing()
 endif()
 
-set(components tensor expr eval load graph ops opt emit verify api)
+set(components tensor io expr eval load graph ops opt emit verify api)
 foreach(component IN LISTS components)
   add_subdirectory(src/${component})
 endforeach()

@@ -5,18 +5,19 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LIBRARY = {"tensor", "expr", "eval", "load", "graph", "ops", "opt", "emit", "verify", "api"}
+LIBRARY = {"tensor", "io", "expr", "eval", "load", "graph", "ops", "opt", "emit", "verify", "api"}
 
 # Every folder may also include itself and the public headers. Any of src/ may include src/tensor.
 MAY_USE: dict[str, set[str]] = {
     "src/tensor": set(),
+    "src/io": {"tensor"},
     "src/expr": {"tensor"},
     "src/eval": {"tensor", "expr"},
     "src/load": {"tensor"},
     "src/graph": {"tensor", "load", "expr", "eval"},
     "src/ops": {"tensor", "graph", "expr"},
     "src/opt": {"tensor", "expr", "eval"},
-    "src/emit": {"tensor", "expr"},
+    "src/emit": {"tensor", "io", "expr"},
     "src/verify": LIBRARY - {"api"},
     "src/api": LIBRARY,
     "include/onnx2expr": set(),

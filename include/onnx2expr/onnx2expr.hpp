@@ -13,6 +13,7 @@
 #include "onnx2expr/error.hpp"
 #include "onnx2expr/explanation.hpp"
 #include "onnx2expr/options.hpp"
+#include "onnx2expr/output_file.hpp"
 #include "onnx2expr/package.hpp"
 #include "onnx2expr/profile.hpp"
 #include "onnx2expr/report.hpp"
@@ -23,12 +24,14 @@ namespace onnx2expr {
 
 struct CompileOptions {
   ModelOptions model;
-  /// With no name, the profile takes that of the model's file.
+  /// With no name, the profile takes that of the model's file, and replaces no model from another file.
   ProfileOptions profile{.name = ""};
   /// Where the program is to be written, if that is known. Without it, the profile holds its own constants.
   std::optional<PackageOptions> package;
   /// Compares the written text with ONNX Runtime on seeded inputs, and throws if they differ.
   bool verify = true;
+  /// Files that these options were read from. No output of the program replaces one.
+  std::vector<std::string> input_files;
 };
 
 struct VerifyOptions {
@@ -53,6 +56,9 @@ class Program {
   const std::vector<std::string>& notes() const;
   /// What `compile` found, unless it was told not to verify.
   const std::optional<Report>& verification() const;
+
+  /// The files that it was made from: the model with its external data, or those of a package.
+  const std::vector<std::string>& input_files() const;
 
   /// Writes all the files of an application package, or changes nothing. The manifest also goes to
   /// `manifest_path`, if given. Returns further notes.
@@ -95,8 +101,10 @@ Program compile_bytes(std::string model, const CompileOptions& options = {});
 /// `name` picks one of several models in the package, as "NAME" or "SCHEMA.NAME".
 Program open_package(const std::string& directory, const std::string& name = "");
 
-/// Writes all the blocks' documents as `output_N.pb`, the files of an ONNX test-data folder.
-void save_outputs(const RankProfile& profile, std::span<const Block> blocks, const std::string& directory);
+/// Writes all the blocks' documents as `output_N.pb`, the files of an ONNX test-data folder. It replaces
+/// none of `inputs`, and no expected outputs that lie beside an `input_0.pb`.
+void save_outputs(const RankProfile& profile, std::span<const Block> blocks, const std::string& directory,
+                  const std::vector<std::string>& inputs = {});
 
 /// The value of one ranking expression as a Vespa literal, such as "tensor(x[2]):[1,2]". `features` has an
 /// expression for each name that it uses.

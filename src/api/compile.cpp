@@ -118,6 +118,12 @@ void refuse_unless_sound(const Report& report, const graph::Lowered& lowered) {
        "{}Nothing was written. `verify --reproducer DIR` saves a small model that shows this.", message);
 }
 
+/// An empty path stays empty.
+std::string absolute_path(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::absolute(path, ignored);
+}
+
 }  // namespace
 
 std::string stamp_of(const std::string& path) {
@@ -129,11 +135,14 @@ std::string stamp_of(const std::string& path) {
 
 Program compile_model(const std::shared_ptr<const load::Model>& model, const std::string& file_stamp,
                       CompileOptions options) {
+  const auto state = std::make_shared<Program::State>();
+  state->run = {.model_file = absolute_path(model->path), .is_named = !options.profile.name.empty()};
+  if (!model->path.empty()) state->run.inputs.push_back(state->run.model_file);
+  for (const std::string& file : options.input_files) state->run.inputs.push_back(absolute_path(file));
   if (options.profile.name.empty()) {
     const std::string stem = std::filesystem::path(model->path).stem();
     options.profile.name = stem.empty() ? ProfileOptions().name : profile_name_from(stem);
   }
-  const auto state = std::make_shared<Program::State>();
   Compilation& stages = state->compilation.emplace(model, file_stamp, std::move(options));
   const auto work = [&] {
     build(stages, *state);
@@ -151,7 +160,11 @@ Program compile_model(const std::shared_ptr<const load::Model>& model, const std
 Program compile(const std::string& model_path, const CompileOptions& options) {
   return within_memory(model_path, [&] {
     const std::string stamp = stamp_of(model_path);
-    return compile_model(std::make_shared<const load::Model>(load::load_file(model_path)), stamp, options);
+    std::set<std::string> external_files;
+    const auto model = std::make_shared<const load::Model>(load::load_file(model_path, &external_files));
+    CompileOptions with_weights = options;
+    with_weights.input_files.append_range(external_files);
+    return compile_model(model, stamp, std::move(with_weights));
   });
 }
 
@@ -167,6 +180,7 @@ Program open_package(const std::string& directory, const std::string& name) {
     emit::StoredModel stored = emit::read_package(directory, name);
     const auto state = std::make_shared<Program::State>();
     state->profile = std::move(stored.profile);
+    for (const std::string& file : stored.files) state->run.inputs.push_back(absolute_path(file));
     state->set_shipped(stored.program);
     return Program(state);
   });

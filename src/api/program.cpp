@@ -4,9 +4,9 @@
 
 #include "api/memory.hpp"
 #include "api/state.hpp"
-#include "emit/package.hpp"
+#include "emit/manifest.hpp"
 #include "emit/read_back.hpp"
-#include "emit/transaction.hpp"
+#include "io/transaction.hpp"
 #include "load/file.hpp"
 #include "tensor/fail.hpp"
 #include "verify/data/data.hpp"
@@ -15,13 +15,6 @@
 
 namespace onnx2expr {
 namespace {
-
-void write_files(const std::string& directory, const std::map<std::string, std::string>& files) {
-  emit::Transaction transaction;
-  transaction.open(directory);
-  for (const auto& [name, contents] : files) transaction.put(name, emit::content_of(contents));
-  transaction.commit();
-}
 
 void require_unused(const std::string& directory) {
   std::error_code error;
@@ -95,16 +88,19 @@ Program::Program(std::shared_ptr<const State> state) : state_(std::move(state)) 
 
 const RankProfile& Program::profile() const { return state_->profile; }
 const std::vector<std::string>& Program::notes() const { return state_->notes; }
+const std::vector<std::string>& Program::input_files() const { return state_->run.inputs; }
 const std::optional<Report>& Program::verification() const { return state_->verification; }
 
 std::vector<std::string> Program::write(const PackageOptions& package,
                                         const std::string& manifest_path) const {
   return within_memory("writing the package", [&] {
     const Compilation& stages = state_->require_compilation("write");
+    emit::Run run = state_->run;
+    run.manifest_copy = manifest_path;
     const std::optional<PackageOptions>& planned = stages.options.package;
     if (planned && planned->directory == package.directory && planned->schema == package.schema &&
         planned->constants == package.constants) {
-      return emit::write_package(state_->profile, package, manifest_path);
+      return emit::write_package(state_->profile, package, run);
     }
     // The application's types and the constants' format change the text, so it is made and verified anew.
     CompileOptions options = stages.options;
@@ -112,13 +108,17 @@ std::vector<std::string> Program::write(const PackageOptions& package,
     const Program placed = compile_model(stages.model, stages.file_stamp, options);
     std::vector<std::string> further = placed.notes();
     std::erase_if(further, [&](const std::string& note) { return std::ranges::contains(notes(), note); });
-    further.append_range(emit::write_package(placed.profile(), package, manifest_path));
+    further.append_range(emit::write_package(placed.profile(), package, run));
     return further;
   });
 }
 
 void Program::write_manifest(const std::string& path) const {
-  within_memory("writing the manifest", [&] { emit::write_file(path, state_->profile.manifest()); });
+  within_memory("writing the manifest", [&] {
+    io::Transaction transaction(input_files());
+    transaction.put_named(path, io::content_of(state_->profile.manifest()), emit::starts_like_manifest);
+    transaction.commit();
+  });
 }
 
 Report Program::verify(const VerifyOptions& options) const {
@@ -144,7 +144,7 @@ Report Program::verify(const VerifyOptions& options) const {
       verify::read_data(profile(), data, 0, [&](const verify::Rows& rows) { verifier.add(rows); });
     Report report = verifier.finish(!options.reproducer.empty());
     if (report.fault && !options.reproducer.empty())
-      write_files(options.reproducer, report.fault->reproducer);
+      io::write_files(options.reproducer, report.fault->reproducer);
     return report;
   });
 }
@@ -202,7 +202,8 @@ NamedTensors Program::sample_inputs(std::int64_t documents, std::uint64_t seed) 
   });
 }
 
-void save_outputs(const RankProfile& profile, std::span<const Block> blocks, const std::string& directory) {
+void save_outputs(const RankProfile& profile, std::span<const Block> blocks, const std::string& directory,
+                  const std::vector<std::string>& inputs) {
   within_memory("saving the outputs", [&] {
     std::int64_t documents = 0;
     for (const Block& block : blocks) documents += block.documents;
@@ -217,7 +218,11 @@ void save_outputs(const RankProfile& profile, std::span<const Block> blocks, con
       }
       files[text("output_{}.pb", position)] = load::serialize(output.onnx, all);
     }
-    write_files(directory, files);
+    std::vector<std::string> kept = inputs;
+    // Outputs beside inputs are the expected ones, whether or not this run has read them.
+    if (std::error_code error; std::filesystem::exists(directory + "/input_0.pb", error))
+      kept.push_back(directory);
+    io::write_files(directory, files, kept);
   });
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "emit/emit.hpp"
+#include "emit/package.hpp"
 #include "eval/evaluator.hpp"
 #include "graph/lower.hpp"
 #include "onnx2expr/onnx2expr.hpp"
@@ -32,6 +33,8 @@ struct Program::State {
   RankProfile profile;
   std::vector<std::string> notes;
   std::optional<Report> verification;
+  /// Its paths are absolute, since the working directory may change before the program is written.
+  emit::Run run;
   /// Empty for a program that was read from a package.
   std::optional<Compilation> compilation;
   /// Held by whatever may add nodes to the compilation's pools.

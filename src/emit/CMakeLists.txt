@@ -1,7 +1,6 @@
 find_library(LZ4_LIBRARY lz4 REQUIRED)
-find_library(XXHASH_LIBRARY xxhash REQUIRED)
-add_component(emit USES expr
-  LINKS protobuf::libprotobuf simdjson::simdjson ${LZ4_LIBRARY} ${XXHASH_LIBRARY})
+add_component(emit USES expr io
+  LINKS protobuf::libprotobuf simdjson::simdjson ${LZ4_LIBRARY})
 
 protobuf_generate(TARGET onnx2expr_emit
   PROTOS ${PROJECT_SOURCE_DIR}/proto/manifest.proto IMPORT_DIRS ${PROJECT_SOURCE_DIR}/proto)

@@ -4,12 +4,11 @@
 #include <deque>
 #include <span>
 
-#include "emit/files.hpp"
 #include "emit/function_types.hpp"
-#include "emit/ledger.hpp"
 #include "emit/names.hpp"
 #include "emit/statements.hpp"
 #include "expr/words.hpp"
+#include "io/files.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
@@ -86,17 +85,18 @@ std::map<std::string, std::string> feature_types(const Application& application)
 
 class Reader {
  public:
-  Reader(const ProfileOptions& options, const PackageOptions& package)
+  Reader(const ProfileOptions& options, const PackageOptions& package, const std::string& profile)
       : options_(options),
         directory_(package.directory),
         layout_(Layout::of(options, package)),
         own_files_(Ledger::read(directory_, layout_.ledger_file())),
+        own_profile_(layout_.profile_file(profile)),
         is_whole_(package.schema.empty()) {}
 
   Application read() && {
     if (options_.stateless) return {};
     const std::string file = schema_file(layout_.schema);
-    const bool has_schema = exists_in(directory_, file);
+    const bool has_schema = io::exists_in(directory_, file);
     if (!has_schema && !is_whole_) require_no_other_schema();
     if (has_schema && !(is_whole_ && may_write_schema(directory_, layout_))) application_.schema_file = file;
 
@@ -120,16 +120,16 @@ class Reader {
  private:
   void require_no_other_schema() const {
     std::vector<std::string> names;
-    for (const std::string& file : list_files(directory_, kSchemasFolder, ".sd"))
-      names.push_back(stem_of(file));
+    for (const std::string& file : io::list_files(directory_, kSchemasFolder, ".sd"))
+      names.push_back(io::stem_of(file));
     if (names.empty()) return;
     fail(ErrorKind::BadOption, "{} has no schema '{}'; give --schema one of {}", directory_, layout_.schema,
          names_to_choose(layout_.schema, names));
   }
 
   const Statement& parse(const std::string& file) {
-    const std::string& source = sources_.emplace_back(read_from(directory_, file));
-    return files_.emplace_back(parse_statements(source, path_in(directory_, file)));
+    const std::string& source = sources_.emplace_back(io::read_from(directory_, file));
+    return files_.emplace_back(parse_statements(source, io::path_in(directory_, file)));
   }
 
   /// Ours first, so that its declarations hide those that it inherits.
@@ -138,10 +138,10 @@ class Reader {
     for (std::size_t next = 0; next < schemas.size(); ++next) {
       const std::string name = schemas[next];
       for (const std::string& file :
-           list_files(directory_, text("{}/{}", kSchemasFolder, name), ".profile")) {
-        if (!own_files_.lists(file)) read_declarations(parse(file), file);
+           io::list_files(directory_, text("{}/{}", kSchemasFolder, name), ".profile")) {
+        if (file != own_profile_ && !own_files_.lists(file)) read_declarations(parse(file), file);
       }
-      if (application_.schema_file.empty() || !exists_in(directory_, schema_file(name))) continue;
+      if (application_.schema_file.empty() || !io::exists_in(directory_, schema_file(name))) continue;
       for (const Statement* statement : parse(schema_file(name)).descendants()) {
         const std::string_view keyword = statement->keyword();
         if (keyword != "schema" && keyword != "search" && keyword != "document") continue;
@@ -286,8 +286,8 @@ class Reader {
         if (expression.starts_with("file:")) {
           const std::string file =
               file_referred_to({}, std::string(trimmed(statement->expression.substr(5))), true);
-          if (!exists_in(directory_, file)) return true;
-          expression = read_from(directory_, file);
+          if (!io::exists_in(directory_, file)) return true;
+          expression = io::read_from(directory_, file);
         }
         // An inline function may be pasted into a sum with others.
         if (may_hold_forest(is_inline(*owner) ? text("{0} + {0}", expression) : expression)) return true;
@@ -300,6 +300,7 @@ class Reader {
   std::string directory_;
   Layout layout_;
   Ledger own_files_;
+  std::string own_profile_;
   bool is_whole_;
   std::deque<std::string> sources_;
   std::deque<Statement> files_;
@@ -312,15 +313,38 @@ class Reader {
 
 }  // namespace
 
-Application read_application(const ProfileOptions& options, const PackageOptions& package) {
-  return Reader(options, package).read();
+Application read_application(const ProfileOptions& options, const PackageOptions& package,
+                             const std::string& profile) {
+  return Reader(options, package, profile).read();
+}
+
+std::set<std::string> files_in_use(const std::string& directory, const Ledger& replaced) {
+  std::vector<std::string> files = io::list_files(directory, kModelsFolder, ".model");
+  for (const char* folder : {kSchemasFolder, "searchdefinitions"}) {
+    for (const char* extension : {".sd", ".profile"})
+      files.append_range(io::list_files(directory, folder, extension));
+  }
+  // Plain search, since a file of another schema need not parse, and a name too many only keeps a file.
+  constexpr std::string_view kMarker = "file:";
+  std::set<std::string> names;
+  for (const std::string& file : files) {
+    if (replaced.lists(file) && !file.ends_with(".sd")) continue;
+    const std::string source = io::read_from(directory, file);
+    for (std::size_t at = source.find(kMarker); at != std::string::npos; at = source.find(kMarker, at + 1)) {
+      const std::string_view rest = trimmed(std::string_view(source).substr(at + kMarker.size()));
+      const std::string_view path = rest.substr(0, rest.find_first_of(" \t\r\n}#"));
+      const std::string name(path.substr(path.rfind('/') + 1));
+      names.insert({name, name + ".expression"});
+    }
+  }
+  return names;
 }
 
 bool may_write_schema(const std::string& directory, const Layout& layout) {
   const std::string file = schema_file(layout.schema);
-  if (!exists_in(directory, file)) return true;
+  if (!io::exists_in(directory, file)) return true;
   const std::string folder = text("{}/{}", kOwnFolder, layout.schema);
-  return list_files(directory, folder, kLedgerExtension).size() == 1 &&
+  return io::list_files(directory, folder, kLedgerExtension).size() == 1 &&
          Ledger::read(directory, layout.ledger_file()).is_unchanged(directory, file);
 }
 
@@ -336,7 +360,7 @@ bool may_hold_forest(std::string_view expression) {
 
 std::map<std::string, std::string> declared_types(const ProfileOptions& options,
                                                   const PackageOptions& package) {
-  return feature_types(read_application(options, package));
+  return feature_types(read_application(options, package, options.name));
 }
 
 }  // namespace onnx2expr::emit

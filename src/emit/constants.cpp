@@ -65,11 +65,11 @@ ConstantFormat format_of_file(std::string_view path) {
        path);
 }
 
-Content encode_constant(const expr::Type& type, const Tensor& value, ConstantFormat format) {
+io::Content encode_constant(const expr::Type& type, const Tensor& value, ConstantFormat format) {
   if (format == ConstantFormat::Tbf) return std::bind_front(write_tbf, type, value);
-  Content json = std::bind_front(write_json, value);
+  io::Content json = std::bind_front(write_json, value);
   if (format == ConstantFormat::Json) return json;
-  return [json](const Sink& sink) { sink(compress(bytes_of(json))); };
+  return [json](const io::Sink& sink) { sink(compress(io::bytes_of(json))); };
 }
 
 Tensor decode_constant(const expr::Type& type, std::string bytes, ConstantFormat format) {

@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "emit/content.hpp"
 #include "expr/type.hpp"
+#include "io/content.hpp"
 #include "onnx2expr/package.hpp"
 #include "onnx2expr/tensor.hpp"
 
@@ -16,17 +16,17 @@ namespace onnx2expr::emit {
 std::string_view extension_of(ConstantFormat format);
 ConstantFormat format_of_file(std::string_view path);
 
-Content encode_constant(const expr::Type& type, const Tensor& value, ConstantFormat format);
+io::Content encode_constant(const expr::Type& type, const Tensor& value, ConstantFormat format);
 Tensor decode_constant(const expr::Type& type, std::string bytes, ConstantFormat format);
 
 /// Nested lists for a `constants` block, which takes neither exponents nor cells that are not finite.
 std::string encode_inline(const Tensor& value);
 
-void write_json(const Tensor& value, const Sink& sink);
+void write_json(const Tensor& value, const io::Sink& sink);
 /// Reads the `values` form, the `cells` form, and the bare lists of `encode_inline`.
 Tensor decode_json(const expr::Type& type, std::string json);
 
-void write_tbf(const expr::Type& type, const Tensor& value, const Sink& sink);
+void write_tbf(const expr::Type& type, const Tensor& value, const io::Sink& sink);
 Tensor decode_tbf(const expr::Type& type, std::string_view bytes);
 
 }  // namespace onnx2expr::emit

@@ -48,7 +48,7 @@ void append_cell(std::string& out, Cell cell, bool is_inline) {
 
 /// Vespa reads a list that is not nested exactly as the shape, size-1 axes included, as zeros.
 template <class Cell>
-void write_lists(const Tensor& value, bool is_inline, const Sink& sink) {
+void write_lists(const Tensor& value, bool is_inline, const io::Sink& sink) {
   const Shape& shape = value.shape();
   Shape position(shape.size(), 0);
   std::string out(shape.size(), '[');
@@ -60,14 +60,14 @@ void write_lists(const Tensor& value, bool is_inline, const Sink& sink) {
     if (closed_lists > 0) out.append(closed_lists, ']');
     if (open_lists > 0) out += ',';
     if (open_lists > 0 && closed_lists > 0) out.append(is_inline ? "" : "\n").append(closed_lists, '[');
-    if (out.size() < kPieceBytes) continue;
+    if (out.size() < io::kPieceBytes) continue;
     sink(out);
     out.clear();
   }
   sink(out);
 }
 
-void write_lists(const Tensor& value, bool is_inline, const Sink& sink) {
+void write_lists(const Tensor& value, bool is_inline, const io::Sink& sink) {
   if (value.element_type() == ElementType::Double) return write_lists<double>(value, is_inline, sink);
   // Vespa cuts a number down to bfloat16, so such a cell needs all the digits of its float.
   write_lists<float>(value.cast(ElementType::Float), is_inline, sink);
@@ -175,10 +175,10 @@ Tensor read_cells(json::document& document, const expr::Type& type, ElementType 
 }  // namespace
 
 std::string encode_inline(const Tensor& value) {
-  return bytes_of([&](const Sink& sink) { write_lists(value, true, sink); });
+  return io::bytes_of([&](const io::Sink& sink) { write_lists(value, true, sink); });
 }
 
-void write_json(const Tensor& value, const Sink& sink) {
+void write_json(const Tensor& value, const io::Sink& sink) {
   sink(R"({"values":)");
   write_lists(value, false, sink);
   sink("}\n");

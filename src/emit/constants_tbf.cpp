@@ -61,7 +61,7 @@ std::uint32_t take_integer(std::string_view& bytes) {
 
 }  // namespace
 
-void write_tbf(const expr::Type& type, const Tensor& value, const Sink& sink) {
+void write_tbf(const expr::Type& type, const Tensor& value, const io::Sink& sink) {
   std::string bytes;
   const bool is_double = type.cell() == expr::CellType::Double;
   append_integer(bytes, is_double ? kHasIndexed : kHasIndexed | kHasCellType);
@@ -76,7 +76,7 @@ void write_tbf(const expr::Type& type, const Tensor& value, const Sink& sink) {
   sink(bytes);
   for (std::span<const std::byte> cells = value.bytes(); !cells.empty();
        cells = cells.subspan(bytes.size())) {
-    bytes.resize(std::min(cells.size(), kPieceBytes));
+    bytes.resize(std::min(cells.size(), io::kPieceBytes));
     copy_cells(type.cell(), cells.data(), bytes.data(), bytes.size());
     sink(bytes);
   }

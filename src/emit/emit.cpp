@@ -158,6 +158,10 @@ void check_place(RankProfile& profile, const Application& application, const std
   }
 }
 
+std::string profile_name(const expr::Program& program, const ProfileOptions& options) {
+  return program.score || options.stateless ? options.name : options.name + "_functions";
+}
+
 Emitted emit_into(const expr::Program& program, const ProfileOptions& options, const Application& application,
                   const std::optional<Files>& files) {
   check_options(program, options);
@@ -166,7 +170,7 @@ Emitted emit_into(const expr::Program& program, const ProfileOptions& options, c
   Emitted emitted;
   RankProfile& profile = emitted.profile;
   profile.model = options.name;
-  profile.name = program.score || options.stateless ? options.name : options.name + "_functions";
+  profile.name = profile_name(program, options);
   profile.inherits = options.inherits;
   profile.phase = options.phase;
   profile.rerank_count = options.rerank_count;
@@ -196,7 +200,7 @@ Emitted emit(const expr::Program& program, const ProfileOptions& options) {
 }
 
 Emitted emit(const expr::Program& program, const ProfileOptions& options, const PackageOptions& package) {
-  return emit_into(program, options, read_application(options, package),
+  return emit_into(program, options, read_application(options, package, profile_name(program, options)),
                    Files{.layout = Layout::of(options, package), .format = package.constants});
 }
 

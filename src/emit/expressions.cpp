@@ -245,7 +245,7 @@ class Writer {
           {.feature = texts_[constant],
            .type = to_string(constant.type()),
            .value = value,
-           .file = files_ ? files_->layout.constant_file(name, files_->format) : ""});
+           .file = files_ ? files_->layout.constant_file(constant.type(), value, files_->format) : ""});
     }
   }
 
@@ -328,10 +328,11 @@ class Writer {
            name, braces, vespa_limits::kBraces);
     }
     const bool has_file = files_ && (braces > vespa_limits::kBraces || expression.size() > kLongestLine);
+    std::string file = has_file ? files_->layout.expression_file(name, expression) : "";
     profile_.functions.push_back({.name = name,
                                   .type = to_string(value.type()),
                                   .expression = std::move(expression),
-                                  .file = has_file ? files_->layout.expression_file(name) : ""});
+                                  .file = std::move(file)});
     emitted_.values.push_back(value);
   }
 

@@ -6,6 +6,7 @@
 #include "emit/constants.hpp"
 #include "emit/names.hpp"
 #include "expr/words.hpp"
+#include "io/checksum.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
@@ -53,26 +54,35 @@ Layout Layout::of(const ProfileOptions& options, const PackageOptions& package) 
 }
 
 std::string Layout::profile_file(const std::string& profile) const {
-  if (schema.empty()) return text("models/{}.model", profile);
+  if (schema.empty()) return text("{}/{}.model", kModelsFolder, profile);
   return text("{}/{}/{}.profile", kSchemasFolder, schema, profile);
 }
 
-std::string Layout::constant_file(const std::string& constant, ConstantFormat format) const {
-  const std::string name = text("{}{}", constant, extension_of(format));
-  if (schema.empty()) return text("models/{}.parts/{}", model, name);
-  if (format == ConstantFormat::Tbf) return text("{}/{}", own_folder(*this), name);
-  // Vespa admits no folders under constants/.
-  return schema == own_schema(model) ? text("constants/{}", name) : text("constants/{}.{}", schema, name);
+std::string Layout::constant_file(const expr::Type& type, const Tensor& value, ConstantFormat format) const {
+  // The cells decide the bytes, and are far quicker to go through. JSON holds no names of dimensions.
+  const std::string checksum = io::checksum_of([&](const io::Sink& sink) {
+    if (format == ConstantFormat::Tbf) sink(to_string(type));
+    sink(text("{}{}", to_string(value.element_type()), to_string(value.shape())));
+    sink({reinterpret_cast<const char*>(value.bytes().data()), value.bytes().size()});
+  });
+  const std::string name = text("{}{}", checksum, extension_of(format));
+  if (schema.empty()) return text("{}/{}.parts/{}", kModelsFolder, model, name);
+  // Vespa admits only JSON under constants/.
+  return text("{}/{}", format == ConstantFormat::Tbf ? kOwnFolder : "constants", name);
 }
 
-std::string Layout::expression_file(const std::string& function) const {
-  const std::string_view unprefixed = std::string_view(function).substr(model.size() + 1);
-  if (schema.empty()) return text("models/{}.parts/{}.expression", model, unprefixed);
-  return text("{}/{}.{}.{}.expression", kSchemasFolder, schema, model, unprefixed);
+std::string Layout::expression_file(const std::string& function, const std::string& expression) const {
+  const std::string name = text("{}.{}.expression", function.substr(model.size() + 1),
+                                io::checksum_of([&](const io::Sink& sink) { sink(expression); }));
+  if (schema.empty()) return text("{}/{}.parts/{}", kModelsFolder, model, name);
+  return text("{}/{}.{}.{}", kSchemasFolder, schema, model, name);
 }
 
 std::string Layout::manifest_file() const {
   return text("{}/{}{}", own_folder(*this), model, kManifestExtension);
+}
+std::string Layout::pending_manifest_file(const std::string& profile_checksum) const {
+  return text("{}/{}.{}{}", own_folder(*this), model, profile_checksum, kPendingExtension);
 }
 std::string Layout::ledger_file() const {
   return text("{}/{}{}", own_folder(*this), model, kLedgerExtension);

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "expr/type.hpp"
 #include "onnx2expr/package.hpp"
 #include "onnx2expr/profile.hpp"
 
@@ -9,12 +10,15 @@ namespace onnx2expr::emit {
 
 inline constexpr const char* kServicesFile = "services.xml";
 inline constexpr const char* kSchemasFolder = "schemas";
+inline constexpr const char* kModelsFolder = "models";
 /// Vespa admits only its own kinds of file in its folders, and ignores this one.
 inline constexpr const char* kOwnFolder = "onnx2expr";
 inline constexpr const char* kManifestExtension = ".json";
+inline constexpr const char* kPendingExtension = ".pending";
 inline constexpr const char* kLedgerExtension = ".files";
 
-/// Where a model's files go, relative to the package's root. No two models have a path in common.
+/// Where a model's files go, relative to the package's root. Constants and long expressions are named by
+/// their content. Two models share the file of an equal constant, and no other.
 struct Layout {
   std::string model;
   /// Empty for a stateless model.
@@ -24,9 +28,12 @@ struct Layout {
   static Layout of(const ProfileOptions& options, const PackageOptions& package);
 
   std::string profile_file(const std::string& profile) const;
-  std::string constant_file(const std::string& constant, ConstantFormat format) const;
-  std::string expression_file(const std::string& function) const;
+  std::string constant_file(const expr::Type& type, const Tensor& value, ConstantFormat format) const;
+  std::string expression_file(const std::string& function, const std::string& expression) const;
   std::string manifest_file() const;
+  /// The manifest cannot change in the same rename as the profile. Until it has, this copy is in force for
+  /// the profile with this checksum.
+  std::string pending_manifest_file(const std::string& profile_checksum) const;
   std::string ledger_file() const;
 };
 

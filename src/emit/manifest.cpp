@@ -10,6 +10,7 @@
 #include "manifest.pb.h"
 #include "onnx2expr/escape.hpp"
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr {
 namespace {
@@ -115,6 +116,10 @@ std::string RankProfile::manifest() const {
   add_all(onnx_inputs, message.mutable_onnx_inputs());
 
   return emit::to_json(message);
+}
+
+bool emit::starts_like_manifest(std::string_view start) {
+  return start.starts_with('{') && trimmed(start.substr(1)).starts_with(R"("format_version")");
 }
 
 RankProfile emit::parse_manifest(std::string_view json) {

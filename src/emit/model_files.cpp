@@ -14,7 +14,7 @@ std::vector<PackageFile> model_files(const RankProfile& profile) {
   }
   for (const RankProfile::Function& function : profile.functions) {
     if (function.file.empty()) continue;
-    files.emplace_back(function.file, [&function](const Sink& sink) {
+    files.emplace_back(function.file, [&function](const io::Sink& sink) {
       sink(function.expression);
       sink("\n");
     });

@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
-#include "emit/content.hpp"
+#include "io/content.hpp"
 #include "onnx2expr/profile.hpp"
 
 namespace onnx2expr::emit {
 
 struct PackageFile {
   std::string path;
-  Content content;
+  io::Content content;
 };
 
 /// The constant and expression files that the profile's text refers to. They refer to the profile.

@@ -1,65 +1,127 @@
 #include "emit/package.hpp"
 
+#include <algorithm>
+#include <filesystem>
 #include <set>
 
 #include "emit/application.hpp"
-#include "emit/files.hpp"
 #include "emit/ledger.hpp"
+#include "emit/manifest.hpp"
 #include "emit/model_files.hpp"
+#include "emit/origin.hpp"
 #include "emit/scaffold.hpp"
-#include "emit/transaction.hpp"
 #include "emit/vespa_limits.hpp"
 #include "expr/words.hpp"
+#include "io/files.hpp"
+#include "io/transaction.hpp"
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 
+// Constants and long expressions are named by their content, so those of the old model and the new one can
+// lie side by side. The profile, with the schema if that changes, then switches from one model to the other.
 namespace onnx2expr::emit {
 namespace {
 
+namespace fs = std::filesystem;
+using io::content_of;
+using io::Step;
+
+bool is_profile(const std::string& path) { return path.ends_with(".profile") || path.ends_with(".model"); }
+
 class Writer {
  public:
-  Writer(const RankProfile& profile, const PackageOptions& package)
+  Writer(const RankProfile& profile, const PackageOptions& package, const Run& run)
       : profile_(profile),
+        run_(run),
         directory_(package.directory),
         is_whole_(package.schema.empty()),
-        layout_{.model = profile.model, .schema = profile.schema} {}
+        layout_{.model = profile.model, .schema = profile.schema},
+        transaction_(run.inputs) {}
 
-  std::vector<std::string> write(const std::string& manifest_path) && {
+  std::vector<std::string> write() && {
     transaction_.open(directory_);
-    earlier_ = Ledger::read(directory_, layout_.ledger_file());
+    read_ledgers();
+    record_origin();
     // Other models and the user come to depend on these two, so they are never stale.
     ledger_.keep(kServicesFile, earlier_);
     if (!profile_.stateless) ledger_.keep(schema_file(layout_.schema), earlier_);
 
     if (is_whole_) write_services();
     if (is_whole_ && !profile_.stateless) write_schema();
-    if (!is_whole_ && !exists_in(directory_, schema_file(layout_.schema))) {
+    if (!is_whole_ && !exists(schema_file(layout_.schema))) {
       notes_.push_back(text("{} is not there, so the types of its fields were not checked.",
-                            path_in(directory_, schema_file(layout_.schema))));
+                            io::path_in(directory_, schema_file(layout_.schema))));
     }
-    put(profile_.file, content_of(profile_.text()));
-    for (const PackageFile& file : model_files(profile_)) put(file.path, file.content);
-    const Content manifest = content_of(profile_.manifest());
-    put(layout_.manifest_file(), manifest);
+    for (const PackageFile& file : model_files(profile_)) {
+      if (!ledger_.lists(file.path)) put(file.path, file.content, Step::Prepare);
+    }
+    put(profile_.file, content_of(profile_.text()), Step::Switch);
+    write_manifest();
     remove_stale_files();
-    transaction_.put(layout_.ledger_file(), content_of(ledger_.text()));
-    if (!manifest_path.empty()) write_manifest_copy(manifest_path, manifest);
+    require_nothing_in_the_way();
+    write_ledger();
     transaction_.commit();
     return std::move(notes_);
   }
 
  private:
-  void put(const std::string& path, const Content& content) {
-    const Content counted = [&](const Sink& sink) {
-      content([&](std::string_view piece) {
-        count(piece);
-        sink(piece);
+  bool exists(const std::string& path) const { return io::exists_in(directory_, path); }
+
+  bool holds(const std::string& path, const std::string& content) const {
+    return exists(path) &&
+           file_checksum(path, io::content_in(directory_, path)) == file_checksum(path, content_of(content));
+  }
+
+  void read_ledgers() {
+    earlier_ = Ledger::read(directory_, layout_.ledger_file());
+    for (const std::string& file : io::list_files(directory_, kOwnFolder, kLedgerExtension)) {
+      if (file != layout_.ledger_file()) others_.add(Ledger::read(directory_, file));
+    }
+    for (const auto& [path, checksums] : earlier_.checksums) {
+      if (exists(path)) predecessors_.emplace(fs::path(path).extension(), path);
+    }
+  }
+
+  void record_origin() {
+    const std::string origin = origin_of(profile_, run_.model_file, directory_);
+    ledger_.origins = {origin};
+    const bool has_earlier_model = predecessors_.contains(".profile") || predecessors_.contains(".model");
+    if (run_.is_named || !has_earlier_model || earlier_.origins.empty()) return;
+    const auto is_this_model = [&](const std::string& recorded) {
+      return recorded == origin || leads_to(recorded, run_.model_file, directory_);
+    };
+    if (std::ranges::any_of(earlier_.origins, is_this_model)) return;
+    fail(ErrorKind::BadOption,
+         "{0} already has a model named '{1}', from {2}, and this one is from {3}. Give another --name to "
+         "keep "
+         "both, or --name {1} to replace it",
+         directory_, profile_.model, *earlier_.origins.begin(), origin);
+  }
+
+  /// Returns the checksum.
+  std::string stage(const std::string& path, const io::Content& content, Step step) {
+    std::string checksum;
+    const auto counted_and_summed = [&](const io::Sink& to_file) {
+      checksum = file_checksum(path, [&](const io::Sink& to_checksum) {
+        content([&](std::string_view piece) {
+          if (!path.ends_with(kPendingExtension)) count(piece);
+          to_file(piece);
+          to_checksum(piece);
+        });
       });
     };
-    transaction_.put(path, ledger_.recording(path, counted));
+    const auto predecessor = predecessors_.find(fs::path(path).extension());
+    transaction_.put(path, counted_and_summed, step,
+                     predecessor == predecessors_.end() ? "" : predecessor->second);
+    return checksum;
+  }
+
+  void put(const std::string& path, const io::Content& content, Step step) {
+    ledger_.checksums[path] = {stage(path, content, step)};
     // Nothing is lost with a file that is just what we would write.
-    const bool may_replace = !exists_in(directory_, path) || earlier_.is_unchanged(directory_, path) ||
-                             ledger_.is_unchanged(directory_, path);
-    if (!may_replace) refuse_to_replace(path);
+    const bool may_replace =
+        !exists(path) || earlier_.is_unchanged(directory_, path) || ledger_.is_unchanged(directory_, path);
+    if (!may_replace) in_the_way_.push_back(path);
   }
 
   void count(std::string_view piece) {
@@ -69,27 +131,36 @@ class Writer {
          vespa_limits::kPackageBytes >> 30);
   }
 
-  [[noreturn]] void refuse_to_replace(const std::string& path) const {
-    if (earlier_.lists(path)) {
-      fail(ErrorKind::Io,
-           "{} has been edited since it was compiled, and would be overwritten. Delete it to have it written "
-           "again; keep changes of your own in a profile that inherits '{}'",
-           path_in(directory_, path), profile_.name);
+  void require_nothing_in_the_way() const {
+    std::vector<std::string> edited;
+    std::vector<std::string> foreign;
+    for (const std::string& path : in_the_way_) {
+      const bool was_ours = earlier_.lists(path) || (others_.lists(path) && !is_profile(path));
+      (was_ours ? edited : foreign).push_back(io::path_in(directory_, path));
     }
+    if (!foreign.empty()) {
+      fail(ErrorKind::Io,
+           "what was not written for this model would be overwritten: {}. Move it, or choose another --name",
+           quoted_names(foreign));
+    }
+    if (edited.empty()) return;
     fail(ErrorKind::Io,
-         "{} was not written for this model, and would be overwritten. Move it, or choose another --name",
-         path_in(directory_, path));
+         "what has been edited since it was compiled would be overwritten: {}. Delete it to have it written "
+         "again; keep changes of your own in a profile that inherits '{}'",
+         quoted_names(edited), profile_.name);
   }
 
   /// All the whole applications in one folder share this file.
   void write_services() {
-    bool is_ours = !exists_in(directory_, kServicesFile);
-    bool was_ours = is_ours;
-    for (const std::string& file : list_files(directory_, kOwnFolder, kLedgerExtension)) {
-      const Ledger ledger = Ledger::read(directory_, file);
-      is_ours |= ledger.is_unchanged(directory_, kServicesFile);
-      was_ours |= ledger.lists(kServicesFile);
+    std::set<std::string> schemas;
+    for (const std::string& file : io::list_files(directory_, kSchemasFolder, ".sd")) {
+      if (expr::is_identifier(io::stem_of(file))) schemas.insert(io::stem_of(file));
     }
+    const bool has_models = !io::list_files(directory_, kModelsFolder, ".model").empty();
+    const bool is_ours = !exists(kServicesFile) || earlier_.is_unchanged(directory_, kServicesFile) ||
+                         others_.is_unchanged(directory_, kServicesFile) ||
+                         holds(kServicesFile, services_text(schemas, has_models));
+    const bool was_ours = is_ours || earlier_.lists(kServicesFile) || others_.lists(kServicesFile);
     if (!was_ours && !profile_.stateless) {
       fail(ErrorKind::Io,
            "{} already holds an application, with a services.xml of its own. Add the model to one of its "
@@ -98,24 +169,19 @@ class Writer {
     }
     if (!is_ours) return check_services();
 
-    std::set<std::string> schemas;
-    for (const std::string& file : list_files(directory_, kSchemasFolder, ".sd")) {
-      if (expr::is_identifier(stem_of(file))) schemas.insert(stem_of(file));
-    }
     if (!profile_.stateless && schemas.insert(layout_.schema).second && schemas.size() > 1) {
       notes_.push_back(
           text("The model got a schema of its own, '{}'. To rank the documents of another, use --schema.",
                layout_.schema));
     }
-    const bool has_models = profile_.stateless || !list_files(directory_, "models", ".model").empty();
-    transaction_.put(kServicesFile,
-                     ledger_.recording(kServicesFile, content_of(services_text(schemas, has_models))));
+    const io::Content services = content_of(services_text(schemas, has_models || profile_.stateless));
+    ledger_.checksums[kServicesFile] = {stage(kServicesFile, services, Step::Follow)};
   }
 
   void check_services() {
     const std::string needed =
         profile_.stateless ? "<model-evaluation" : text(R"(type="{}")", layout_.schema);
-    if (read_from(directory_, kServicesFile).contains(needed)) return;
+    if (io::read_from(directory_, kServicesFile).contains(needed)) return;
     notes_.push_back(text("services.xml is yours, and was left as it is. Add {} before you deploy.",
                           profile_.stateless
                               ? "<model-evaluation/> to its container"
@@ -124,42 +190,83 @@ class Writer {
 
   void write_schema() {
     const std::string file = schema_file(layout_.schema);
-    if (may_write_schema(directory_, layout_)) return put(file, content_of(schema_text(profile_)));
-    if (earlier_.lists(file)) return;
-    fail(ErrorKind::Io,
-         "{} was not written for this model. Add the model to it with --schema {}, or choose another --name",
-         path_in(directory_, file), layout_.schema);
+    const std::string schema = schema_text(profile_);
+    if (holds(file, schema)) {
+      ledger_.checksums[file] = {file_checksum(file, content_of(schema))};
+    } else if (may_write_schema(directory_, layout_)) {
+      put(file, content_of(schema), Step::Switch);
+    } else if (!earlier_.lists(file)) {
+      fail(
+          ErrorKind::Io,
+          "{} was not written for this model. Add the model to it with --schema {}, or choose another --name",
+          io::path_in(directory_, file), layout_.schema);
+    }
+  }
+
+  void write_manifest() {
+    const io::Content manifest = content_of(profile_.manifest());
+    put(layout_.manifest_file(), manifest, Step::Follow);
+    const std::string pending = layout_.pending_manifest_file(*ledger_.checksums.at(profile_.file).begin());
+    // As an earlier file that is no longer used, it goes at the end.
+    earlier_.checksums[pending].insert(stage(pending, manifest, Step::Prepare));
+
+    const std::string& copy = run_.manifest_copy;
+    if (copy.empty()) return;
+    if (io::destination_of(copy) != io::destination_of(io::path_in(directory_, layout_.manifest_file())))
+      transaction_.put_named(copy, manifest, starts_like_manifest);
   }
 
   void remove_stale_files() {
-    for (const auto& [path, checksum] : earlier_.checksums()) {
-      if (ledger_.lists(path) || !exists_in(directory_, path)) continue;
-      // An edited profile would still refer to the files that go.
-      if (earlier_.is_unchanged(directory_, path)) {
-        transaction_.remove(path);
-      } else if (path.ends_with(".profile")) {
-        refuse_to_replace(path);
+    std::vector<std::string> parts;
+    for (const auto& [path, checksums] : earlier_.checksums) {
+      if (ledger_.lists(path)) continue;
+      if (exists(path) && !path.ends_with(kPendingExtension) && !earlier_.is_unchanged(directory_, path)) {
+        // An edited profile would still refer to the files that go.
+        if (is_profile(path)) {
+          in_the_way_.push_back(path);
+        } else if (!others_.lists(path)) {
+          notes_.push_back(text("{} is no longer used. It has been edited, so it was left.", path));
+        }
+      } else if (is_profile(path) || path.ends_with(kPendingExtension)) {
+        // A profile that is gone already may since be another model's.
+        if (!is_profile(path) || exists(path))
+          transaction_.remove(path, is_profile(path) ? Step::Switch : Step::Clean);
       } else {
-        notes_.push_back(text("{} is no longer used. It has been edited, so it was left.", path));
+        parts.push_back(path);
+      }
+    }
+    if (parts.empty()) return;
+    const std::set<std::string> used = files_in_use(directory_, earlier_);
+    for (const std::string& path : parts) {
+      if (!used.contains(fs::path(path).filename())) {
+        transaction_.remove(path);
+      } else if (!others_.lists(path)) {
+        // A profile of the user's reads it. It goes with the first run after that has changed.
+        ledger_.keep(path, earlier_);
       }
     }
   }
 
-  void write_manifest_copy(const std::string& file, const Content& manifest) {
-    for (const auto& [path, checksum] : ledger_.checksums()) {
-      if (path != layout_.manifest_file() && is_same_file(file, path_in(directory_, path)))
-        fail(ErrorKind::BadOption, "--manifest {} is a file of the package; choose another", file);
-    }
-    transaction_.put_elsewhere(file, manifest);
+  void write_ledger() {
+    Ledger both = earlier_;
+    both.add(ledger_);
+    transaction_.put(layout_.ledger_file(), content_of(both.text()), Step::Announce);
+    transaction_.put(layout_.ledger_file(), content_of(ledger_.text()), Step::Close);
   }
 
   const RankProfile& profile_;
+  const Run& run_;
   std::string directory_;
   bool is_whole_;
   Layout layout_;
-  Transaction transaction_;
+  io::Transaction transaction_;
   Ledger earlier_;
+  /// Those of all other models in one.
+  Ledger others_;
   Ledger ledger_;
+  /// An earlier file for each extension. A file with a new name takes over its mode.
+  std::map<std::string, std::string> predecessors_;
+  std::vector<std::string> in_the_way_;
   std::int64_t bytes_ = 0;
   std::vector<std::string> notes_;
 };
@@ -167,16 +274,10 @@ class Writer {
 }  // namespace
 
 std::vector<std::string> write_package(const RankProfile& profile, const PackageOptions& package,
-                                       const std::string& manifest_path) {
+                                       const Run& run) {
   if (profile.file.empty())
     fail(ErrorKind::BadOption, "profile '{}' was not compiled for a package", profile.name);
-  return Writer(profile, package).write(manifest_path);
-}
-
-void write_file(const std::string& path, const std::string& content) {
-  Transaction transaction;
-  transaction.put_elsewhere(path, content_of(content));
-  transaction.commit();
+  return Writer(profile, package, run).write();
 }
 
 }  // namespace onnx2expr::emit

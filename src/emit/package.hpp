@@ -8,12 +8,22 @@
 
 namespace onnx2expr::emit {
 
-/// Writes all the files of a profile that was emitted with these options, or changes nothing.
-/// The manifest also goes to `manifest_path`, if given. Returns notes for the user, beyond the profile's own.
-std::vector<std::string> write_package(const RankProfile& profile, const PackageOptions& package,
-                                       const std::string& manifest_path = "");
+/// What a package's writer must know of the run that compiled the model.
+struct Run {
+  /// Empty for a model that was given as bytes.
+  std::string model_file;
+  /// The user chose the model's name, and so means to replace any model of that name.
+  bool is_named = true;
+  /// All that the run has read.
+  std::vector<std::string> inputs;
+  /// Where the manifest also goes, if anywhere.
+  std::string manifest_copy;
+};
 
-/// Replaces a file with all of `content`, or changes nothing.
-void write_file(const std::string& path, const std::string& content);
+/// Writes all the files of a profile that was emitted with these options, or changes nothing. Whenever the
+/// process is killed, the package holds the old model or the new one. Returns notes for the user, beyond the
+/// profile's own.
+std::vector<std::string> write_package(const RankProfile& profile, const PackageOptions& package,
+                                       const Run& run = {});
 
 }  // namespace onnx2expr::emit

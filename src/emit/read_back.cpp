@@ -6,13 +6,15 @@
 #include <unordered_map>
 
 #include "emit/constants.hpp"
-#include "emit/files.hpp"
 #include "emit/layout.hpp"
+#include "emit/ledger.hpp"
 #include "emit/manifest.hpp"
 #include "emit/model_files.hpp"
 #include "emit/names.hpp"
 #include "emit/statements.hpp"
 #include "expr/parse.hpp"
+#include "io/files.hpp"
+#include "io/system.hpp"
 #include "tensor/context.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
@@ -151,26 +153,47 @@ class Reader {
   std::unordered_map<std::string, Expr> values_;
 };
 
+RankProfile read_manifest(const std::string& directory, const std::string& file) {
+  return in_context(io::path_in(directory, file),
+                    [&] { return parse_manifest(io::read_from(directory, file)); });
+}
+
 /// For example "product.ranker" for onnx2expr/product/ranker.json.
 std::string qualified_name(std::string manifest_file) {
   manifest_file.erase(0, manifest_file.find('/') + 1);
-  manifest_file.erase(manifest_file.rfind('.'));
+  manifest_file.erase(manifest_file.find('.'));
   std::ranges::replace(manifest_file, '/', '.');
   return manifest_file;
+}
+
+/// The manifest that is in force for each model, by its qualified name.
+std::map<std::string, std::string> manifests_in(const std::string& directory) {
+  std::map<std::string, std::string> manifests;
+  for (const std::string& file : io::list_files(directory, kOwnFolder, kManifestExtension))
+    manifests[qualified_name(file)] = file;
+  // Only a run that was killed leaves one of these.
+  for (const std::string& file : io::list_files(directory, kOwnFolder, kPendingExtension)) {
+    const RankProfile profile = read_manifest(directory, file);
+    if (!io::exists_in(directory, profile.file)) continue;
+    const std::string checksum = file_checksum(profile.file, io::content_in(directory, profile.file));
+    if (file == Layout{profile.model, profile.schema}.pending_manifest_file(checksum))
+      manifests[qualified_name(file)] = file;
+  }
+  return manifests;
 }
 
 std::string find_manifest(const std::string& directory, const std::string& name) {
   std::vector<std::string> matches;
   std::string choices;
-  for (const std::string& file : list_files(directory, kOwnFolder, kManifestExtension)) {
-    if (name.empty() || name == stem_of(file) || name == qualified_name(file)) matches.push_back(file);
-    choices += text("{}'{}'", choices.empty() ? "" : ", ", qualified_name(file));
+  for (const auto& [qualified, file] : manifests_in(directory)) {
+    if (name.empty() || name == qualified || qualified.ends_with("." + name)) matches.push_back(file);
+    choices += text("{}'{}'", choices.empty() ? "" : ", ", qualified);
   }
   if (matches.size() == 1) return matches.front();
   if (choices.empty()) {
     fail(ErrorKind::Io,
          "expected a package with a manifest under {}; write one with `onnx2expr compile MODEL -o DIR`",
-         path_in(directory, kOwnFolder));
+         io::path_in(directory, kOwnFolder));
   }
   fail(ErrorKind::BadOption, "{} holds {}; choose one of {} with --name", directory,
        matches.empty() ? text("no model {:?}", name) : "several models", choices);
@@ -179,20 +202,25 @@ std::string find_manifest(const std::string& directory, const std::string& name)
 }  // namespace
 
 expr::Program read_back(const RankProfile& profile) {
-  std::unordered_map<std::string, Content> contents;
+  std::unordered_map<std::string, io::Content> contents;
   for (const PackageFile& file : model_files(profile)) contents[file.path] = file.content;
-  return Reader(profile, [&](const std::string& path) { return bytes_of(contents.at(path)); })
+  return Reader(profile, [&](const std::string& path) { return io::bytes_of(contents.at(path)); })
       .read(profile.text());
 }
 
 StoredModel read_package(const std::string& directory, const std::string& name) {
+  const io::Descriptor lock = io::lock_for_reading(directory);
   const std::string manifest_file = find_manifest(directory, name);
-  StoredModel stored;
-  stored.profile = in_context(path_in(directory, manifest_file),
-                              [&] { return parse_manifest(read_from(directory, manifest_file)); });
-  const std::string source = read_from(directory, stored.profile.file);
-  Reader reader(stored.profile, std::bind_front(read_from, directory));
-  stored.program = in_context(path_in(directory, stored.profile.file), [&] { return reader.read(source); });
+  StoredModel stored{.profile = read_manifest(directory, manifest_file),
+                     .files = {io::path_in(directory, manifest_file)}};
+  const auto read = [&](const std::string& path) {
+    stored.files.push_back(io::path_in(directory, path));
+    return io::read_from(directory, path);
+  };
+  const std::string source = read(stored.profile.file);
+  Reader reader(stored.profile, read);
+  stored.program =
+      in_context(io::path_in(directory, stored.profile.file), [&] { return reader.read(source); });
   for (RankProfile::Constant& constant : stored.profile.constants) {
     const Expr value = reader.find(constant.feature);
     if (value && value.is(expr::Kind::Constant)) constant.value = value.value();

@@ -15,6 +15,8 @@ struct StoredModel {
   RankProfile profile;
   /// As from `read_back`.
   expr::Program program;
+  /// All that was read.
+  std::vector<std::string> files;
 };
 
 /// Reads a model from a package's files. `name` picks one of several, as "NAME" or "SCHEMA.NAME".

@@ -93,9 +93,10 @@ std::string start_of(std::ifstream& file) {
 /// The loader's messages give a remedy after a semicolon.
 bool has_remedy(const Error& error) { return std::string_view(error.what()).contains("; "); }
 
-Graph checked_graph(const std::shared_ptr<const onnx::ModelProto>& proto, const std::string& path) {
+Graph checked_graph(const std::shared_ptr<const onnx::ModelProto>& proto, const std::string& path,
+                    std::set<std::string>* external_files = nullptr) {
   try {
-    return read_model(*proto, {path, proto});
+    return read_model(*proto, {path, proto, external_files});
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::BadModel || has_remedy(error)) throw;
     fail(error.kind(), "{}; the model is not valid ONNX, so export it again", error.what());
@@ -104,14 +105,14 @@ Graph checked_graph(const std::shared_ptr<const onnx::ModelProto>& proto, const 
 
 }  // namespace
 
-Model load_file(const std::string& path) {
+Model load_file(const std::string& path, std::set<std::string>* external_files) {
   return in_context([&] { return path; },
                     [&] {
                       std::ifstream file = open_message(path);
                       const auto proto = std::make_shared<onnx::ModelProto>();
                       if (!proto->ParseFromIstream(&file) || !proto->has_graph())
                         refuse_as_model(*proto, start_of(file));
-                      return Model{.path = path, .graph = checked_graph(proto, path)};
+                      return Model{.path = path, .graph = checked_graph(proto, path, external_files)};
                     });
 }
 

@@ -1,13 +1,14 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "load/model.hpp"
 
 namespace onnx2expr::load {
 
-/// External data is read from the file's folder.
-Model load_file(const std::string& path);
+/// External data is read from the file's folder. `external_files` gets the path of each such file.
+Model load_file(const std::string& path, std::set<std::string>* external_files = nullptr);
 Model load_bytes(std::string bytes);
 
 /// The TensorProto.DataType number.

@@ -3,6 +3,7 @@
 #include <onnx/onnx_pb.h>
 
 #include <memory>
+#include <set>
 #include <string>
 
 #include "load/model.hpp"
@@ -16,6 +17,8 @@ struct Source {
   std::string path;
   /// Owns the message, so that tensors can use its bytes in place. Without it, they are copied.
   std::shared_ptr<const void> owner;
+  /// If given, it gets the path of each file of external data.
+  std::set<std::string>* external_files = nullptr;
 };
 
 using Initializer = std::variant<Tensor, UnsupportedTensor>;

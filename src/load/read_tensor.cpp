@@ -154,6 +154,10 @@ std::optional<ElementType> element_type_named(std::string_view name) {
 }
 
 Initializer read_tensor(const TensorProto& proto, const Source& source) {
+  for (const auto& entry : proto.external_data()) {
+    if (source.external_files != nullptr && entry.key() == "location")
+      source.external_files->insert(source.path.substr(0, source.path.rfind('/') + 1) + entry.value());
+  }
   if (!is_data_type(proto.data_type())) {
     fail(ErrorKind::BadModel, "{} is not one of ONNX's element types", proto.data_type());
   }

@@ -37,7 +37,7 @@ Tensor random_bits(const expr::Type& type) {
 }
 
 std::string encoded(const expr::Type& type, const Tensor& value, ConstantFormat format) {
-  return emit::bytes_of(emit::encode_constant(type, value, format));
+  return io::bytes_of(emit::encode_constant(type, value, format));
 }
 
 std::string as_tbf(const expr::Type& type, const Tensor& value) {

@@ -1,8 +1,6 @@
 #include "emit/package.hpp"
 
 #include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
@@ -11,20 +9,18 @@
 #include <thread>
 
 #include "emit/application.hpp"
-#include "emit/files.hpp"
 #include "emit/function_types.hpp"
-#include "emit/programs.hpp"
+#include "emit/package_folder.hpp"
 #include "emit/read_back.hpp"
-#include "emit/transaction.hpp"
 #include "expr/print.hpp"
+#include "io/files.hpp"
+#include "io/transaction.hpp"
 #include "support/files.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
 using Catch::Matchers::ContainsSubstring;
-using Files = std::map<std::string, std::string>;
-using Paths = std::vector<std::string>;
 
 constexpr std::string_view kUserSchema = R"(# A } in a comment closes nothing.
 schema shop inherits base {
@@ -63,8 +59,7 @@ schema shop inherits base {
 }
 )";
 
-/// An application's folder, with short ways to compile into it.
-class Application {
+class Application : public PackageFolder {
  public:
   void add_user_files() const {
     write_file(folder / "services.xml", "<services/>");
@@ -72,70 +67,12 @@ class Application {
     write_file(folder / "schemas/base.sd",
                "schema base { document base { field a type float { indexing: attribute } } }");
   }
-
-  /// The profile, with the notes of writing it among its own.
-  RankProfile compile(const ProgramText& text, const ProfileOptions& options = {.name = "m"},
-                      PackageOptions package = {}) const {
-    package.directory = folder.path();
-    RankProfile profile = emit::emit(text.program, options, package).profile;
-    for (const std::string& note : emit::write_package(profile, package)) profile.notes.push_back(note);
-    return profile;
-  }
-
-  /// The error, which must have left every file as it was.
-  std::string refusal(const ProgramText& text, const ProfileOptions& options = {.name = "m"},
-                      const PackageOptions& package = {}) const {
-    const Files before = files();
-    std::string error = error_of([&] { compile(text, options, package); });
-    CHECK(files() == before);
-    return error;
-  }
-
-  /// An empty folder counts too.
-  Files files() const {
-    Files contents;
-    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder.path())) {
-      if (entry.is_directory() && !std::filesystem::is_empty(entry)) continue;
-      contents[entry.path().lexically_relative(folder.path())] =
-          entry.is_directory() ? "" : read_file(entry.path());
-    }
-    return contents;
-  }
-
-  Paths paths() const {
-    Paths found;
-    for (const auto& [path, content] : files()) found.push_back(path);
-    return found;
-  }
-
-  TemporaryFolder folder;
 };
-
-ProgramText long_sum() {
-  ProgramText text;
-  text.input("a", "double").let("sum", "a");
-  for (int term = 2; term < 200; ++term) text.let("sum", "sum + sin(a * " + std::to_string(term) + ")");
-  return text.score("sum");
-}
-
-/// Runs `action` in a process of its own, and gives its wait status.
-int status_of(const std::function<void()>& action) {
-  const pid_t child = fork();
-  if (child == 0) {
-    // Catch2 has handlers for these.
-    std::signal(SIGINT, SIG_DFL);
-    std::signal(SIGTERM, SIG_DFL);
-    _exit(error_of(action) == "no error" ? 0 : 1);
-  }
-  int status = 0;
-  waitpid(child, &status, 0);
-  return status;
-}
 
 TEST_CASE_METHOD(Application, "a whole application has all its files, the same on every run") {
   const RankProfile profile = compile(small_ranker());
-  CHECK(paths() == Paths{"constants/m_c1.json", "onnx2expr/m/m.files", "onnx2expr/m/m.json", "schemas/m.sd",
-                         "schemas/m/m.profile", "services.xml"});
+  CHECK(paths() == Paths{profile.constants.at(0).file, "onnx2expr/m/m.files", "onnx2expr/m/m.json",
+                         "schemas/m.sd", "schemas/m/m.profile", "services.xml"});
   CHECK(profile.notes.empty());
   CHECK_THAT(files()["schemas/m.sd"], ContainsSubstring("field x type tensor<float>(k[3])"));
   CHECK(files()["onnx2expr/m/m.json"] == profile.manifest());
@@ -160,15 +97,15 @@ TEST_CASE_METHOD(Application, "a package reads back in each form") {
       CHECK(files().size() == 6);
     }
   }
-  CHECK(files().contains("schemas/m.m.y.expression"));
+  CHECK(paths("schemas/m.m.y.", ".expression").size() == 1);
 }
 
 TEST_CASE_METHOD(Application, "a damaged package is an error that names the file") {
   CHECK_THAT(error_of([&] { emit::read_package(folder.path()); }), ContainsSubstring("onnx2expr compile"));
-  compile(small_ranker());
+  const std::string constant = compile(small_ranker()).constants.at(0).file;
   const Files whole = files();
   const std::vector<std::array<std::string, 3>> damages{
-      {"constants/m_c1.json", R"({"values":[1]})", "m_c1.json"},
+      {constant, R"({"values":[1]})", constant},
       {"onnx2expr/m/m.json", "{", "expected a manifest"},
       {"onnx2expr/m/m.json", R"({"format_version": 2})", "format 2"},
       {"onnx2expr/m/m.json", R"({"format_version": 1, "phase": "first", "file": "../x"})", "a path inside"},
@@ -188,9 +125,9 @@ TEST_CASE_METHOD(Application, "models coexist, and each replaces only its own fi
   compile(small_ranker(1), {.name = "a"}, {.schema = "shop"});
   const Files with_first = files();
   compile(small_ranker(2), {.name = "b"}, {.schema = "shop"});
-  CHECK(files().contains("constants/shop.b_c1.json"));
+  CHECK(paths("constants/").size() == 2);
   compile(long_sum(), {.name = "b"}, {.schema = "shop"});
-  CHECK(!files().contains("constants/shop.b_c1.json"));
+  CHECK(paths("constants/").size() == 1);
   for (const auto& [path, content] : with_first) CHECK(files()[path] == content);
   for (const auto& [path, content] : users) CHECK(files()[path] == content);
 
@@ -232,7 +169,7 @@ TEST_CASE_METHOD(Application, "the user's files are never overwritten or removed
   }
   SECTION("an edited schema, services.xml or stale constant") {
     compile(small_ranker());
-    const Paths edited{"services.xml", "schemas/m.sd", "constants/m_c1.json"};
+    const Paths edited{"services.xml", "schemas/m.sd", paths("constants/").at(0)};
     for (const std::string& path : edited) write_file(folder / path, files()[path] + "\n");
     Files before = files();
     compile(small_ranker(2), {.name = "m"}, {.constants = ConstantFormat::Tbf});
@@ -364,7 +301,7 @@ TEST_CASE_METHOD(Application, "a stateless model has arguments, and tells the ty
   ProgramText text = small_ranker();
   text.output("z", "exp(x) * exp(x) * tensor<float>(k[3])(exp(x){k:(2 - k)})");
   const RankProfile model = compile(text, {.name = "m", .stateless = true});
-  CHECK(paths() == Paths{"models/m.model", "models/m.parts/m_c1.json", "onnx2expr/m.files",
+  CHECK(paths() == Paths{"models/m.model", paths("models/m.parts/", ".json").at(0), "onnx2expr/m.files",
                          "onnx2expr/m.json", "services.xml"});
   CHECK_THAT(files()["models/m.model"],
              ContainsSubstring("m_x: tensor<float>(k[3])") &&
@@ -393,24 +330,26 @@ TEST_CASE_METHOD(Application, "a failure leaves the earlier package whole, and n
   SECTION("a manifest that cannot be written") {
     const PackageOptions package{.directory = folder.path()};
     const RankProfile profile = emit::emit(large.program, {.name = "m"}, package).profile;
-    CHECK_THAT(
-        error_of([&] { emit::write_package(profile, package, folder / "services.xml/manifest.json"); }),
-        ContainsSubstring("cannot write"));
+    CHECK_THAT(error_of([&] {
+                 emit::write_package(profile, package,
+                                     {.manifest_copy = folder / "services.xml/manifest.json"});
+               }),
+               ContainsSubstring("cannot write"));
   }
   SECTION("a fault in the middle of the commit") {
-    emit::Transaction transaction;
+    io::Transaction transaction;
     transaction.open(folder.path());
-    transaction.put("schemas/m.sd", emit::content_of("new"));
-    transaction.remove("constants/m_c1.json");
-    transaction.put("new/folder/file", emit::content_of("new"));
-    transaction.put("services.xml/file", emit::content_of("new"));
+    transaction.put("schemas/m.sd", io::content_of("new"));
+    transaction.remove(paths("constants/").at(0), io::Step::Prepare);
+    transaction.put("new/folder/file", io::content_of("new"));
+    transaction.put("services.xml/file", io::content_of("new"), io::Step::Close);
     CHECK_THAT(error_of([&] { transaction.commit(); }), ContainsSubstring("cannot write"));
   }
   SECTION("Ctrl-C") {
     const int status = status_of([&] {
-      emit::Transaction transaction;
+      io::Transaction transaction;
       transaction.open(folder.path());
-      transaction.put("services.xml", emit::content_of("new"));
+      transaction.put("services.xml", io::content_of("new"));
       std::raise(SIGINT);
       transaction.commit();
     });

@@ -5,7 +5,6 @@
 #include <filesystem>
 #include <set>
 
-#include "cli/output_file.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
@@ -71,7 +70,7 @@ TEST_CASE("A disk that is found full at any flush leaves the earlier package who
   int flushes = 0;
   int failing = 0;
   const FlushWatch watch([&](const fs::path&) { return ++flushes == failing ? ENOSPC : 0; });
-  scaling_by("2").write(package);
+  scaling_by("3").write(package);
   flushes = 0;
   scaling_by("2").write(package);
   const int all = flushes;
@@ -92,12 +91,12 @@ TEST_CASE("A file system that cannot flush a folder still takes a package") {
   CHECK(open_package(folder.path()).evaluate(NamedTensors{{"x", floats({1}, {4})}}).scores.at(0) == 8);
 }
 
-TEST_CASE("The command's output file replaces the earlier one only once it is on the disk") {
+TEST_CASE("An output file replaces the earlier one only once it is on the disk") {
   const TemporaryFolder folder;
   const std::string path = folder / "scores.csv";
   write_file(path, "earlier");
   const auto write = [&] {
-    cli::OutputFile file(path);
+    OutputFile file(path, {});
     file.write("later");
     file.commit();
   };

@@ -8,7 +8,6 @@
 #include "console.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "options.hpp"
-#include "output_file.hpp"
 #include "score_writer.hpp"
 
 #ifdef __GLIBC__
@@ -26,12 +25,22 @@ void print_notes(const std::vector<std::string>& notes) {
   for (const std::string& note : notes) print_note(note);
 }
 
-void refuse_to_overwrite(const std::string& output, const Texts& inputs) {
-  for (const std::string& input : inputs) {
-    if (std::error_code error; std::filesystem::equivalent(output, input, error)) {
-      throw UsageError(fmt::format("writing {} would replace an input; choose another path", output));
+/// The data, and each file that an option names as @FILE.
+Texts files_named_in(const Arguments& arguments) {
+  Texts files = arguments.data;
+  for (const Texts* option : {&arguments.pins, &arguments.features, &arguments.query}) {
+    for (const std::string& text : *option) {
+      const std::size_t value = text.starts_with('@') ? 0 : text.find('=') + 1;
+      if (text[value] == '@') files.push_back(text.substr(value + 1));
     }
   }
+  return files;
+}
+
+Texts all_inputs(const Arguments& arguments, const Program& program) {
+  Texts files = files_named_in(arguments);
+  files.append_range(program.input_files());
+  return files;
 }
 
 DataOptions reported_data(const Arguments& arguments) {
@@ -42,8 +51,8 @@ DataOptions reported_data(const Arguments& arguments) {
 }
 
 int run_compile(const Arguments& arguments) {
-  refuse_to_overwrite(arguments.manifest, {arguments.path});
   CompileOptions options = compile_options(arguments);
+  options.input_files = files_named_in(arguments);
   if (!arguments.output.empty()) options.package = package_options(arguments);
   const Program program = compile(arguments.path, options);
   const RankProfile& profile = program.profile();
@@ -111,13 +120,12 @@ int run_eval(const Arguments& arguments) {
   }
   const ScoreFormat format = score_format(arguments);
   const DataOptions data = reported_data(arguments);
-  refuse_to_overwrite(arguments.output, data.paths);
-  refuse_to_overwrite(arguments.output, {data.query_file});
   const Program program = open_package(arguments.path, arguments.name);
+  const Texts inputs = all_inputs(arguments, program);
 
   std::optional<ScoreWriter> writer;
   if (arguments.save.empty() || !arguments.output.empty() || !arguments.format.empty()) {
-    writer.emplace(program.profile(), arguments.output, format, arguments.all_outputs);
+    writer.emplace(program.profile(), arguments.output, inputs, format, arguments.all_outputs);
   }
   std::vector<Block> saved;
   const auto take = [&](const Block& block) {
@@ -126,19 +134,22 @@ int run_eval(const Arguments& arguments) {
   };
   program.evaluate(data, take, arguments.threads);
   clear_progress();
-  if (!arguments.save.empty()) save_outputs(program.profile(), saved, arguments.save);
+  if (!arguments.save.empty()) save_outputs(program.profile(), saved, arguments.save, inputs);
   if (writer) writer->finish();
   return kDone;
 }
 
 int run_explain(const Arguments& arguments) {
-  refuse_to_overwrite(arguments.html, {arguments.path});
   CompileOptions options = compile_options(arguments);
   options.verify = false;
-  const Explanation explanation = compile(arguments.path, options).explain();
+  const Program program = compile(arguments.path, options);
+  const Explanation explanation = program.explain();
   if (!arguments.html.empty()) {
-    OutputFile page(arguments.html);
-    page.write(explanation.html());
+    const std::string html = explanation.html();
+    const std::string_view opening = std::string_view(html).substr(0, html.find("<title>"));
+    OutputFile page(arguments.html, all_inputs(arguments, program),
+                    [&](std::string_view start) { return start.starts_with(opening); });
+    page.write(html);
     page.commit();
   }
   print_result(explanation.text());
@@ -187,6 +198,9 @@ int main(int count, char** words) {
   try {
     return cli::run({words + 1, words + count});
   } catch (const cli::UsageError& error) {
+    cli::print_error(error.what());
+    return cli::kWrongUsage;
+  } catch (const onnx2expr::RefusedOutput& error) {
     cli::print_error(error.what());
     return cli::kWrongUsage;
   } catch (const std::bad_alloc&) {

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "arguments.hpp"
+#include "console.hpp"
 #include "onnx2expr/escape.hpp"
 
 namespace onnx2expr::cli {
@@ -46,9 +47,9 @@ void append_json_cell(std::string& row, const Tensor& values, std::int64_t offse
 
 }  // namespace
 
-ScoreWriter::ScoreWriter(const RankProfile& profile, const std::string& path, ScoreFormat format,
-                         bool all_outputs)
-    : file_(path), format_(format) {
+ScoreWriter::ScoreWriter(const RankProfile& profile, const std::string& path,
+                         const std::vector<std::string>& inputs, ScoreFormat format, bool all_outputs)
+    : format_(format) {
   if (!profile.score.empty()) columns_.push_back({.name = "score"});
   const std::size_t outputs = all_outputs || profile.score.empty() ? profile.outputs.size() : 0;
   for (std::size_t position = 0; position < outputs; ++position) {
@@ -61,22 +62,39 @@ ScoreWriter::ScoreWriter(const RankProfile& profile, const std::string& path, Sc
     columns_.push_back(
         {is_taken ? "output_" + output.onnx : output.onnx, cell_count(output.shape), position});
   }
-  if (format == ScoreFormat::Npy) file_.write(npy_header());
+  if (!path.empty()) file_.emplace(path, inputs, std::bind_front(&ScoreWriter::starts_like_scores, this));
+  if (format == ScoreFormat::Npy) put(npy_header());
 }
+
+/// In any of the formats, with or without ids.
+bool ScoreWriter::starts_like_scores(std::string_view start) const {
+  constexpr std::size_t kNpyBytesBeforeShape = 60;
+  if (start.starts_with(npy_header().substr(0, kNpyBytesBeforeShape))) return true;
+  if (columns_.empty()) return false;
+  const Column& first = columns_.front();
+  const std::string line = std::string(start.substr(0, start.find_first_of("\r\n"))) + ",";
+  const std::string heading = csv_cell(first.cells == 1 ? first.name : first.name + "_0") + ",";
+  const std::string key = json_string(first.name) + ":";
+  return line.starts_with(heading) || line.starts_with("id," + heading) || line.starts_with("{" + key) ||
+         (line.starts_with(R"({"id":")") && line.contains("\"," + key));
+}
+
+void ScoreWriter::put(std::string_view bytes) { file_ ? file_->write(bytes) : print_result(bytes); }
 
 void ScoreWriter::write(const Block& block) {
   if (documents_ == 0) has_ids_ = !block.ids.empty();
   switch (format_) {
-    case ScoreFormat::Csv: file_.write(csv_rows(block)); break;
-    case ScoreFormat::JsonLines: file_.write(json_rows(block)); break;
-    case ScoreFormat::Npy: file_.write(npy_rows(block)); break;
+    case ScoreFormat::Csv: put(csv_rows(block)); break;
+    case ScoreFormat::JsonLines: put(json_rows(block)); break;
+    case ScoreFormat::Npy: put(npy_rows(block)); break;
   }
   documents_ += block.documents;
 }
 
 void ScoreWriter::finish() {
-  if (format_ == ScoreFormat::Npy) file_.overwrite_start(npy_header());
-  file_.commit();
+  if (!file_) return;
+  if (format_ == ScoreFormat::Npy) file_->overwrite_start(npy_header());
+  file_->commit();
 }
 
 std::string ScoreWriter::csv_rows(const Block& block) const {

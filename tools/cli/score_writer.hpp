@@ -1,12 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "onnx2expr/data.hpp"
+#include "onnx2expr/output_file.hpp"
 #include "onnx2expr/profile.hpp"
-#include "output_file.hpp"
 
 namespace onnx2expr::cli {
 
@@ -16,7 +17,9 @@ enum class ScoreFormat : std::uint8_t { Csv, JsonLines, Npy };
 /// they are asked for.
 class ScoreWriter {
  public:
-  ScoreWriter(const RankProfile& profile, const std::string& path, ScoreFormat format, bool all_outputs);
+  /// An empty path is standard output. `inputs` are the files that the run reads.
+  ScoreWriter(const RankProfile& profile, const std::string& path, const std::vector<std::string>& inputs,
+              ScoreFormat format, bool all_outputs);
 
   void write(const Block& block);
   void finish();
@@ -33,12 +36,15 @@ class ScoreWriter {
     }
   };
 
+  bool starts_like_scores(std::string_view start) const;
+  void put(std::string_view bytes);
   std::string csv_rows(const Block& block) const;
   std::string json_rows(const Block& block) const;
   std::string npy_rows(const Block& block) const;
   std::string npy_header() const;
 
-  OutputFile file_;
+  /// None for standard output.
+  std::optional<OutputFile> file_;
   ScoreFormat format_;
   std::vector<Column> columns_;
   bool has_ids_ = false;

@@ -6,10 +6,10 @@
 
 #include "emit/constants.hpp"
 #include "emit/emit.hpp"
-#include "emit/files.hpp"
 #include "emit/read_back.hpp"
 #include "expr/parse.hpp"
 #include "fuzz.hpp"
+#include "io/files.hpp"
 #include "scratch_folder.hpp"
 
 namespace onnx2expr::fuzz {
@@ -36,7 +36,7 @@ class Application {
   Application() {
     emit::write_package(emit::emit(small_program(), {.name = "m"}, package_).profile, package_);
     for (std::size_t file = 0; file < kFiles.size(); ++file)
-      originals_[file] = emit::read_from(package_.directory, kFiles[file]);
+      originals_[file] = io::read_from(package_.directory, kFiles[file]);
   }
 
   void read_with(std::size_t file, std::string_view content) {

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "emit/package.hpp"
 #include "emit/read_back.hpp"
+#include "io/transaction.hpp"
 #include "load/file.hpp"
 #include "patch_model.hpp"
 #include "tensor/fail.hpp"
@@ -123,7 +123,7 @@ std::unique_ptr<RankProgram> Contestant::load_baseline(const load::Model& model)
   std::vector<Shape> shapes;
   for (const RankProfile::Output& output : program_.profile().outputs) shapes.push_back(output.shape);
   const std::string patched = folder_.path() + "/patched.onnx";
-  emit::write_file(patched, patch_for_vespa(model.path, shapes));
+  io::write_files(folder_.path(), {{"patched.onnx", patch_for_vespa(model.path, shapes)}});
   remarks_ += " patched";
   return load(patched);
 }

@@ -1,4 +1,4 @@
-#include "emit/files.hpp"
+#include "io/files.hpp"
 
 #include <algorithm>
 #include <cerrno>
@@ -7,7 +7,7 @@
 
 #include "tensor/fail.hpp"
 
-namespace onnx2expr::emit {
+namespace onnx2expr::io {
 
 namespace fs = std::filesystem;
 
@@ -64,12 +64,4 @@ std::vector<std::string> list_files(const std::string& directory, const std::str
 
 std::string stem_of(std::string_view path) { return fs::path(path).stem(); }
 
-bool is_same_file(const std::string& first, const std::string& second) {
-  const auto resolved = [](const std::string& file) {
-    std::error_code error;
-    return fs::weakly_canonical(fs::absolute(file, error), error);
-  };
-  return resolved(first) == resolved(second);
-}
-
-}  // namespace onnx2expr::emit
+}  // namespace onnx2expr::io

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-namespace onnx2expr::emit {
+namespace onnx2expr::io {
 
 /// Takes bytes, piece by piece.
 using Sink = std::function<void(std::string_view)>;
@@ -26,4 +26,4 @@ inline std::string bytes_of(const Content& content) {
   return bytes;
 }
 
-}  // namespace onnx2expr::emit
+}  // namespace onnx2expr::io

@@ -4,10 +4,10 @@
 #include <string_view>
 #include <vector>
 
-#include "emit/content.hpp"
+#include "io/content.hpp"
 
 /// Reading an application's folder. A `path` is relative to `directory`, and may not lead out of it.
-namespace onnx2expr::emit {
+namespace onnx2expr::io {
 
 std::string path_in(const std::string& directory, std::string_view path);
 
@@ -23,7 +23,4 @@ std::vector<std::string> list_files(const std::string& directory, const std::str
 /// A file's name without its folder and its last extension.
 std::string stem_of(std::string_view path);
 
-/// Whether both lead to one place. The file need not exist.
-bool is_same_file(const std::string& first, const std::string& second);
-
-}  // namespace onnx2expr::emit
+}  // namespace onnx2expr::io

@@ -1,4 +1,4 @@
-#include "emit/signals.hpp"
+#include "io/signals.hpp"
 
 #include <unistd.h>
 
@@ -7,8 +7,10 @@
 #include <csignal>
 #include <mutex>
 
+#include "tensor/fail.hpp"
+
 // A signal mask would not do: any other thread of the process may take the signal.
-namespace onnx2expr::emit {
+namespace onnx2expr::io {
 namespace {
 
 constexpr std::array kSignals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXFSZ};
@@ -47,6 +49,8 @@ DeferredSignals::~DeferredSignals() {
   if (const int number = pending_signal.exchange(0); number != 0) kill(getpid(), number);
 }
 
-bool DeferredSignals::is_pending() { return pending_signal != 0; }
+void DeferredSignals::require_none() {
+  if (pending_signal != 0) fail(ErrorKind::Io, "interrupted; nothing was written");
+}
 
-}  // namespace onnx2expr::emit
+}  // namespace onnx2expr::io

@@ -1,6 +1,6 @@
 #pragma once
 
-namespace onnx2expr::emit {
+namespace onnx2expr::io {
 
 /// While one lives, Ctrl-C and its kin do not end the process; they do when the last one is gone.
 /// A signal that the program handles or ignores is left to the program.
@@ -11,8 +11,8 @@ class DeferredSignals {
   DeferredSignals(const DeferredSignals&) = delete;
   DeferredSignals& operator=(const DeferredSignals&) = delete;
 
-  /// Whether the process is to end, so that work should stop and be undone.
-  static bool is_pending();
+  /// Throws if the process is to end, so that work stops and is undone.
+  static void require_none();
 };
 
-}  // namespace onnx2expr::emit
+}  // namespace onnx2expr::io

@@ -1,0 +1,1 @@
+add_suite(io test_files onnx2expr_io)
