@@ -38,7 +38,7 @@ struct Comparison {
   std::int64_t nans = 0;
   Difference largest_absolute;
   Difference largest_relative;
-  /// The largest error as a share of the size that the tolerance goes by.
+  /// The largest error within the tolerance, as a share of the size that the tolerance goes by.
   double largest_share = 0;
   std::int64_t mismatched_documents = 0;
   /// A cell from each of the first few of those.

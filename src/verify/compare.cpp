@@ -18,7 +18,7 @@ constexpr std::int64_t kScoresForEachPassed = 100;
 constexpr std::size_t kListedMismatches = 5;
 constexpr std::size_t kRankedRun = 1 << 16;
 
-double tolerance_for(std::optional<ElementType> type) {
+double relative_for(std::optional<ElementType> type) {
   if (type == ElementType::BFloat16) return kBFloat16Tolerance;
   return type == ElementType::Float16 ? kFloat16Tolerance : kFloatTolerance;
 }
@@ -102,12 +102,12 @@ std::string first_difference(const Tensor& actual, const Tensor& expected, Toler
 double relative_tolerance(const load::Graph& graph) {
   double tolerance = kFloatTolerance;
   const auto meet = [&](double other) { tolerance = std::max(tolerance, other); };
-  for (const load::ValueInfo& input : graph.inputs) meet(tolerance_for(input.element_type));
-  for (const load::ValueInfo& output : graph.outputs) meet(tolerance_for(output.element_type));
+  for (const load::ValueInfo& input : graph.inputs) meet(relative_for(input.element_type));
+  for (const load::ValueInfo& output : graph.outputs) meet(relative_for(output.element_type));
   for (const load::Node& node : graph.nodes) {
     for (const ElementType type : {ElementType::Float16, ElementType::BFloat16}) {
       if (node.op_type == "Cast" && node.attribute<std::int64_t>("to") == load::data_type_of(type))
-        meet(tolerance_for(type));
+        meet(relative_for(type));
     }
     for (const load::Graph* body : node.subgraphs()) meet(relative_tolerance(*body));
   }
@@ -123,11 +123,17 @@ double last_bit(ElementType type) {
   }
 }
 
+Tolerance tolerance_for(ElementType type, double relative) {
+  if (!is_floating(type)) return {};
+  if (type == ElementType::Double) return {relative, std::numeric_limits<double>::min()};
+  return {relative, type == ElementType::Float16 ? 0x1p-24 : std::numeric_limits<float>::min()};
+}
+
 std::optional<Difference> first_mismatch(const Tensor& actual, const Tensor& expected, double relative) {
   const std::vector<double> got = numbers_of(actual);
   const std::vector<double> wanted = numbers_of(expected);
   if (got.size() != wanted.size()) return Difference{.actual = NAN, .expected = NAN, .error = INFINITY};
-  Tally tally("", expected.size(), {.relative = is_floating(expected.element_type()) ? relative : 0});
+  Tally tally("", expected.size(), tolerance_for(expected.element_type(), relative));
   tally.calibrate(wanted);
   return tally.mismatch(got, wanted).transform([&](std::int64_t cell) {
     return Difference{"", cell, got[cell], wanted[cell], absolute_error(got[cell], wanted[cell])};
@@ -150,7 +156,7 @@ Tally::Tally(std::string name, std::int64_t cells, Tolerance tolerance)
 
 Tally Tally::of_score(ElementType type, Tolerance tolerance) {
   Tally tally("score", 1, tolerance);
-  tally.last_bits_ = {.relative = 2 * last_bit(type)};
+  tally.last_bits_ = tolerance_for(type, 2 * last_bit(type));
   return tally;
 }
 
@@ -206,7 +212,9 @@ void Tally::add(std::span<const double> actual, std::span<const double> expected
     const double relative = std::isfinite(error) ? error / size : error;
     if (error > comparison_.largest_absolute.error) comparison_.largest_absolute = at(cell, error);
     if (relative > comparison_.largest_relative.error) comparison_.largest_relative = at(cell, relative);
-    comparison_.largest_share = std::max(comparison_.largest_share, std::min(relative, error / usual_size_));
+    if (allows(actual[cell], expected[cell]) && error > tolerance_.absolute)
+      comparison_.largest_share =
+          std::max(comparison_.largest_share, std::min(relative, error / usual_size_));
   }
   comparison_.values += static_cast<std::int64_t>(cells_);
   if (!wrong_cell) return;

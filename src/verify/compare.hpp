@@ -38,7 +38,10 @@ double relative_tolerance(const load::Graph& graph);
 /// The distance from 1 to the next value of a floating type.
 double last_bit(ElementType type);
 
-/// The first cell that lies beyond the tolerance. Only floating types get one.
+/// Integers must be equal. A floating type also cannot tell apart the values that underflow in it.
+Tolerance tolerance_for(ElementType type, double relative);
+
+/// The first cell that lies beyond the tolerance.
 std::optional<Difference> first_mismatch(const Tensor& actual, const Tensor& expected, double relative);
 
 /// The cells as numbers. A string counts as its position in `labels`, or else as its hash.

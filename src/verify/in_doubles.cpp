@@ -83,7 +83,8 @@ std::set<const Node*> exact_nodes(const load::Graph& graph, const Values& values
 
 bool could_widen(const Node& node, const Values& values) {
   const auto is_plain = [&](const Name& name) { return name.empty() || values.is_tensor(name); };
-  return node.domain != "ai.onnx.ml" && node.subgraphs().empty() &&
+  // A normalization keeps its statistics in a type of its own choice, whatever its operands' is.
+  return node.domain != "ai.onnx.ml" && !node.op_type.contains("Normalization") && node.subgraphs().empty() &&
          std::ranges::all_of(node.inputs, is_plain) &&
          std::ranges::any_of(node.inputs, [&](const Name& name) { return values.is_narrow(name); });
 }
@@ -215,16 +216,24 @@ class Widener {
     graph_.nodes.back().outputs = {value};
   }
 
-  /// Adds up to `kErrorMultiple` times the error to each cell. A sine of a huge multiple of the cell's
-  /// logarithm serves as a random number, since ONNX Runtime's own would differ from run to run.
-  Name moved(const Name& value, const Name& error) {
+  Name finite_or_zero(const Name& value) {
+    return apply("Where", {apply("Less", {size_of(value), number(INFINITY)}), value, number(0)});
+  }
+
+  Name largest_of(const Name& value) {
+    return apply("ReduceMax", {size_of(finite_or_zero(value))}, {{"keepdims", std::int64_t{0}}});
+  }
+
+  /// Up to `kErrorMultiple` times the error, for each cell of the value. A sine of a huge multiple of the
+  /// cell's logarithm serves as a random number, since ONNX Runtime's own would differ from run to run.
+  Name shift_for(const Name& value, const Name& error) {
     const Name frequency = times(Name(kRoundingInput), 1e9 + (1e6 * static_cast<double>(names_)));
     const Name logarithm = apply("Log", {apply("Add", {size_of(value), error})});
     const Name share = apply("Sin", {apply("Mul", {logarithm, frequency})});
-    const Name shift = apply("Mul", {times(error, kErrorMultiple), share});
-    const Name is_finite = apply("Less", {size_of(shift), number(INFINITY)});
-    return apply("Add", {value, apply("Where", {is_finite, shift, number(0)})});
+    return finite_or_zero(apply("Mul", {times(error, kErrorMultiple), share}));
   }
+
+  Name moved(const Name& value, const Name& error) { return apply("Add", {value, shift_for(value, error)}); }
 
   /// About a last bit of each cell. It varies over an initializer, so that equal cells move apart.
   Name last_bits_of(const Name& value) {
@@ -263,26 +272,49 @@ class Widener {
     }
   }
 
-  void add_with_moved_bits(const Node& node) {
-    Node copy = node;
-    std::set<Name> operands;
-    if (!node.op_type.starts_with("TreeEnsemble")) collect_reads(node, operands);
-    for (const Name& operand : operands) {
-      // Such a constant decides a shape.
-      const bool is_scale = is_one_of(node, {"Resize", "Upsample"}) && !values_.varies(operand);
-      if (values_.is_real(operand) && !is_scale)
-        redirect(copy, operand, cast(moved(wide(operand), last_bits_of(operand)), values_.type(operand)));
-    }
+  /// Adds a copy of the node that reads these operands in place of its own, and returns its outputs.
+  std::vector<Name> add_copy(Node copy, const std::map<Name, Name>& operands, bool names_other_outputs) {
+    copy.name = fresh_name();
+    for (const auto& [operand, in_doubles] : operands)
+      redirect(copy, operand, cast(in_doubles, values_.type(operand)));
     for (Name& output : copy.outputs) {
-      if (values_.is_real(output)) output = fresh_name();
+      if (values_.is_real(output) || !(names_other_outputs || output.empty())) output = fresh_name();
     }
     add(copy);
-    for (const auto& [value, rounded] : std::views::zip(node.outputs, copy.outputs)) {
+    return copy.outputs;
+  }
+
+  void add_with_moved_bits(const Node& node) {
+    std::set<Name> reads;
+    if (!node.op_type.starts_with("TreeEnsemble")) collect_reads(node, reads);
+    std::map<Name, Name> operands;
+    std::map<Name, Name> above;
+    std::map<Name, Name> below;
+    for (const Name& operand : reads) {
+      // Such a constant decides a shape.
+      const bool is_scale = is_one_of(node, {"Resize", "Upsample"}) && !values_.varies(operand);
+      if (!values_.is_real(operand) || is_scale) continue;
+      operands[operand] = moved(wide(operand), last_bits_of(operand));
+      if (!values_.varies(operand)) continue;
+      const Name step = shift_for(wide(operand), number(last_bit(values_.type(operand))));
+      above[operand] = apply("Add", {wide(operand), step});
+      below[operand] = apply("Sub", {wide(operand), step});
+    }
+    const std::vector<Name> results = add_copy(node, operands, true);
+    const std::vector<Name> higher = above.empty() ? results : add_copy(node, above, false);
+    const std::vector<Name> lower = above.empty() ? results : add_copy(node, below, false);
+    for (std::size_t output = 0; output < results.size(); ++output) {
+      const Name& value = node.outputs[output];
       if (!values_.is_real(value)) continue;
+      const Name result = cast(results[output], ElementType::Double);
       // A small cell may be a difference of large ones, as a probability is from 1.
-      const Name result = cast(rounded, ElementType::Double);
-      const Name largest = apply("ReduceMax", {size_of(result)}, {{"keepdims", std::int64_t{0}}});
-      define(value, moved(result, times(largest, last_bit(values_.type(value)))));
+      const Name bit = times(largest_of(result), last_bit(values_.type(value)));
+      // A kernel that rounds near 1 on the way, as for exp(x) - 1, climbs in stairs where it should be
+      // straight.
+      const Name sides =
+          apply("Add", {cast(higher[output], ElementType::Double), cast(lower[output], ElementType::Double)});
+      const Name stair = largest_of(apply("Sub", {times(sides, 0.5), result}));
+      define(value, moved(result, apply("Add", {bit, times(stair, 1 / kErrorMultiple)})));
     }
   }
 

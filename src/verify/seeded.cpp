@@ -74,21 +74,23 @@ class Seeder {
         samples_(sample_count(program_)),
         unusual_(std::max<std::int64_t>(2, samples_ / kSamplesForEachUnusual)) {}
 
-  std::vector<Rows> blocks() && {
+  std::vector<Seeded> blocks() && {
     const Hints hints = ProbeValues(program_).hints();
     // A model that gives hints may make little sense of plain samples.
     const std::int64_t plain = hints.empty() ? samples_ : 2 * unusual_;
-    blocks_.push_back({.documents = sample_documents(program_, plain, seed_), .source = "sample"});
+    blocks_.push_back({{.documents = sample_documents(program_, plain, seed_), .source = "sample"}});
     if (!hints.empty()) add_hinted(hints);
+    const std::size_t first_extreme = blocks_.size();
     add_raw_floats();
     add("wide-range sample", 2 * unusual_, is_whole, std::bind_front(&Seeder::anywhere_in_range, this));
     add_empty();
+    for (Seeded& block : std::span(blocks_).subspan(first_extreme)) block.is_extreme = true;
     if (handles_missing_values(graph_)) {
       add("incomplete sample", unusual_, is_free_float,
           [&](const Cell& cell) { return random_.fraction() < kShareMissing ? NAN : cell.value; });
     }
     Documents probes = probe_documents(program_);
-    if (probes.count > 0) blocks_.push_back({.documents = std::move(probes), .source = "probe"});
+    if (probes.count > 0) blocks_.push_back({{.documents = std::move(probes), .source = "probe"}});
     return std::move(blocks_);
   }
 
@@ -111,7 +113,8 @@ class Seeder {
       documents.inputs[position] =
           Tensor::from_doubles(input.element_type, stacked(count, input.shape), values);
     }
-    blocks_.push_back({.documents = as_stored(program_, std::move(documents)), .source = std::move(source)});
+    blocks_.push_back(
+        {{.documents = as_stored(program_, std::move(documents)), .source = std::move(source)}});
   }
 
   void add_hinted(const Hints& hints) {
@@ -128,15 +131,25 @@ class Seeder {
 
   void add_raw_floats() {
     const auto extremes = [](const Cell& cell) { return extremes_of(cell.input->element_type); };
-    add("tiny sample", unusual_, is_free_float,
-        [&](const Cell& cell) { return std::ldexp(cell.value, extremes(cell).tiny); });
+    // Inputs take turns where a product of two would be far past anything real.
+    std::vector<std::int64_t> turns(program_.inputs.size());
+    std::int64_t floats = 0;
+    for (std::size_t input = 0; input < turns.size(); ++input) {
+      if (is_free_float(program_.inputs[input])) turns[input] = floats++;
+    }
+    const auto has_turn = [&](const Cell& cell) {
+      return (turns[cell.place.input] - cell.document) % std::min(floats, unusual_) == 0;
+    };
+    add("tiny sample", unusual_, is_free_float, [&](const Cell& cell) {
+      return has_turn(cell) ? std::ldexp(cell.value, extremes(cell).tiny) : cell.value;
+    });
     add("huge sample", unusual_, is_free_float,
         [&](const Cell& cell) { return std::ldexp(cell.value, extremes(cell).huge); });
     add("timestamp sample", unusual_, is_free_float, [&](const Cell& cell) {
       return extremes(cell).timestamp + (cell.value * extremes(cell).timestamp_spread);
     });
     add("mixed-size sample", unusual_, is_free_float, [&](const Cell& cell) {
-      return cell.value * random_.magnitude(extremes(cell).tiny, extremes(cell).huge);
+      return cell.value * (has_turn(cell) ? random_.magnitude(extremes(cell).tiny, extremes(cell).huge) : 1);
     });
   }
 
@@ -165,12 +178,12 @@ class Seeder {
   Random random_;
   std::int64_t samples_;
   std::int64_t unusual_;
-  std::vector<Rows> blocks_;
+  std::vector<Seeded> blocks_;
 };
 
 }  // namespace
 
-std::vector<Rows> seeded_blocks(const Subject& subject, std::uint64_t seed) {
+std::vector<Seeded> seeded_blocks(const Subject& subject, std::uint64_t seed) {
   return Seeder(subject, seed).blocks();
 }
 

@@ -20,6 +20,16 @@ constexpr std::int64_t kMostWrongToLookAt = 5;
 /// Scores within so many last bits of each other differ only by rounding.
 constexpr double kBitsOfNoise = 4;
 
+/// A model that has no finite result for extreme values does not admit them.
+void reject_overflows(Answers& answers) {
+  for (const std::vector<double>& column : answers.columns) {
+    for (std::size_t cell = 0; cell < column.size(); ++cell) {
+      if (!std::isfinite(column[cell]))
+        answers.rejections[cell / (column.size() / answers.rejections.size())] = "the result is not finite";
+    }
+  }
+}
+
 void require_pinned_values(const Rows& rows, const graph::Lowered& lowered) {
   for (const auto& [name, value] : rows.other_inputs) {
     const auto pinned = lowered.fixed_inputs.find(name);
@@ -55,31 +65,29 @@ Reference& Verifier::reference() { return reference_ ? *reference_ : reference_.
 
 Verifier::Side Verifier::make_side(double least_relative) const {
   const std::vector<expr::Output>& outputs = subject().shipped->outputs;
-  const auto tolerance_of = [&](ElementType type, double least) {
-    return Tolerance{.relative = is_floating(type) ? std::max(tolerance_, least) : 0};
-  };
   Side side;
   for (const expr::Output& output : outputs)
     side.tallies.emplace_back(output.name, cell_count(output.shape),
-                              tolerance_of(output.element_type, least_relative));
+                              tolerance_for(output.element_type, std::max(tolerance_, least_relative)));
   if (const auto& score = subject().lowered->score_cell) {
     const ElementType type = outputs[score->output].element_type;
-    side.tallies.push_back(Tally::of_score(type, tolerance_of(type, 0)));
+    side.tallies.push_back(Tally::of_score(type, tolerance_for(type, tolerance_)));
   }
   return side;
 }
 
 void Verifier::add_samples(std::uint64_t seed) {
   // ONNX Runtime takes about as long to load a forest as this takes to aim at it.
-  std::future<std::vector<Rows>> seeding = std::async(seeded_blocks, std::cref(subject()), seed);
+  std::future<std::vector<Seeded>> seeding = std::async(seeded_blocks, std::cref(subject()), seed);
   reference();
-  const std::vector<Rows> blocks = seeding.get();
+  const std::vector<Seeded> blocks = seeding.get();
   const auto compare_all = [&] {
     std::string reason;
-    for (const Rows& rows : blocks) {
+    for (const auto& [rows, is_extreme] : blocks) {
       Answers answers = reference().run(rows.documents);
       if (reason.empty()) reason = answers.rejections.front();
       if (answers.is_hopeless && documents_ == 0) break;
+      if (is_extreme) reject_overflows(answers);
       if (!answers.rejects_all()) compare(rows, std::move(answers));
     }
     return reason;
@@ -95,8 +103,8 @@ void Verifier::add(Rows rows) {
   require_pinned_values(rows, *subject().lowered);
   Answers answers = reference().run(rows.documents);
   // The fault is not the user's if ONNX Runtime runs no seeded document either.
-  const auto is_rejected = [&](const Rows& seeded) {
-    return reference().run(seeded.documents).rejects_all();
+  const auto is_rejected = [&](const Seeded& seeded) {
+    return reference().run(seeded.rows.documents).rejects_all();
   };
   if (documents_ == 0 && answers.rejects_all() && rows.documents.count > 0 &&
       (answers.is_hopeless || std::ranges::all_of(seeded_blocks(subject(), 0), is_rejected))) {
@@ -169,9 +177,9 @@ void Verifier::judge(Block& block, std::int64_t row) {
   const bool is_mismatch = is_wrong(block, row, known);
   ++documents_;
   wrong_documents_ += is_mismatch ? 1 : 0;
-  unstable_documents_ += uncertainty && !is_mismatch ? 1 : 0;
 
   bool is_telling = true;
+  bool is_unstable = false;
   for (std::size_t column = 0; column < tallies.size(); ++column) {
     Tally& tally = tallies[column];
     const std::span<const double> actual = tally.part(block.actual[column], row);
@@ -185,12 +193,14 @@ void Verifier::judge(Block& block, std::int64_t row) {
     if (uncertainty && !is_mismatch && tally.mismatch(actual, expected))
       std::ranges::copy(uncertainty->precise[column], expected.begin());
     tally.add(actual, expected, *block.rows, row, wrong);
+    is_unstable = is_unstable || (uncertainty && !is_mismatch && tally.mismatch(actual, expected));
     is_telling = is_telling && (!uncertainty || tally.is_near(actual, expected));
     if (wrong && !first_mismatch_) {
       first_mismatch_ = {block.rows->location(row),
                          document_at(subject().shipped->inputs, block.rows->documents, row)};
     }
   }
+  unstable_documents_ += is_unstable ? 1 : 0;
   telling_documents_ += is_telling ? 1 : 0;
   if (!subject().shipped->score) return;
   const double score = block.actual.back()[row];

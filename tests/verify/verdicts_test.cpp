@@ -182,6 +182,10 @@ TEST_CASE("A right program is not refused where ONNX Runtime is the imprecise si
       {"a normalization far from zero", R"(g (float[1,1,8] x) => (y) <float far = {2000},
            float[8] gain = {1, 2, 3, 4, 5, 6, 7, 8}> { a = Add(x, far)
            y = com.microsoft.SkipLayerNormalization(a, x, gain) })"},
+      {"an exponential unit on tiny values", "g (float[1,4] x) => (y) { y = Selu(x) }"},
+      {"a normalization of timestamps", R"(g (float[1,64] x, float[64] gain) => (y) {
+           y = LayerNormalization(x, gain) })"},
+      {"a product that underflows", "g (float[1,12] x) => (y) { y = ReduceProd(x) }"},
       {"weights that cancel", R"(g (float[1,4] x) => (y) <float[4,1] w = {0.3, -0.1, 0.7, -0.9}> {
            y = MatMul(x, w) })"},
       {"nearest neighbours on timestamps", R"(g (float[1,1] x) => (y) <int64[1] k = {2},
