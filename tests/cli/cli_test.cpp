@@ -73,6 +73,8 @@ TEST_CASE("eval says how to choose columns, and takes the choice") {
   CHECK(shell.expect("eval app --data two.csv --columns x=price..age", 0) == "score\n12\n");
   CHECK(shell.expect("eval app --data two.csv --columns x=label_2,price", 0) == "score\n41\n");
   CHECK(shell.expect("eval app --data two.csv --columns x=@names.txt", 0) == "score\n21\n");
+  CHECK(shell.run("eval app --data two.csv --columns x=@names.txt --format csv -o names.txt").status != 0);
+  CHECK(shell.read("names.txt") == "age\nprice\n");
   shell.expect("eval app --data bare.csv", 1, {"--no-header"});
   CHECK(shell.expect("eval app --data bare.csv --no-header", 0) == "score\n12\n34\n");
 }

@@ -28,7 +28,7 @@ void print_notes(const std::vector<std::string>& notes) {
 /// The data, and each file that an option names as @FILE.
 Texts files_named_in(const Arguments& arguments) {
   Texts files = arguments.data;
-  for (const Texts* option : {&arguments.pins, &arguments.features, &arguments.query}) {
+  for (const Texts* option : {&arguments.pins, &arguments.features, &arguments.query, &arguments.columns}) {
     for (const std::string& text : *option) {
       const std::size_t value = text.starts_with('@') ? 0 : text.find('=') + 1;
       if (text[value] == '@') files.push_back(text.substr(value + 1));
