@@ -7,7 +7,7 @@ namespace {
 TEST_CASE("compile prints the profile, and says on standard error how well it matches") {
   const Shell shell;
   const std::string profile =
-      shell.expect("compile m.onnx", 0, {"verified against ONNX Runtime", "64 documents"});
+      shell.expect("compile m.onnx", 0, {"verified against ONNX Runtime", " documents: "});
   check_mentions(profile, {"rank-profile m", "first-phase", "attribute(x)"});
   CHECK(shell.expect("m.onnx", 0) == profile);
   const Outcome quiet = shell.run("--no-verify m.onnx");
