@@ -5,6 +5,7 @@
 #include <span>
 
 #include "emit/function_types.hpp"
+#include "emit/ledger.hpp"
 #include "emit/names.hpp"
 #include "emit/statements.hpp"
 #include "expr/words.hpp"
@@ -316,28 +317,6 @@ class Reader {
 Application read_application(const ProfileOptions& options, const PackageOptions& package,
                              const std::string& profile) {
   return Reader(options, package, profile).read();
-}
-
-std::set<std::string> files_in_use(const std::string& directory, const Ledger& replaced) {
-  std::vector<std::string> files = io::list_files(directory, kModelsFolder, ".model");
-  for (const char* folder : {kSchemasFolder, "searchdefinitions"}) {
-    for (const char* extension : {".sd", ".profile"})
-      files.append_range(io::list_files(directory, folder, extension));
-  }
-  // Plain search, since a file of another schema need not parse, and a name too many only keeps a file.
-  constexpr std::string_view kMarker = "file:";
-  std::set<std::string> names;
-  for (const std::string& file : files) {
-    if (replaced.lists(file) && !file.ends_with(".sd")) continue;
-    const std::string source = io::read_from(directory, file);
-    for (std::size_t at = source.find(kMarker); at != std::string::npos; at = source.find(kMarker, at + 1)) {
-      const std::string_view rest = trimmed(std::string_view(source).substr(at + kMarker.size()));
-      const std::string_view path = rest.substr(0, rest.find_first_of(" \t\r\n}#"));
-      const std::string name(path.substr(path.rfind('/') + 1));
-      names.insert({name, name + ".expression"});
-    }
-  }
-  return names;
 }
 
 bool may_write_schema(const std::string& directory, const Layout& layout) {

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "emit/layout.hpp"
-#include "emit/ledger.hpp"
 
 namespace onnx2expr::emit {
 
@@ -53,10 +52,6 @@ inline constexpr const char* kFastForestProperty = "vespa.eval.use_fast_forest";
 /// `profile` is the name of the one to be written, whose own file is left out.
 Application read_application(const ProfileOptions& options, const PackageOptions& package,
                              const std::string& profile);
-
-/// The names, without folders, of the files that the application's schemas and profiles refer to. The
-/// profiles that `replaced` lists do not count.
-std::set<std::string> files_in_use(const std::string& directory, const Ledger& replaced);
 
 /// The Vespa type of each feature that the user's application declares, such as "attribute(v)" in the
 /// schema or "query(q)" in an inherited profile. A number or a string is "double". Empty for a new

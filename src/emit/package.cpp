@@ -5,6 +5,7 @@
 #include <set>
 
 #include "emit/application.hpp"
+#include "emit/files_in_use.hpp"
 #include "emit/ledger.hpp"
 #include "emit/manifest.hpp"
 #include "emit/model_files.hpp"
@@ -100,19 +101,19 @@ class Writer {
 
   /// Returns the checksum.
   std::string stage(const std::string& path, const io::Content& content, Step step) {
+    const bool is_pending = path.ends_with(kPendingExtension);
     std::string checksum;
     const auto counted_and_summed = [&](const io::Sink& to_file) {
       checksum = file_checksum(path, [&](const io::Sink& to_checksum) {
         content([&](std::string_view piece) {
-          if (!path.ends_with(kPendingExtension)) count(piece);
+          if (!is_pending) count(piece);
           to_file(piece);
           to_checksum(piece);
         });
       });
     };
-    const auto predecessor = predecessors_.find(fs::path(path).extension());
     transaction_.put(path, counted_and_summed, step,
-                     predecessor == predecessors_.end() ? "" : predecessor->second);
+                     is_pending ? layout_.manifest_file() : predecessors_[fs::path(path).extension()]);
     return checksum;
   }
 
@@ -220,25 +221,27 @@ class Writer {
     std::vector<std::string> parts;
     for (const auto& [path, checksums] : earlier_.checksums) {
       if (ledger_.lists(path)) continue;
-      if (exists(path) && !path.ends_with(kPendingExtension) && !earlier_.is_unchanged(directory_, path)) {
+      const bool is_edited = exists(path) && !earlier_.is_unchanged(directory_, path);
+      if (is_profile(path)) {
         // An edited profile would still refer to the files that go.
-        if (is_profile(path)) {
-          in_the_way_.push_back(path);
-        } else if (!others_.lists(path)) {
-          notes_.push_back(text("{} is no longer used. It has been edited, so it was left.", path));
-        }
-      } else if (is_profile(path) || path.ends_with(kPendingExtension)) {
-        // A profile that is gone already may since be another model's.
-        if (!is_profile(path) || exists(path))
-          transaction_.remove(path, is_profile(path) ? Step::Switch : Step::Clean);
-      } else {
+        if (is_edited) in_the_way_.push_back(path);
+        if (exists(path)) transaction_.remove(path, Step::Switch);
+      } else if (path.ends_with(kPendingExtension)) {
+        transaction_.remove(path);
+      } else if (!is_edited) {
         parts.push_back(path);
+      } else if (!others_.lists(path)) {
+        notes_.push_back(text("{} is no longer used. It has been edited, so it was left.", path));
       }
     }
+    remove_unless_in_use(parts);
+  }
+
+  void remove_unless_in_use(const std::vector<std::string>& parts) {
     if (parts.empty()) return;
-    const std::set<std::string> used = files_in_use(directory_, earlier_);
+    const std::set<std::string> used = files_in_use(directory_, parts, earlier_);
     for (const std::string& path : parts) {
-      if (!used.contains(fs::path(path).filename())) {
+      if (!used.contains(path)) {
         transaction_.remove(path);
       } else if (!others_.lists(path)) {
         // A profile of the user's reads it. It goes with the first run after that has changed.

@@ -35,7 +35,8 @@ TEST_CASE_METHOD(PackageFolder, "profiles share an equal table, which goes with 
 TEST_CASE_METHOD(PackageFolder, "a file stays for as long as a profile of the user's reads it") {
   const std::string table = compile(small_ranker(1)).constants.at(0).file;
   const std::string mine = folder / "schemas/m/mine.profile";
-  write_file(mine, "rank-profile mine {\n constants {\n w tensor(j[2],k[3]): file: " + table + "\r\n}\n}");
+  write_file(mine, "rank-profile mine {\n constants {\n w tensor(j[2],k[3]): file : ./" + table + "\r\n}\n}");
+  fs::create_symlink("editor@host", folder / "schemas/.#m.sd.profile");
   compile(long_sum(200));
   const std::string expression = paths("schemas/", ".expression").at(0);
   CHECK(files().contains(table));
@@ -48,6 +49,14 @@ TEST_CASE_METHOD(PackageFolder, "a file stays for as long as a profile of the us
   fs::remove(mine);
   compile(long_sum(201));
   CHECK(!files().contains(expression));
+}
+
+TEST_CASE_METHOD(PackageFolder, "a stateless model's table goes though another has an equal one") {
+  compile(small_ranker(1), {.name = "a", .stateless = true});
+  compile(small_ranker(1), {.name = "b", .stateless = true});
+  compile(small_forest(), {.name = "a", .stateless = true});
+  CHECK(paths("models/a.parts").empty());
+  CHECK(paths("models/b.parts").size() == 1);
 }
 
 TEST_CASE_METHOD(PackageFolder, "a checkout with CRLF line ends opens, and is compiled over") {

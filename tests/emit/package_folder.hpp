@@ -43,7 +43,7 @@ class PackageFolder {
     for (const auto& entry : std::filesystem::recursive_directory_iterator(folder.path())) {
       if (entry.is_directory() && !std::filesystem::is_empty(entry)) continue;
       contents[entry.path().lexically_relative(folder.path())] =
-          entry.is_directory() ? "" : read_file(entry.path());
+          entry.is_regular_file() ? read_file(entry.path()) : "";
     }
     return contents;
   }

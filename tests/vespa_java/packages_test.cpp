@@ -76,6 +76,28 @@ TEST_CASE("A stateless model keeps its values", "[packages]") {
   check_program(small_forest().program, {.stateless = true});
 }
 
+TEST_CASE("Expressions in files of their own keep their values", "[packages]") {
+  ProgramText text = small_ranker();
+  text.let("sum", "x");
+  for (int term = 2; term < 120; ++term) text.let("sum", "sum + sin(x * " + std::to_string(term) + ")");
+  text.output("long", "sum");
+  const TemporaryFolder folder;
+  const RankProfile profile = emit::emit(text.program, {}, {.directory = folder.path()}).profile;
+  REQUIRE(profile.text().contains(".expression"));
+  check_program(text.program);
+  check_program(text.program, {.stateless = true});
+}
+
+TEST_CASE("Profiles that share the file of a constant deploy", "[packages]") {
+  for (const ConstantFormat format : {ConstantFormat::Json, ConstantFormat::Tbf}) {
+    const TemporaryFolder folder;
+    write(small_ranker(), {.name = "m"}, {.directory = folder.path(), .constants = format});
+    write(small_ranker(), {.name = "twin"}, {.directory = folder.path(), .schema = "m", .constants = format});
+    write(small_ranker(), {.name = "other"}, {.directory = folder.path(), .constants = format});
+    CHECK(deployed_properties(folder, "twin").contains("rankingExpression(twin_y).rankingScript"));
+  }
+}
+
 TEST_CASE("A profile with inline constants deploys as it is printed", "[packages]") {
   const TemporaryFolder folder;
   write(mixed_program(), {.name = "m"}, {.directory = folder.path()});
