@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <ranges>
 #include <utility>
 
 #include "api/memory.hpp"
@@ -39,8 +40,11 @@ graph::Lowered lower_for_application(const load::Model& model, ModelOptions opti
 }
 
 std::string score_choices_note(const RankProfile& profile, const std::vector<std::string>& choices) {
+  constexpr std::size_t kListed = 10;
   std::string list;
-  for (const std::string& choice : choices) list += text("{}--score '{}'", list.empty() ? "" : ", ", choice);
+  for (const std::string& choice : choices | std::views::take(kListed))
+    list += text("{}--score '{}'", list.empty() ? "" : ", ", choice);
+  if (choices.size() > kListed) list += text(" and {} more", choices.size() - kListed);
   return text(
       "the model implies no single score, so '{}' only has functions for other profiles to inherit{}{}",
       profile.name, list.empty() ? "" : ". To rank by it, choose one: ", list);

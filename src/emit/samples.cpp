@@ -14,15 +14,24 @@ namespace {
 /// A larger tensor is shown as one cell with its address; Vespa takes the others for 0.
 constexpr std::int64_t kMostCellsShown = 1024;
 
-/// 1, or the nearest value that the model takes.
-double sample_number(const RankProfile& profile, const std::string& feature) {
-  double value = 1;
-  for (const RankProfile::Input& input : profile.inputs) {
-    if (input.features.size() != 1 || input.features.front() != feature) continue;
-    value = std::max(std::min(value, input.highest.value_or(value)), input.lowest.value_or(-INFINITY));
+/// For each feature: 1, or the nearest value that the model takes.
+class SampleNumbers {
+ public:
+  explicit SampleNumbers(const RankProfile& profile) {
+    for (const RankProfile::Input& input : profile.inputs) {
+      if (input.features.size() != 1) continue;
+      numbers_[input.features.front()] =
+          std::max(std::min(1.0, input.highest.value_or(1)), input.lowest.value_or(-INFINITY));
+    }
   }
-  return value;
-}
+
+  double of(const std::string& feature) const {
+    return numbers_.contains(feature) ? numbers_.at(feature) : 1;
+  }
+
+ private:
+  std::map<std::string, double> numbers_;
+};
 
 std::string sample_value(const std::string& type, double number) {
   if (type == "string" || type == "uri") return R"("text")";
@@ -62,9 +71,10 @@ std::string evaluation_path(const RankProfile& model) {
       model.score.empty() && !model.functions.empty() ? model.functions.back().name : model.score;
   std::string path = text("/model-evaluation/v1/{}/{}/eval", model.name, function);
   char separator = '?';
+  const SampleNumbers numbers(model);
   for (const RankProfile::Input& input : model.inputs) {
     for (const std::string& name : input.features) {
-      const std::string value = tensor_literal(input.type, sample_number(model, name));
+      const std::string value = tensor_literal(input.type, numbers.of(name));
       path += text("{}{}={}", std::exchange(separator, '&'), name, value);
     }
   }
@@ -79,9 +89,10 @@ std::string_view schema_of(const RankProfile& profile) {
 
 std::string RankProfile::sample_document() const {
   if (stateless) return "";
+  const SampleNumbers numbers(*this);
   std::string values;
   for (const Source& field : fields) {
-    const double number = sample_number(*this, "attribute(" + field.name + ")");
+    const double number = numbers.of("attribute(" + field.name + ")");
     values += onnx2expr::text(R"({}"{}": {})", values.empty() ? "" : ", ", field.name,
                               sample_value(field.type, number));
   }
@@ -92,10 +103,11 @@ std::string RankProfile::sample_query() const {
   if (stateless) return evaluation_path(*this);
   std::string body = onnx2expr::text(R"({{"yql": "select * from {} where true", "ranking.profile": "{}")",
                                      schema_of(*this), name);
+  const SampleNumbers numbers(*this);
   for (const Source& input : query_inputs) {
     const std::string feature = "query(" + input.name + ")";
-    body += onnx2expr::text(R"(, "input.{}": {})", feature,
-                            sample_query_value(input.type, sample_number(*this, feature)));
+    body +=
+        onnx2expr::text(R"(, "input.{}": {})", feature, sample_query_value(input.type, numbers.of(feature)));
   }
   return body + "}";
 }

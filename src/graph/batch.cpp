@@ -68,8 +68,9 @@ std::vector<double> draw(const expr::Input& input, std::int64_t count, std::int6
   return cells;
 }
 
-bool reads_rows(Expr output, const expr::Program& program, const std::set<std::string>& inputs) {
-  return std::ranges::any_of(inputs_behind(output, program),
+bool reads_rows(std::span<const Expr> outputs, const expr::Program& program,
+                const std::set<std::string>& inputs) {
+  return std::ranges::any_of(inputs_behind(outputs, program),
                              [&](const std::string& name) { return inputs.contains(name); });
 }
 
@@ -145,15 +146,17 @@ bool keeps_rows_apart(const expr::Program& one_row, const expr::Program& two_row
     }
     const std::vector<Tensor> first = evaluator.run(runs[0], 1).outputs;
     const std::vector<Tensor> second = evaluator.run(runs[1], 1).outputs;
+    std::vector<Expr> undoubled;
     for (std::size_t output = 0; output < first.size(); ++output) {
       const Shape& shape = one_row.outputs[output].shape;
       if (first[output].size() == 0) continue;
       if (first[output].size() == 2 * cell_count(shape) && first[output].rank() == std::ssize(shape)) {
         if (!has_moved_row(shape, first[output], second[output])) return false;
-      } else if (reads_rows(two_rows.outputs[output].value, two_rows, inputs)) {
-        return false;
+      } else {
+        undoubled.push_back(two_rows.outputs[output].value);
       }
     }
+    if (reads_rows(undoubled, two_rows, inputs)) return false;
   }
   return true;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <unordered_set>
 
 #include "expr/parse.hpp"
 #include "graph/value.hpp"
@@ -26,8 +27,10 @@ std::string to_string(const Declared& shape) {
 
 template <class Map>
 void check_input_names(const load::Graph& graph, const Map& by_input, std::string_view option) {
+  std::unordered_set<std::string_view> known;
+  for (const load::ValueInfo& input : graph.inputs) known.insert(input.name);
   for (const auto& [name, value] : by_input) {
-    if (std::ranges::contains(graph.inputs, name, &load::ValueInfo::name)) continue;
+    if (known.contains(name)) continue;
     fail(ErrorKind::BadOption, "{} names the input '{}', but the model's inputs are {}", option, name,
          names_to_choose(name, names_of(graph.inputs)));
   }
@@ -58,18 +61,36 @@ void check_options(const load::Graph& graph, const ModelOptions& options) {
   }
 }
 
+void check_whole_pin(const load::ValueInfo& input, const Tensor& pin, const Tensor& cells) {
+  const bool is_float = is_floating(pin.element_type());
+  for (std::int64_t offset = 0; offset < pin.size(); ++offset) {
+    const double number = pin.at(offset);
+    const bool is_large = std::fabs(number) >= kExactInDouble;
+    // Past 2^53, equal doubles prove nothing.
+    const bool has_changed =
+        cells.at(offset) != number ||
+        (is_large && !is_float && cells.cells<std::uint64_t>()[offset] != pin.cells<std::uint64_t>()[offset]);
+    if (has_changed) {
+      fail(ErrorKind::BadOption, "--pin gives {} for input '{}', which its type {} cannot hold", number,
+           input.name, to_string(cells.element_type()));
+    }
+    if (is_large && is_float) {
+      fail(ErrorKind::BadOption,
+           "--pin gives about {} for the {} input '{}', but a floating-point number past 2^53 has lost its "
+           "low "
+           "bits. Write every value as an integer, or give a file of {} values",
+           number, to_string(cells.element_type()), input.name, to_string(cells.element_type()));
+    }
+  }
+}
+
 Tensor converted_pin(const load::ValueInfo& input, ElementType type, const Tensor& pin, const Shape& shape) {
   if ((type == ElementType::String) != (pin.element_type() == ElementType::String)) {
     fail(ErrorKind::BadOption, "--pin gives {} values for the {} input '{}'", to_string(pin.element_type()),
          to_string(type), input.name);
   }
   Tensor cells = pin.cast(type);
-  for (std::int64_t offset = 0; type != pin.element_type() && !is_floating(type) && offset < pin.size();
-       ++offset) {
-    if (cells.at(offset) == pin.at(offset)) continue;
-    fail(ErrorKind::BadOption, "--pin gives {} for input '{}', which its type {} cannot hold", pin.at(offset),
-         input.name, to_string(type));
-  }
+  if (type != pin.element_type() && !is_floating(type)) check_whole_pin(input, pin, cells);
   const std::int64_t count = cell_count(shape);
   if (cells.size() == count) return cells.reshaped(shape);
   if (cells.size() != 1 || type == ElementType::String) {
@@ -104,10 +125,11 @@ class Resolver {
 
   InputShapes finish() const {
     InputShapes result;
-    std::string missing;
+    std::vector<std::string> missing;
+    const std::set<std::string> inner = inner_symbols();
     for (const load::ValueInfo& input : inputs_) {
       if (!input.shape) {
-        missing += text("\n  input '{}' declares no shape: give --shape '{}=...'", input.name, input.name);
+        missing.push_back(text("input '{0}' declares no shape: give --shape '{0}=...'", input.name));
         continue;
       }
       Shape& shape = result.shapes[input.name];
@@ -115,20 +137,20 @@ class Resolver {
       for (const load::DeclaredSize& declared : *input.shape) {
         const std::string option = declared.symbol.empty() ? text("--shape '{}=...'", input.name)
                                                            : text("--dim '{}=N'", declared.symbol);
-        if (!size_of(declared) && shape.empty() && !is_inner_symbol(declared.symbol)) {
+        if (!size_of(declared) && shape.empty() && !inner.contains(declared.symbol)) {
           result.assumed_batches[input.name] = option;
         } else if (!size_of(declared)) {
           needed.insert(option);
         }
         shape.push_back(size_of(declared).value_or(1));
       }
-      if (!needed.empty())
-        missing += text("\n  input '{}' has shape {}: give", input.name, to_string(*input.shape));
-      for (const std::string& option : needed) missing += " " + option;
+      if (needed.empty()) continue;
+      missing.push_back(text("input '{}' has shape {}: give{}", input.name, to_string(*input.shape),
+                             first_few({needed.begin(), needed.end()}, " ")));
     }
     if (!missing.empty())
       fail(ErrorKind::BadOption, "Vespa's tensors have fixed sizes, but the model leaves some open:{}",
-           missing);
+           first_few(missing, "\n  "));
     return result;
   }
 
@@ -138,12 +160,15 @@ class Resolver {
     return declared.size || known == symbols_.end() ? declared.size : known->second;
   }
 
-  bool is_inner_symbol(const std::string& symbol) const {
-    const auto has_it = [&](const load::ValueInfo& input) {
-      return input.shape && input.shape->size() > 1 &&
-             std::ranges::contains(std::span(*input.shape).subspan(1), symbol, &load::DeclaredSize::symbol);
-    };
-    return !symbol.empty() && std::ranges::any_of(inputs_, has_it);
+  /// Those that some input has after its leading axis.
+  std::set<std::string> inner_symbols() const {
+    std::set<std::string> symbols;
+    for (const load::ValueInfo& input : inputs_) {
+      for (std::size_t axis = 1; input.shape && axis < input.shape->size(); ++axis)
+        symbols.insert((*input.shape)[axis].symbol);
+    }
+    symbols.erase("");
+    return symbols;
   }
 
   void learn(load::DeclaredSize& declared, std::int64_t size) {
@@ -235,6 +260,14 @@ std::optional<expr::Type> bound_type(const std::string& input, const ModelOption
          "input '{}' is bound to {} of type {}, but needs a number or a dense tensor: {}", input,
          binding->second.feature, binding->second.type, error.what());
   }
+}
+
+std::string first_few(const std::vector<std::string>& items, std::string_view separator) {
+  constexpr std::size_t kListed = 20;
+  std::string list;
+  for (std::size_t i = 0; i < std::min(items.size(), kListed); ++i) list.append(separator).append(items[i]);
+  if (items.size() > kListed) list += text("{}and {} more", separator, items.size() - kListed);
+  return list;
 }
 
 std::vector<std::string> names_of(const std::vector<load::ValueInfo>& values) {

@@ -25,6 +25,9 @@ InputShapes resolve_shapes(const load::Graph& graph, const ModelOptions& options
 /// The Vespa type that the user gave for an input, if any.
 std::optional<expr::Type> bound_type(const std::string& input, const ModelOptions& options);
 
+/// For a message: the first few items, each after the separator, and a count of the rest.
+std::string first_few(const std::vector<std::string>& items, std::string_view separator);
+
 std::vector<std::string> names_of(const std::vector<load::ValueInfo>& values);
 
 }  // namespace onnx2expr::graph

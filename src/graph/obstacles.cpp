@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include "graph/input_shapes.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::graph {
@@ -26,15 +27,16 @@ Error Obstacles::report(Failure failure) const {
   }
   ErrorKind kind = ErrorKind::Unsupported;
   std::set<std::string_view> messages;
-  std::string list;
+  std::vector<std::string> list;
   for (std::size_t id = 0; id <= failure.id; ++id) {
     const Entry& entry = entries_[id];
     if (!is_behind[id] || entry.message.empty() || !messages.insert(entry.message).second) continue;
     if (entry.kind != ErrorKind::Unsupported) kind = entry.kind;
-    list += "\n  " + entry.message;
+    list.push_back(entry.message);
   }
   if (messages.size() == 1) return {kind, std::string(*messages.begin())};
-  return {kind, text("{} things keep this model from compiling:{}", messages.size(), list)};
+  return {kind,
+          text("{} things keep this model from compiling:{}", messages.size(), first_few(list, "\n  "))};
 }
 
 }  // namespace onnx2expr::graph

@@ -5,6 +5,7 @@
 
 #include "expr/walk.hpp"
 #include "graph/context.hpp"
+#include "graph/input_shapes.hpp"
 #include "tensor/limits.hpp"
 
 namespace onnx2expr::graph {
@@ -46,8 +47,8 @@ Value folded(const Value& value, const Values& inputs) {
 
 }  // namespace
 
-std::vector<std::string> inputs_behind(Expr expression, const expr::Program& program) {
-  const std::vector<Expr> nodes = expr::postorder({&expression, 1}, &Expr::uses_features);
+std::vector<std::string> inputs_behind(std::span<const Expr> expressions, const expr::Program& program) {
+  const std::vector<Expr> nodes = expr::postorder(expressions, &Expr::uses_features);
   const std::unordered_set<Expr> read(nodes.begin(), nodes.end());
   std::vector<std::string> names;
   for (const expr::Input& input : program.inputs) {
@@ -234,12 +235,12 @@ std::string Scope::advice_to_pin(const load::Node& node, Expr needed) const {
     if (function_call_ == nullptr && value != nullptr && value->expr() == needed)
       subject = text("its input '{}'", input);
   }
-  std::string pins;
-  for (const std::string& input : inputs_behind(needed, workspace_.program))
-    pins += text(" --pin '{}=...'", input);
+  std::vector<std::string> pins;
+  for (const std::string& input : inputs_behind({&needed, 1}, workspace_.program))
+    pins.push_back(text("--pin '{}=...'", input));
   return text(
       "{} must be known at compile time, but comes from the model's inputs. If it never changes, give{}",
-      subject, pins);
+      subject, first_few(pins, " "));
 }
 
 }  // namespace onnx2expr::graph

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -35,8 +36,8 @@ struct Workspace {
   std::int64_t unrolled_nodes = 0;
 };
 
-/// The names of the program's inputs that an expression reads.
-std::vector<std::string> inputs_behind(Expr expression, const expr::Program& program);
+/// The names of the program's inputs that these expressions read.
+std::vector<std::string> inputs_behind(std::span<const Expr> expressions, const expr::Program& program);
 
 /// A value, or why there is none.
 struct Outcome {
@@ -60,6 +61,10 @@ class Scope {
   Value value(const std::string& name);
   /// The graph's outputs for these inputs, or a Failure that covers them all.
   Values run(const Values& arguments);
+  /// Whether it is an input, an initializer or a node's output of this graph.
+  bool defines(const std::string& name) const {
+    return outcomes_.contains(name) || producers_.contains(name) || graph_.initializers.contains(name);
+  }
   /// Null unless the value has been lowered.
   const Value* lowered(const std::string& name) const;
 

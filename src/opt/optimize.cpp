@@ -1,6 +1,6 @@
 #include "opt/optimize.hpp"
 
-#include <algorithm>
+#include <unordered_set>
 
 #include "opt/boundaries.hpp"
 #include "opt/forests/detached.hpp"
@@ -49,16 +49,20 @@ std::vector<std::pair<Expr*, Need>> promised_values(expr::Program& program) {
   return values;
 }
 
-/// An output with one whole number or string for each row of the class scores.
-bool is_class_label(const expr::Program& program, Expr value) {
-  const auto is_label_for = [&](const expr::Output& scores) {
-    if (!is_floating(scores.element_type) || scores.labels.size() < 2) return false;
-    return std::ranges::any_of(program.outputs, [&](const expr::Output& output) {
-      return output.value == value && !is_floating(output.element_type) &&
-             cell_count(output.shape) * std::ssize(scores.labels) == cell_count(scores.shape);
-    });
-  };
-  return std::ranges::any_of(program.outputs, is_label_for);
+/// The outputs with one whole number or string for each row of some class scores.
+std::unordered_set<Expr> class_labels(const expr::Program& program) {
+  std::unordered_set<std::int64_t> row_counts;
+  for (const expr::Output& scores : program.outputs) {
+    const std::int64_t classes = std::ssize(scores.labels);
+    if (is_floating(scores.element_type) && classes >= 2 && cell_count(scores.shape) % classes == 0)
+      row_counts.insert(cell_count(scores.shape) / classes);
+  }
+  std::unordered_set<Expr> labels;
+  for (const expr::Output& output : program.outputs) {
+    if (output.value && !is_floating(output.element_type) && row_counts.contains(cell_count(output.shape)))
+      labels.insert(output.value);
+  }
+  return labels;
 }
 
 }  // namespace
@@ -66,8 +70,8 @@ bool is_class_label(const expr::Program& program, Expr value) {
 expr::Program optimize(expr::Program program, Forms forms) {
   const auto promised = promised_values(program);
   Dataflow flow{.origins = std::move(program.origins)};
-  for (const auto& [value, need] : promised)
-    flow.roots.push_back({*value, need, is_class_label(program, *value)});
+  const std::unordered_set<Expr> labels = class_labels(program);
+  for (const auto& [value, need] : promised) flow.roots.push_back({*value, need, labels.contains(*value)});
 
   speed_up_forests(flow);
   const DetachedForests forests(flow);

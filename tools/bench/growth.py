@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from generated import forest_node, save_model
 from measure import Cost, measure
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper, save
 
 MOST_GROWTH = 12
 COLUMNS = 50
@@ -65,6 +65,35 @@ def trees(folder: Path, count: int) -> list[str]:
     return compiling(folder, [forest], [])
 
 
+def columns_model(folder: Path, nodes: list[NodeProto], taken: list[str], given: list[str]) -> list[str]:
+    def declared(names: list[str]) -> list[ValueInfoProto]:
+        return [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", 1]) for name in names]
+
+    graph = helper.make_graph(nodes, "columns", declared(taken), declared(given))
+    save(
+        helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9),
+        folder / "model.onnx",
+    )
+    return ["compile", str(folder / "model.onnx"), "-o", str(folder / "app")]
+
+
+def inputs(folder: Path, count: int) -> list[str]:
+    names = [f"x{i}" for i in range(count)]
+    nodes = [
+        helper.make_node("Concat", names, ["row"], axis=1),
+        helper.make_node("ReduceL2", ["row", "axes"], ["y"]),
+    ]
+    return columns_model(
+        folder, [helper.make_node("Constant", [], ["axes"], value_ints=[1]), *nodes], names, ["y"]
+    )
+
+
+def outputs(folder: Path, count: int) -> list[str]:
+    names = [f"y{i}" for i in range(count)]
+    nodes = [helper.make_node("LeakyRelu", ["x"], [name], alpha=i / count) for i, name in enumerate(names)]
+    return columns_model(folder, nodes, ["x"], names)
+
+
 def rows(folder: Path, count: int) -> list[str]:
     subprocess.run([sys.argv[1], *mlp(folder, [64, 32])], check=True, capture_output=True)
     block = np.random.default_rng(0).standard_normal((1000, COLUMNS)).round(3)
@@ -76,7 +105,15 @@ def rows(folder: Path, count: int) -> list[str]:
 
 
 Case = Callable[[Path, int], list[str]]
-USUAL_SIZES: dict[Case, int] = {depth: 20, width: 200, parameters: 800_000, trees: 300, rows: 100_000}
+USUAL_SIZES: dict[Case, int] = {
+    depth: 20,
+    width: 200,
+    parameters: 800_000,
+    trees: 300,
+    inputs: 5_000,
+    outputs: 1_000,
+    rows: 100_000,
+}
 
 
 def cost_of(case: Case, size: int) -> Cost:
