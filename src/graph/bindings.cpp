@@ -113,9 +113,10 @@ std::vector<Expr> features_for(const expr::Input& input, const ModelOptions& opt
 
 Value value_of(const expr::Input& input, Builder& builder) {
   const Expr feature = input.features[0];
-  if (feature.is_scalar()) return builder.from_cells(input.element_type, input.shape, input.features);
+  const Range range = input_range(input.element_type);
+  if (feature.is_scalar()) return builder.from_cells(input.element_type, input.shape, input.features, range);
   const expr::Names axes = expr::Type::positional(CellType::Float, feature.type().shape()).names();
-  return reshape(builder.wrap(input.element_type, expr::rename_all(feature, axes)), input.shape);
+  return reshape(builder.wrap(input.element_type, expr::rename_all(feature, axes), range), input.shape);
 }
 
 void check_distinct_features(const std::vector<expr::Input>& inputs) {
@@ -169,6 +170,7 @@ void bind_inputs(const load::Graph& graph, const ModelOptions& options, const In
 void check_input_values(Workspace& workspace, std::span<const Expr> roots) {
   std::vector<expr::Input>& inputs = workspace.program.inputs;
   const std::vector<Domain> domains = input_domains(inputs, roots, workspace.builder);
+  std::vector<std::string> rounded;
   for (std::size_t position = 0; position < inputs.size(); ++position) {
     expr::Input& input = inputs[position];
     const Domain& domain = domains[position];
@@ -176,8 +178,8 @@ void check_input_values(Workspace& workspace, std::span<const Expr> roots) {
     const CellType cell = feature.type().cell();
     input.valid = domain.valid;
     if (input.element_type == ElementType::Double && cell != CellType::Double) {
-      workspace.notes.push_back(text("input '{}' is double, but {} has {} cells, which round its values",
-                                     input.name, feature.name(), to_string(cell)));
+      rounded.push_back(text("input '{}' is double, but {} has {} cells, which round its values", input.name,
+                             feature.name(), to_string(cell)));
     }
     if (!is_integer(input.element_type)) continue;
     const double needed = std::min(domain.significant, Range::of(input.element_type).magnitude());
@@ -188,13 +190,8 @@ void check_input_values(Workspace& workspace, std::span<const Expr> roots) {
            input.name, to_string(input.element_type), to_string(cell), feature.name(), capacity(cell),
            needed > kExactInFloat ? "double" : "float");
     }
-    if (needed > kExactInDouble) {
-      workspace.notes.push_back(
-          text("input '{}' is {}: for values above 2^53, the result can depend on bits that a double does "
-               "not hold",
-               input.name, to_string(input.element_type)));
-    }
   }
+  if (!rounded.empty()) workspace.notes.push_back(first_few(rounded, "; ").substr(2));
 }
 
 }  // namespace onnx2expr::graph

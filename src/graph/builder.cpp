@@ -7,6 +7,7 @@
 
 #include "graph/context.hpp"
 #include "graph/value_state.hpp"
+#include "graph/wide.hpp"
 #include "tensor/cells.hpp"
 #include "tensor/limits.hpp"
 
@@ -78,7 +79,7 @@ Value Builder::constant(const Tensor& tensor) {
               : pool_.constant(expr::Type::positional(cell_type(type, range), tensor.shape()), tensor);
   const auto state = make(type, tensor.shape(), expression, range);
   state->cells = tensor;
-  return Value(state);
+  return with_exact_cells(Value(state), tensor);
 }
 
 Value Builder::strings(const Tensor& tensor) {

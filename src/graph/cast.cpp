@@ -5,6 +5,7 @@
 #include "graph/indexing.hpp"
 #include "graph/operands.hpp"
 #include "graph/scalar.hpp"
+#include "graph/wide.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -53,21 +54,18 @@ Value floating_to_integer(const Value& x, ElementType type) {
   };
   const Value integers = map(settled(x), ElementType::Int64, body, fits ? whole : machine);
   if (!integers.empty()) x.builder().mark_lossless(integers.expr());
-  return wrap_around(integers, type);
+  return wrap_around(held(integers), type);
 }
 
-/// The low bits of 64-bit integers that only the initializer holds.
-Value wrap_exact_constant(const Value& x, ElementType type) {
-  const int unused_bits = 64 - (8 * static_cast<int>(byte_size(type)));
-  Tensor result(Range::of(type).low < 0 ? ElementType::Int64 : ElementType::UInt64, x.shape());
-  std::uint64_t* target = result.mutable_cells<std::uint64_t>().data();
-  for (const std::uint64_t bits : x.constant().cells<std::uint64_t>()) {
-    const std::uint64_t raised = bits << unused_bits;
-    *target++ = Range::of(type).low < 0
-                    ? static_cast<std::uint64_t>(static_cast<std::int64_t>(raised) >> unused_bits)
-                    : raised >> unused_bits;
-  }
-  return x.builder().constant(result.cast(type));
+/// Between the two 64-bit types, or from a narrower one.
+Value to_64_bits(const Value& x, ElementType type) {
+  const Range all = Range::of(type);
+  const Range range = exact_range(x);
+  if (range.low < all.low || range.high >= all.high) return from_digits(digits_of(x), type, all);
+  if (x.wide() == nullptr) return retype(x, type);
+  Wide wide = *x.wide();
+  if (wide.rough) wide.rough = retype(wide.rough, type);
+  return retype(x, type).with_wide(std::make_shared<const Wide>(std::move(wide)));
 }
 
 }  // namespace
@@ -83,15 +81,15 @@ Value retype(const Value& x, ElementType type) {
 }
 
 Value wrap_around(const Value& x, ElementType type) {
+  if (x.empty() || x.type() == type) return retype(x, type);
+  if (byte_size(type) == 8) return to_64_bits(x, type);
   const Range target = Range::of(type);
-  if (x.empty() || (x.range().low >= target.low && x.range().high <= target.high)) return retype(x, type);
   const double modulus = std::ldexp(1.0, 8 * static_cast<int>(byte_size(type)));
+  if (!is_held(x)) return wrap_around(congruent(x, x.builder().scalar(ElementType::Int64, modulus)), type);
+  if (x.range().low >= target.low && x.range().high <= target.high) return retype(x, type);
   const auto body = [&](Expr a) {
-    if (type == ElementType::Int64) return choose(less(a, 0x1p63), a, a - modulus);
-    if (type == ElementType::UInt64) return choose(less(a, 0), a + modulus, a);
     return a - (floor((target.low < 0 ? a + -target.low : a) / modulus) * modulus);
   };
-  if (type == ElementType::UInt64 && x.range().low < 0) note_lost_bits(x.builder());
   const Value wrapped = map(x, type, body);
   if (!wrapped.uniform()) {
     const Expr result = wrapped.expr();
@@ -111,11 +109,9 @@ Value cast(const Value& x, ElementType type) {
   }
   Value result;
   if (is_floating(type)) {
-    result = to_floating(x, type);
+    result = to_floating(for_size(x), type);
   } else if (is_floating(x.type())) {
     result = floating_to_integer(x, type);
-  } else if (x.is_constant() && !x.empty() && x.range().magnitude() >= kExactInDouble) {
-    result = wrap_exact_constant(x, type);
   } else {
     result = wrap_around(x, type);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/scope.hpp"
+#include "graph/wide.hpp"
 #include "tensor/limits.hpp"
 #include "tensor/strings.hpp"
 
@@ -56,7 +57,14 @@ std::int64_t Context::input_integer(int position) const {
   return one_cell(position).constant().to_int64s()[0];
 }
 
-double Context::input_number(int position) const { return one_cell(position).constant().at(0); }
+double Context::input_number(int position) const {
+  const Value number = one_cell(position);
+  if (!is_held(build().constant(number.constant()))) {
+    unsupported("input '{}' is past 2^53, where a double cannot hold it. Use a smaller number",
+                node_.inputs[position]);
+  }
+  return number.constant().at(0);
+}
 
 template <class Held>
 const Held* Context::find(std::string_view name, std::string_view expected, bool required) const {

@@ -6,6 +6,7 @@
 #include "graph/movement.hpp"
 #include "graph/operands.hpp"
 #include "graph/reduction.hpp"
+#include "graph/wide.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -136,26 +137,33 @@ Value contract(const std::vector<Factor>& factors, const Integers& output) {
   if (std::ranges::any_of(sizes, [](const auto& entry) { return entry.second == 0; }))
     return builder.full(type, shape, 0);
 
-  Range exact;
-  double largest_factor = 0;
-  if (!is_floating(type)) {
-    exact = Range::between(1, 1);
-    for (const Factor& factor : factors) {
-      exact = product_range(exact, factor.value.range());
-      largest_factor = std::max(largest_factor, factor.value.range().magnitude());
-    }
+  const Naming naming(sizes, output);
+  const auto range_from = [&](const Values& operands, Range (*range_of)(const Value&)) {
+    Range range = Range::between(1, 1);
+    for (const Value& operand : operands) range = product_range(range, range_of(operand));
     for (const auto& [label, size] : sizes) {
       if (!std::ranges::contains(output, label))
-        exact = product_range(exact, Range::between(1, static_cast<double>(size)));
+        range = product_range(range, Range::between(1, static_cast<double>(size)));
     }
-    if (exact.magnitude() > kExactInDouble && factors.size() > 1) note_lost_bits(builder);
-  }
-  const expr::CellType cell = cell_type(type, exact.hull(Range::between(0, largest_factor)));
-  const Naming naming(sizes, output);
-  std::vector<Expr> terms;
-  terms.reserve(factors.size());
-  for (const Factor& factor : factors) terms.push_back(naming.named(without_repeats(factor), cell));
-  return arithmetic_result(builder, type, shape, sum_of_products(terms, naming.summed()), exact);
+    return range;
+  };
+  const auto plain = [&](const Values& operands) {
+    const ElementType own = is_floating(type) ? type : operands[0].type();
+    const Range range =
+        is_floating(type) ? Range{} : range_from(operands, [](const Value& x) { return x.range(); });
+    Range all = range;
+    for (const Value& operand : operands) all = all.hull(operand.range());
+    std::vector<Expr> terms;
+    terms.reserve(factors.size());
+    for (std::size_t i = 0; i < factors.size(); ++i)
+      terms.push_back(naming.named(without_repeats({operands[i], factors[i].labels}), cell_type(own, all)));
+    return expanded(builder, own, shape, sum_of_products(terms, naming.summed()), range);
+  };
+  Values operands;
+  for (const Factor& factor : factors) operands.push_back(factor.value);
+  if (is_floating(type)) return plain(operands);
+  return exactly(factors.size() == 1 ? Step::Sum : Step::SumOfProducts, type, operands,
+                 range_from(operands, exact_range), plain);
 }
 
 Value einsum(std::string_view equation, const Values& operands) {

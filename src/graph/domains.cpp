@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "eval/evaluator.hpp"
 #include "expr/walk.hpp"
 #include "graph/value_state.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -29,6 +31,8 @@ struct Facts {
 
   std::optional<Interval> valid;
   bool is_mask = false;
+  /// A remainder or a quotient is taken of it, so it is no mask, whatever else it meets.
+  bool is_id = false;
   /// Any cell past this magnitude makes the model invalid.
   double proven = kInfinity;
   /// No use tells apart the values past this magnitude.
@@ -44,10 +48,34 @@ std::optional<Interval> constant_interval(Expr expression) {
   return Interval{low, high};
 }
 
+bool contains(Expr body, bool (*test)(Expr)) {
+  return std::ranges::any_of(expr::postorder({&body, 1}), test);
+}
+bool takes_digits(Expr node) { return node.is(BinaryOp::Fmod) || node.is(expr::UnaryOp::Floor); }
+
+/// The constant by which a lambda divides its argument, if that is all that it does.
+std::optional<double> divisor_in(Expr body) {
+  const Expr quotient = body.is(expr::UnaryOp::Floor) ? body[0] : body;
+  if (!quotient.is(BinaryOp::Div) || !quotient[1].is(Kind::Number) || quotient[1].number() <= 0)
+    return std::nullopt;
+  return quotient[1].number();
+}
+
+/// The values whose remainder lies in `valid`.
+Interval before_remainder(const Interval& valid, Expr modulus) {
+  const bool admits_all = valid.low <= 0 && modulus.is(Kind::Number) && valid.high >= modulus.number() - 1;
+  return admits_all ? Interval{0, kInfinity} : valid;
+}
+
 /// Passes facts from each expression to its operands, users first.
 class Analysis {
  public:
-  explicit Analysis(const Builder& builder) : builder_(builder) {}
+  Analysis(const std::vector<expr::Input>& inputs, const Builder& builder) : builder_(builder) {
+    for (const expr::Input& input : inputs) {
+      if (input.element_type == ElementType::Bool || lower_case(input.name).contains("mask"))
+        masks_.insert(input.features.begin(), input.features.end());
+    }
+  }
 
   Facts& operator[](Expr node) { return facts_[node]; }
 
@@ -86,6 +114,7 @@ class Analysis {
     Facts& facts = use(operand, user.significant());
     facts.narrow(user.valid);
     facts.is_mask |= user.is_mask;
+    facts.is_id |= user.is_id;
     if (all_cells) facts.proven = std::min(facts.proven, user.proven);
   }
 
@@ -108,6 +137,12 @@ class Analysis {
   }
 
   void visit_binary(Expr node, const Facts& own) {
+    // On a scalar, wrapping around is a subtraction from it.
+    if (builder_.is_lossless(node) && node.is(BinaryOp::Sub)) {
+      pass(own, node[0], true);
+      return;
+    }
+    if (node.is(BinaryOp::Fmod)) facts_[node[0]].is_id = true;
     for (const int side : {0, 1}) {
       if (!node[side].uses_features()) continue;
       const Expr other = node[1 - side];
@@ -130,20 +165,56 @@ class Analysis {
     if (other && (node.is(BinaryOp::Add) || subtracts)) {
       const Interval offset = subtracts ? Interval{-other->high, -other->low} : *other;
       const double slack = std::max(-offset.low, offset.high);
-      pass({Interval{valid.low - offset.low, valid.high - offset.high}, false, own.proven + slack,
+      pass({Interval{valid.low - offset.low, valid.high - offset.high}, false, own.is_id, own.proven + slack,
             own.seen + slack},
            node[side], true);
       return;
     }
-    Facts& facts = use(node[side], kInfinity);
-    if (node.is(BinaryOp::Add)) {
-      facts.narrow(Interval{std::ceil(valid.low / 2), std::floor(valid.high / 2)});
-    } else if (node.is(BinaryOp::Mul) && other && other->low > 0) {
-      facts.narrow(Interval{std::ceil(valid.low / other->low), std::floor(valid.high / other->high)});
-    } else if (node.is(BinaryOp::Mul) || node.is(BinaryOp::Max) || node.is(BinaryOp::Min) ||
-               node.is(BinaryOp::Fmod)) {
-      facts.narrow(valid);
+    use(node[side], kInfinity).narrow(operand_interval(node, side, other, valid));
+  }
+
+  /// Values of one operand that keep the result valid. `other` has those of a constant beside it.
+  std::optional<Interval> operand_interval(Expr node, int side, const std::optional<Interval>& other,
+                                           const Interval& valid) const {
+    const double middle = std::floor(valid.high / 2);
+    switch (node.binary_op()) {
+      case BinaryOp::Add: return Interval{std::ceil(valid.low / 2), middle};
+      case BinaryOp::Sub:
+        if (other) return Interval{other->high - valid.high, other->low - valid.low};
+        return side == 0 ? Interval{middle, valid.high} : Interval{0, middle - std::max(valid.low, 0.0)};
+      case BinaryOp::Mul:
+        if (other && other->low > 0)
+          return Interval{std::ceil(valid.low / other->high), std::floor(valid.high / other->high)};
+        if (other) return Interval{0, std::floor(valid.high / std::max(other->high, 1.0))};
+        // One of two inputs switches the other off. The second one does, unless the first is a known mask.
+        if (side == (is_known_mask(node[0]) && !is_known_mask(node[1]) ? 0 : 1)) return Interval{0, 1};
+        return Interval{std::max(valid.low, 0.0), valid.high};
+      case BinaryOp::Div:
+        if (side == 0 && other && other->low > 0)
+          return Interval{valid.low * other->high, valid.high * other->low};
+        return std::nullopt;
+      case BinaryOp::Fmod: return side == 0 ? std::optional(before_remainder(valid, node[1])) : std::nullopt;
+      case BinaryOp::Max:
+      case BinaryOp::Min: return valid;
+      default: return std::nullopt;
     }
+  }
+
+  bool is_known_mask(Expr value) const {
+    while (value.is(Kind::CellCast) || value.is(Kind::Rename) || value.is(Kind::Generate) ||
+           value.is(Kind::Peek) || value.is(Kind::Reduce) || value.is(Kind::Literal)) {
+      value = value[0];
+    }
+    return value.is_truth() || masks_.contains(value);
+  }
+
+  /// Values of a lambda's arguments that keep its result valid.
+  static std::optional<Interval> argument_interval(Expr body, const Interval& valid) {
+    if (body.is(BinaryOp::Fmod)) return before_remainder(valid, body[1]);
+    if (const std::optional<double> divisor = divisor_in(body))
+      return Interval{std::max(valid.low, 0.0) * *divisor, ((valid.high + 1) * *divisor) - 1};
+    // A selection often hands an index on.
+    return body.is(Kind::If) || body.is(expr::UnaryOp::Floor) ? std::optional(valid) : std::nullopt;
   }
 
   void visit_other(Expr node, const Facts& own) {
@@ -151,15 +222,20 @@ class Analysis {
       pass(own, node[0], true);
       return;
     }
-    // A selection, or a lambda on scalars, often hands an index on.
-    const bool may_select =
-        node.is(Kind::Map) || node.is(Kind::Join) || node.is(Kind::If) || node.is(Kind::Unary);
+    const bool is_lambda = node.is(Kind::Map) || node.is(Kind::Join);
+    std::optional<Interval> valid = node.is(Kind::If) || node.is(Kind::Unary) ? own.valid : std::nullopt;
+    if (is_lambda && own.valid) valid = argument_interval(node.operands().back(), *own.valid);
+    const bool is_id = is_lambda && contains(node.operands().back(), takes_digits);
     for (const Expr operand : node.operands()) {
-      if (operand.uses_features()) use(operand, kInfinity).narrow(may_select ? own.valid : std::nullopt);
+      if (!operand.uses_features()) continue;
+      Facts& facts = use(operand, kInfinity);
+      facts.narrow(valid);
+      facts.is_id |= is_id;
     }
   }
 
   const Builder& builder_;
+  std::unordered_set<Expr> masks_;
   std::unordered_map<Expr, Facts> facts_;
 };
 
@@ -169,21 +245,28 @@ Domain domain_of(const expr::Input& input, Analysis& analysis) {
     const Facts& facts = analysis[feature];
     all.narrow(facts.valid);
     all.is_mask |= facts.is_mask;
+    all.is_id |= facts.is_id;
     all.seen = std::max(all.seen, facts.significant());
   }
   if (input.element_type == ElementType::Bool) return {Interval{0, 1}, 1};
   if (input.element_type == ElementType::String) return {};
-  if (!all.valid && all.is_mask && is_integer(input.element_type)) all.valid = Interval{0, 1};
-  const Range type = Range::of(input.element_type);
+  if (!all.valid && all.is_mask && !all.is_id && is_integer(input.element_type)) all.valid = Interval{0, 1};
+  const Range type = input_range(input.element_type);
   if (all.valid) all.narrow(Interval{type.low, type.high});
   return {all.valid, all.seen};
 }
 
 }  // namespace
 
+Range input_range(ElementType type) {
+  const Range all = Range::of(type);
+  if (!is_integer(type)) return all;
+  return Range::between(std::max(all.low, -kExactInDouble), std::min(all.high, kExactInDouble));
+}
+
 std::vector<Domain> input_domains(const std::vector<expr::Input>& inputs, std::span<const Expr> roots,
                                   const Builder& builder) {
-  Analysis analysis(builder);
+  Analysis analysis(inputs, builder);
   const bool has_integers = std::ranges::any_of(inputs, is_integer, &expr::Input::element_type);
   if (has_integers || !builder.requirements().empty()) {
     std::vector<Expr> starts(roots.begin(), roots.end());

@@ -17,6 +17,9 @@ struct Domain {
   double significant = 0;
 };
 
+/// What an input of this type can hold. Vespa gives it as doubles, so an integer is within 2^53.
+Range input_range(ElementType type);
+
 /// One for each input, worked back from the builder's requirements.
 std::vector<Domain> input_domains(const std::vector<expr::Input>& inputs, std::span<const Expr> roots,
                                   const Builder& builder);

@@ -7,6 +7,7 @@
 #include "graph/movement.hpp"
 #include "graph/reduction.hpp"
 #include "graph/scalar.hpp"
+#include "graph/wide.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -28,9 +29,10 @@ struct Lookup {
 Value read(const Value& data, Shape shape, bool may_miss,
            const std::function<Indices(const Indices&)>& source) {
   if (!may_miss) return remap(data, std::move(shape), source);
-  const auto cell = [&](const Indices& index) { return at(data, source(index)); };
-  const Value result =
-      data.builder().generate(data.type(), std::move(shape), cell, data.range().hull(Range::between(0, 0)));
+  const Value result = moved({data}, [&](const Values& plain) {
+    const auto cell = [&](const Indices& index) { return at(plain[0], source(index)); };
+    return data.builder().generate(plain[0].type(), shape, cell, plain[0].range().hull(Range::between(0, 0)));
+  });
   return data.type() == ElementType::String ? result.with_labels(data.labels()) : result;
 }
 
@@ -83,6 +85,7 @@ Value scatter_rows(const Value& data, const Value& targets, const Value& updates
 }  // namespace
 
 Value normalize_indices(const Value& indices, std::int64_t size) {
+  if (indices.wide() != nullptr && !indices.is_constant()) return normalize_indices(for_index(indices), size);
   const auto end = static_cast<double>(size);
   const Range& range = indices.range();
   if (indices.empty() || range.is_inside(Range::between(0, end - 1))) return indices;

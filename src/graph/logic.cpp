@@ -3,6 +3,7 @@
 #include "graph/movement.hpp"
 #include "graph/operands.hpp"
 #include "graph/scalar.hpp"
+#include "graph/wide.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -39,17 +40,43 @@ std::optional<double> decided(BinaryOp op, const Range& left, const Range& right
   return answer == expr::apply(op, left.high, right.low) ? std::optional(answer) : std::nullopt;
 }
 
+/// The term that was added to a held value to give `x`, if it is a small one.
+Value small_offset(const Value& x) {
+  const Wide* wide = x.wide();
+  if (wide == nullptr || wide->operands.empty() || wide->wraps || wide->step == Step::Multiply) return {};
+  if (x.type() != ElementType::Int64 || !is_held(wide->operands[0]) || is_large(wide->operands[1])) return {};
+  return wide->step == Step::Add ? wide->operands[1] : -wide->operands[1];
+}
+
+/// Whether the double of `x` may equal the other integer though `x` does not, or is not its nearest one.
+bool needs_digits(const Value& x, const Value& other) {
+  if (is_held(x) || !is_large(other)) return false;
+  const bool is_below = is_held(other) && other.range().magnitude() < kExactInDouble;
+  return !is_below || (x.wide() != nullptr && !has_digits(x));
+}
+
 Value compare(BinaryOp op, const Operand& left, const Operand& right) {
-  const auto [a, b] = unify(left, right);
+  auto [a, b] = unify(left, right);
   Builder& builder = a.builder();
   const Shape shape = broadcast_shape(a.shape(), b.shape());
   if (cell_count(shape) == 0) return builder.full(ElementType::Bool, shape, 0);
   if (!is_floating(a.type())) {
-    if (const auto answer = decided(op, a.range(), b.range()))
+    if (const auto answer = decided(op, exact_range(a), exact_range(b)))
       return builder.full(ElementType::Bool, shape, *answer);
   }
-  note_if_inexact(a);
-  note_if_inexact(b);
+  if (needs_digits(a, b) || needs_digits(b, a)) {
+    // `id + 1 < other` is `id - other < -1`, which doubles get right.
+    if (const Value offset = is_held(b) ? small_offset(a) : Value())
+      return compare(op, a.wide()->operands[0] - b, -offset);
+    if (const Value offset = is_held(a) ? small_offset(b) : Value())
+      return compare(op, a - b.wide()->operands[0], offset);
+    return compare(op, ordering(a, b), 0);
+  }
+  if (!is_large(b)) {
+    a = for_comparison(a);
+  } else if (!is_large(a)) {
+    b = for_comparison(b);
+  }
   const CellType cell = cell_type(a.type(), a.range().hull(b.range()));
   const Expr result = expr::binary(op, aligned(settled(a), shape, cell), aligned(settled(b), shape, cell));
   return expanded(builder, ElementType::Bool, shape, result, {});
@@ -103,11 +130,13 @@ Value select(const Value& condition, const Operand& then_value, const Operand& e
   if (cell_count(shape) == 0) return builder.full(a.type(), shape, 0);
   if (const std::optional<double> always = condition.uniform())
     return broadcast_to(*always != 0 ? a : b, shape);
-  const Range range = a.range().hull(b.range());
-  const CellType cell = cell_type(a.type(), range);
-  const Expr result = select_aligned(aligned(cast(condition, ElementType::Bool), shape, cell),
-                                     aligned(a, shape, cell), aligned(b, shape, cell));
-  return expanded(builder, a.type(), shape, result, range);
+  return moved({a, b}, [&](const Values& sides) {
+    const Range range = sides[0].range().hull(sides[1].range());
+    const CellType cell = cell_type(sides[0].type(), range);
+    const Expr result = select_aligned(aligned(cast(condition, ElementType::Bool), shape, cell),
+                                       aligned(sides[0], shape, cell), aligned(sides[1], shape, cell));
+    return expanded(builder, sides[0].type(), shape, result, range);
+  });
 }
 
 Value map(const Value& x, ElementType type, const UnaryBody& body, const Range& range) {

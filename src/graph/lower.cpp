@@ -9,6 +9,7 @@
 #include "graph/bindings.hpp"
 #include "graph/cellwise.hpp"
 #include "graph/score.hpp"
+#include "graph/wide.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
 #include "tensor/strings.hpp"
@@ -59,6 +60,11 @@ class Lowering {
     } else if (value.type() == ElementType::String && value.labels().empty() && !value.empty()) {
       problem =
           "holds strings from an input, which an expression can compare but not return. Remove that output";
+    } else if (value.wide() != nullptr && !has_digits(value)) {
+      problem =
+          "holds 64-bit integers that may be past 2^53, and an earlier node has rounded them. Cast it to "
+          "double, "
+          "or keep the integers smaller with Clip or Mod";
     }
     if (problem.empty()) return outcome;
     return {.failure =
@@ -68,10 +74,6 @@ class Lowering {
   expr::Output finished(const std::string& name, const Value& value) {
     expr::Output output = as_output(name, value);
     if (value.empty() || value.type() == ElementType::String) return output;
-    if (is_integer(value.type()) && value.is_constant() && value.range().magnitude() >= kExactInDouble) {
-      workspace_.notes.push_back(
-          text("output '{}' can have bits that a double does not hold; integers are exact up to 2^53", name));
-    }
     // Vespa's cast to bfloat16 cuts where ONNX rounds.
     if (value.type() == ElementType::BFloat16)
       output.value = cast(retype(value, ElementType::Float), value.type()).expr();
@@ -81,6 +83,8 @@ class Lowering {
 
   void add_outputs() {
     const std::string* scored = options_.score.empty() ? nullptr : &scored_output(options_.score, graph_);
+    std::vector<std::string> left_out;
+    std::vector<Failure> reasons;
     for (const load::ValueInfo& declared : graph_.outputs) {
       const auto [value, failure] = demand_result(declared.name);
       if (!failure) {
@@ -88,20 +92,25 @@ class Lowering {
       } else if (scored == nullptr || *scored == declared.name) {
         failures_.push_back(*failure);
       } else {
-        workspace_.notes.push_back(
-            text("output '{}' is left out: {}", declared.name, workspace_.obstacles.report(*failure).what()));
+        left_out.push_back(declared.name);
+        reasons.push_back(*failure);
       }
     }
+    if (left_out.empty()) return;
+    const bool is_one = left_out.size() == 1;
+    workspace_.notes.push_back(
+        text("output{} {} {} left out: {}", is_one ? "" : "s", quoted_names(left_out), is_one ? "is" : "are",
+             workspace_.obstacles.report(workspace_.obstacles.combine(reasons)).what()));
   }
 
   /// A value's own name, or else the outputs of the node with that name.
   std::vector<std::string> values_named(const std::string& name) const {
-    std::vector<std::string> known = names_of(graph_.inputs);
-    for (const auto& [initializer, value] : graph_.initializers) known.push_back(initializer);
-    for (const load::Node& node : graph_.nodes) known.append_range(node.outputs);
-    if (!name.empty() && std::ranges::contains(known, name)) return {name};
+    if (!name.empty() && scope_.defines(name)) return {name};
     const auto node = std::ranges::find(graph_.nodes, name, &load::Node::name);
     if (node == graph_.nodes.end()) {
+      std::vector<std::string> known = names_of(graph_.inputs);
+      for (const auto& [initializer, value] : graph_.initializers) known.push_back(initializer);
+      for (const load::Node& other : graph_.nodes) known.append_range(other.outputs);
       for (const load::Node& other : graph_.nodes) known.push_back(other.name);
       fail(ErrorKind::BadOption,
            "--match-feature names '{}', but the model has no such node or value (`onnx2expr explain -O0` "
@@ -226,8 +235,7 @@ Lowered lower(const load::Model& model, const ModelOptions& options, const Regis
     inputs.insert(input);
     size_options.insert(option);
   }
-  std::string advice;
-  for (const std::string& option : size_options) advice += " " + option;
+  const std::string advice = first_few({size_options.begin(), size_options.end()}, " ");
   Lowered lowered;
   try {
     lowered = Lowering(model.graph, options, registry).run(shapes);

@@ -29,7 +29,7 @@ struct ScoreCell {
 
 struct Lowered {
   expr::Program program;
-  /// What the user should know, such as that a result depends on bits which a double does not hold.
+  /// What the user should know, such as that an output is left out.
   std::vector<std::string> notes;
   /// The pinned inputs with their ONNX type and shape, and those that have no cells.
   std::map<std::string, Tensor> fixed_inputs;

@@ -7,13 +7,14 @@
 #include "graph/context.hpp"
 #include "graph/operands.hpp"
 #include "graph/scalar.hpp"
+#include "graph/wide.hpp"
 
 namespace onnx2expr::graph {
 namespace {
 
 /// Labels say what strings are wherever they move, and name classes while the last axis stays.
-Value keeping_labels(const Value& moved, const Value& x, bool keeps_last_axis = false) {
-  return x.type() == ElementType::String || keeps_last_axis ? moved.with_labels(x.labels()) : moved;
+Value keeping_labels(const Value& result, const Value& x, bool keeps_last_axis = false) {
+  return x.type() == ElementType::String || keeps_last_axis ? result.with_labels(x.labels()) : result;
 }
 
 /// One cell of an initializer is a number at once.
@@ -72,6 +73,8 @@ Expr concat_balanced(std::span<const Expr> parts, const std::string& dimension) 
 }  // namespace
 
 Value remap(const Value& x, Shape shape, const std::function<Indices(const Indices&)>& source) {
+  if (x.wide() != nullptr)
+    return moved({x}, [&](const Values& plain) { return remap(plain[0], shape, source); });
   Builder& builder = x.builder();
   if (const std::optional<double> number = x.uniform())
     return keeping_labels(builder.full(x.type(), std::move(shape), *number), x);
@@ -131,6 +134,8 @@ Value along(const Value& vector, std::int64_t axis, int rank) {
 }
 
 Value transpose(const Value& x, const Integers& permutation) {
+  if (x.wide() != nullptr)
+    return moved({x}, [&](const Values& plain) { return transpose(plain[0], permutation); });
   check(std::ssize(permutation) == x.rank(), "expected a permutation of {} axes, but found {}", x.rank(),
         to_string(permutation));
   const Integers axes = normalize_axes(permutation, x.rank());
@@ -275,6 +280,8 @@ Values split(const Value& x, std::int64_t axis, const Integers& sizes) {
 
 Value concat(const Values& parts, std::int64_t axis) {
   check(!parts.empty(), "there is nothing to concatenate");
+  if (std::ranges::any_of(parts, &Value::wide))
+    return moved(parts, [&](const Values& plain) { return concat(plain, axis); });
   // Exporters write an empty part with any shape. It adds no cells.
   const auto solid = std::ranges::find_if_not(parts, &Value::empty);
   const Value& first = solid == parts.end() ? parts[0] : *solid;

@@ -34,6 +34,12 @@ Value as_value(const Operand& operand, const Value& other) {
   return other.builder().scalar(type, number);
 }
 
+/// Holds `rounded + error`.
+Range around(double rounded, double error) {
+  return Range::between(error < 0 ? std::nextafter(rounded, -kInfinity) : rounded,
+                        error > 0 ? std::nextafter(rounded, kInfinity) : rounded);
+}
+
 }  // namespace
 
 std::pair<Value, Value> unify(const Operand& left, const Operand& right) {
@@ -80,26 +86,22 @@ Value expanded(Builder& builder, ElementType type, const Shape& shape, Expr expr
   return builder.generate(type, shape, cell, range);
 }
 
-Value arithmetic_result(Builder& builder, ElementType type, const Shape& shape, Expr expression,
-                        const Range& exact) {
-  if (is_floating(type) || type == ElementType::Int64 || exact.is_inside(Range::of(type)))
-    return expanded(builder, type, shape, expression, exact);
-  return wrap_around(expanded(builder, ElementType::Int64, shape, expression, exact), type);
+Range sum_range(const Range& left, const Range& right) {
+  const auto of = [](double a, double b) {
+    const double sum = a + b;
+    return around(sum, std::fabs(a) > std::fabs(b) ? b - (sum - a) : a - (sum - b));
+  };
+  return of(left.low, right.low).hull(of(left.high, right.high));
 }
 
 Range product_range(const Range& left, const Range& right) {
-  const auto [low, high] = std::minmax(
-      {left.low * right.low, left.low * right.high, left.high * right.low, left.high * right.high});
-  return Range::between(low, high);
-}
-
-void note_lost_bits(Builder& builder) {
-  builder.note("its result can depend on bits that a double does not hold; integers are exact up to 2^53");
-}
-
-void note_if_inexact(const Value& value) {
-  if (!is_integer(value.type()) || value.empty() || value.range().magnitude() < kExactInDouble) return;
-  if (value.expr().is(expr::Kind::Constant) || value.uniform()) note_lost_bits(value.builder());
+  const auto of = [](double a, double b) {
+    return a == 0 || b == 0 ? Range::exactly(0) : around(a * b, std::fma(a, b, -(a * b)));
+  };
+  return of(left.low, right.low)
+      .hull(of(left.low, right.high))
+      .hull(of(left.high, right.low))
+      .hull(of(left.high, right.high));
 }
 
 std::int64_t checked_sum(std::int64_t left, std::int64_t right) {

@@ -18,15 +18,9 @@ Expr aligned(const Value& value, const Shape& shape, expr::CellType cell);
 /// A value of this shape, from an expression that has some of its dimensions.
 Value expanded(Builder& builder, ElementType type, const Shape& shape, Expr expression, const Range& range);
 
-/// Likewise from an exact result and its range. Integers that may not fit the type wrap around.
-Value arithmetic_result(Builder& builder, ElementType type, const Shape& shape, Expr expression,
-                        const Range& exact);
-/// The range of a product of numbers from these ranges.
+/// The ranges of a sum and a product of integers from these ranges. An end that is rounded moves outward.
+Range sum_range(const Range& left, const Range& right);
 Range product_range(const Range& left, const Range& right);
-/// Tells the user that this node's integers may need more bits than a double has.
-void note_lost_bits(Builder& builder);
-/// Notes it if the value is an integer constant that a double may not hold.
-void note_if_inexact(const Value& value);
 
 /// Of two sizes; throws if it overflows.
 std::int64_t checked_sum(std::int64_t left, std::int64_t right);

@@ -10,6 +10,7 @@
 #include "graph/movement.hpp"
 #include "graph/operands.hpp"
 #include "graph/scalar.hpp"
+#include "graph/wide.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -71,17 +72,37 @@ Value reduce_integers(const Value& x, Aggregator aggregator, const Reduction& re
   if (aggregator == Aggregator::Avg) {
     return cast(reduce_integers(x, Aggregator::Sum, reduction) / reduction.count, type);
   }
-  Range exact = Range::between(x.range().low * reduction.count, x.range().high * reduction.count);
-  if (aggregator == Aggregator::Prod) {
-    const double largest = std::pow(x.range().magnitude(), reduction.count);
-    exact = Range::between(x.range().low >= 0 ? 0 : -largest, largest);
-  }
-  const bool grows = aggregator == Aggregator::Prod || x.range().magnitude() <= kExactInDouble;
-  if (grows && exact.magnitude() > kExactInDouble && !x.is_constant()) note_lost_bits(x.builder());
-  note_if_inexact(x);
-  const Expr cells = expr::cell_cast(x.expr(), cell_type(type, exact.hull(x.range())));
-  return arithmetic_result(x.builder(), type, reduction.shape,
-                           reduction.positional(reduction.apply(cells, aggregator)), exact);
+  const auto range_from = [&](const Range& cells) {
+    if (aggregator == Aggregator::Sum) return product_range(cells, Range::exactly(reduction.count));
+    const double largest = std::pow(cells.magnitude(), reduction.count);
+    return Range::between(cells.low >= 0 ? 0 : -largest, largest);
+  };
+  const auto plain = [&](const Values& operands) {
+    const Value& terms = operands[0];
+    const Range range = range_from(terms.range());
+    const Expr cells = expr::cell_cast(terms.expr(), cell_type(terms.type(), range.hull(terms.range())));
+    return x.builder().wrap(terms.type(), reduction.positional(reduction.apply(cells, aggregator)), range);
+  };
+  if (aggregator == Aggregator::Prod) return wrap_around(plain({retype(x, ElementType::Int64)}), type);
+  return exactly(Step::Sum, type, {x}, range_from(exact_range(x)), plain);
+}
+
+/// For integers that a double does not hold: small numbers that have their extreme in the same cells.
+Value tie_breakers(const Value& x, Aggregator extreme, const Integers& axes) {
+  const Value nearest = retype(x, ElementType::Double);
+  return select(equal(nearest, reduce(nearest, extreme, axes, kKeepAxes)), rounding_error(x),
+                extreme == Aggregator::Max ? -0x1p11 : 0x1p11);
+}
+
+Value reduce_wide_extreme(const Value& x, Aggregator extreme, const Integers& axes,
+                          const Reduction& reduction) {
+  const auto plain = [&](const Values& operands) { return reduce_extreme(operands[0], extreme, reduction); };
+  const Value nearest = plain({x});
+  if (is_held(x) || !has_digits(x)) return with_rough(is_held(x) ? held(nearest) : nearest, {x}, plain);
+  Digits digits = split_into_digits(nearest);
+  digits[0] = digits[0] + reduce(tie_breakers(x, extreme, axes), extreme, axes);
+  return with_rough(nearest.with_wide(std::make_shared<const Wide>(Wide{.digits = carried(digits)})), {x},
+                    plain);
 }
 
 /// A product of integers, by halves, so that each step wraps around exactly.
@@ -100,13 +121,14 @@ Value multiply_by_halves(Value x, const Integers& axes) {
 Value reduce_cells(const Value& x, Aggregator aggregator, const Integers& axes, const Reduction& reduction) {
   if (x.empty()) return x.builder().full(x.type(), reduction.shape, identity_of(aggregator, x.type()));
   if (aggregator == Aggregator::Max || aggregator == Aggregator::Min) {
-    return x.uniform() ? remap(x, reduction.shape, {}) : reduce_extreme(x, aggregator, reduction);
+    if (x.uniform()) return remap(x, reduction.shape, {});
+    return x.wide() != nullptr ? reduce_wide_extreme(x, aggregator, axes, reduction)
+                               : reduce_extreme(x, aggregator, reduction);
   }
   if (is_floating(x.type()))
     return x.builder().wrap(x.type(), reduction.positional(reduction.apply(x.expr(), aggregator)));
-  const bool may_overflow = std::pow(x.range().magnitude(), reduction.count) > kExactInDouble;
-  if (aggregator == Aggregator::Prod && byte_size(x.type()) < 8 && may_overflow)
-    return multiply_by_halves(x, axes);
+  const bool may_overflow = std::pow(x.range().magnitude(), reduction.count) >= kExactInDouble;
+  if (aggregator == Aggregator::Prod && may_overflow) return multiply_by_halves(x, axes);
   return reduce_integers(x, aggregator, reduction);
 }
 
@@ -221,6 +243,7 @@ Value log_sum_exp(const Value& x, const Integers& axes, bool keep_axes) {
 Value arg_extreme(const Value& x, Aggregator extreme, std::int64_t axis, bool last) {
   const std::int64_t size = x.size(axis);
   check(size > 0, "axis {} has no cells to choose from", axis);
+  if (!is_held(x)) return arg_extreme(tie_breakers(x, extreme, {axis}), extreme, axis, last);
   const auto is_extreme = [&](Expr cell, Expr best) {
     return x.range().maybe_nan ? logical_or(equal(cell, best), is_nan(cell)) : equal(cell, best);
   };
@@ -233,6 +256,11 @@ Value arg_extreme(const Value& x, Aggregator extreme, std::int64_t axis, bool la
 Values top_k(const Value& x, Aggregator extreme, std::int64_t axis, std::int64_t count) {
   const std::int64_t size = x.size(axis);
   check(count >= 0 && count <= size, "k must be 0 to {}, the size of the axis, but is {}", size, count);
+  if (!is_held(x)) {
+    unsupported(
+        "it sorts 64-bit integers that may be past 2^53, where a double cannot tell them apart. Cast them to "
+        "double first, or keep them smaller with Clip or Mod");
+  }
   const bool picks = count > 0 && count <= kMaxRepeatedPicks && 2 * count < size;
   if (picks && is_floating(x.type()) && x.type() != ElementType::Double && size < (1 << 20)) {
     return best_floats(x, extreme, x.axis(axis), count);

@@ -8,6 +8,7 @@
 #include "expr/walk.hpp"
 #include "graph/context.hpp"
 #include "graph/value_state.hpp"
+#include "graph/wide.hpp"
 #include "tensor/limits.hpp"
 
 namespace onnx2expr::graph {
@@ -83,6 +84,7 @@ const Tensor& Value::constant() const {
          "a constant of shape {} is past the limit of {} cells. Give the model smaller sizes",
          to_string(node.type().shape()), limits::kCells);
   }
+  if (!is_held(*this)) return state.cells.emplace(cells_of(digits_of(*this), type()));
   const std::optional<double> number = uniform();
   const Tensor cells = number && size() == 1 ? Tensor::from_doubles(ElementType::Double, {}, {*number})
                                              : eval::evaluate(expr());
@@ -93,7 +95,22 @@ const Tensor& Value::constant() const {
   return state.cells.emplace(Tensor::from_strings(shape(), std::move(strings)));
 }
 
-std::optional<double> Value::uniform() const { return empty() ? std::nullopt : uniform_number(expr()); }
+std::optional<double> Value::uniform() const {
+  // Integers that differ can have one double.
+  const auto varies = [](const Value& digit) { return !digit.uniform(); };
+  const std::optional<Digits>& digits = wide() != nullptr && !wide()->is_held ? wide()->digits : std::nullopt;
+  if (empty() || (digits && std::ranges::any_of(*digits, varies))) return std::nullopt;
+  return uniform_number(expr());
+}
+
+const Wide* Value::wide() const { return tensor_state().wide.get(); }
+
+Value Value::with_wide(std::shared_ptr<const Wide> wide) const {
+  if (wide.get() == this->wide()) return *this;
+  auto state = std::make_shared<State>(tensor_state());
+  state->wide = std::move(wide);
+  return Value(std::move(state));
+}
 
 Value Value::with_labels(std::vector<std::string> labels) const {
   if (labels == this->labels()) return *this;

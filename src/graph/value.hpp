@@ -43,6 +43,7 @@ expr::CellType cell_type(ElementType type, const Range& range);
 
 class Builder;
 class Value;
+struct Wide;
 using Values = std::vector<Value>;
 
 /// What Value::constant throws for a value that depends on an input. The graph says which input to pin.
@@ -77,10 +78,14 @@ class Value {
 
   /// Reads no input of the model.
   bool is_constant() const;
-  /// The cells, computed on first use. An initializer's 64-bit integers are exact.
+  /// The cells, computed on first use. 64-bit integers are exact.
   const Tensor& constant() const;
   /// The number in every cell, if that is known without computing anything.
   std::optional<double> uniform() const;
+
+  /// What more is known of 64-bit integers, or null: see wide.hpp.
+  const Wide* wide() const;
+  Value with_wide(std::shared_ptr<const Wide> wide) const;
 
   /// A String value with labels holds positions in this list; without, it holds `expr::string_value`s.
   /// For a numeric value, the labels name the classes along its last axis.

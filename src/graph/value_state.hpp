@@ -13,6 +13,7 @@ struct Value::State {
   Range range;
   std::vector<std::string> labels;
   std::optional<Values> items;
+  std::shared_ptr<const Wide> wide;
   mutable std::optional<Tensor> cells;
 };
 

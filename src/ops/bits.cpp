@@ -3,12 +3,11 @@
 #include <numbers>
 
 #include "graph/operands.hpp"
+#include "graph/wide.hpp"
 #include "ops/family.hpp"
 
 namespace onnx2expr::ops {
 namespace {
-
-constexpr int kBitsInDouble = 53;
 
 int width(ElementType type) { return 8 * static_cast<int>(byte_size(type)); }
 
@@ -23,8 +22,15 @@ int bits_needed(const Range& range) {
 /// Applies `combine` to each pair of bits, along an extra axis, and adds the results up again.
 Value bitwise(const Value& left, const Value& right, const Range& range,
               Value (*combine)(const Value&, const Value&)) {
-  const int count = std::min(bits_needed(range), kBitsInDouble);
-  if (count < bits_needed(range)) note_lost_bits(left.builder());
+  if (!is_held(left) || !is_held(right) || range.magnitude() >= kExactInDouble) {
+    const Digits a = digits_of(left);
+    const Digits b = digits_of(right);
+    const auto digit = [&](int place) {
+      return bitwise(a[place], b[place], a[place].range().hull(b[place].range()), combine);
+    };
+    return from_digits({digit(0), digit(1), digit(2)}, left.type(), Range::of(left.type()));
+  }
+  const int count = bits_needed(range);
   const double end = std::ldexp(1.0, count);
   std::vector<double> weights(count);
   for (int bit = 0; bit < count; ++bit) weights[bit] = std::ldexp(1.0, bit);
@@ -47,7 +53,16 @@ Value bitwise_and(Context& op) {
   for (const Range& own : {left.range(), right.range()}) {
     if (own.low >= 0 && (range.low < 0 || own.high < range.high)) range = own;
   }
-  return bitwise(left, right, range, logical_and);
+  if (range.low < 0 || range.high >= kExactInDouble) return bitwise(left, right, range, logical_and);
+  const int count = bits_needed(range);
+  const Value modulus = op.build().scalar(ElementType::Int64, std::ldexp(1.0, count));
+  const Value a = congruent(left, modulus);
+  const Value b = congruent(right, modulus);
+  // A mask of ones is a remainder.
+  const bool keeps_all = right.uniform() == std::ldexp(1.0, count) - 1;
+  return retype(keeps_all ? broadcast_to(low_bits(a, count), broadcast_shape(left.shape(), right.shape()))
+                          : bitwise(a, b, range, logical_and),
+                left.type());
 }
 
 Range joint_range(const Context& op) { return op.input(0).range().hull(op.input(1).range()); }
@@ -61,29 +76,48 @@ Value bitwise_xor(Context& op) {
 
 Value bitwise_not(Context& op) {
   const Value x = op.input(0);
-  if (x.type() == ElementType::UInt64) {
-    unsupported("the result needs all 64 bits, and Vespa's doubles hold 53. Use a signed or a narrower type");
-  }
+  // The largest uint64 is no double, but wraps around to -1.
+  if (x.type() == ElementType::UInt64) return (0 - x) - 1;
   const Range all = Range::of(x.type());
   return (all.low < 0 ? -1 : all.high) - x;
 }
 
+/// `x` divided by 2^count, rounded down. A double holds x.
+Value shifted_right(const Value& x, const Value& count, ElementType type) {
+  const auto at = [](double end, double distance) {
+    return Range::exactly(std::floor(end / std::exp2(distance)));
+  };
+  const Range& cells = x.range();
+  const Range range = at(cells.low, count.range().low)
+                          .hull(at(cells.low, count.range().high))
+                          .hull(at(cells.high, count.range().low))
+                          .hull(at(cells.high, count.range().high));
+  return held(join(x, count, type, [](Expr a, Expr n) { return floor(scaled(a, 0 - n)); }, range));
+}
+
 Value bit_shift(Context& op) {
   const Value x = op.input(0);
+  const double bits = width(x.type());
+  // A negative distance shifts every bit out, as a long one does.
   const Value distance = op.input(1);
-  const int bits = width(x.type());
+  const Range& asked = distance.range();
+  const Value count = map(
+      distance, ElementType::Int64,
+      [&](Expr n) { return asked.low < 0 ? choose(less(n, 0), bits, minimum(n, bits)) : minimum(n, bits); },
+      Range::between(std::clamp(asked.low, 0.0, bits), asked.low < 0 ? bits : std::min(asked.high, bits)));
   if (op.choice("direction", {"LEFT", "RIGHT"}) == "RIGHT") {
-    return join(
-        x, distance, x.type(), [&](Expr a, Expr n) { return floor(scaled(a, 0 - minimum(n, bits))); },
-        Range::between(0, x.range().high));
+    if (is_held(x)) return shifted_right(x, count, x.type());
+    const Digits digits = digits_of(x);
+    return shifted_right(upper_part(digits, x.type()), count - (2 * kDigitBits), x.type()) +
+           shifted_right(lower_part(digits), count, x.type());
   }
-  const double largest =
-      std::ldexp(x.range().high, static_cast<int>(std::min<double>(distance.range().high, bits)));
-  if (bits > kBitsInDouble && largest > kExactInDouble) note_lost_bits(op.build());
-  return join(
-      x, distance, x.type(),
-      [&](Expr a, Expr n) { return scaled(a, minimum(n, bits)) % std::ldexp(1.0, bits); },
-      Range::between(0, largest));
+  const ElementType type = bits < 64 ? ElementType::Int64 : x.type();
+  const Range factors = Range::between(0, std::exp2(std::min(count.range().high, bits - 1)));
+  const Value factor = map(
+      count, type, [&](Expr n) { return choose(less(n, bits), scaled(n.pool().number(1), n), 0); }, factors);
+  if (bits == 64) return x * held(factor, factors);
+  const auto product = [](Expr a, Expr power) { return a * power; };
+  return wrap_around(held(join(x, factor, type, product, product_range(x.range(), factors))), x.type());
 }
 
 int fraction_bits_of(ElementType type) {
@@ -156,7 +190,6 @@ Value bit_cast(Context& op) {
   check(byte_size(type) == byte_size(x.type()) && type != ElementType::String,
         "cannot read the bits of {} as {}", to_string(x.type()), to_string(type));
   if (type == x.type()) return x;
-  if (x.type() == ElementType::Double) note_lost_bits(op.build());
   const Value bits = is_floating(x.type()) ? float_bits(x) : x;
   return is_floating(type) ? float_from_bits(bits, type) : cast(bits, type);
 }
@@ -164,12 +197,12 @@ Value bit_cast(Context& op) {
 }  // namespace
 
 void register_bits(Registry& registry) {
-  constexpr std::string_view kLowBits = "A 64-bit operand must be below 2^53";
-  registry.add("BitwiseAnd", bitwise_and, kLowBits);
-  registry.add("BitwiseOr", bitwise_or, kLowBits);
-  registry.add("BitwiseXor", bitwise_xor, kLowBits);
-  registry.add("BitwiseNot", bitwise_not, "Not on uint64");
-  registry.add("BitShift", bit_shift, "A shift by the type's width or more gives 0");
+  registry.add("BitwiseAnd", bitwise_and);
+  registry.add("BitwiseOr", bitwise_or);
+  registry.add("BitwiseXor", bitwise_xor);
+  registry.add("BitwiseNot", bitwise_not);
+  registry.add("BitShift", bit_shift,
+               "A negative shift, or one by the type's width or more, shifts every bit out");
   registry.add("BitCast", bit_cast, "Not to double. A NaN loses its sign and payload");
 }
 

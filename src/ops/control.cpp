@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "graph/wide.hpp"
 #include "ops/family.hpp"
 #include "tensor/limits.hpp"
 
@@ -29,6 +30,8 @@ Value either(const Value& condition, const Value& first, const Value& second) {
   }
   check(first.type() == second.type(), "its cases must give one element type, but give {} and {}",
         to_string(first.type()), to_string(second.type()));
+  if (first.wide() != nullptr || second.wide() != nullptr)
+    return moved({first, second}, [&](const Values& plain) { return either(condition, plain[0], plain[1]); });
   if (first.empty() || first.expr() == second.expr()) return first;
   if (first.labels() != second.labels())
     return either(condition, hashed(first).with_labels({}), hashed(second).with_labels({}));

@@ -149,20 +149,58 @@ TEST_CASE("valid values are worked back from gathers and masks") {
   CHECK(valid("y = Neg(x)") == std::vector<double>{-1, -1});
 }
 
-TEST_CASE("a result that needs more bits than a double has gets a note") {
-  const auto notes = [](std::string_view source) {
-    std::string all;
-    for (const std::string& note : lowered(source).notes) all += note + "\n";
-    return all;
+TEST_CASE("ids that reach an index by arithmetic get values that keep it in range") {
+  const auto valid = [](std::string_view nodes, std::string_view second = "b") {
+    const graph::Lowered result = lowered(
+        text("g (int64[2] a, int64[2] {}) => (y) <float[8] table = {{1, 2, 3, 4, 5, 6, 7, 8}}, int64 two = "
+             "{{2}}, int64 "
+             "eight = {{8}}, int64 zero = {{0}}, int64 k = {{2654435761}}> {{ {} y = Gather(table, i) }}",
+             second, nodes));
+    CHECK(result.notes.empty());
+    std::vector<double> ends;
+    for (const expr::Input& input : result.program.inputs) {
+      if (input.valid) ends.append_range(std::vector{input.valid->low, input.valid->high});
+    }
+    return ends;
   };
-  CHECK_THAT(notes(integer_model("[hash] y = Mul(x, big)")),
-             ContainsSubstring("node 'hash' (Mul)") && ContainsSubstring("input 'x'"));
-  CHECK_THAT(notes("g () => (y) <int64 a = {9007199254740993}, int64 b = {2}> { y = Mod(a, b) }"),
-             ContainsSubstring("double does not hold"));
-  CHECK(notes("g (int32[2] x) => (y) { y = Mul(x, x) }").empty());
-  CHECK(notes("g (float[3] x) => (y) <int64[1] s = {1}, int64[1] e = {9223372036854775807}> { y = Slice(x, "
-              "s, e) }")
-            .empty());
+  using Ends = std::vector<double>;
+  CHECK(valid("i = Mul(a, b)") == Ends{0, 7, 0, 1});
+  CHECK(valid("i = Mul(the_mask, a)", "the_mask") == Ends{0, 7, 0, 1});
+  CHECK(valid("i = Add(a, two)") == Ends{-2, 5});
+  CHECK(valid("i = Sub(eight, a)") == Ends{1, 8});
+  CHECK(valid("i = Sub(a, b)") == Ends{3, 7, 0, 3});
+  CHECK(valid("p = Mul(a, two) i = Add(p, b)") == Ends{0, 1, 0, 3});
+  CHECK(valid("i = Mod<fmod = 1>(a, eight)") == Ends{0, 0x1p53});
+  // A hash takes any id, and a test for padding does not make it a mask.
+  CHECK(valid("h = Mul(a, k) m = Mod(h, eight) e = Equal(a, zero) i = Where(e, zero, m)").empty());
+}
+
+TEST_CASE("a pin keeps all 64 bits, or is refused") {
+  constexpr std::string_view kModel = "g (int64[1] x, int64[1] n) => (y) { y = Mod(x, n) }";
+  check_outputs(model_from_text(kModel), {{"n", int64s({1}, {10})}}, {int64s({1}, {3})},
+                {.pins = {{"x", int64s({1}, {9007199254740993})}}});
+  CHECK_THAT(refused(kModel, {.pins = {{"x", Tensor::from_doubles(ElementType::Double, {1}, {1e18})}}}),
+             ContainsSubstring("lost its low bits"));
+  CHECK_THAT(refused(kModel, {.pins = {{"x", Tensor::from_doubles(ElementType::UInt64, {1}, {0x1p63})}}}),
+             ContainsSubstring("cannot hold"));
+}
+
+TEST_CASE("a message about many inputs or nodes lists a few") {
+  std::string inputs = "float[2,n] x";
+  std::string nodes;
+  std::string outputs = "y";
+  for (int i = 0; i < 500; ++i) {
+    inputs += text(", float[2,n] x{}", i);
+    nodes += text("[draw{0}] y{0} = Bernoulli(x) ", i);
+    outputs += text(", y{}", i);
+  }
+  const std::string model = text("g ({}) => ({}) {{ y = Neg(x) {} }}", inputs, outputs, nodes);
+  const std::vector<std::string> notes = lowered(model, {.dims = {{"n", 1}}, .score = "y:0"}).notes;
+  REQUIRE(notes.size() == 1);
+  for (const std::string& message : {refused(model), refused(model, {.dims = {{"n", 1}}}), notes[0]}) {
+    CHECK(message.size() < 6000);
+    CHECK_THAT(message, ContainsSubstring("and 48"));
+  }
 }
 
 TEST_CASE("outputs have the types that onnx() gives") {
