@@ -112,7 +112,8 @@ Value Builder::integers(const Integers& cells) {
 
 Value Builder::full(ElementType type, Shape shape, double number) {
   const Expr cell = has_no_cells(shape) ? Expr() : pool_.number(number);
-  return Value(make(type, std::move(shape), cell, Range::between(0, 0)));
+  const Value value(make(type, std::move(shape), cell, Range::between(0, 0)));
+  return is_held(value) ? value : held(value);
 }
 
 Value Builder::iota(std::int64_t count) {

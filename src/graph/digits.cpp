@@ -12,14 +12,14 @@ namespace {
 constexpr double kBase = 1 << kDigitBits;
 constexpr int kTopBits = 64 - (2 * kDigitBits);
 
-Value carry_of(const Value& column) {
-  const Range range =
-      Range::between(std::floor(column.range().low / kBase), std::floor(column.range().high / kBase));
-  if (range.low == range.high) return column.builder().full(ElementType::Int64, column.shape(), range.low);
-  return map(column, ElementType::Int64, [](Expr a) { return floor(a / kBase); }, range);
-}
-
 }  // namespace
+
+Value high_bits(const Value& x, int dropped) {
+  const double unit = std::ldexp(1.0, dropped);
+  const Range range = Range::between(std::floor(x.range().low / unit), std::floor(x.range().high / unit));
+  if (range.low == range.high) return x.builder().full(ElementType::Int64, x.shape(), range.low);
+  return map(x, ElementType::Int64, [&](Expr a) { return floor(a / unit); }, range);
+}
 
 Value plus(const Value& left, const Value& right) {
   if (left.uniform() == 0.0) return right;
@@ -39,9 +39,9 @@ Digits split_into_digits(const Value& x) {
 }
 
 Digits carried(const Digits& columns) {
-  const Value middle = plus(columns[1], carry_of(columns[0]));
+  const Value middle = plus(columns[1], high_bits(columns[0], kDigitBits));
   return {low_bits(columns[0], kDigitBits), low_bits(middle, kDigitBits),
-          low_bits(plus(columns[2], carry_of(middle)), kTopBits)};
+          low_bits(plus(columns[2], high_bits(middle, kDigitBits)), kTopBits)};
 }
 
 Digits constant_digits(Builder& builder, const Tensor& cells) {

@@ -31,6 +31,8 @@ Value joined_parts(const Value& upper, const Value& lower, ElementType type, con
 
 /// The lowest `count` bits, up to 53, of whole numbers that the expression holds exactly.
 Value low_bits(const Value& x, int count);
+/// The same numbers without their lowest bits, rounded down.
+Value high_bits(const Value& x, int dropped);
 /// `left + right`, with no work for a zero. They have one shape.
 Value plus(const Value& left, const Value& right);
 

@@ -16,11 +16,12 @@ constexpr double kHarmlessFactor = 0x1p10;
 constexpr double kLargestStride = 0x1p30;
 /// Three terms of this size and a carry make an exact column.
 constexpr double kLargestTerm = 0x1p51;
+constexpr int kHalfDigit = kDigitBits / 2;
 constexpr int kMostRememberedSteps = 4;
 
 Value with(const Value& x, Wide wide) { return x.with_wide(std::make_shared<const Wide>(std::move(wide))); }
 Value bare(const Value& x) { return x.with_wide(nullptr); }
-Value rough_of(const Value& x) { return x.wide() != nullptr && x.wide()->rough ? x.wide()->rough : bare(x); }
+Value rough_of(const Value& x) { return bare(x.wide() != nullptr && x.wide()->rough ? x.wide()->rough : x); }
 bool may_overflow(const Value& x) { return x.wide() != nullptr && x.wide()->may_overflow; }
 bool is_rough_exact(const Value& x) { return is_held(x) && rough_of(x).expr() == x.expr(); }
 
@@ -70,12 +71,23 @@ std::optional<Digits> product_digits(const Values& operands, const Shape& shape,
   const Digits right = digits_of(operands[1]);
   Digits columns;
   columns.fill(operands[0].builder().full(ElementType::Int64, shape, 0));
+  const auto add = [&](std::size_t place, const Value& term) {
+    if (place < columns.size()) columns[place] = plus(columns[place], term);
+  };
   for (std::size_t i = 0; i < left.size(); ++i) {
     for (std::size_t j = 0; i + j < right.size(); ++j) {
       if (left[i].uniform() == 0.0 || right[j].uniform() == 0.0) continue;
       const Value term = plain({left[i], right[j]});
-      if (term.range().magnitude() > kLargestTerm) return std::nullopt;
-      columns[i + j] = plus(columns[i + j], term);
+      if (term.range().magnitude() <= kLargestTerm) {
+        add(i + j, term);
+        continue;
+      }
+      // A long sum needs more room, and so takes half a digit at a time.
+      const Value low = plain({left[i], low_bits(right[j], kHalfDigit)});
+      const Value high = plain({left[i], high_bits(right[j], kHalfDigit)});
+      if (low.range().hull(high.range()).magnitude() > kLargestTerm) return std::nullopt;
+      add(i + j, low + (low_bits(high, kHalfDigit) * (1 << kHalfDigit)));
+      add(i + j + 1, high_bits(high, kHalfDigit));
     }
   }
   return carried(columns);
@@ -110,7 +122,8 @@ bool has_digits(const Value& x) { return is_held(x) || (x.wide() != nullptr && x
 
 void refuse_lost_bits() {
   unsupported(
-      "it needs the low bits of 64-bit integers that may be past 2^53, and an earlier node has rounded them. "
+      "it needs the low bits of 64-bit integers that may be past 2^53, and this or an earlier node rounds "
+      "them. "
       "Keep them smaller with Clip or Mod before that node, or compute this value before it reaches Vespa");
 }
 

@@ -56,11 +56,24 @@ TEST_CASE("sums and products of many integers wrap around exactly") {
                {int64s({}, {static_cast<std::int32_t>((2000000011U * 2000000011U) +
                                                       (2000000033U * 2000000033U) + 5929U)})
                     .cast(Int32)});
+  Cells many;
+  for (std::int64_t i = 0; i < 300; ++i)
+    many.push_back((i % 2 == 0 ? 1 : -1) * (kLargestId - (i * i * 987654321)));
+  check_like_onnx_runtime({"h = MatMul(a, a) y = Mod(h, n)", kNumbers}, {{"a", ids(many)}});
   const Tensors three{{"a", ids({kLargestId, 1, -kLargestId + 2})}};
   check_values({"y = ReduceSum(a)"}, three, {ids({3})});
   check_values({"p = ReduceProd(a) y = Mod(p, n)", kNumbers}, three, {ids({(2 * kLargestId) % 97})});
   check_values({"h = Add(a, b) m = ReduceMax(h) y = Mod(m, n)", kNumbers},
                {{"a", ids({kLargestId, kLargestId})}, {"b", ids({0, 1})}}, {ids({(kLargestId + 1) % 97})});
+}
+
+TEST_CASE("the largest ids are sorted and shifted exactly") {
+  check_like_onnx_runtime({"y, i = TopK(a, two)", "int64[1] two = {2}", 23, "y, i"}, large_ids());
+  const Tensors shifts{{"a", ids({-5, kLargestId - 1, -kLargestId, 7, -7})}, {"b", ids({1, 20, 64, -1, -1})}};
+  check_values({"y = BitShift<direction = \"RIGHT\">(a, b)", "", 28}, shifts,
+               {ids({-3, (kLargestId - 1) >> 20, -1, 0, -1})});
+  check_values({"y = BitShift<direction = \"LEFT\">(a, b)", "", 28}, shifts,
+               {ids({-10, -(1 << 20), 0, 0, 0})});
 }
 
 TEST_CASE("64-bit constants fold exactly") {
