@@ -119,6 +119,20 @@ Integers parse_labels(std::string_view term, std::int64_t broadcast_rank) {
   return labels;
 }
 
+/// Exact products of integers are made two at a time.
+std::vector<Factor> with_first_pair_multiplied(const std::vector<Factor>& factors, const Integers& output) {
+  std::vector<Factor> rest(factors.begin() + 2, factors.end());
+  Integers needed = output;
+  for (const Factor& factor : rest) needed.append_range(factor.labels);
+  const std::vector<Factor> pair{factors[0], factors[1]};
+  Integers kept;
+  for (const auto& [label, size] : label_sizes(pair)) {
+    if (std::ranges::contains(needed, label)) kept.push_back(label);
+  }
+  rest.insert(rest.begin(), {contract(pair, kept), kept});
+  return rest;
+}
+
 }  // namespace
 
 Value contract(const std::vector<Factor>& factors, const Integers& output) {
@@ -162,6 +176,7 @@ Value contract(const std::vector<Factor>& factors, const Integers& output) {
   Values operands;
   for (const Factor& factor : factors) operands.push_back(factor.value);
   if (is_floating(type)) return plain(operands);
+  if (factors.size() > 2) return contract(with_first_pair_multiplied(factors, output), output);
   return exactly(factors.size() == 1 ? Step::Sum : Step::SumOfProducts, type, operands,
                  range_from(operands, exact_range), plain);
 }

@@ -95,7 +95,7 @@ std::optional<Digits> product_digits(const Values& operands, const Shape& shape,
 
 std::optional<Digits> result_digits(Step step, const Values& operands, const Shape& shape,
                                     const Plain& plain) {
-  if (!std::ranges::all_of(operands, has_digits) || operands.size() > 2) return std::nullopt;
+  if (!std::ranges::all_of(operands, has_digits)) return std::nullopt;
   if (step == Step::Multiply || step == Step::SumOfProducts) return product_digits(operands, shape, plain);
   return carried(by_digit(operands, plain));
 }

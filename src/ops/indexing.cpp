@@ -59,7 +59,9 @@ Value reverse_sequence(Context& op) {
   const auto source = [](Expr step, Expr length) {
     return choose(less(step, length), (length - 1) - step, step);
   };
-  return gather_elements(x, broadcast_to(join(time, lengths, source), x.shape()), time_axis);
+  const Range range = time.range().hull(Range::between(0, lengths.range().high - 1));
+  return gather_elements(x, broadcast_to(join(time, lengths, ElementType::Int64, source, range), x.shape()),
+                         time_axis);
 }
 
 Value compress(Context& op) {

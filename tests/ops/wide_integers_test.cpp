@@ -40,6 +40,7 @@ TEST_CASE("hashes of ids have every bit of ONNX Runtime's") {
         "h = Mul(a, gold) q = Div(h, b) y = Mod(q, n)",
         "h = Mul(a, gold) r = Reshape(h, rows) t = Transpose(r) y = Mod(t, n)",
         "h = Mul(a, k) s = CumSum(h, zero) y = Mod(s, n)", "h = MatMul(a, b) y = Mod(h, n)",
+        "h = Einsum<equation = \"i,j,i->j\">(a, b, b) y = Mod(h, n)",
         "h = Add(a, b) y = ArgMax<select_last_index = 1>(h)",
         "p = Mul(a, k) q = Add(p, one) d = Sub(q, p) y = Cast<to = 1>(d)",
         "u = Cast<to = 13>(a) s = BitShift<direction = \"RIGHT\">(u, far) x = BitwiseXor(u, s) "
