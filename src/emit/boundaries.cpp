@@ -9,6 +9,7 @@
 #include "emit/names.hpp"
 #include "emit/vespa_limits.hpp"
 #include "expr/forest.hpp"
+#include "expr/print.hpp"
 #include "expr/rounding.hpp"
 #include "expr/walk.hpp"
 #include "tensor/fail.hpp"
@@ -153,6 +154,7 @@ class Planner {
     bool is_function : 1 = false;
     bool ends_stage : 1 = false;
     bool follows_stage : 1 = false;
+    bool has_two_texts : 1 = false;
   };
 
   Use& use_of(Expr node) { return uses_[node.id()]; }
@@ -214,7 +216,7 @@ class Planner {
     if (node.operands().empty()) return {.terms = 1};
     const auto unit = units_.find(node);
     const bool is_unit = unit != units_.end();
-    Extent extent{.terms = is_unit ? unit->second.terms : 1};
+    Extent extent{.terms = is_unit ? unit->second.terms : 1, .is_for_cpp = expr::is_faster_for_cpp(node)};
     const std::span<const Expr> parts = parts_of(node);
     for (std::size_t position = 0; position < parts.size(); ++position) {
       const Extent& part = extents[parts[position].id()];
@@ -231,6 +233,7 @@ class Planner {
       extent.braces = std::max(extent.braces, part.braces + static_cast<int>(is_index));
       extent.function_depth = std::max(extent.function_depth, part.function_depth);
       extent.follows_stage |= part.follows_stage;
+      extent.is_for_cpp |= part.is_for_cpp;
     }
     extent.tensor_nesting += static_cast<int>(is_tensor_function(node));
     return extent;
@@ -251,6 +254,8 @@ class Planner {
       if (use.is_function) {
         // A conditional at the top of a scalar function is written as `(if(..) * 1)`.
         if (node.is_scalar() && (node.is(Kind::If) || node.is_operator())) extent.path_steps += 2;
+        use.has_two_texts = extent.is_for_cpp && container_ != ContainerUse::Evaluates;
+        extent.path_steps += static_cast<int>(use.has_two_texts);
         extent = called(extent, largest);
         use.follows_stage = extent.follows_stage;
         use.ends_stage = in_stages && (extent.function_depth >= vespa_limits::kStageDepth ||
@@ -274,6 +279,7 @@ class Planner {
       Boundary& function = boundaries.functions.emplace_back(node);
       function.ends_stage = use.ends_stage;
       function.follows_stage = use.follows_stage;
+      function.has_two_texts = use.has_two_texts;
       if (use.is_fast_forest) function.forest_features = units_.at(node).features;
     }
     // A node that several functions write out belongs to the first of them.

@@ -19,6 +19,8 @@ struct Boundary {
   /// deep, a result first asks for the ends of its stages, in order.
   bool ends_stage = false;
   bool follows_stage = false;
+  /// It has a form that is for C++ alone, and so is written a second time, for Java.
+  bool has_two_texts = false;
 };
 
 struct ConstantUse {

@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "emit/boundaries.hpp"
+#include "emit/engines.hpp"
 #include "emit/vespa_limits.hpp"
 #include "expr/build.hpp"
 #include "expr/forest.hpp"
@@ -79,13 +80,6 @@ std::string shield_conditions(Expr value, const std::string& expression) {
     depth += static_cast<int>(expression[at] == '(') - static_cast<int>(expression[at] == ')');
   }
   return expression;
-}
-
-/// Java keeps a function's result, and arithmetic on a double overwrites its left operand, so a second reader
-/// would get the first one's result. A peek or a reduction gives a tensor, which nothing overwrites.
-std::string shield_result(Expr value, const std::string& expression) {
-  if (value.is(Kind::Peek) || value.is(Kind::Reduce)) return expression;
-  return text("(tensor(k[1])(1) * ({})){{k:0}}", expression);
 }
 
 class Writer {
@@ -208,7 +202,7 @@ class Writer {
     const std::string_view name = name_of(node);
     if (!profile_.stateless || node.is_scalar()) return name;
     if (name.empty() && node.is(Kind::Generate) && node.is_closed()) {
-      scratch_ = print_unchecked(node);
+      scratch_ = expr::print(node, plain_names(), reader_);
     } else if (name.starts_with(kCall)) {
       const expr::Type& type = node.type();
       scratch_ = text("({} * {}(1))", name, to_string(type));
@@ -234,7 +228,7 @@ class Writer {
     // The pool keeps equal cells once, whatever their dimensions are called.
     const auto [first, is_first] = first_with_cells_.emplace(&value, constant);
     if (!is_first) {
-      const std::string renamed = print(expr::rename_all(first->second, constant.type().names()));
+      const std::string renamed = print(expr::rename_all(first->second, constant.type().names()), reader_);
       define(table_.take_numbered("c"), constant, renamed);
     } else if (!files_ && !is_finite(value)) {
       define(table_.take_numbered("c"), constant, expr::print(constant));
@@ -249,13 +243,31 @@ class Writer {
     }
   }
 
-  std::string print_unchecked(Expr value) const {
-    return expr::print(value, [&](Expr node) { return name_of(node); }, reader_);
+  expr::NameOf plain_names() const {
+    return [this](Expr node) { return name_of(node); };
   }
 
-  std::string print(Expr value) {
-    if (value.is(Kind::Generate)) return print_unchecked(value);
-    return expr::print(value, [&](Expr node) { return typed_name_of(node); }, reader_);
+  std::string print(Expr value, expr::Reader reader) {
+    if (value.is(Kind::Generate)) return expr::print(value, plain_names(), reader);
+    return expr::print(value, [&](Expr node) { return typed_name_of(node); }, reader);
+  }
+
+  /// Calls a function of no input, which is added at its first use.
+  std::string call_to(std::string_view hint, Expr value) {
+    if (!texts_.contains(value)) define(table_.take(hint), value, expr::print(value));
+    return texts_.at(value);
+  }
+
+  /// Each engine takes the branch that was written for it.
+  std::string both_texts(Expr value) {
+    return text("if({}, {}, {})", call_to(kContentNodeHint, content_node_test(value.pool())),
+                print(value, expr::Reader::Cpp), print(value, expr::Reader::Java));
+  }
+
+  /// Java keeps a function's result, and arithmetic on a double overwrites its left operand, so a user's
+  /// `score / (score + 1)` would go wrong. Nothing overwrites a tensor.
+  std::string shielded(std::string_view operand) {
+    return text("{} * {}", call_to("one", java_tensor_of_one(*program_.pool)), operand);
   }
 
   std::string body_of(const Boundary& function) {
@@ -264,10 +276,15 @@ class Writer {
     if (!function.forest_features.empty()) {
       const std::unordered_set<Expr> features(function.forest_features.begin(),
                                               function.forest_features.end());
-      return expr::print(value, [&](Expr node) { return features.contains(node) ? name_of(node) : ""; });
+      return shield_conditions(
+          value, expr::print(value, [&](Expr node) { return features.contains(node) ? name_of(node) : ""; }));
     }
+    if (function.has_two_texts) return both_texts(value);
+    if (!value.is_scalar() || value.is(Kind::Feature)) return print(value, reader_);
+    const Expr formula = with_extremes_as_conditions(value, plain_names());
     // FastForest would round this sum's doubles if it were the whole expression. Adding -0 changes no value.
-    return recognizer_.is_forest(value) ? print(value) + " + -0.0" : print(value);
+    return shield_conditions(formula,
+                             print(formula, reader_) + (recognizer_.is_forest(value) ? " + -0.0" : ""));
   }
 
   std::string name_for(const Boundary& function) {
@@ -283,14 +300,18 @@ class Writer {
 
   void write_function(const Boundary& function) {
     const Expr value = function.value;
-    const bool may_be_tree = value.is_scalar() && !value.is(Kind::Feature);
-    std::string body = may_be_tree ? shield_conditions(value, body_of(function)) : body_of(function);
-    if (may_be_tree && reader_ == expr::Reader::Java) body = shield_result(value, body);
-    define(name_for(function), value, std::move(body));
+    std::string body = body_of(function);
+    const bool has_users = names_.contains(value) && !profile_.stateless;
+    const bool needs_shield = has_users && expr::java_may_overwrite(value, plain_names());
+    // FastForest takes only a whole function.
+    const bool has_shield_apart = needs_shield && !function.forest_features.empty();
+    if (needs_shield && !has_shield_apart) body = shielded(value.is_operator() ? text("({})", body) : body);
+    define(has_shield_apart ? table_.take_numbered("forest") : name_for(function), value, std::move(body));
     std::unordered_set<std::string_view> seen;
     for (const std::string& node : function.nodes) {
       if (seen.insert(node).second) profile_.functions.back().nodes.push_back(node);
     }
+    if (has_shield_apart) define(name_for(function), value, shielded(name_of(value)));
     if (!function.ends_stage) return;
     const Expr call = program_.pool->feature(texts_.at(function.value), function.value.type());
     define(table_.take_numbered("stage"), function.value, expr::print(copy_of(call)));

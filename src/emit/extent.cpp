@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "emit/vespa_limits.hpp"
+#include "expr/print.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::emit {
@@ -19,8 +20,8 @@ int most_steps(ContainerUse container) {
 }  // namespace
 
 bool is_tensor_function(Expr node) {
-  // For Java, the printer writes these as `join`.
-  if (node.is(BinaryOp::Max) || node.is(BinaryOp::Min)) return node.is_closed() && node.uses_features();
+  if (expr::is_joined_extreme(node)) return true;
+  // For Java, the printer writes this as `join`.
   if (node.is(BinaryOp::Pow) && !node[1].is(Kind::Number)) return !node.uses_parameter();
   if (node.is(Kind::Unary) || node.is(Kind::If)) return false;
   // The printer may write these two as `map` or `join`.

@@ -20,6 +20,8 @@ struct Extent {
   int path_steps = 0;
   int functions = 0;
   bool follows_stage = false;
+  /// Whether the text has a form that is for C++ alone.
+  bool is_for_cpp = false;
 };
 
 bool is_tensor_function(expr::Expr node);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "emit/constants.hpp"
+#include "emit/engines.hpp"
 #include "emit/layout.hpp"
 #include "emit/ledger.hpp"
 #include "emit/manifest.hpp"
@@ -110,7 +111,10 @@ class Reader {
     const std::vector<Mention> mentions = mentions_in(function.head);
     if (mentions.size() < 2) fail(ErrorKind::BadData, "expected a function's name in {:?}", function.head);
     const std::string& name = mentions[1].word;
-    const Expr value = in_context("function " + name, [&] { return expression_of(function); });
+    Expr value = in_context("function " + name, [&] { return expression_of(function); });
+    // We compute what a content node does, so the branches for Java fall away.
+    expr::Pool& pool = *program_.pool;
+    if (value == content_node_test(pool) || value == java_tensor_of_one(pool)) value = pool.number(1);
     values_[name] = value;
     program_.functions.emplace_back(name, value);
   }

@@ -55,6 +55,21 @@ bool is_other_power_in_java(Expr base, Expr exponent) {
   return !base.is(Kind::Number) || std::fabs(base.number()) == 1;
 }
 
+/// `reduce(concat(a, b, k), max, k)`, or `min`, where k counts just the two. Java's `reduce` skips a NaN.
+bool is_extreme_of_pair(Expr node) {
+  if ((!node.is(Aggregator::Max) && !node.is(Aggregator::Min)) || node.is_scalar()) return false;
+  Expr pair = node[0];
+  while (pair.is(Kind::Rename)) pair = pair[0];
+  return node.names().size() == 1 && node[0].type().size_of(node.name()) == 2 && pair.is(Kind::Concat) &&
+         !pair[0].type().has(pair.name()) && !pair[1].type().has(pair.name());
+}
+
+/// Java's `max` and `min` give the second operand if the first is a NaN that it holds as a tensor, as it does
+/// every feature. In a lambda they pass it on, and C++ takes that lambda for the plain function.
+bool loses_nan_in_java(BinaryOp op, Expr left) {
+  return (op == BinaryOp::Max || op == BinaryOp::Min) && (left.uses_features() || !left.is_scalar());
+}
+
 template <class Number>
 std::string shortest(Number value) {
   std::array<char, 32> digits{};
@@ -85,6 +100,23 @@ class Printer {
   std::string print(Expr root) && {
     write_out(root);
     return std::move(out_);
+  }
+
+  /// False also where that is not known.
+  bool is_java_tensor(Expr node) const {
+    // Looking only so deep keeps printing linear.
+    constexpr int kDeepest = 16;
+    const auto is_arithmetic = [](Expr part) {
+      return part.is_scalar() && (part.is(Kind::Binary) || part.is(Kind::Unary));
+    };
+    for (int depth = 0; depth < kDeepest && is_arithmetic(node); ++depth) {
+      // The emitter may have made a condition of an extreme.
+      if (is_java_test(node) || is_joined_extreme(node)) return false;
+      // Arithmetic keeps the class of its first operand. A number yields to a tensor, but not to a call.
+      const bool yields = node[0].is(Kind::Number) && (node.is(BinaryOp::Add) || node.is(BinaryOp::Mul));
+      node = yields && !may_be_call(node[1]) ? node[1] : node[0];
+    }
+    return !node.is_scalar() || node.is(Kind::Index) || node.is(Kind::Peek) || node.is(Kind::Reduce);
   }
 
  private:
@@ -127,28 +159,11 @@ class Printer {
     node.is_operator() ? write("(", node, ")") : write(node);
   }
 
-  /// Java keeps a function's result for its next reader, so it must be copied first. In text for Java, the
-  /// emitter shields the function itself instead, which also covers the user's readers but is slow in C++.
+  /// Java keeps a function's result for its next reader, so it must be copied first.
   void put(Consumed operand) {
     const Expr node = operand.node;
-    if (reader_ == Reader::Cpp && is_kept_number(node)) return write("(1 * ", Operand{node}, ")");
+    if (is_kept_number(node)) return write("(1 * ", Operand{node}, ")");
     operand.is_argument ? put(node) : put(Operand{node});
-  }
-
-  /// False also where that is not known.
-  bool is_java_tensor(Expr node) const {
-    // Looking only so deep keeps printing linear.
-    constexpr int kDeepest = 16;
-    const auto is_arithmetic = [](Expr part) {
-      return part.is_scalar() && (part.is(Kind::Binary) || part.is(Kind::Unary));
-    };
-    for (int depth = 0; depth < kDeepest && is_arithmetic(node); ++depth) {
-      if (is_java_test(node)) return false;
-      // Arithmetic keeps the class of its first operand. A number yields to a tensor, but not to a call.
-      const bool yields = node[0].is(Kind::Number) && (node.is(BinaryOp::Add) || node.is(BinaryOp::Mul));
-      node = yields && !may_be_call(node[1]) ? node[1] : node[0];
-    }
-    return !node.is_scalar() || node.is(Kind::Index) || node.is(Kind::Peek) || node.is(Kind::Reduce);
   }
 
   bool is_kept_number(Expr node) const {
@@ -177,8 +192,7 @@ class Printer {
       case Kind::In: return write_in(node);
       case Kind::Map: return write("map(", node[0], ", f(a)(", node[1], "))");
       case Kind::Join: return write("join(", node[0], ", ", node[1], ", f(a,b)(", node[2], "))");
-      case Kind::Reduce:
-        return write("reduce(", node[0], ", ", spelling(node.aggregator()), ", ", node.names(), ")");
+      case Kind::Reduce: return write_reduce(node);
       case Kind::Rename: return write_rename(node);
       case Kind::Concat: return write("concat(", node[0], ", ", node[1], ", ", node.name(), ")");
       case Kind::CellCast: return write("cell_cast(", node[0], ", ", to_string(node.type().cell()), ")");
@@ -254,10 +268,7 @@ class Printer {
     const bool reads_as_reduce = !is_symbol(op) && !left.is_scalar() && right.is_scalar() &&
                                  !right.is(Kind::Number) && right.operands().empty() &&
                                  left.type().has(right.name());
-    // On a tensor, Java's max and min give the second operand for a NaN. In a lambda they pass it on.
-    const bool loses_nan = reader_ == Reader::Java && (op == BinaryOp::Max || op == BinaryOp::Min) &&
-                           left.is_closed() && left.uses_features();
-    if (java_refuses || reads_as_reduce || loses_nan) return write_as_join(op, left, right);
+    if (java_refuses || reads_as_reduce || loses_nan_in_java(op, left)) return write_as_join(op, left, right);
 
     const bool needs_double = may_swap && may_be_java_boolean(left);
     if (!is_symbol(op) && !needs_double)
@@ -327,6 +338,18 @@ class Printer {
     write(node.is_scalar() ? "]" : "]))");
   }
 
+  void write_reduce(Expr node) {
+    const Expr cells = node[0];
+    if (reader_ == Reader::Cpp || !is_extreme_of_pair(node))
+      return write("reduce(", cells, ", ", spelling(node.aggregator()), ", ", node.names(), ")");
+    if (cells.is(Kind::Concat) && cells.name() == node.name() && name_for(cells).empty()) {
+      write("join(", cells[0], ", ", cells[1]);
+    } else {
+      write("join(", cells, "{", node.name(), ":0}, ", cells, "{", node.name(), ":1}");
+    }
+    write(", f(a,b)(if(a ", node.is(Aggregator::Max) ? "<" : ">", " b, b, a)))");
+  }
+
   void write_rename(Expr node) {
     Names from;
     Names to;
@@ -385,6 +408,18 @@ class Printer {
 
 std::string print(Expr root, const NameOf& name_of, Reader reader) {
   return Printer(name_of, reader).print(root);
+}
+
+bool is_faster_for_cpp(Expr node) {
+  return is_extreme_of_pair(node) || (node.is(BinaryOp::Pow) && is_other_power_in_java(node[0], node[1]));
+}
+
+bool is_joined_extreme(Expr node) {
+  return node.is(Kind::Binary) && loses_nan_in_java(node.binary_op(), node[0]);
+}
+
+bool java_may_overwrite(Expr root, const NameOf& name_of) {
+  return !is_java_test(root) && !Printer(name_of, Reader::Cpp).is_java_tensor(root);
 }
 
 std::string print_number(double value) {

@@ -9,7 +9,7 @@ namespace onnx2expr::opt {
 /// How to spell activations.
 enum class Forms : std::uint8_t {
   Vectorized,  ///< As the arithmetic that the content nodes' C++ engine runs fastest.
-  BuiltIn,  ///< As Vespa's own functions: shorter, and right for the Java engine too, whose reduce skips NaN.
+  BuiltIn,     ///< As Vespa's own functions: shorter, and faster in its Java engine.
 };
 
 /// The same outputs, with the same types, in the forms that Vespa runs fastest.

@@ -101,7 +101,7 @@ TEST_CASE("a value becomes a function only with cause") {
   const std::map<std::string, Expressions> cases{
       {"exp(t) + s", {{"m_y", "exp(attribute(t)) + attribute(s)"}}},
       {"exp(t) * exp(t)", {{"m_t1", "exp(attribute(t))"}, {"m_y", "m_t1 * m_t1"}}},
-      {"(s + 1) * (s + 1)", {{"m_y", "(attribute(s) + 1) * (attribute(s) + 1)"}}},
+      {"t * ((s + 1) * (s + 1))", {{"m_y", "attribute(t) * ((attribute(s) + 1) * (attribute(s) + 1))"}}},
       {"(t + tensor<float>(k[6])(2)) * tensor<float>(k[6])(2)",
        {{"m_y", "(attribute(t) + tensor<float>(k[6])(2)) * tensor<float>(k[6])(2)"}}},
       {"tensor<float>(j[2])((t * 2){k:(j)})",
@@ -148,8 +148,10 @@ TEST_CASE("a feature that is an expression gets a function, and reads back as an
   ProgramText text;
   text.input("a", "double", "log(1 + attribute(age))").input("b", "double", "fieldMatch(title).completeness");
   const RankProfile profile = text.score("a * b").profile();
-  CHECK(expressions_of(profile) == Expressions{{"m_feature1", "log(1 + attribute(age))"},
-                                               {"m_y", "(1 * m_feature1) * fieldMatch(title).completeness"}});
+  CHECK(expressions_of(profile) ==
+        Expressions{{"m_feature1", "log(1 + attribute(age))"},
+                    {"m_one", "tensor(k[1])(1){k:0}"},
+                    {"m_y", "m_one * ((1 * m_feature1) * fieldMatch(title).completeness)"}});
   const expr::Program read = emit::read_back(profile);
   CHECK(read.score == read.inputs[0].features[0] * read.inputs[1].features[0]);
   CHECK(profile.sample_document() == R"({"put": "id:sample:m::1", "fields": {"age": 1, "title": "text"}})");
@@ -163,15 +165,15 @@ TEST_CASE("a feature that is an expression gets a function, and reads back as an
 TEST_CASE("a forest is a bare sum of trees over names") {
   const RankProfile profile = small_forest().profile();
   const Expressions expressions = expressions_of(profile);
-  CHECK(expressions.size() == 3);
+  CHECK(expressions.size() == 4);
   CHECK(expressions.at("m_forest1") == "(if(m_t1 < 0.5, 1, 2) + if(m_t1 < 1.5, if(m_t1 < 0.5, 3, 4), 5))");
-  CHECK(expressions.at("m_y") == "sigmoid((1 * m_forest1))");
+  CHECK(expressions.at("m_y") == "m_one * sigmoid((1 * m_forest1))");
   CHECK(profile.properties == Expressions{{"vespa.eval.use_fast_forest", "true"}});
 }
 
 TEST_CASE("a sum of conditionals that FastForest would round is never a whole expression") {
   const RankProfile profile = with_inputs().score("if(s < 0.1, 1, 2) + if(s < 0.2, 3, 4)").profile();
-  CHECK(profile.functions.back().expression.ends_with(") + -0.0)"));
+  CHECK(profile.functions.back().expression.ends_with(") + -0.0))"));
   CHECK(profile.properties.empty());
 }
 
@@ -231,7 +233,7 @@ TEST_CASE("any names give distinct legal ones, and stay text in the manifest") {
     CHECK(distinct.insert(lower_case(function)).second);
     CHECK(parsed.outputs[output].onnx == names[output]);
   }
-  CHECK(emit::read_back(profile).functions.size() == names.size());
+  CHECK(emit::read_back(profile).functions.size() == profile.functions.size());
 
   const RankProfile not_utf8 = with_inputs().output("a\xff", "s").profile();
   CHECK(emit::parse_manifest(not_utf8.manifest()).outputs[0].onnx == "a\\xff");

@@ -59,16 +59,37 @@ TEST_CASE("A power of 1 or -1 is 1 in Java too") {
   text.input("x", "tensor<float>(i[4])").input("e", "tensor<float>(j[4])");
   text.output("cells", "pow(x, e)").output("lambda", "join(x, e, f(a,b)(pow(-a, b)))");
   text.output("generated", "tensor(j[4])(pow(1, e{j:(j)}))").score("pow(x{i:0}, e{j:0})");
-  check_program(text.program, {.phase = Phase::Global},
-                {{floats({4}, {1, -1, 0.5, 2}), floats({4}, {NAN, INFINITY, -INFINITY, 3})}});
+  for (const Phase phase : {Phase::First, Phase::Global}) {
+    check_program(text.program, {.phase = phase},
+                  {{floats({4}, {1, -1, 0.5, 2}), floats({4}, {NAN, INFINITY, -INFINITY, 3})}});
+  }
 }
 
 TEST_CASE("max and min pass on a NaN in Java") {
   ProgramText text;
   text.input("a", "double").input("x", "tensor<float>(k[2])");
   text.output("low", "min(x, 1)").output("high", "max(x, tensor<float>(k[2]):[1, 2])").score("max(a, 0)");
+  text.output("generated", "tensor(k[2])(max(x{k:(1 - k)}, 0))").output("cell", "min(x{k:0}, 1)");
+  text.node("t", "a + 1").output("clamp", "min(max(t, -1), 1) < a").output("other", "max(t * 2, a) / 2");
+  text.output("deep", "max(min(max(min(max(a, 1), 9), 2), 8), 3)");
   const double nan = std::nan("");
-  check_program(text.program, {.stateless = true}, {{floats({}, {nan}), floats({2}, {nan, 3})}});
+  for (const bool stateless : {false, true}) {
+    check_program(text.program, {.stateless = stateless},
+                  {{floats({}, {nan}), floats({2}, {nan, 3})}, {floats({}, {4}), floats({2}, {-2, 3})}});
+  }
+}
+
+TEST_CASE("The extreme of a pair passes on the first one's NaN in Java, as in C++") {
+  ProgramText text;
+  text.input("x", "tensor<float>(k[4])").input("z", "tensor<float>(k[4])");
+  text.output("relu", "reduce(concat(x, tensor<float>(k[4])(0), A), max, A)");
+  text.output("nested", "reduce(concat(reduce(concat(z, x, j), min, j), x * 2, j), max, j)");
+  text.node("pair", "concat(x, z, j)").output("shared", "reduce(pair, max, j) - reduce(pair, min, j)");
+  text.output("renamed", "reduce(rename(pair, j, m), min, m)");
+  for (const bool stateless : {false, true}) {
+    check_program(text.program, {.stateless = stateless},
+                  {{floats({4}, {NAN, 1, -INFINITY, NAN}), floats({4}, {1, NAN, 2, NAN})}});
+  }
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 
 #include "emit/emit.hpp"
 #include "emit/package.hpp"
-#include "emit/read_back.hpp"
 #include "models/cases.hpp"
 #include "node/cases.hpp"
 #include "onnx2expr/onnx2expr.hpp"
@@ -23,13 +22,7 @@ void check_model(const ModelCase& model, const ModelOptions& options, const Prof
   const Program program =
       compile(model.path(), {.model = options, .profile = profile, .package = package, .verify = false});
   program.write(package);
-  const std::vector<Example> examples = examples_of(model, program.profile());
-  if (profile.stateless || profile.phase == Phase::Global ||
-      !is_too_slow_for_java(emit::read_back(program.profile()))) {
-    check_package(folder.path(), examples, tolerance_of(model));
-  } else {
-    check_for_content_nodes(folder.path(), examples, tolerance_of(model));
-  }
+  check_package(folder.path(), examples_of(model, program.profile()), tolerance_of(model));
 }
 
 void check_node_test(const NodeCase& test, expr::Program program, Phase phase) {
@@ -38,13 +31,7 @@ void check_node_test(const NodeCase& test, expr::Program program, Phase phase) {
   const TemporaryFolder folder;
   const PackageOptions package{.directory = folder.path()};
   emit::write_package(emit::emit(program, {.phase = phase}, package).profile, package);
-  const std::vector<Example> examples{{test.inputs, test.expected}};
-  const verify::Tolerance tolerance{test.relative, test.absolute};
-  if (phase == Phase::Global) {
-    if (!is_too_slow_for_java(program)) return check_package(folder.path(), examples, tolerance);
-    WARN("left out of Java's evaluator, whose concat takes quadratic time");
-  }
-  check_for_content_nodes(folder.path(), examples, tolerance);
+  check_package(folder.path(), {{test.inputs, test.expected}}, {test.relative, test.absolute});
 }
 
 template <class ProgramOf>
@@ -84,7 +71,7 @@ TEST_CASE("Each ranking model deploys, and gives the outputs of its test data", 
   }
 }
 
-TEST_CASE("Each node test deploys for the content nodes, and gives its outputs", "[nodes]") {
+TEST_CASE("Each node test gives its outputs in the text for the content nodes", "[nodes]") {
   check_node_tests(Phase::First, [](const expr::Program& program) { return opt::optimize(program); });
 }
 

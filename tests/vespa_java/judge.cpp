@@ -8,6 +8,7 @@
 #include "emit/read_back.hpp"
 #include "eval/evaluator.hpp"
 #include "expr/parse.hpp"
+#include "expr/print.hpp"
 #include "expr/walk.hpp"
 #include "support/files.hpp"
 #include "verify/sample.hpp"
@@ -85,7 +86,15 @@ void check_rewritten_text(const RankProfile& deployed, const std::vector<Example
   }
 }
 
-}  // namespace
+/// Java's concat pairs each cell of one side with each row of the other, and takes minutes on a large tensor.
+double pairs_in(expr::Expr concat) {
+  const auto rows = [&](expr::Expr side) {
+    const expr::Type& type = side.type();
+    const std::int64_t length = type.has(concat.name()) ? type.size_of(concat.name()) : 1;
+    return static_cast<double>(type.cell_count()) / static_cast<double>(length);
+  };
+  return rows(concat[0]) * rows(concat[1]) * static_cast<double>(concat.type().size_of(concat.name()));
+}
 
 bool is_too_slow_for_java(const expr::Program& program) {
   constexpr double kMostPairs = 1e7;
@@ -97,19 +106,29 @@ bool is_too_slow_for_java(const expr::Program& program) {
   }
   double pairs = 0;
   for (const expr::Expr node : expr::postorder(roots)) {
-    if (!node.is(expr::Kind::Concat)) continue;
-    const auto rows = [&](expr::Expr side) {
-      const expr::Type& type = side.type();
-      const std::int64_t length = type.has(node.name()) ? type.size_of(node.name()) : 1;
-      return static_cast<double>(type.cell_count()) / static_cast<double>(length);
-    };
-    pairs += rows(node[0]) * rows(node[1]) * static_cast<double>(node.type().size_of(node.name()));
+    if (node.is(expr::Kind::Concat)) pairs += pairs_in(node);
+    // Java gets a join for the extreme of a pair.
+    if (node.is(expr::Kind::Reduce) && expr::is_faster_for_cpp(node) && node[0].is(expr::Kind::Concat))
+      pairs -= pairs_in(node[0]);
   }
   return pairs > kMostPairs;
 }
 
+}  // namespace
+
 Deployment deploy(const std::string& directory, const std::string& profile) {
   return deployment_in(ask_vespa(request_for(directory, profile)));
+}
+
+double global_phase_score(const std::string& directory, const std::string& profile,
+                          const std::vector<FeatureValue>& document) {
+  const std::string function = "globalphase";
+  judge::Request request = request_for(directory, profile);
+  request.add_functions(function);
+  add_document(document, request);
+  const judge::Answer answer = ask_vespa(request);
+  REQUIRE(answer.error() == "");
+  return answer.results(0).by_name().at(function).cells(0);
 }
 
 void check_package(const std::string& directory, const std::vector<Example>& examples,
@@ -118,8 +137,7 @@ void check_package(const std::string& directory, const std::vector<Example>& exa
   const RankProfile& profile = stored.profile;
   judge::Request request = request_for(directory, profile.name);
   for (const std::string& function : result_functions(profile)) request.add_functions(function);
-  const bool runs_in_java = profile.stateless || profile.phase == Phase::Global;
-  if (!runs_in_java && is_too_slow_for_java(stored.program)) {
+  if (is_too_slow_for_java(stored.program)) {
     WARN("left out of Java's evaluator, whose concat takes quadratic time");
   } else {
     for (const Example& example : examples) add_document(feature_values(profile, example.inputs), request);
@@ -139,15 +157,6 @@ void check_package(const std::string& directory, const std::vector<Example>& exa
   if (profile.stateless) return;
   CHECK_NOTHROW(
       check_rewritten_text(as_deployed(profile, deployment.properties), examples, answer, tolerance));
-}
-
-void check_for_content_nodes(const std::string& directory, const std::vector<Example>& examples,
-                             verify::Tolerance tolerance) {
-  const RankProfile profile = emit::read_package(directory).profile;
-  const Deployment deployment = deploy(directory, profile.name);
-  CHECK(deployment.warnings == std::vector<std::string>{});
-  REQUIRE(deployment.error == "");
-  check_rewritten_text(as_deployed(profile, deployment.properties), examples, {}, tolerance);
 }
 
 void check_program(const expr::Program& program, const ProfileOptions& options,

@@ -20,22 +20,19 @@ struct Deployment {
   std::map<std::string, std::string> properties;
 };
 
-/// Java's concat pairs each cell of one side with each row of the other, and takes minutes on a large tensor.
-bool is_too_slow_for_java(const expr::Program& program);
-
 /// Compiles and validates a package as a deployment does. `profile` names a rank profile or a stateless
 /// model.
 Deployment deploy(const std::string& directory, const std::string& profile);
+
+/// What a profile's global phase gives for one document. Fails the test if Vespa cannot compute it.
+double global_phase_score(const std::string& directory, const std::string& profile,
+                          const std::vector<FeatureValue>& document);
 
 /// Checks that a written model deploys without a warning, that Vespa's types are the manifest's, and that the
 /// rewritten expressions give the expected outputs, both in Vespa's Java evaluator and in ours.
 /// `name` picks one of several models in the package.
 void check_package(const std::string& directory, const std::vector<Example>& examples,
                    verify::Tolerance tolerance, const std::string& name = "");
-
-/// As check_package, but Java only deploys. For text that is tuned for the content nodes.
-void check_for_content_nodes(const std::string& directory, const std::vector<Example>& examples,
-                             verify::Tolerance tolerance);
 
 /// Writes the program as a package, and checks it against the values that it had before it became text.
 /// Each of `documents` has a tensor for each input; without any, seeded ones are used.

@@ -16,7 +16,8 @@ using graph::kNan;
 void check_in_java(std::string_view source, const std::vector<std::vector<Tensor>>& documents) {
   const expr::Program plain = ops::lower(load::load_bytes(model_from_text(source)), {});
   check_program(plain, {}, documents);
-  check_program(opt::optimize(plain, opt::Forms::BuiltIn), {}, documents);
+  for (const opt::Forms forms : {opt::Forms::BuiltIn, opt::Forms::Vectorized})
+    check_program(opt::optimize(plain, forms), {}, documents);
 }
 
 TEST_CASE("A run-time index out of range means the same in Java") {

@@ -30,6 +30,7 @@ void check_probes(const std::string& model, const ModelOptions& options) {
     check_program(plain, {.phase = phase}, documents);
     check_program(opt::optimize(plain, opt::Forms::BuiltIn), {.phase = phase}, documents);
   }
+  check_program(opt::optimize(plain), {}, documents);
 }
 
 TEST_CASE("Trees take the model's branch at extreme thresholds in Java") {

@@ -21,6 +21,7 @@
 #include <numeric>
 
 #include "emit/application.hpp"
+#include "emit/engines.hpp"
 #include "environment.hpp"
 
 namespace onnx2expr::vespa {
@@ -125,8 +126,14 @@ std::vector<std::string> RankProgram::State::instructions(std::size_t executor) 
   vespalib::Stash stash;
   const eval::NodeTypes node_types(*function, types);
   const auto& plain = make_tensor_function(values(), function->root(), node_types, stash);
+  const eval::TensorFunction& optimized = optimize_tensor_function(values(), plain, stash);
+  std::vector<eval::TensorFunction::Child::CREF> children;
+  optimized.push_children(children);
+  // The last branch of such a function is for Java.
+  const bool has_two_texts = script.get().starts_with("if(") && !spec.inputs.empty() &&
+                             function->param_name(0).contains(emit::kContentNodeHint);
   std::vector<std::string> names;
-  list_instructions(optimize_tensor_function(values(), plain, stash), names);
+  list_instructions(has_two_texts ? children[1].get().get() : optimized, names);
   if (names.empty()) names.emplace_back("Inject");
   return names;
 }

@@ -7,8 +7,16 @@ rank-profile model {
         expression: attribute(x){d0:0,d1:1}
     }
 
-    function model_rank_score() {
+    function model_forest1() {
         expression: (if(!(model_t1 >= 0.671000063419342), 1, 2) + if(model_t2 < -0.5, -0.25, 0.5))
+    }
+
+    function model_one() {
+        expression: tensor(k[1])(1){k:0}
+    }
+
+    function model_rank_score() {
+        expression: model_one * model_forest1
     }
 
     function model_score() {
