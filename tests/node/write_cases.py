@@ -6,6 +6,7 @@ Beside its model and data, a case has the file `tolerance` if it sets its own, a
 ranking expression can state it. That is judged from the model alone, so the compiler has no say in it.
 """
 
+import re
 import shutil
 import sys
 import warnings
@@ -20,10 +21,7 @@ from onnx.backend.test import loader
 DEFAULT_TOLERANCE = (1e-3, 1e-7)
 # Its stored averages count the cells past the padding. PyTorch, ONNX Runtime and ONNX 1.22's test do not.
 FAULTY = "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
-CELL_TYPES = {
-    onnx.TensorProto.DataType.Value(name)
-    for name in "BOOL INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64 FLOAT16 BFLOAT16 FLOAT DOUBLE STRING".split()
-}
+FEW_BITS = re.compile(r"FLOAT[468]E.*|U?INT[24]")
 INEXPRESSIBLE = {
     "a shape that depends on the data": {"NonMaxSuppression", "NonZero", "Unique"},
     "image decoding": {"ImageDecoder"},
@@ -37,7 +35,7 @@ def obstacles(model: onnx.ModelProto, inputs: list[Any]) -> Iterator[str]:
     for value in [*model.graph.input, *model.graph.output]:
         if not value.type.HasField("tensor_type"):
             yield "a sequence, an optional or a map"
-        elif value.type.tensor_type.elem_type not in CELL_TYPES:
+        elif FEW_BITS.fullmatch(onnx.TensorProto.DataType.Name(value.type.tensor_type.elem_type)):
             yield "a type of few bits"
     for node in model.graph.node:
         yield from (reason for reason, names in INEXPRESSIBLE.items() if node.op_type in names)
