@@ -118,7 +118,7 @@ Value extreme(BinaryOp op, const Operand& left, const Operand& right) {
   const auto plain = [op](const Values& x) { return plain_extreme(op, x[0], x[1]); };
   if (a.wide() == nullptr && b.wide() == nullptr) return plain({a, b});
   // Rounding keeps the order, so the doubles give the result's double.
-  const Value nearest = plain({a, b});
+  Value nearest = plain({a, b});
   if (nearest.empty()) return nearest;
   if (nearest.range().magnitude() < kExactInDouble || (is_held(a) && is_held(b)))
     return with_rough(held(nearest), {a, b}, plain);
@@ -247,7 +247,7 @@ Value pow(const Operand& base, const Operand& exponent) {
   // ONNX Runtime multiplies for these two, and so wraps around. Other powers go through a double.
   if (n.uniform() == 2.0 || n.uniform() == 3.0)
     return broadcast_to(n.uniform() == 2.0 ? x * x : x * x * x, broadcast_shape(x.shape(), n.shape()));
-  const Value result = cast(pow(retype(x, ElementType::Double), n), type);
+  Value result = cast(pow(retype(x, ElementType::Double), n), type);
   if (byte_size(type) < 8 || x.uniform() == 2.0) return result;
   const bool counts = is_integer(n.type()) && n.range().is_inside(Range::between(0, 63));
   const double largest = std::pow(std::max(x.range().magnitude(), 1.0), n.range().high);

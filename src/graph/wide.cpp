@@ -150,7 +150,7 @@ Value with_exact_cells(const Value& x, const Tensor& cells) {
 }
 
 Value from_digits(const Digits& digits, ElementType type, const Range& range) {
-  const Value nearest = joined_parts(upper_part(digits, type), lower_part(digits), type, range);
+  Value nearest = joined_parts(upper_part(digits, type), lower_part(digits), type, range);
   if (nearest.range().magnitude() < kExactInDouble) return nearest;
   return with(nearest, {.is_held = range.magnitude() <= kExactInDouble, .digits = digits});
 }
@@ -209,7 +209,7 @@ Value exactly(Step step, ElementType type, const Values& operands, const Range& 
 
 Value moved(const Values& operands, const Plain& plain) {
   if (std::ranges::none_of(operands, &Value::wide)) return plain(operands);
-  const Value nearest = plain(each(operands, bare));
+  Value nearest = plain(each(operands, bare));
   if (nearest.empty()) return nearest;
   Wide wide{.is_held = std::ranges::all_of(operands, is_held),
             .rough = plain(each(operands, rough_of)),
