@@ -9,6 +9,7 @@
 #include "io/transaction.hpp"
 #include "load/file.hpp"
 #include "patch_model.hpp"
+#include "support/peer.hpp"
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
 #include "verify/onnx_runtime.hpp"
