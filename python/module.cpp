@@ -51,7 +51,25 @@ Value take(const nb::dict& options, const char* name) {
   return value;
 }
 
-CompileOptions compile_options(const nb::dict& given) {
+using ColumnChoices = decltype(DataOptions::columns);
+
+VerifyOptions verify_options(const nb::dict& given, BorrowedTensors& borrowed) {
+  VerifyOptions options{.data = {.paths = take<std::vector<std::string>>(given, "paths"),
+                                 .query = borrowed.add_all(given["query"]),
+                                 .expect = take<std::string>(given, "expect"),
+                                 .columns = take<ColumnChoices>(given, "columns"),
+                                 .no_header = take<bool>(given, "no_header")},
+                        .seed = take<std::uint64_t>(given, "seed")};
+  const nb::handle values = given["values"];
+  if (nb::isinstance<nb::dict>(values)) {
+    options.inputs = borrowed.add_all(nb::borrow<nb::dict>(values));
+  } else {
+    options.table = borrowed.add_table(values);
+  }
+  return options;
+}
+
+CompileOptions compile_options(const nb::dict& given, BorrowedTensors& borrowed) {
   CompileOptions options;
   ModelOptions& model = options.model;
   model.dims = take<decltype(model.dims)>(given, "dims");
@@ -60,7 +78,6 @@ CompileOptions compile_options(const nb::dict& given) {
   model.score = take<std::string>(given, "score");
   model.match_features = take<std::vector<std::string>>(given, "match_features");
   model.optimize = take<bool>(given, "optimize");
-  BorrowedTensors borrowed;
   for (const auto& [name, pin] : borrowed.add_all(given["pins"])) model.pins[name] = owned(pin);
   using FeatureAndType = std::pair<std::string, std::string>;
   for (const auto& [name, binding] : take<std::map<std::string, FeatureAndType>>(given, "inputs")) {
@@ -73,23 +90,24 @@ CompileOptions compile_options(const nb::dict& given) {
                      .inherits = take<std::vector<std::string>>(given, "inherits"),
                      .stateless = take<bool>(given, "stateless")};
   options.verify = take<bool>(given, "verify");
+  options.verify_on = verify_options(given["verify_on"], borrowed);
   return options;
 }
 
 Program compile_path(const std::string& path, const nb::dict& given) {
-  const CompileOptions options = compile_options(given);
+  BorrowedTensors borrowed;
+  const CompileOptions options = compile_options(given, borrowed);
   const nb::gil_scoped_release released;
   return compile(path, options);
 }
 
 Program compile_model(const nb::bytes& model, const nb::dict& given) {
-  const CompileOptions options = compile_options(given);
+  BorrowedTensors borrowed;
+  const CompileOptions options = compile_options(given, borrowed);
   std::string bytes(model.c_str(), model.size());
   const nb::gil_scoped_release released;
   return compile_bytes(std::move(bytes), options);
 }
-
-using ColumnChoices = decltype(DataOptions::columns);
 
 /// `values` is a dict of arrays, or a table.
 nb::tuple evaluate(const Program& program, nb::handle values, const nb::dict& query,
@@ -114,21 +132,9 @@ nb::tuple evaluate(const Program& program, nb::handle values, const nb::dict& qu
   return nb::make_tuple(outputs, profile.score.empty() ? nb::none() : to_array(results.scores));
 }
 
-Report verify(const Program& program, const std::vector<std::string>& paths, nb::handle values,
-              const nb::dict& query, const ColumnChoices& columns, bool no_header, const std::string& expect,
-              std::uint64_t seed) {
+Report verify(const Program& program, const nb::dict& given) {
   BorrowedTensors borrowed;
-  VerifyOptions options{.data = {.paths = paths,
-                                 .query = borrowed.add_all(query),
-                                 .expect = expect,
-                                 .columns = columns,
-                                 .no_header = no_header},
-                        .seed = seed};
-  if (nb::isinstance<nb::dict>(values)) {
-    options.inputs = borrowed.add_all(nb::borrow<nb::dict>(values));
-  } else {
-    options.table = borrowed.add_table(values);
-  }
+  const VerifyOptions options = verify_options(given, borrowed);
   const nb::gil_scoped_release released;
   return program.verify(options);
 }
@@ -213,6 +219,7 @@ void bind_program(nb::module_& module) {
   nb::class_<Report>(module, "Report")
       .def_prop_ro("verified", [](const Report& report) { return report.verdict == Verdict::Verified; })
       .def("__bool__", [](const Report& report) { return report.verdict == Verdict::Verified; })
+      .def_prop_ro("verdict", [](const Report& report) { return std::string(to_string(report.verdict)); })
       .def_ro("documents", &Report::documents)
       .def_ro("reference", &Report::reference)
       .def("json", &Report::json)

@@ -22,18 +22,6 @@
 /// Every function here reports a failure as an Error, and none prints or exits.
 namespace onnx2expr {
 
-struct CompileOptions {
-  ModelOptions model;
-  /// With no name, the profile takes that of the model's file, and replaces no model from another file.
-  ProfileOptions profile{.name = ""};
-  /// Where the program is to be written, if that is known. Without it, the profile holds its own constants.
-  std::optional<PackageOptions> package;
-  /// Compares the written text with ONNX Runtime on seeded inputs, and throws if they differ.
-  bool verify = true;
-  /// Files that these options were read from. No output of the program replaces one.
-  std::vector<std::string> input_files;
-};
-
 struct VerifyOptions {
   /// Documents in files, in memory (as `evaluate` and `evaluate_table` take them), or else seeded ones.
   DataOptions data;
@@ -42,6 +30,20 @@ struct VerifyOptions {
   std::uint64_t seed = 0;
   /// On a mismatch, the folder to write the smallest model and input that still show it to.
   std::string reproducer;
+};
+
+struct CompileOptions {
+  ModelOptions model;
+  /// With no name, the profile takes that of the model's file, and replaces no model from another file.
+  ProfileOptions profile{.name = ""};
+  /// Where the program is to be written, if that is known. Without it, the profile holds its own constants.
+  std::optional<PackageOptions> package;
+  /// Compares the written text with ONNX Runtime. Throws if they differ, or if the score never varies.
+  bool verify = true;
+  /// Files that these options were read from. No output of the program replaces one.
+  std::vector<std::string> input_files;
+  /// The documents to compare on. They are read only while `compile` runs.
+  VerifyOptions verify_on;
 };
 
 /// A compiled model. Copies share it, and several threads may use one at once.

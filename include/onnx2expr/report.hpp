@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace onnx2expr {
@@ -17,6 +18,9 @@ enum class Verdict : std::uint8_t {
   /// It agrees with our own -O0 program, and there was nothing else to compare it with.
   SelfChecked,
 };
+
+/// "verified", "mismatch", "inconclusive" or "self-checked".
+std::string_view to_string(Verdict verdict);
 
 /// One cell of one document.
 struct Difference {

@@ -1,5 +1,5 @@
 import enum
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 
@@ -87,6 +87,8 @@ class Report:
     @property
     def verified(self) -> bool: ...
     @property
+    def verdict(self) -> Literal["verified", "mismatch", "inconclusive", "self-checked"]: ...
+    @property
     def documents(self) -> int: ...
     @property
     def reference(self) -> str: ...
@@ -117,17 +119,7 @@ class Program:
     def evaluate(
         self, values: Any, query: dict[str, Any], columns: dict[str, list[str]], threads: int, /
     ) -> tuple[dict[str, NDArray[Any]], NDArray[Any] | None]: ...
-    def verify(
-        self,
-        paths: list[str],
-        values: Any,
-        query: dict[str, Any],
-        columns: dict[str, list[str]],
-        no_header: bool,
-        expect: str,
-        seed: int,
-        /,
-    ) -> Report: ...
+    def verify(self, options: dict[str, Any], /) -> Report: ...
     def explain(self) -> Explanation: ...
     def sample_inputs(self, documents: int, seed: int, /) -> dict[str, NDArray[Any]]: ...
     def write(self, directory: str, schema: str, constants: ConstantFormat, /) -> list[str]: ...

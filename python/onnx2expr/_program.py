@@ -137,10 +137,7 @@ class Program:
         used. `query` and `columns` are as for `evaluate`, and `expect` names a column of scores.
         `no_header` says that a file's columns have no names but 1, 2 and so on.
         """
-        paths = _paths_in(data)
-        values = {} if paths or data is None else _in_memory(data)
-        chosen = _column_names(columns or {})
-        return self._native.verify(paths, values, dict(query or {}), chosen, no_header, expect or "", seed)
+        return self._native.verify(_documents(data, query, columns, no_header, expect, seed))
 
     def explain(self) -> _core.Explanation:
         """Where the time goes inside Vespa, beside an estimate for `onnx()`."""
@@ -175,12 +172,20 @@ def compile(
     stateless: bool = False,
     optimize: bool = True,
     verify: bool = True,
+    data: Any = None,
+    query: Mapping[str, ArrayLike] | None = None,
+    columns: Columns | None = None,
+    no_header: bool = False,
+    expect: str | None = None,
 ) -> Program:
     """Compiles an ONNX model to a rank profile, and checks the written text against ONNX Runtime.
 
     The options are the command line's. `inputs` binds an input to a feature such as "query(q)", or to a
     feature and its Vespa type; `features` gives one scalar feature for each column of an input.
+    `data` and the options after it give the documents to check on, as for `Program.verify`.
     """
+    if data is not None and not verify:
+        raise BadOptionError("data is only used to verify; leave out either data or verify=False")
     options = {
         "name": name or "",
         "dims": dict(dims or {}),
@@ -196,6 +201,7 @@ def compile(
         "stateless": stateless,
         "optimize": optimize,
         "verify": verify,
+        "verify_on": _documents(data, query, columns, no_header, expect, seed=0),
     }
     if isinstance(model, str | os.PathLike):
         return Program(_core.compile_path(os.fspath(model), options))
@@ -221,6 +227,26 @@ def _choose(choices: type[Choice], name: str, option: str) -> Choice:
 
 def _texts(texts: str | Sequence[str]) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts)
+
+
+def _documents(
+    data: Any,
+    query: Mapping[str, ArrayLike] | None,
+    columns: Columns | None,
+    no_header: bool,
+    expect: str | None,
+    seed: int,
+) -> dict[str, Any]:
+    paths = _paths_in(data)
+    return {
+        "paths": paths,
+        "values": {} if paths or data is None else _in_memory(data),
+        "query": dict(query or {}),
+        "columns": _column_names(columns or {}),
+        "no_header": no_header,
+        "expect": expect or "",
+        "seed": seed,
+    }
 
 
 def _in_memory(data: Any) -> Any:

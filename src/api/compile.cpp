@@ -143,6 +143,10 @@ Program compile_model(const std::shared_ptr<const load::Model>& model, const std
   state->run = {.model_file = absolute_path(model->path), .is_named = !options.profile.name.empty()};
   if (!model->path.empty()) state->run.inputs.push_back(state->run.model_file);
   for (const std::string& file : options.input_files) state->run.inputs.push_back(absolute_path(file));
+  for (const std::string& file : options.verify_on.data.paths)
+    state->run.inputs.push_back(absolute_path(file));
+  if (const std::string& file = options.verify_on.data.query_file; !file.empty())
+    state->run.inputs.push_back(absolute_path(file));
   if (options.profile.name.empty()) {
     const std::string stem = std::filesystem::path(model->path).stem();
     options.profile.name = stem.empty() ? ProfileOptions().name : profile_name_from(stem);
@@ -150,8 +154,12 @@ Program compile_model(const std::shared_ptr<const load::Model>& model, const std
   Compilation& stages = state->compilation.emplace(model, file_stamp, std::move(options));
   const auto work = [&] {
     build(stages, *state);
-    if (stages.options.verify)
-      refuse_unless_sound(state->verification.emplace(Program(state).verify()), stages.lowered);
+    // The documents may be a pipe or borrowed memory, so a later `write` verifies on a copy of the first.
+    const VerifyOptions given =
+        std::exchange(stages.options.verify_on, {.seed = stages.options.verify_on.seed});
+    if (!stages.options.verify) return;
+    refuse_unless_sound(state->verification.emplace(state->verify(given, &stages.options.verify_on.inputs)),
+                        stages.lowered);
   };
   if (model->path.empty()) {
     work();

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
 #include "api/memory.hpp"
@@ -11,24 +10,9 @@
 #include "tensor/fail.hpp"
 #include "verify/data/data.hpp"
 #include "verify/sample.hpp"
-#include "verify/verifier.hpp"
 
 namespace onnx2expr {
 namespace {
-
-void require_unused(const std::string& directory) {
-  std::error_code error;
-  if (std::filesystem::exists(directory, error) && !std::filesystem::is_empty(directory, error)) {
-    fail(ErrorKind::BadOption, "{} is not empty; give a new folder for the reproducer", directory);
-  }
-}
-
-/// ONNX Runtime reads the model's own file. If that is no longer what was compiled, it gets our graph.
-std::shared_ptr<const load::Model> model_for_reference(const Compilation& stages) {
-  if (stamp_of(stages.model->path) == stages.file_stamp) return stages.model;
-  const load::Graph& graph = stages.model->graph;
-  return std::make_shared<load::Model>("", std::make_shared<std::string>(load::serialize(graph)), graph);
-}
 
 Results evaluate_documents(const Program::State::Shipped& shipped, const verify::Documents& documents,
                            int threads) {
@@ -118,34 +102,6 @@ void Program::write_manifest(const std::string& path) const {
     io::Transaction transaction(input_files());
     transaction.put_named(path, io::content_of(state_->profile.manifest()), emit::starts_like_manifest);
     transaction.commit();
-  });
-}
-
-Report Program::verify(const VerifyOptions& options) const {
-  return within_memory("verification", [&] {
-    const Compilation& stages = state_->require_compilation("verify");
-    const DataOptions& data = options.data;
-    const bool is_seeded = options.inputs.empty() && !options.table && data.paths.empty();
-    if (is_seeded && !(data.expect.empty() && data.query.empty() && data.query_file.empty()))
-      fail(ErrorKind::BadOption, "expected scores and query values go with documents; give the data too");
-    if (!options.reproducer.empty()) require_unused(options.reproducer);
-    const State::Shipped& shipped = state_->shipped();
-    const std::scoped_lock lock(state_->compilation_mutex);
-    const std::shared_ptr<const load::Model> model = model_for_reference(stages);
-    verify::Verifier verifier({.model = model.get(),
-                               .lowered = &stages.lowered,
-                               .shipped = &shipped.program,
-                               .evaluator = &shipped.evaluator,
-                               .forms = stages.forms});
-    if (is_seeded) verifier.add_samples(options.seed);
-    if (!options.inputs.empty()) verifier.add(verify::rows_from(profile(), options.inputs, data));
-    if (options.table) verifier.add(verify::rows_of_table(profile(), *options.table, data));
-    if (!data.paths.empty())
-      verify::read_data(profile(), data, 0, [&](const verify::Rows& rows) { verifier.add(rows); });
-    Report report = verifier.finish(!options.reproducer.empty());
-    if (report.fault && !options.reproducer.empty())
-      io::write_files(options.reproducer, report.fault->reproducer);
-    return report;
   });
 }
 

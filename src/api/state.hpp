@@ -49,6 +49,8 @@ struct Program::State {
   void set_shipped(const expr::Program& program);
   /// Throws for a program that was read from a package. `action` says what needs the model.
   const Compilation& require_compilation(std::string_view action) const;
+  /// `first_documents`, if given, gets a copy of the first of the user's documents.
+  Report verify(const VerifyOptions& options, NamedTensors* first_documents = nullptr) const;
 
  private:
   mutable std::once_flag shipped_once_;

@@ -1,5 +1,3 @@
-#include <array>
-
 #include "emit/message_json.hpp"
 #include "onnx2expr/escape.hpp"
 #include "onnx2expr/report.hpp"
@@ -7,9 +5,6 @@
 
 namespace onnx2expr {
 namespace {
-
-// In the order of Verdict.
-constexpr std::array<std::string_view, 4> kVerdicts{"verified", "mismatch", "inconclusive", "self-checked"};
 
 void fill(const Difference& difference, proto::Report::Difference* message) {
   message->set_document(as_utf8(difference.document));
@@ -50,7 +45,7 @@ void fill(const NodeFault& fault, proto::Report::NodeFault* message) {
 
 std::string Report::json() const {
   proto::Report message;
-  message.set_verdict(kVerdicts.at(static_cast<std::size_t>(verdict)));
+  message.set_verdict(to_string(verdict));
   message.set_summary(as_utf8(summary()));
   message.set_documents(static_cast<double>(documents));
   message.set_reference(reference);

@@ -71,6 +71,15 @@ std::string describe(const NodeFault& fault) {
 
 }  // namespace
 
+std::string_view to_string(Verdict verdict) {
+  switch (verdict) {
+    case Verdict::Verified: return "verified";
+    case Verdict::Mismatch: return "mismatch";
+    case Verdict::SelfChecked: return "self-checked";
+    default: return "inconclusive";
+  }
+}
+
 bool Agreement::matches() const { return std::ranges::none_of(comparisons, is_wrong); }
 
 std::string Report::summary() const {
@@ -87,7 +96,7 @@ std::string Report::summary() const {
     const std::string unstable =
         unstable_documents == 0 ? ""
                                 : text("; rounding decides the result for {}", counted(unstable_documents));
-    return text("{} against {} on {}: {}{}{}", verdict == Verdict::Verified ? "verified" : "self-checked",
+    return text("{} against {} on {}: {}{}{}", to_string(verdict),
                 is_by_expected ? "the expected values" : reference, counted(documents),
                 largest_error(is_by_expected ? *with_expected : with_reference), unstable, caveat);
   }

@@ -222,6 +222,25 @@ def test_verify_takes_arrays_and_files(dot, tmp_path):
         dot.verify(expect="wrong")
 
 
+def test_compile_verifies_on_the_given_rows(dot_model, tmp_path):
+    frame = pd.DataFrame({"x_0": [1, 0], "x_1": [0, 1], "x_2": [0, 1], "b": [10, 20], "right": [11, 25]})
+    program = onnx2expr.compile(dot_model, data=frame, expect="right")
+    assert (program.verification.verdict, program.verification.documents) == ("verified", 2)
+    with pytest.raises(onnx2expr.MismatchError, match="expected values differ"):
+        onnx2expr.compile(dot_model, data=frame.assign(right=[11, 26]), expect="right")
+    del frame
+    program.write(tmp_path)
+
+
+def test_a_check_against_our_own_program_is_not_called_verified():
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["" : 17, "custom" : 1]>
+        g (float[1,1] x) => (float[1,1] y) { dead = custom.Op(x) y = Neg(x) }""")
+    report = onnx2expr.compile(model).verification
+    assert report.verdict == json.loads(report.json())["verdict"] == "self-checked"
+    assert not report
+
+
 @pytest.mark.parametrize("constants", ["json", "lz4", "tbf"])
 def test_a_written_package_evaluates_like_the_program(ranker, tmp_path, constants):
     ranker.write(tmp_path, constants=constants)

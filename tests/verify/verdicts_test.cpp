@@ -1,4 +1,5 @@
 #include <cmath>
+#include <filesystem>
 
 #include "support/errors.hpp"
 #include "support/files.hpp"
@@ -80,6 +81,24 @@ TEST_CASE("A score that is constant or NaN on all documents is not verified, and
 TEST_CASE("A score that reads no input is written, but not called verified") {
   const Program program = compile_bytes(model_from_text("g (float[1,5] x) => (y) { y = Size(x) }"));
   check_verdict(program.verification().value_or(Report()), Verdict::Inconclusive);
+}
+
+TEST_CASE("compile verifies on the user's rows, and so does a later write") {
+  // No seeded document has the sum that this score waits for.
+  const std::string model = model_from_text(R"(g (float[1,2] x) => (y) <float k = {1234.5}> {
+      s = ReduceSum(x) e = Equal(s, k) y = Cast <to = 1> (e) })");
+  check_error([&] { compile_bytes(model); }, ErrorKind::Mismatch, {"the score is 0", "--data"});
+  const TemporaryFolder folder;
+  write_file(folder / "rows.csv", "x_0,x_1,want\n1234,0.5,1\n1,2,0\n5,6,1\n");
+  CompileOptions options{.verify_on = {.data = {.paths = {folder / "rows.csv"}}}};
+  const Program program = compile_bytes(model, options);
+  check_against_onnx_runtime(program.verification().value_or(Report()));
+  CHECK(program.verification().value_or(Report()).documents == 3);
+
+  options.verify_on.data.expect = "want";
+  check_error([&] { compile_bytes(model, options); }, ErrorKind::Mismatch, {"rows.csv line 4"});
+  std::filesystem::remove(folder / "rows.csv");
+  CHECK_NOTHROW(program.write({.directory = folder / "app"}));
 }
 
 TEST_CASE("One document of the user's is enough") {
@@ -198,7 +217,8 @@ TEST_CASE("A right program is not refused where ONNX Runtime is the imprecise si
   };
   for (const auto& [kind, source] : models) {
     CAPTURE(kind);
-    check_against_onnx_runtime(unverified(source, {.optimize = false}).verify());
+    for (const bool optimize : {false, true})
+      check_against_onnx_runtime(unverified(source, {.optimize = optimize}).verify());
   }
 }
 

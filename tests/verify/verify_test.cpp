@@ -16,12 +16,12 @@
 namespace onnx2expr::testing {
 namespace {
 
-/// ONNX wraps this product at 64 bits, which doubles cannot follow.
-constexpr std::string_view kBeyondDoubles = R"(g (int64[1,4] x) => (y)
-    <int64 one = {1}, int64 big = {9007199254740991}, int64 modulus = {1000}> {
-  [shift] shifted = Add(x, one)
-  [scale] scaled = Mul(shifted, big)
-  [wrap] y = Mod(scaled, modulus) })";
+/// At this opset ONNX gives a negative index no hot cell, but ONNX Runtime counts it from the end.
+constexpr std::string_view kDisputed = R"(<ir_version: 8, opset_import: ["": 10]> g (int64[1,4] x) => (y)
+    <int64 three = {3}, int64 depth = {9}, float[2] levels = {0, 1}> {
+  [shift] shifted = Sub(x, three)
+  [spread] hot = OneHot(shifted, depth, levels)
+  [flip] y = Neg(hot) })";
 
 TEST_CASE("compile verifies against ONNX Runtime by default") {
   const Program program = compile_bytes(model_from_text("g (float[1,3] x) => (y) { y = ReduceSum(x) }"));
@@ -49,18 +49,18 @@ TEST_CASE("A wrong program is a mismatch") {
 }
 
 TEST_CASE("A mismatch stops compile, names the first node that differs, and gives a reproducer") {
-  check_error([] { compile_bytes(model_from_text(kBeyondDoubles)); }, ErrorKind::Mismatch,
+  check_error([] { compile_bytes(model_from_text(kDisputed)); }, ErrorKind::Mismatch,
               {"mismatch", "Nothing was written"});
 
   const TemporaryFolder folder;
-  const Report report = unverified(kBeyondDoubles).verify({.reproducer = folder / "small"});
+  const Report report = unverified(kDisputed).verify({.reproducer = folder / "small"});
   check_verdict(report, Verdict::Mismatch);
   const NodeFault fault = report.fault.value_or(NodeFault());
-  CHECK(fault.node == "wrap");
+  CHECK(fault.node == "spread");
   CHECK(fault.difference.actual != fault.difference.expected);
-  check_mentions(report.text(), {"'wrap' (Mod)", "input scaled = int64[1,4]",
-                                 "input modulus = int64[] {1000}", "expression: "});
-  check_mentions(report.json(), {R"("verdict": "mismatch")", R"("node": "wrap")"});
+  check_mentions(report.text(), {"'spread' (OneHot)", "input shifted = int64[1,4]",
+                                 "input depth = int64[] {9}", "expression: "});
+  check_mentions(report.json(), {R"("verdict": "mismatch")", R"("node": "spread")"});
 
   CHECK(load::load_file(folder / "small/model.onnx").graph.nodes.size() == 1);
   const Program small = compile(folder / "small/model.onnx", {.verify = false});

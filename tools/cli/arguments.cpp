@@ -75,6 +75,11 @@ void add_data_options(CLI::App& command, Arguments& to) {
   add_dependent_flag(command, "--decimal-comma", to.decimal_comma, data, "The table writes 1.5 as 1,5");
 }
 
+void add_expect(CLI::App& command, Arguments& to) {
+  add_text(command, "--expect", to.expect, "COLUMN", "The column or field with the scores to expect")
+      ->needs("--data");
+}
+
 void add_phase(CLI::App& command, Arguments& to) {
   command.option_defaults()->group("PROFILE OPTIONS");
   add_choice(command, "--phase", to.phase, {"first", "second", "global"},
@@ -93,7 +98,11 @@ void add_compile(CLI::App& app, Arguments& to) {
   add_choice(command, "--constants", to.constants, {"json", "lz4", "tbf"}, "The format of constant files")
       ->needs(output);
   add_text(command, "--manifest", to.manifest, "FILE", "Also write the program as JSON");
-  command.add_flag("--no-verify", to.no_verify, "Skip the comparison with ONNX Runtime");
+  CLI::Option* no_verify =
+      command.add_flag("--no-verify", to.no_verify, "Skip the comparison with ONNX Runtime");
+  add_data_options(command, to);
+  add_expect(command, to);
+  no_verify->excludes("--data");
   add_model_options(command, to);
   add_phase(command, to);
   command.add_option("--rerank-count", to.rerank_count, "Hits that the second or global phase scores")
@@ -113,8 +122,7 @@ void add_verify(CLI::App& app, Arguments& to) {
            "On a mismatch, save the smallest model and input that show it");
   CLI::Option* seed = command.add_option("--seed", to.seed, "The seed for random inputs")->option_text("N");
   add_data_options(command, to);
-  add_text(command, "--expect", to.expect, "COLUMN", "The column or field with the scores to expect")
-      ->needs("--data");
+  add_expect(command, to);
   seed->excludes("--data");
   add_model_options(command, to);
   add_phase(command, to);

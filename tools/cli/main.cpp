@@ -53,8 +53,10 @@ DataOptions reported_data(const Arguments& arguments) {
 int run_compile(const Arguments& arguments) {
   CompileOptions options = compile_options(arguments);
   options.input_files = files_named_in(arguments);
+  options.verify_on.data = reported_data(arguments);
   if (!arguments.output.empty()) options.package = package_options(arguments);
   const Program program = compile(arguments.path, options);
+  clear_progress();
   const RankProfile& profile = program.profile();
   print_notes(program.notes());
   if (options.package) {

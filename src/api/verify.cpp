@@ -1,0 +1,78 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "api/memory.hpp"
+#include "api/state.hpp"
+#include "io/transaction.hpp"
+#include "tensor/fail.hpp"
+#include "verify/data/data.hpp"
+#include "verify/variants.hpp"
+#include "verify/verifier.hpp"
+
+namespace onnx2expr {
+namespace {
+
+constexpr std::int64_t kKeptDocuments = 4096;
+
+void require_unused(const std::string& directory) {
+  std::error_code error;
+  if (std::filesystem::exists(directory, error) && !std::filesystem::is_empty(directory, error)) {
+    fail(ErrorKind::BadOption, "{} is not empty; give a new folder for the reproducer", directory);
+  }
+}
+
+/// ONNX Runtime reads the model's own file. If that is no longer what was compiled, it gets our graph.
+std::shared_ptr<const load::Model> model_for_reference(const Compilation& stages) {
+  if (stamp_of(stages.model->path) == stages.file_stamp) return stages.model;
+  return std::make_shared<load::Model>(verify::model_of(stages.model->graph));
+}
+
+NamedTensors copy_of_first(const verify::Documents& documents, const expr::Program& program) {
+  NamedTensors copies;
+  for (const expr::Input& input : program.inputs) {
+    const Tensor& all = documents.inputs[copies.size()];
+    const std::int64_t count = std::min(all.size() / cell_count(input.shape), kKeptDocuments);
+    Tensor copy(all.element_type(), verify::batched(count, input.shape));
+    verify::copy_cells(all, 0, copy.size(), copy, 0);
+    copies.emplace(input.name, copy);
+  }
+  return copies;
+}
+
+}  // namespace
+
+Report Program::State::verify(const VerifyOptions& options, NamedTensors* first_documents) const {
+  const Compilation& stages = require_compilation("verify");
+  const DataOptions& data = options.data;
+  const bool is_seeded = options.inputs.empty() && !options.table && data.paths.empty();
+  if (is_seeded && !(data.expect.empty() && data.query.empty() && data.query_file.empty()))
+    fail(ErrorKind::BadOption, "expected scores and query values go with documents; give the data too");
+  if (!options.reproducer.empty()) require_unused(options.reproducer);
+  const Shipped& written = shipped();
+  const std::scoped_lock lock(compilation_mutex);
+  const std::shared_ptr<const load::Model> model = model_for_reference(stages);
+  verify::Verifier verifier({.model = model.get(),
+                             .lowered = &stages.lowered,
+                             .shipped = &written.program,
+                             .evaluator = &written.evaluator,
+                             .forms = stages.forms});
+  const auto add = [&](const verify::Rows& rows) {
+    if (first_documents != nullptr && first_documents->empty())
+      *first_documents = copy_of_first(rows.documents, written.program);
+    verifier.add(rows);
+  };
+  if (is_seeded) verifier.add_samples(options.seed);
+  if (!options.inputs.empty()) add(verify::rows_from(profile, options.inputs, data));
+  if (options.table) add(verify::rows_of_table(profile, *options.table, data));
+  if (!data.paths.empty()) verify::read_data(profile, data, 0, add);
+  Report report = verifier.finish(!options.reproducer.empty());
+  if (report.fault && !options.reproducer.empty())
+    io::write_files(options.reproducer, report.fault->reproducer);
+  return report;
+}
+
+Report Program::verify(const VerifyOptions& options) const {
+  return within_memory("verification", [&] { return state_->verify(options); });
+}
+
+}  // namespace onnx2expr
