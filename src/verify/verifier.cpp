@@ -194,7 +194,9 @@ void Verifier::judge(Block& block, std::int64_t row) {
       std::ranges::copy(uncertainty->precise[column], expected.begin());
     tally.add(actual, expected, *block.rows, row, wrong);
     is_unstable = is_unstable || (uncertainty && !is_mismatch && tally.mismatch(actual, expected));
-    is_telling = is_telling && (!uncertainty || tally.is_near(actual, expected));
+    const bool is_label =
+        column < subject().shipped->outputs.size() && uncertainty && names_a_best_class(block, row, column);
+    is_telling = is_telling && (!uncertainty || is_label || tally.is_near(actual, expected));
     if (wrong && !first_mismatch_) {
       first_mismatch_ = {block.rows->location(row),
                          document_at(subject().shipped->inputs, block.rows->documents, row)};
@@ -217,16 +219,18 @@ Uncertainty Verifier::look_again(const Block& block, std::int64_t row) {
     answer.emplace_back(cells.begin(), cells.end());
   }
   if (!second_look_) second_look_.emplace(subject(), reference());
-  Uncertainty found =
-      second_look_->at(document_at(subject().shipped->inputs, block.rows->documents, row), answer,
-                       [&](const Uncertainty& known) { return !is_wrong(block, row, &known); });
-  if (!is_tie(block, row)) return found;
-  // Rounding alone chose the label.
-  for (std::size_t column = 0; column < subject().shipped->outputs.size(); ++column) {
-    if (!is_floating(subject().shipped->outputs[column].element_type) && found.reach[column].size() == 1)
-      found.reach[column].front() = INFINITY;
-  }
-  return found;
+  const auto with_labels_settled = [&](Uncertainty known) {
+    for (std::size_t column = 0; column < subject().shipped->outputs.size(); ++column) {
+      if (names_a_best_class(block, row, column)) known.reach[column].front() = INFINITY;
+    }
+    return known;
+  };
+  Uncertainty found = second_look_->at(document_at(subject().shipped->inputs, block.rows->documents, row),
+                                       answer, [&](const Uncertainty& known) {
+                                         const Uncertainty settled = with_labels_settled(known);
+                                         return !is_wrong(block, row, &settled);
+                                       });
+  return with_labels_settled(std::move(found));
 }
 
 std::optional<std::int64_t> Verifier::wrong_cell(const Block& block, std::int64_t row, std::size_t column,
@@ -277,17 +281,27 @@ bool Verifier::is_wrong(const Block& block, std::int64_t row, const Uncertainty*
   return differs(block, row, uncertainty);
 }
 
-/// Whether a classifier's two best classes are level, to within the last bits of their scores.
-bool Verifier::is_tie(const Block& block, std::int64_t row) const {
-  for (std::size_t column = 0; column < subject().shipped->outputs.size(); ++column) {
-    const expr::Output& output = subject().lowered->program.outputs[column];
-    const Tally& tally = with_reference_.tallies[column];
-    const std::span<const double> scores = tally.part(block.reference.columns[column], row);
-    if (!is_floating(output.element_type) || scores.size() < 2 || scores.size() != output.labels.size())
-      continue;
-    const double best = std::ranges::max(scores);
-    if (std::ranges::count_if(scores, [&](double score) { return tally.allows(score, best); }) > 1)
-      return true;
+/// Whether the output is a label, and ours names a class that is best by the reference's own scores. The
+/// reference then broke a tie the other way, or its label contradicts its scores.
+bool Verifier::names_a_best_class(const Block& block, std::int64_t row, std::size_t column) const {
+  const std::vector<expr::Output>& outputs = subject().lowered->program.outputs;
+  const expr::Output& label = outputs[column];
+  if (is_floating(label.element_type) || cell_count(label.shape) != 1) return false;
+  const double ours = block.actual[column][row];
+  if (label.element_type == ElementType::String &&
+      !(ours >= 0 && ours < static_cast<double>(label.labels.size())))
+    return false;
+  const std::string name = label.element_type == ElementType::String
+                               ? label.labels[static_cast<std::size_t>(ours)]
+                               : text("{:.0f}", ours);
+  for (std::size_t other = 0; other < outputs.size(); ++other) {
+    const std::vector<std::string>& classes = outputs[other].labels;
+    const Tally& tally = with_reference_.tallies[other];
+    const std::span<const double> scores = tally.part(block.reference.columns[other], row);
+    if (!is_floating(outputs[other].element_type) || scores.size() != classes.size()) continue;
+    const auto chosen = std::ranges::find(classes, name);
+    if (chosen != classes.end())
+      return tally.allows(scores[chosen - classes.begin()], std::ranges::max(scores));
   }
   return false;
 }

@@ -242,8 +242,9 @@ TEST_CASE("A fault in a long recurrent layer is reported in little memory") {
 }
 
 TEST_CASE("The shared faults of verification stay fixed") {
-  for (const std::string name : {"falls_back_to_O0_seeded_index", "falls_back_to_O0_embeddingbag_mean",
-                                 "skiplayernorm_false_mismatch"}) {
+  for (const std::string name :
+       {"falls_back_to_O0_seeded_index", "falls_back_to_O0_embeddingbag_mean", "skiplayernorm_false_mismatch",
+        "tree_logistic_dropped", "attention_all_keys_masked", "attention_causal_nonpad"}) {
     CAPTURE(name);
     const std::string folder = shared_path("data/faults/" + name);
     const Program program = compile(folder + "/model.onnx");
