@@ -45,7 +45,9 @@ void check_node_tests(Phase phase, const ProgramOf& program_of) {
     // A string input is refused in the global phase.
     const bool has_strings =
         std::ranges::contains(test.program->inputs, ElementType::String, &expr::Input::element_type);
-    if (phase == Phase::Global && has_strings) continue;
+    // So is a loop of hundreds of turns, which passes Vespa's limit on feature depth there.
+    const bool is_long_loop = name.starts_with("test_logcumsumexp") && name.ends_with("float16_expanded");
+    if (phase == Phase::Global && (has_strings || is_long_loop)) continue;
     CHECK_NOTHROW(check_node_test(test, program_of(*test.program), phase));
     ++checked;
   }
