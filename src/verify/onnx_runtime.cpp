@@ -8,11 +8,13 @@
 #include <filesystem>
 #include <mutex>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "load/file.hpp"
 #include "tensor/fail.hpp"
 #include "verify/runner/process.hpp"
+#include "verify/survey.hpp"
 
 namespace onnx2expr::verify {
 namespace {
@@ -51,10 +53,8 @@ constexpr std::array<std::string_view, 7> kByteProducts{
     "QGemm",         "QLinearConv",          "QLinearMatMul"};
 
 bool has_operator(const load::Graph& graph, std::span<const std::string_view> op_types) {
-  return std::ranges::any_of(graph.nodes, [&](const load::Node& node) {
-    const auto has_one = [&](const load::Graph* body) { return has_operator(*body, op_types); };
-    return std::ranges::contains(op_types, node.op_type) || std::ranges::any_of(node.subgraphs(), has_one);
-  });
+  return any_node(graph,
+                  [&](const load::Node& node) { return std::ranges::contains(op_types, node.op_type); });
 }
 
 /// Counts weights that are external or sparse too.
@@ -153,8 +153,9 @@ class OnnxRuntime::Session {
         least_seconds_(has_operator(model.graph, kLoop) ? kLeastSecondsWithLoop : kLeastSeconds) {
     loading_.put(runner::Loading{.is_path = !model.bytes,
                                  .multiplies_bytes = has_operator(model.graph, kByteProducts)});
+    const std::set<std::string_view> wanted(outputs.begin(), outputs.end());
     for (const load::ValueInfo& output : model.graph.outputs) {
-      if (!outputs.empty() && !std::ranges::contains(outputs, output.name)) continue;
+      if (!wanted.empty() && !wanted.contains(output.name)) continue;
       loading_.put_text(output.name);
       loading_.put_numbers(output.element_type ? std::vector<std::int64_t>()
                                                : zip_map_classes(model.graph, output.name));

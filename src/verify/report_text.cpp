@@ -1,11 +1,14 @@
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "onnx2expr/report.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr {
 namespace {
+
+constexpr std::size_t kMostListed = 20;
 
 std::string counted(std::int64_t documents) {
   return text("{} document{}", documents, documents == 1 ? "" : "s");
@@ -54,7 +57,15 @@ std::string describe(const Comparison& comparison) {
 
 std::string describe(const Agreement& agreement, std::string_view source) {
   std::string lines = text("Compared with {}:\n", source);
-  for (const Comparison& comparison : agreement.comparisons) lines += describe(comparison);
+  // Of many outputs, those that are wrong matter most, and then the score, which comes last.
+  std::vector<const Comparison*> listed;
+  for (const Comparison& comparison : agreement.comparisons) listed.push_back(&comparison);
+  if (listed.size() > kMostListed) {
+    std::ranges::rotate(listed, listed.end() - 1);
+    std::ranges::stable_partition(listed, [](const Comparison* comparison) { return is_wrong(*comparison); });
+  }
+  for (const Comparison* comparison : listed | std::views::take(kMostListed)) lines += describe(*comparison);
+  if (listed.size() > kMostListed) lines += text("  and {} more outputs\n", listed.size() - kMostListed);
   if (agreement.rank_order) {
     // Rounded down, so that only full agreement shows as 100%.
     lines += text("  rank order: {}% of pairs agree\n", std::floor(*agreement.rank_order * 1e6) / 1e4);

@@ -18,6 +18,8 @@ namespace {
 constexpr std::int64_t kFewestSamples = 4;
 constexpr std::int64_t kMostSamples = 64;
 constexpr double kCellsToSample = 4e8;
+/// Handing one tensor to ONNX Runtime, or taking one back, takes as long as computing so many cells.
+constexpr double kCellsForATensor = 4000;
 constexpr std::int64_t kSamplesForEachUnusual = 8;
 constexpr double kShareMissing = 0.25;
 
@@ -51,7 +53,7 @@ bool handles_missing_values(const load::Graph& graph) {
 }
 
 std::int64_t sample_count(const expr::Program& program) {
-  double cells = 1;
+  double cells = kCellsForATensor * static_cast<double>(program.inputs.size() + program.outputs.size());
   for (const expr::Expr node : output_nodes(program)) cells += static_cast<double>(node.type().cell_count());
   return std::clamp(static_cast<std::int64_t>(kCellsToSample / cells), kFewestSamples, kMostSamples);
 }

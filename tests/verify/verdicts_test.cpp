@@ -134,6 +134,22 @@ TEST_CASE("Match features are verified") {
                 Verdict::Mismatch);
 }
 
+TEST_CASE("The report on many outputs is short, and shows the wrong one") {
+  const auto model = [](std::string_view odd_one) {
+    std::string outputs;
+    std::string nodes;
+    for (int output = 0; output < 300; ++output) {
+      outputs += text("{}y{}", output == 0 ? "" : ", ", output);
+      nodes += text(" y{} = {}(x)", output, output == 250 ? odd_one : "Neg");
+    }
+    return text("g (float[1,2] x) => ({}) {{{} }}", outputs, nodes);
+  };
+  const Report report = verify_impostor(model("Neg"), model("Abs"));
+  check_verdict(report, Verdict::Mismatch);
+  check_mentions(report.text(), {"  y250: ", "280 more outputs"});
+  CHECK(report.text().size() < 2000);
+}
+
 TEST_CASE("No operator excuses a difference") {
   const auto model = [](std::string_view attributes) {
     return text("g (float[1,1,2,4] q, float[1,1,3,4] k) => (y) {{ y = Attention <{}> (q, k, k) }}",
