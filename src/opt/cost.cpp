@@ -48,6 +48,11 @@ double call_cost(Expr node) {
 /// Of a lambda or a generate's body as machine code.
 double compiled_cost(Expr body) {
   double cost = 2.2;
+  // A lambda that falls back on a built-in function does so for only some of its cells.
+  if (body.is(Kind::If) && body[2].is(Kind::Unary) && body[2][0].is(Kind::Parameter)) {
+    cost += call_cost(body[2]) / 3;
+    body = body[1];
+  }
   for (const Expr node : expr::postorder({&body, 1})) {
     if (node.is(Kind::If)) cost += 0.6;
     if ((node.is(Kind::Unary) || node.is(Kind::Binary)) && call_cost(node) > 2.5) cost += call_cost(node);

@@ -28,7 +28,7 @@ void spell(Dataflow& flow, Forms forms) {
   bool has_changed = false;
   if (forms == Forms::Vectorized) {
     has_changed = rewrite(flow, {vectorize_lambdas, approximate_gelu});
-    rewrite(flow, {approximate_activations});
+    has_changed |= rewrite(flow, {approximate_activations});
   }
   if (rewrite(flow, {gather_rows}) || has_changed) simplify(flow);
   lay_out(flow);

@@ -10,9 +10,9 @@ namespace onnx2expr::opt {
 /// The number as the cells of `value` hold it. Vespa's Java engine would not round it by itself.
 Expr coefficient_for(Expr value, double number);
 
-/// Horner's rule, from a first step that the caller has taken.
-Expr horner(Expr sum, Expr variable, std::span<const double> coefficients);
 Expr polynomial(Expr variable, std::span<const double> coefficients);
+/// With a first coefficient of 1, which is left out and saves a pass.
+Expr monic(Expr variable, std::span<const double> coefficients);
 
 /// The value to the power of 2, 4, 8 and so on.
 Expr squared(Expr value, int times = 1);

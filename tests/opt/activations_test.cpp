@@ -58,7 +58,7 @@ Cells approximated(const std::string& expression, const Cells& cells, std::size_
 TEST_CASE("approximate_activations: each form stays within the budget, however small its value") {
   using enum expr::UnaryOp;
   const auto [op, length] = GENERATE(table<expr::UnaryOp, std::int64_t>(
-      {{Tanh, 40}, {Tanh, 4000}, {Sigmoid, 4000}, {Erf, 40}, {Erf, 4000}, {Elu, 4000}}));
+      {{Tanh, 40}, {Tanh, 4000}, {Sigmoid, 40}, {Sigmoid, 4000}, {Erf, 40}, {Erf, 4000}, {Elu, 4000}}));
   CAPTURE(spelling(op), length);
   Cells inputs = all_sizes();
   const std::int64_t documents = (std::ssize(inputs) / length) + 1;

@@ -11,8 +11,8 @@
 namespace onnx2expr::opt {
 namespace {
 
-/// x * P(x^2) / Q(x^2) for x within the limit, where it first reaches 1. Q's first coefficient is a 1, left
-/// out.
+/// x * P(x^2) / Q(x^2) for x within the limit, where a tanh or an erf first reaches 1. Q's first coefficient
+/// is a 1, left out.
 struct OddRational {
   double limit;
   std::span<const double> numerator;
@@ -34,9 +34,19 @@ constexpr std::array kFineTanhDenominator{2209.39893294, 577258.527751, 38140389
                                           1376386818.15};
 constexpr OddRational kFineTanh{9.1, kFineTanhNumerator, kFineTanhDenominator};
 
-/// R in exp(-x) = (1 - x * R(x)^4)^16, for x from a sigmoid's limit down to where that overflows.
-constexpr std::array kExpRoot{1.36200688e-14, -9.37740984e-13, 3.8096975e-10, -2.00337172e-07,
-                              3.55896544e-05, -0.00390625362,  0.500000172};
+/// sigmoid(x) - 1/2, for a lambda. Beyond its limit the half would cancel, so the built-in function takes
+/// over.
+constexpr std::array kMidSigmoidNumerator{0.007813958138132, 14.66626115546, 2902.730174659, 92297.32666677};
+constexpr std::array kMidSigmoidDenominator{513.5046420817, 42376.55795018, 369189.5429256};
+constexpr OddRational kMidSigmoid{8, kMidSigmoidNumerator, kMidSigmoidDenominator};
+
+/// R in exp(-x) = (1 - y * R(y)^4)^32, with y = x * scale, from a sigmoid's limit until that overflows. The
+/// scale makes R's first coefficient a 1, which is left out, and mostly moves into the layer before.
+constexpr std::array kSigmoidRoot{-2.27327141, 2.80404433, -2.04791438, 1.74939599};
+constexpr double kSigmoidScale = 0.00333654811;
+/// R in exp(y) = (1 + y * R(y)^4)^16, for y from 0 until that overflows.
+constexpr std::array kSoftmaxRoot{1.36200688e-14, 9.37740984e-13, 3.8096975e-10, 2.00337172e-07,
+                                  3.55896544e-05, 0.00390625362,  0.500000172};
 /// R in exp(y) - 1 = y * R(y)^4, for y from 0 until an elu has reached -1.
 constexpr std::array kEluRoot{4.31522866e-07, 2.20016923e-06, 4.91905644e-05, 0.00164253802,
                               0.0182197092,   0.125001996,    0.999999939};
@@ -46,7 +56,7 @@ constexpr double kSigmoidLimit = 18;
 Expr rational(Expr x, const OddRational& f) {
   const Expr square = squared(x);
   const Expr top = polynomial(square, f.numerator) * x;
-  return top / horner(square + coefficient_for(x, f.denominator[0]), square, f.denominator.subspan(1));
+  return top / monic(square, f.denominator);
 }
 
 /// Some twenty vectorized passes: the fastest form for many cells.
@@ -56,20 +66,30 @@ Expr in_passes(Expr x, const OddRational& f) {
 }
 
 /// One compiled call for each cell: the fastest form for few.
+Expr in_lambda(Expr x, double limit, Expr inside, Expr outside) {
+  const Expr size = expr::unary(UnaryOp::Fabs, x.pool().parameter(0));
+  return expr::map(x, expr::if_else(expr::binary(BinaryOp::Less, size, limit), inside, outside));
+}
+
 Expr in_lambda(Expr x, const OddRational& f) {
   expr::Pool& pool = x.pool();
   const Expr cell = pool.parameter(0);
   const Expr below = expr::if_else(expr::binary(BinaryOp::Less, cell, 0), pool.number(-1), cell);
   const Expr outside = expr::if_else(expr::binary(BinaryOp::Greater, cell, 0), pool.number(1), below);
-  const Expr is_inside = expr::binary(BinaryOp::Less, expr::unary(UnaryOp::Fabs, cell), f.limit);
-  return expr::map(x, expr::if_else(is_inside, rational(cell, f), outside));
+  return in_lambda(x, f.limit, rational(cell, f), outside);
 }
 
-Expr exp_of_negated(Expr x) { return squared(1 - (squared(polynomial(x, kExpRoot), 2) * x), 4); }
+Expr sigmoid_in_lambda(Expr x) {
+  const Expr cell = x.pool().parameter(0);
+  return in_lambda(x, kMidSigmoid.limit, rational(cell, kMidSigmoid) + 0.5,
+                   expr::unary(UnaryOp::Sigmoid, cell));
+}
 
 /// Far below 0 the power overflows, which needs no clamp.
 Expr sigmoid_by_powers(Expr x) {
-  return 1 / (exp_of_negated(expr::binary(BinaryOp::Min, x, kSigmoidLimit)) + 1);
+  const Expr y = expr::binary(BinaryOp::Min, x * coefficient_for(x, kSigmoidScale),
+                              coefficient_for(x, kSigmoidLimit * kSigmoidScale));
+  return 1 / (squared(1 - (squared(monic(y, kSigmoidRoot), 2) * y), 5) + 1);
 }
 
 /// With e = exp(depth) - 1, exp(-depth) - 1 is -1 / (1 / e + 1), in which nothing cancels.
@@ -89,14 +109,15 @@ Expr softmax_by_powers(Expr value) {
   const Expr x = powers[0][0];
   const Expr largest = powers[0][1];
   if (!largest.is(Aggregator::Max) || largest[0] != x || largest.names() != total.names()) return {};
-  const Expr approximate = 1 / exp_of_negated(powers[0]);
+  const Expr depth = largest - x;
+  const Expr approximate = 1 / squared((squared(polynomial(depth, kSoftmaxRoot), 2) * depth) + 1, 4);
   return approximate / expr::reduce(approximate, Aggregator::Sum, total.names());
 }
 
 std::vector<Expr> hidden_forms(Expr value) {
   const Expr x = value[0];
   if (value.is(UnaryOp::Tanh)) return {in_passes(x, kTanh), in_lambda(x, kFineTanh)};
-  if (value.is(UnaryOp::Sigmoid)) return {sigmoid_by_powers(x)};
+  if (value.is(UnaryOp::Sigmoid)) return {sigmoid_by_powers(x), sigmoid_in_lambda(x)};
   if (value.is(UnaryOp::Erf)) return {in_passes(x, kErf), in_lambda(x, kErf)};
   if (value.is(UnaryOp::Elu)) return {elu_by_powers(x)};
   const Expr softmax = value.is(BinaryOp::Div) ? softmax_by_powers(value) : Expr();
