@@ -3,6 +3,7 @@
 
 #include "differential/random_graph.hpp"
 #include "load/file.hpp"
+#include "onnx2expr/onnx2expr.hpp"
 #include "ops/ops.hpp"
 #include "support/budget.hpp"
 #include "support/models.hpp"
@@ -48,6 +49,18 @@ TEST_CASE("Random graphs on raw features stay within the error budget") {
     std::vector<Tensor> inputs;
     for (const expr::Input& input : plain.inputs) inputs.push_back(graph.inputs.at(input.name));
     CHECK(beyond_budget(shipped_program(model, graph.options), plain, inputs) == "");
+  }
+}
+
+TEST_CASE("Verification finds no mismatch in a random graph", "[.refusals]") {
+  for (const std::uint64_t seed : seeds_to_run(1)) {
+    CAPTURE(seed);
+    const RandomGraph graph = seed % 3 == 0 ? raw_graph(seed) : random_graph(seed);
+    if (graph.nodes.empty()) continue;
+    INFO(graph.description());
+    const Report report = compile_bytes(graph.model(), {.model = graph.options, .verify = false}).verify();
+    INFO(report.text());
+    CHECK(report.verdict != Verdict::Mismatch);
   }
 }
 

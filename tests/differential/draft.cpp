@@ -63,7 +63,7 @@ bool Draft::accepts(const Wire& wire) const {
 }
 
 Tensor Draft::reuse(const std::vector<const Wire*>& candidates) {
-  const Wire* wire = chance(50) ? candidates.back() : one_of(candidates);
+  const Wire* wire = chance(is_raw() ? 90 : 50) ? candidates.back() : one_of(candidates);
   inputs_.push_back({*wire});
   return wire->value;
 }

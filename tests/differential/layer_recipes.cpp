@@ -63,6 +63,13 @@ void projection(Draft& node) {
   node.nodes("$y = MatMul($0, $1)");
 }
 
+void activated(Draft& node) {
+  const std::int64_t depth = last_size(node);
+  weights(node, {depth, node.random_shape(1).front()});
+  node.nodes(text("$a = {}($0) $y = MatMul($a, $1)",
+                  node.one_of({"Sigmoid", "Sigmoid", "Elu", "Tanh", "Softmax <axis = -1> "})));
+}
+
 void rescaled(Draft& node) {
   last_size(node);
   numbers(node, {node.one_of({60.0, 3600.0, 0.37, 2.0})});
@@ -174,6 +181,7 @@ void add_layer_recipes(Recipes& recipes) {
   constexpr int kSince = 11;
   recipes.add("dense", kNans, dense, kSince);
   recipes.add("projection", kNans, projection, kSince);
+  recipes.add("activated", kNans, activated, kSince);
   recipes.add("rescaled", kNans, rescaled, kSince);
   recipes.add("pooled", kNans, pooled, kSince);
   recipes.add("crossed", kNans, crossed, kSince);

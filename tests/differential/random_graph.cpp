@@ -104,10 +104,14 @@ class Grower {
   const Recipe& next_recipe(const Recipe& featured) {
     const std::vector<Recipe>& recipes = all_recipes();
     if (random_.chance(10)) return featured;
+    // A cancellation is lost, or a tiny value swamped, only where several of these meet.
+    if (is_raw_ && random_.chance(75)) {
+      return named(random_.one_of({"projection", "projection", "projection", "dense", "dense", "rescaled",
+                                   "pooled", "crossed", "activated", "activated"}));
+    }
     if (is_ranker_ && random_.chance(65)) {
-      return named(random_.one_of({"dense", "dense", "dense", "projection", "projection", "rescaled",
-                                   "pooled", "crossed", "embedding", "layer_norm", "gelu", "unit_length",
-                                   "masked", "self_attention", "first_token", "max_similarity",
+      return named(random_.one_of({"dense", "dense", "dense", "crossed", "embedding", "layer_norm", "gelu",
+                                   "unit_length", "masked", "self_attention", "first_token", "max_similarity",
                                    "text_convolution", "BatchNormalization", "LayerNormalization"}));
     }
     if (random_.chance(50)) return recipes[random_.between(0, std::ssize(recipes) - 1)];
@@ -207,8 +211,8 @@ RandomGraph random_graph(std::uint64_t seed, int most_nodes) {
 }
 
 RandomGraph raw_graph(std::uint64_t seed) {
-  constexpr int kMostNodes = 7;
-  return Grower(seed, true).grow(named(seed % 2 == 0 ? "dense" : "projection"), kMostNodes);
+  constexpr int kMostNodes = 5;
+  return Grower(seed, true).grow(named(seed % 3 == 0 ? "activated" : "projection"), kMostNodes);
 }
 
 std::vector<std::uint64_t> seeds_to_run(std::uint64_t rounds) {

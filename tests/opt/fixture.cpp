@@ -65,8 +65,8 @@ expr::Expr Optimized::optimize(const std::string& expression, opt::Forms forms) 
 
 Optimized& Optimized::within_budget(const std::string& expression) {
   const expr::Expr plain = optimize(expression, opt::Forms::Vectorized);
-  CAPTURE(expression);
-  CHECK(beyond_budget(program, harness_.program_of(plain), harness_.inputs()) == "");
+  const std::string fault = beyond_budget(program, harness_.program_of(plain), harness_.inputs());
+  if (!fault.empty()) FAIL_CHECK(expression << ": " << fault << "\nIt became " << text());
   return *this;
 }
 

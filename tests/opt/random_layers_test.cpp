@@ -205,7 +205,9 @@ class Layers {
 TEST_CASE("random chains of layers keep their type, and stay within the error budget") {
   const char* wanted = std::getenv("ONNX2EXPR_SEEDS");
   const unsigned long count = wanted != nullptr ? std::stoul(wanted) : 600;
-  for (unsigned seed = 0; seed < count; ++seed) {
+  const char* first = std::getenv("ONNX2EXPR_FIRST_SEED");
+  for (unsigned step = 0; step < count; ++step) {
+    const unsigned seed = step + (first != nullptr ? std::stoul(first) : 0);
     CAPTURE(seed);
     Layers(seed, seed % 3 != 0).check();
   }

@@ -23,9 +23,10 @@ constexpr double kStepError = 1e-6;
 constexpr double kActivationError = 4e-6;
 /// Below this, floats lose their digits.
 constexpr double kUnderflow = 0x1p-126;
-constexpr unsigned kDisturbedRuns = 8;
+constexpr double kDoubleStepError = 1e-15;
+constexpr unsigned kMostDisturbedRuns = 64;
 /// A few random runs do not reach the worst case.
-constexpr double kBeyondRuns = 4;
+constexpr double kBeyondRuns = 2;
 
 Expr widened(Expr value) { return expr::cell_cast(value, CellType::Double); }
 Expr size_of(Expr value) { return expr::unary(UnaryOp::Fabs, value); }
@@ -39,8 +40,7 @@ bool is_activation(Expr node) {
 bool computes_in_floats(Expr node) {
   const bool computes = node.is(Kind::Unary) || node.is(Kind::Binary) || node.is(Kind::Map) ||
                         node.is(Kind::Join) || node.is(Kind::Reduce) || node.is(Kind::CellCast);
-  return computes && node.is_closed() &&
-         (node.is(Kind::Reduce) ? node[0] : node).type().cell() == CellType::Float;
+  return computes && (node.is(Kind::Reduce) ? node[0] : node).type().cell() == CellType::Float;
 }
 
 /// 1 for each cell that is neither a whole number nor a multiple of 1/16.
@@ -79,14 +79,17 @@ class InDoubles {
     if (node.is(Kind::Literal)) return widened(expr::literal(node.type().with_cell(cell), operands));
     const Expr result = widened(node.is(Kind::CellCast) ? expr::cell_cast(operands[0], cell)
                                                         : expr::with_operands(node, operands));
-    return is_disturbed_ && computes_in_floats(node) ? disturbed(node, result) : result;
+    if (!is_disturbed_ || !node.is_closed()) return result;
+    return in_any_order(node, computes_in_floats(node) ? disturbed(node, result) : result);
   }
 
   Expr disturbed(Expr node, Expr result) {
     if (is_activation(node)) {
       const Expr input = images_.at(node[0]);
       const Expr output = expr::unary(node.unary_op(), input * (noise(node, kActivationError) + 1));
-      return (output * (noise(node, kActivationError) + 1)) + noise(node, kUnderflow);
+      // Vespa's own elu is exp(x) - 1, which cancels near 0 even in doubles.
+      const double least = node.is(UnaryOp::Elu) ? kDoubleStepError : kUnderflow;
+      return (output * (noise(node, kActivationError) + 1)) + noise(node, least);
     }
     Expr rounds = result.is_scalar() ? node.pool().number(1)
                                      : differs(result, widened(expr::cell_cast(result, CellType::Float)));
@@ -96,13 +99,17 @@ class InDoubles {
           rounds = expr::binary(BinaryOp::Or, rounds, is_learned(images_.at(factor)));
       }
     }
-    result = result * ((rounds * noise(node, kStepError)) + 1);
+    return result * ((rounds * noise(node, kStepError)) + 1);
+  }
+
+  /// No engine promises an order for a sum of three terms or more.
+  Expr in_any_order(Expr node, Expr result) {
     if (!node.is(Aggregator::Sum) && !node.is(Aggregator::Avg)) return result;
-    // No engine promises an order for three terms or more.
+    const double error = node[0].type().cell() == CellType::Double ? kDoubleStepError : kStepError;
     const Expr terms = images_.at(node[0]);
     const Expr count = expr::reduce(differs(terms, 0), Aggregator::Sum, node.names());
     const Expr size = expr::reduce(size_of(terms), node.aggregator(), node.names());
-    return result + (expr::binary(BinaryOp::Greater, count, 2) * size * noise(node, kStepError));
+    return result + (expr::binary(BinaryOp::Greater, count, 2) * size * noise(node, error));
   }
 
   /// For each cell, from half the size to all of it, with either sign.
@@ -126,27 +133,38 @@ double distance(double left, double right) {
   return std::isnan(left - right) ? INFINITY : std::fabs(left - right);
 }
 
+/// The cells of all outputs, one output after the other.
+std::vector<double> cells_of(const std::vector<Tensor>& outputs) {
+  std::vector<double> cells;
+  for (const Tensor& output : outputs) {
+    if (output.element_type() != ElementType::String) cells.append_range(output.to_doubles());
+  }
+  return cells;
+}
+
 }  // namespace
 
 std::string beyond_budget(const expr::Program& optimized, const expr::Program& plain,
                           std::span<const Tensor> inputs) {
-  const std::vector<Tensor> ours = eval::Evaluator(optimized).run(inputs, 1).outputs;
-  const std::vector<Tensor> in_floats = eval::Evaluator(plain).run(inputs, 1).outputs;
-  if (ours == in_floats) return "";
-  std::vector<std::vector<Tensor>> runs;
-  for (unsigned seed = 0; seed <= kDisturbedRuns; ++seed) runs.push_back(InDoubles(seed).run(plain, inputs));
+  const std::vector<double> ours = cells_of(eval::Evaluator(optimized).run(inputs, 1).outputs);
+  const std::vector<double> in_floats = cells_of(eval::Evaluator(plain).run(inputs, 1).outputs);
+  const std::vector<double> exact = cells_of(InDoubles(0).run(plain, inputs));
+  std::vector<double> spread(exact.size());
+  const auto allowed = [&](std::size_t cell) {
+    const double last_bits = std::isfinite(exact[cell]) ? kStepError * std::fabs(exact[cell]) : 0;
+    return distance(in_floats[cell], exact[cell]) + (kBeyondRuns * spread[cell]) + last_bits + kUnderflow;
+  };
 
-  for (std::size_t output = 0; output < ours.size(); ++output) {
-    for (std::int64_t cell = 0; cell < ours[output].size(); ++cell) {
-      const double exact = runs.front()[output].at(cell);
-      double spread = 0;
-      for (const auto& run : runs) spread = std::max(spread, distance(run[output].at(cell), exact));
-      const double allowed = distance(in_floats[output].at(cell), exact) + (kBeyondRuns * spread) +
-                             (std::isfinite(exact) ? kStepError * std::fabs(exact) : 0) + kUnderflow;
-      if (distance(ours[output].at(cell), exact) <= allowed) continue;
-      return text("cell {} of {} is {}, against {} at -O0 and {} in doubles; it may be off by {}", cell,
-                  plain.outputs[output].name, ours[output].at(cell), in_floats[output].at(cell), exact,
-                  allowed);
+  unsigned runs = 0;
+  for (std::size_t cell = 0; cell < exact.size(); ++cell) {
+    while (distance(ours.at(cell), exact[cell]) > allowed(cell)) {
+      if (++runs > kMostDisturbedRuns) {
+        return text("cell {} of the outputs is {}, against {} at -O0 and {} in doubles; it may be off by {}",
+                    cell, ours[cell], in_floats[cell], exact[cell], allowed(cell));
+      }
+      const std::vector<double> disturbed = cells_of(InDoubles(runs).run(plain, inputs));
+      for (std::size_t at = 0; at < exact.size(); ++at)
+        spread[at] = std::max(spread[at], distance(disturbed[at], exact[at]));
     }
   }
   return "";
