@@ -51,22 +51,30 @@ TEST_CASE("budget: what the model gets exactly from timestamps stays exact") {
   test.input("qnow", "T(k[64])", timestamps(64, 7)).input("qsigns", "T(k[64])", differences(64, 1));
   Cells days(64);
   for (std::size_t i = 0; i < days.size(); ++i) days[i] = 86400 * static_cast<double>(19700 + i);
-  test.input("days", "T(k[64])", days).input("q", "T(m[64])").input("x", "T(k[64])");
+  test.input("days", "T(k[64])", days).input("q", "T(m[64])");
   test.weights("d", "T(k[64],m[64])", differences(64, 64)).weights("w", "T(k[64],m[64])");
-  test.weights("v", "T(m[64])").weights("taps", "T(j[128],m[64])", differences(128, 64));
+  test.weights("v", "T(m[64])").let("pick", "T(k[64],m[64])(k == m)");
+  const std::string expression =
+      GENERATE("reduce(reduce(t * d, sum, k) * q, sum)", "reduce(reduce(t * (d * 0.125), sum, k) * v, sum)",
+               "reduce((reduce(t * pick, sum, k) - 1700000000) * v, sum)",
+               "(reduce(t * pick, sum, k) - 1700000000) * 0.37", "reduce(t * qsigns, sum) / 3600",
+               "reduce((days / 86400) * d, sum, k)", "reduce(reduce(rows * d, sum, k), sum, i)",
+               "reduce(t * d, sum, k) + reduce(t * (w * 1e-9), sum, k)",
+               "((reduce(t * pick, sum, k) - rename(qnow, k, m)) + v) + q");
+  test.of(expression, 1e-5);
+}
+
+TEST_CASE("budget: round scales are not merged, and a sum with round weights is not split") {
+  Optimized test;
+  test.input("t", "T(k[64])").input("qnow", "T(k[64])").input("rows", "T(i[24],k[64])");
+  CHECK(test.of("t / 60 / 60").instructions() == "JoinWithNumber JoinWithNumber");
+  CHECK(test.of("t / 60 * 0.37").instructions() == "JoinWithNumber");
   Cells mixed = differences(128, 64, 64);
   std::fill_n(mixed.end() - 64, 63, 0.37);
-  test.weights("mixed", "T(k[128],m[64])", mixed).let("pick", "T(k[64],m[64])(k == m)");
-  const std::string expression = GENERATE(
-      "reduce(reduce(t * d, sum, k) * q, sum)", "reduce(reduce(t * (d * 0.125), sum, k) * v, sum)",
-      "reduce((reduce(t * pick, sum, k) - 1700000000) * v, sum)",
-      "(reduce(t * pick, sum, k) - 1700000000) * 0.37", "reduce(t * qsigns, sum) / 3600",
-      "reduce((days / 86400) * d, sum, k)", "days / 60 / 60 - 472800",
-      "reduce(reduce(rows * d, sum, k), sum, i)", "reduce(t * d, sum, k) + reduce(t * (w * 1e-9), sum, k)",
-      "((reduce(t * pick, sum, k) - rename(qnow, k, m)) + v) + q",
-      "reduce(concat(qnow, concat(T(k[63])(t{k:(k)}), T(k[1])(x{k:0}), k), k) * mixed, sum, k)",
-      "reduce(T(i[23],j[128])(rows{i:(i + j % 2),k:(j / 2)}) * taps, sum, j)");
-  test.of(expression, 1e-5);
+  test.weights("w", "T(k[128],m[64])", mixed);
+  CHECK(test.of("reduce(concat(qnow, t, k) * w, sum, k)").instructions() == "Concat DenseXWProduct");
+  test.of("reduce(T(i[23],k[128])(rows{i:(i + k % 2),k:(k / 2)}) * w, sum, k)");
+  CHECK(!test.instructions().contains("MixedSimpleJoin"));
 }
 
 TEST_CASE("budget: a sum with round weights passes on the need for the last bit") {

@@ -99,6 +99,14 @@ class InDoubles {
           rounds = expr::binary(BinaryOp::Or, rounds, is_learned(images_.at(factor)));
       }
     }
+    if (node.is(BinaryOp::Add) || node.is(BinaryOp::Sub)) {
+      // A term may be too small to leave a trace even in a double.
+      const Expr least =
+          expr::binary(BinaryOp::Min, size_of(images_.at(node[0])), size_of(images_.at(node[1])));
+      const Expr is_lost =
+          expr::binary(BinaryOp::Less, least, size_of(result) * kDoubleStepError) * differs(least, 0);
+      rounds = expr::binary(BinaryOp::Or, rounds, is_lost);
+    }
     return result * ((rounds * noise(node, kStepError)) + 1);
   }
 
