@@ -21,7 +21,8 @@ int most_steps(ContainerUse container) {
 
 bool is_tensor_function(Expr node) {
   if (expr::is_joined_extreme(node)) return true;
-  // For Java, the printer writes this as `join`.
+  // For Java, the printer writes these as `map` and `join`.
+  if (node.is(expr::UnaryOp::Erf)) return !node.uses_parameter();
   if (node.is(BinaryOp::Pow) && !node[1].is(Kind::Number)) return !node.uses_parameter();
   if (node.is(Kind::Unary) || node.is(Kind::If)) return false;
   // The printer may write these two as `map` or `join`.

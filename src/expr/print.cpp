@@ -220,6 +220,7 @@ class Printer {
   }
 
   void write_unary(UnaryOp op, Expr operand) {
+    if (reader_ == Reader::Java && op == UnaryOp::Erf) return write_erf_for_java(operand);
     if (!is_symbol(op)) return write(spelling(op), "(", Consumed{operand, true}, ")");
     // Deployment drops the parentheses after a prefix. Java cannot read --x, and to C++ -t{k:0} is a cell of
     // all of -t, as !t{k:0} is of !t. Java reads the last the other way, so a tensor never gets a `!`.
@@ -229,6 +230,17 @@ class Printer {
       return is_misread ? write(Operand{operand}, " * -1") : write("-", Consumed{operand});
     if (is_misread || !operand.is_scalar()) return write(Operand{operand}, " == 0");
     write("!", Operand{operand});
+  }
+
+  /// Java's erf never returns from a NaN.
+  void write_erf_for_java(Expr operand) {
+    const auto write_erf = [&](const auto& cell) {
+      write("if(isNan(", cell, "), sqrt(-1), erf(", cell, "))");
+    };
+    if (operand.uses_parameter()) return write_erf(operand);
+    write("map(", operand, ", f(a)(");
+    write_erf("a");
+    write("))");
   }
 
   bool may_be_call(Expr node) const {
@@ -411,7 +423,8 @@ std::string print(Expr root, const NameOf& name_of, Reader reader) {
 }
 
 bool is_faster_for_cpp(Expr node) {
-  return is_extreme_of_pair(node) || (node.is(BinaryOp::Pow) && is_other_power_in_java(node[0], node[1]));
+  return is_extreme_of_pair(node) || node.is(UnaryOp::Erf) ||
+         (node.is(BinaryOp::Pow) && is_other_power_in_java(node[0], node[1]));
 }
 
 bool is_joined_extreme(Expr node) {

@@ -19,7 +19,7 @@ enum class Reader : std::uint8_t { Cpp, Java };
 /// The root is written out even if it has a name. A shared node without one is written each time.
 std::string print(Expr root, const NameOf& name_of = {}, Reader reader = Reader::Cpp);
 
-/// Whether C++ gets other text for this node than Java: the extreme of a pair, or some powers.
+/// Whether C++ gets other text for this node than Java: the extreme of a pair, erf, or some powers.
 bool is_faster_for_cpp(Expr node);
 
 /// Whether this is a `max` or a `min` that is written as a `join`, lest Java lose a NaN.

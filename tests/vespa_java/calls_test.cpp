@@ -65,6 +65,16 @@ TEST_CASE("A power of 1 or -1 is 1 in Java too") {
   }
 }
 
+TEST_CASE("erf returns from a NaN in Java") {
+  ProgramText text;
+  text.input("x", "tensor<float>(k[3])")
+      .output("cells", "erf(x)")
+      .output("lambda", "map(x, f(a)(a * erf(a / 2)))");
+  text.score("erf(x{k:0}) + 1");
+  for (const Phase phase : {Phase::First, Phase::Global})
+    check_program(text.program, {.phase = phase}, {{floats({3}, {NAN, -INFINITY, 0.5})}});
+}
+
 TEST_CASE("max and min pass on a NaN in Java") {
   ProgramText text;
   text.input("a", "double").input("x", "tensor<float>(k[2])");
