@@ -129,6 +129,29 @@ std::set<std::string> operators_with_doubles(const load::Graph& graph, const std
   return operators;
 }
 
+/// The plain sums of a forest that ends in a sigmoid or a softmax of one sum for each class or target. Binary
+/// classifiers with a single sum have rules of their own.
+std::optional<Node> sums_of_trees(const Node& node) {
+  const std::string transform = node.attribute<std::string>("post_transform");
+  if (!is_one_of(node, {"TreeEnsembleClassifier", "TreeEnsembleRegressor"}) ||
+      (transform != "LOGISTIC" && transform != "SOFTMAX")) {
+    return std::nullopt;
+  }
+  Node sums{
+      .domain = node.domain, .op_type = "TreeEnsembleRegressor", .opset = node.opset, .inputs = node.inputs};
+  for (const auto& [name, value] : node.attributes) {
+    if (!name.starts_with("classlabels"))
+      sums.attributes[name.starts_with("class_") ? "target" + name.substr(name.find('_')) : name] = value;
+  }
+  sums.attributes["post_transform"] = "NONE";
+  if (node.op_type == sums.op_type) return sums;
+  const auto ids = node.attribute<std::vector<std::int64_t>>("class_ids");
+  const std::size_t classes = node.attribute<std::vector<std::int64_t>>("classlabels_int64s").size() +
+                              node.attribute<std::vector<std::string>>("classlabels_strings").size();
+  sums.attributes["n_targets"] = static_cast<std::int64_t>(classes);
+  return std::set(ids.begin(), ids.end()).size() == classes ? std::optional(sums) : std::nullopt;
+}
+
 /// Makes the node, and its subgraphs, read `to` in place of `from`.
 void redirect(Node& node, const Name& from, const Name& to) {
   std::ranges::replace(node.inputs, from, to);
@@ -166,6 +189,8 @@ class Widener {
       if (exact.contains(&node)) {
         if (node.op_type == "Cast") check_range(node.inputs.front(), node.outputs.front());
         add(node);
+      } else if (const std::optional<Node> sums = sums_of_trees(node)) {
+        add_transform_in_doubles(node, *sums);
       } else if (is_candidate(node) && operators.contains(node.domain + node.op_type)) {
         add_in_both_types(node);
       } else {
@@ -316,6 +341,18 @@ class Widener {
       const Name stair = largest_of(apply("Sub", {times(sides, 0.5), result}));
       define(value, moved(result, apply("Add", {bit, times(stair, 1 / kErrorMultiple)})));
     }
+  }
+
+  void add_transform_in_doubles(const Node& node, Node sums) {
+    if (node.outputs.size() > 1 || !values_.is_real(node.outputs.back())) add_copy(node, {}, true);
+    if (!values_.is_real(node.outputs.back())) return;
+    sums.name = fresh_name();
+    sums.outputs = {sums.name};
+    add(sums);
+    const Name totals = cast(sums.name, ElementType::Double);
+    const Name rounded = moved(totals, times(largest_of(totals), last_bit(ElementType::Float)));
+    const bool is_softmax = node.attribute<std::string>("post_transform") == "SOFTMAX";
+    define(node.outputs.back(), apply(is_softmax ? "Softmax" : "Sigmoid", {rounded}));
   }
 
   /// Looks up the first of one cell if the cast is defined, and else the second.

@@ -98,6 +98,14 @@ std::optional<InputCell> ProbeValues::cell_of(Expr feature) {
   return source_of(feature).transform([](const Source& source) { return source.cell; });
 }
 
+bool ProbeValues::is_categorical(Expr feature) {
+  const std::optional<Source>& source = source_of(feature);
+  if (!source || source->function.categories().empty()) return false;
+  return std::ranges::all_of(source->function.categories(), [](Expr category) {
+    return category.is(expr::Kind::Number) && category.number() == std::round(category.number());
+  });
+}
+
 std::map<InputCell, std::vector<CellValue>> ProbeValues::categories_in(std::span<const Expr> nodes) {
   constexpr std::int64_t kMostCells = 1 << 12;
   std::map<InputCell, std::vector<CellValue>> by_cell;

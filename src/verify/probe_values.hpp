@@ -52,6 +52,8 @@ class ProbeValues {
 
   /// The one cell that the feature depends on.
   std::optional<InputCell> cell_of(expr::Expr feature);
+  /// Whether the feature tests its one cell against known whole numbers.
+  bool is_categorical(expr::Expr feature);
   /// The rest are for features that have such a cell.
   bool is_below(const expr::Split& split, const CellValue& value);
   /// Below and Above give the value closest to the threshold, or a category. `pick` chooses among equals.

@@ -169,6 +169,16 @@ Documents documents_from(const expr::Program& program, const std::vector<Assignm
 
 }  // namespace
 
+std::set<InputCell> category_cells(const expr::Program& plain) {
+  ProbeValues values(plain);
+  std::set<InputCell> cells;
+  for (const Expr node : expr::branch_nodes(parts_of(plain).trees)) {
+    const Expr feature = expr::as_split(node[0])->feature;
+    if (values.is_categorical(feature)) cells.insert(*values.cell_of(feature));
+  }
+  return cells;
+}
+
 Documents probe_documents(const expr::Program& plain) {
   std::int64_t cells = 1;
   for (const expr::Input& input : plain.inputs) cells += cell_count(input.shape);

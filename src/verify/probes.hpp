@@ -1,6 +1,9 @@
 #pragma once
 
+#include <set>
+
 #include "verify/documents.hpp"
+#include "verify/probe_values.hpp"
 
 namespace onnx2expr::verify {
 
@@ -8,5 +11,8 @@ namespace onnx2expr::verify {
 /// nodes with the values on either side of the threshold, a missing value, an infinity or a category.
 /// There are none if no tree or encoder reads the cells of an input one by one.
 Documents probe_documents(const expr::Program& plain);
+
+/// The input cells that trees test against sets of whole numbers.
+std::set<InputCell> category_cells(const expr::Program& plain);
 
 }  // namespace onnx2expr::verify

@@ -52,6 +52,8 @@ bool handles_missing_values(const load::Graph& graph) {
       graph, [](const load::Node& node) { return node.op_type == "IsNaN" || node.op_type == "Imputer"; });
 }
 
+bool tests_sets(const load::Node& node) { return node.attributes.contains("membership_values"); }
+
 std::int64_t sample_count(const expr::Program& program) {
   double cells = kCellsForATensor * static_cast<double>(program.inputs.size() + program.outputs.size());
   for (const expr::Expr node : output_nodes(program)) cells += static_cast<double>(node.type().cell_count());
@@ -93,6 +95,7 @@ class Seeder {
     }
     Documents probes = probe_documents(program_);
     if (probes.count > 0) blocks_.push_back({{.documents = std::move(probes), .source = "probe"}});
+    if (any_node(graph_, tests_sets)) make_categories_whole();
     return std::move(blocks_);
   }
 
@@ -172,6 +175,23 @@ class Seeder {
     add("empty sample", inputs > 1 ? std::min(inputs, samples_) + 1 : 1, is_number, [](const Cell& cell) {
       return cell.document == 0 || std::cmp_equal(cell.document - 1, cell.place.input) ? 0 : cell.value;
     });
+  }
+
+  /// A fraction is no category.
+  void make_categories_whole() {
+    const std::set<InputCell> cells = category_cells(program_);
+    for (Seeded& block : blocks_) {
+      for (std::size_t input = 0; input < program_.inputs.size(); ++input) {
+        Tensor& tensor = block.rows.documents.inputs[input];
+        if (!is_floating(tensor.element_type())) continue;
+        std::vector<double> values = tensor.to_doubles();
+        const std::int64_t size = cell_count(program_.inputs[input].shape);
+        for (std::int64_t index = 0; index < std::ssize(values); ++index) {
+          if (cells.contains({input, index % size})) values[index] = std::round(values[index]);
+        }
+        tensor = Tensor::from_doubles(tensor.element_type(), tensor.shape(), values);
+      }
+    }
   }
 
   const load::Graph& graph_;

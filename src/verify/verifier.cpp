@@ -194,8 +194,8 @@ void Verifier::judge(Block& block, std::int64_t row) {
       std::ranges::copy(uncertainty->precise[column], expected.begin());
     tally.add(actual, expected, *block.rows, row, wrong);
     is_unstable = is_unstable || (uncertainty && !is_mismatch && tally.mismatch(actual, expected));
-    const bool is_label =
-        column < subject().shipped->outputs.size() && uncertainty && names_a_best_class(block, row, column);
+    const bool is_label = column < subject().shipped->outputs.size() && uncertainty &&
+                          names_a_best_class(block, row, column, *uncertainty);
     is_telling = is_telling && (!uncertainty || is_label || tally.is_near(actual, expected));
     if (wrong && !first_mismatch_) {
       first_mismatch_ = {block.rows->location(row),
@@ -221,7 +221,7 @@ Uncertainty Verifier::look_again(const Block& block, std::int64_t row) {
   if (!second_look_) second_look_.emplace(subject(), reference());
   const auto with_labels_settled = [&](Uncertainty known) {
     for (std::size_t column = 0; column < subject().shipped->outputs.size(); ++column) {
-      if (names_a_best_class(block, row, column)) known.reach[column].front() = INFINITY;
+      if (names_a_best_class(block, row, column, known)) known.reach[column].front() = INFINITY;
     }
     return known;
   };
@@ -283,7 +283,8 @@ bool Verifier::is_wrong(const Block& block, std::int64_t row, const Uncertainty*
 
 /// Whether the output is a label, and ours names a class that is best by the reference's own scores. The
 /// reference then broke a tie the other way, or its label contradicts its scores.
-bool Verifier::names_a_best_class(const Block& block, std::int64_t row, std::size_t column) const {
+bool Verifier::names_a_best_class(const Block& block, std::int64_t row, std::size_t column,
+                                  const Uncertainty& known) const {
   const std::vector<expr::Output>& outputs = subject().lowered->program.outputs;
   const expr::Output& label = outputs[column];
   if (is_floating(label.element_type) || cell_count(label.shape) != 1) return false;
@@ -297,7 +298,7 @@ bool Verifier::names_a_best_class(const Block& block, std::int64_t row, std::siz
   for (std::size_t other = 0; other < outputs.size(); ++other) {
     const std::vector<std::string>& classes = outputs[other].labels;
     const Tally& tally = with_reference_.tallies[other];
-    const std::span<const double> scores = tally.part(block.reference.columns[other], row);
+    const std::vector<double>& scores = known.precise[other];
     if (!is_floating(outputs[other].element_type) || scores.size() != classes.size()) continue;
     const auto chosen = std::ranges::find(classes, name);
     if (chosen != classes.end())

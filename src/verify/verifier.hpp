@@ -58,7 +58,8 @@ class Verifier {
   /// From the reference, and from either that or the stored values.
   bool differs(const Block& block, std::int64_t row, const Uncertainty* uncertainty) const;
   bool is_wrong(const Block& block, std::int64_t row, const Uncertainty* uncertainty) const;
-  bool names_a_best_class(const Block& block, std::int64_t row, std::size_t column) const;
+  bool names_a_best_class(const Block& block, std::int64_t row, std::size_t column,
+                          const Uncertainty& known) const;
   void decide(Report& report) const;
 
   WithMatchFeatures subject_;

@@ -243,6 +243,24 @@ TEST_CASE("string categories feed a classifier, and a class label is the score")
   CHECK_THAT(refusal(model, options), ContainsSubstring("bad") && ContainsSubstring("good"));
 }
 
+TEST_CASE("Categories in a query match as Vespa reads them, or are refused where it cannot tell them apart") {
+  const ModelOptions from_query{.inputs = {{"c", {"query(c)"}}}};
+  for (const std::string encoder : {"OneHotEncoder <cats_strings = [{}]>",
+                                    "LabelEncoder <keys_strings = [{}], values_floats = [1.0, 2.0]>"}) {
+    const auto model = [&](std::string_view categories) {
+      std::string node = encoder;
+      node.replace(node.find("{}"), 2, categories);
+      return model_from_text("g (string[1,1] c) => (y) { y = ai.onnx.ml." + node + " (c) }");
+    };
+    CHECK_THAT(profile_text(model(R"("30d", "d")"), from_query),
+               ContainsSubstring(R"(query(c) in ["30d", 30])") && ContainsSubstring(R"(query(c) == "d")"));
+    for (const std::string_view alike : {R"("1", "01")", R"("", "0")", R"("3", "3D")"}) {
+      CHECK_THAT(refusal(model(alike), from_query), ContainsSubstring("cannot tell them apart"));
+      CHECK_THAT(profile_text(model(alike)), ContainsSubstring("attribute(c)"));
+    }
+  }
+}
+
 TEST_CASE("attributes that do not fit the input are errors") {
   CHECK_THAT(refusal(ml_model("float[N,3]", "y", "LinearRegressor", "coefficients = [1.0, 2.0]")),
              ContainsSubstring("coefficients has 2 entries; expected 3"));

@@ -221,6 +221,12 @@ TEST_CASE("A right program is not refused where ONNX Runtime is the imprecise si
       {"a normalization of timestamps", R"(g (float[1,64] x, float[64] gain) => (y) {
            y = LayerNormalization(x, gain) })"},
       {"a product that underflows", "g (float[1,12] x) => (y) { y = ReduceProd(x) }"},
+      {"binary trees with a base value for each class", R"(g (float[1,1] x) => (label, p) {
+           label, p = ai.onnx.ml.TreeEnsembleClassifier <classlabels_int64s = [0, 1], base_values = [-1.5, 1.5],
+             post_transform = "LOGISTIC", nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_featureids = [0, 0, 0],
+             nodes_modes = ["BRANCH_GT", "LEAF", "LEAF"], nodes_values = [0.2, 0.0, 0.0], nodes_truenodeids = [1, 0, 0],
+             nodes_falsenodeids = [2, 0, 0], class_treeids = [0, 0, 0, 0], class_nodeids = [1, 1, 2, 2],
+             class_ids = [0, 1, 0, 1], class_weights = [-0.5, 0.5, 2.0, -2.0]> (x) })"},
       {"weights that cancel", R"(g (float[1,4] x) => (y) <float[4,1] w = {0.3, -0.1, 0.7, -0.9}> {
            y = MatMul(x, w) })"},
       {"nearest neighbours on timestamps", R"(g (float[1,1] x) => (y) <int64[1] k = {2},

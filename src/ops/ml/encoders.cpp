@@ -24,14 +24,42 @@ struct Table {
   double for_nan = 0;
 };
 
-/// Whether the scalar is the key. Vespa reads a query value that looks like a number as that number.
+bool is_query_value(Expr x) { return x.is(expr::Kind::Feature) && x.name().starts_with("query("); }
+
+/// Vespa reads a query value that looks like a number as that number. Its container parses as Java does,
+/// which allows a last letter as in "30d" or "2F".
+std::optional<double> number_in_query(const std::string& text) {
+  char* end = nullptr;
+  const double number = std::strtod(text.c_str(), &end);
+  const std::string_view rest = end;
+  const bool has_suffix =
+      rest.size() == 1 && text.size() > 1 && std::string_view("dDfF").contains(rest) && std::isfinite(number);
+  return rest.empty() || has_suffix ? std::optional(number) : std::nullopt;
+}
+
+void require_distinct_in_query(Expr x, const Tensor& keys) {
+  if (!is_query_value(x) || keys.element_type() != ElementType::String) return;
+  std::map<std::string, std::string_view> by_number;
+  for (const std::string& key : keys.cells<std::string>()) {
+    const std::optional<double> number = number_in_query(key);
+    if (!number) continue;
+    const std::string_view other = by_number.emplace(text("{}", *number + 0.0), key).first->second;
+    if (other == key) continue;
+    unsupported(
+        "Vespa reads both of the categories '{}' and '{}' as the number {} in {}, and so cannot tell them "
+        "apart. "
+        "Rename one in the model, or bind the input to an attribute",
+        other, key, *number, x.name());
+  }
+}
+
+/// Whether the scalar is the key.
 Expr matches(Expr x, Expr key) {
   expr::CategorySet set{.source = x, .members = {key}};
-  if (key.is(expr::Kind::String) && x.is(expr::Kind::Feature) && x.name().starts_with("query(")) {
-    char* end = nullptr;
-    const double number = std::strtod(key.name().c_str(), &end);
-    if (*end == '\0' && !std::isnan(number)) set.members.push_back(x.pool().number(number));
-    set.has_nan = *end == '\0' && std::isnan(number);
+  if (const auto number =
+          key.is(expr::Kind::String) && is_query_value(x) ? number_in_query(key.name()) : std::nullopt) {
+    set.has_nan = std::isnan(*number);
+    if (!set.has_nan) set.members.push_back(x.pool().number(*number));
   }
   return indicator_of(set);
 }
@@ -81,7 +109,6 @@ std::vector<Expr> string_cells(const Value& x) {
   return cells;
 }
 
-/// Of equal keys, the first counts.
 /// Of a repeated key, the first counts or else the last.
 Table table_for(const Value& x, const Tensor& keys, const std::vector<double>& values, double fallback,
                 bool last_key_counts) {
@@ -171,7 +198,10 @@ Value encode(const Context& op, const Tensor& keys, const Tensor& values) {
   Value result;
   if (x.type() == ElementType::String) {
     std::vector<Expr> cells = string_cells(x);
-    for (Expr& cell : cells) cell = look_up(cell, table);
+    for (Expr& cell : cells) {
+      require_distinct_in_query(cell, keys);
+      cell = look_up(cell, table);
+    }
     result = x.builder().from_cells(type, x.shape(), cells, range);
   } else {
     const auto body = [&](Expr cell) {
@@ -236,6 +266,7 @@ Value one_hot_encoder(Context& op) {
   expr::Pool& pool = op.build().pool();
   std::vector<Expr> cells;
   for (const Expr cell : string_cells(x)) {
+    require_distinct_in_query(cell, categories);
     for (const std::string& category : categories.cells<std::string>()) {
       const auto position = static_cast<double>(std::ranges::find(x.labels(), category) - x.labels().begin());
       cells.push_back(matches(cell, x.labels().empty() ? pool.string(category) : pool.number(position)));
