@@ -193,10 +193,12 @@ void Verifier::judge(Block& block, std::int64_t row) {
     if (uncertainty && !is_mismatch && tally.mismatch(actual, expected))
       std::ranges::copy(uncertainty->precise[column], expected.begin());
     tally.add(actual, expected, *block.rows, row, wrong);
-    is_unstable = is_unstable || (uncertainty && !is_mismatch && tally.mismatch(actual, expected));
-    const bool is_label = column < subject().shipped->outputs.size() && uncertainty &&
+    const bool is_label = uncertainty && column < subject().shipped->outputs.size() &&
                           names_a_best_class(block, row, column, *uncertainty);
-    is_telling = is_telling && (!uncertainty || is_label || tally.is_near(actual, expected));
+    if (uncertainty && !is_label) {
+      is_unstable = is_unstable || (!is_mismatch && tally.mismatch(actual, expected));
+      is_telling = is_telling && tally.is_near(actual, expected);
+    }
     if (wrong && !first_mismatch_) {
       first_mismatch_ = {block.rows->location(row),
                          document_at(subject().shipped->inputs, block.rows->documents, row)};
