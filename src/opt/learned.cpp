@@ -15,21 +15,35 @@ constexpr std::uint64_t kLowBits = (std::uint64_t{1} << 50) - 1;
 
 bool is_whole(double number) { return std::fabs(number) >= 1 && number == std::trunc(number); }
 
-std::vector<double> cells_in_any_order(Expr constant) {
-  constant = unrenamed(constant);
-  return (constant.is(Kind::Constant) ? constant.value() : eval::evaluate(constant)).to_doubles();
-}
+struct Census {
+  std::int64_t zeros = 0;
+  std::int64_t round = 0;
+  std::int64_t whole = 0;
+  float largest = 0;
 
-bool has_moderate_size(std::span<const double> cells) {
-  const auto exceeds = [](double limit) { return [=](double cell) { return std::fabs(cell) > limit; }; };
-  return std::ranges::any_of(cells, exceeds(1e-12)) && std::ranges::none_of(cells, exceeds(1e12));
+  bool has_moderate_size() const { return largest > 1e-12 && largest < 1e12; }
+};
+
+/// One pass with no copy, since large weights are asked about in each round.
+Census census_of(Expr constant) {
+  constant = unrenamed(constant);
+  Tensor cells = constant.is(Kind::Constant) ? constant.value() : eval::evaluate(constant);
+  if (cells.element_type() != ElementType::Float) cells = cells.cast(ElementType::Float);
+  Census census;
+  for (const float cell : cells.cells<float>()) {
+    census.largest = std::max(census.largest, std::fabs(cell));
+    if (cell == 0) ++census.zeros;
+    if (!is_round(cell)) continue;
+    ++census.round;
+    if (is_whole(cell)) ++census.whole;
+  }
+  return census;
 }
 
 /// One short weight among many comes about by chance.
-bool may_be_exact(std::span<const double> sum) {
+bool is_half_round(std::span<const double> sum) {
   const auto round = std::ranges::count_if(sum, is_round);
-  return std::ranges::any_of(sum, is_whole) ||
-         (round > 0 && 2 * round >= std::ssize(sum) - std::ranges::count(sum, 0.0));
+  return round > 0 && 2 * round >= std::ssize(sum) - std::ranges::count(sum, 0.0);
 }
 
 /// The weights of each sum, one sum after the other.
@@ -45,17 +59,17 @@ bool is_round(double number) {
   return is_whole(number) || (number != 0 && (std::bit_cast<std::uint64_t>(number) & kLowBits) == 0);
 }
 
-bool has_round_cell(Expr constant) { return std::ranges::any_of(cells_in_any_order(constant), is_round); }
+bool has_round_cell(Expr constant) { return census_of(constant).round > 0; }
 
 bool are_learned(Expr weights, const Names& summed) {
   if (weights.uses_features()) return false;
-  const std::vector<double> cells = cells_in_any_order(weights);
-  if (!has_moderate_size(cells)) return false;
-  if (std::ranges::none_of(cells, is_round)) return true;
+  const Census census = census_of(weights);
+  if (!census.has_moderate_size() || census.whole > 0) return false;
   const std::int64_t terms = weights.type().cell_count() / weights.type().without(summed).cell_count();
-  return std::ranges::none_of(cells_by_sum(weights, summed) | std::views::chunk(terms), may_be_exact);
+  if (census.round == 0 || 2 * census.round < terms - census.zeros) return true;
+  return std::ranges::none_of(cells_by_sum(weights, summed) | std::views::chunk(terms), is_half_round);
 }
 
-bool has_moderate_size(Expr constant) { return has_moderate_size(cells_in_any_order(constant)); }
+bool has_moderate_size(Expr constant) { return census_of(constant).has_moderate_size(); }
 
 }  // namespace onnx2expr::opt
