@@ -16,8 +16,9 @@ Taps taps_around(const Value& coordinates, double radius, double stretch, const 
   const Value offsets =
       cast(coordinates.builder().iota(2 * static_cast<std::int64_t>(reach)), coordinates.type());
   const Value centers = unsqueeze(coordinates, {-1});
-  const Value positions = floor(centers) + (offsets + (1 - reach));
-  return {positions, map(abs(positions - centers) / stretch, filter)};
+  const Value steps = offsets + (1 - reach);
+  // Far outside the image, a step no longer changes a position, so the distances come from the steps.
+  return {floor(centers) + steps, map(abs(steps - (centers - floor(centers))) / stretch, filter)};
 }
 
 /// Each tap of `left` with each of `right`, as one axis.

@@ -7,7 +7,8 @@
 
 #include "onnx2expr/error.hpp"
 #include "verify/compare.hpp"
-#include "verify/in_doubles.hpp"
+#include "verify/doubles/in_doubles.hpp"
+#include "verify/doubles/undefined.hpp"
 #include "verify/random.hpp"
 #include "verify/survey.hpp"
 #include "verify/variants.hpp"
@@ -110,7 +111,7 @@ Uncertainty SecondLook::at(const std::vector<Tensor>& document, const Columns& a
 
   const Answers precise = run_in_doubles({1, document}, 0, 0);
   if (precise.rejects_all()) {
-    found.is_undefined = precise.rejections.front().contains(kUndefinedCast);
+    found.is_undefined = precise.rejections.front().contains(kUndefined);
     return found;
   }
   found.precise = precise.columns;

@@ -14,7 +14,7 @@ struct Uncertainty {
   Columns precise;
   /// For each cell: the farthest that rounding has been seen to move it from there.
   Columns reach;
-  /// The model casts a value to an integer type that cannot hold it, so no result is right or wrong.
+  /// ONNX defines no result for what some node gets, so none is right or wrong.
   bool is_undefined = false;
 };
 

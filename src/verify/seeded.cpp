@@ -54,6 +54,17 @@ bool handles_missing_values(const load::Graph& graph) {
 
 bool tests_sets(const load::Node& node) { return node.attributes.contains("membership_values"); }
 
+/// Has every value that is a quantizer's scale, and no other real one.
+std::set<std::string> scales_in(const load::Graph& graph) {
+  std::set<std::string> scales;
+  for (const load::Node& node : graph.nodes) {
+    if (node.inputs.empty()) continue;
+    if (node.op_type.starts_with("QLinear") || node.op_type == "QGemm" || node.op_type == "QuantizeLinear")
+      scales.insert(std::next(node.inputs.begin()), node.inputs.end());
+  }
+  return scales;
+}
+
 std::int64_t sample_count(const expr::Program& program) {
   double cells = kCellsForATensor * static_cast<double>(program.inputs.size() + program.outputs.size());
   for (const expr::Expr node : output_nodes(program)) cells += static_cast<double>(node.type().cell_count());
@@ -95,7 +106,7 @@ class Seeder {
     }
     Documents probes = probe_documents(program_);
     if (probes.count > 0) blocks_.push_back({{.documents = std::move(probes), .source = "probe"}});
-    if (any_node(graph_, tests_sets)) make_categories_whole();
+    make_sensible();
     return std::move(blocks_);
   }
 
@@ -177,19 +188,32 @@ class Seeder {
     });
   }
 
-  /// A fraction is no category.
-  void make_categories_whole() {
-    const std::set<InputCell> cells = category_cells(program_);
+  /// Changes each cell of one floating input, in all blocks.
+  void adjust(std::size_t input, const std::function<double(std::int64_t offset, double value)>& change) {
+    if (!is_floating(program_.inputs[input].element_type)) return;
+    const std::int64_t size = cell_count(program_.inputs[input].shape);
     for (Seeded& block : blocks_) {
-      for (std::size_t input = 0; input < program_.inputs.size(); ++input) {
-        Tensor& tensor = block.rows.documents.inputs[input];
-        if (!is_floating(tensor.element_type())) continue;
-        std::vector<double> values = tensor.to_doubles();
-        const std::int64_t size = cell_count(program_.inputs[input].shape);
-        for (std::int64_t index = 0; index < std::ssize(values); ++index) {
-          if (cells.contains({input, index % size})) values[index] = std::round(values[index]);
-        }
-        tensor = Tensor::from_doubles(tensor.element_type(), tensor.shape(), values);
+      Tensor& tensor = block.rows.documents.inputs[input];
+      std::vector<double> values = tensor.to_doubles();
+      for (std::int64_t index = 0; index < std::ssize(values); ++index)
+        values[index] = change(index % size, values[index]);
+      tensor = Tensor::from_doubles(tensor.element_type(), tensor.shape(), values);
+    }
+  }
+
+  /// A fraction is no category, and no quantizer has a scale that is zero, negative or vast.
+  void make_sensible() {
+    const std::set<InputCell> categories =
+        any_node(graph_, tests_sets) ? category_cells(program_) : std::set<InputCell>();
+    const std::set<std::string> scales = scales_in(graph_);
+    for (std::size_t input = 0; input < program_.inputs.size(); ++input) {
+      if (scales.contains(program_.inputs[input].name)) {
+        adjust(input,
+               [&](std::int64_t, double) { return random_.magnitude(-8, -3) * random_.between(1, 2); });
+      } else if (!categories.empty()) {
+        adjust(input, [&](std::int64_t offset, double value) {
+          return categories.contains({input, offset}) ? std::round(value) : value;
+        });
       }
     }
   }

@@ -170,7 +170,9 @@ void Verifier::judge(Block& block, std::int64_t row) {
       wrong_documents_ < kMostWrongToLookAt || (!first_mismatch_ && differs(block, row, nullptr));
   if (is_open && is_wrong(block, row, nullptr)) uncertainty = look_again(block, row);
   if (uncertainty && uncertainty->is_undefined) {
-    block.reference.rejections[row] = "it casts a number to an integer type that cannot hold it";
+    block.reference.rejections[row] =
+        "ONNX defines no result for them, since a number does not fit its integer type, or a NaN is among "
+        "cells of which the largest is picked";
     return;
   }
   const Uncertainty* known = uncertainty ? &*uncertainty : nullptr;

@@ -122,15 +122,16 @@ TEST_CASE("verify reports on standard output, and exits 1 on a mismatch") {
 
 TEST_CASE("A failure changes no file") {
   const Shell shell;
-  shell.write_model("wraps.onnx",
-                    R"(g (int64[4] x) => (y) <int64 big = {9007199254740991}, int64 m = {1000}> {
-    p = Mul(x, big) y = Mod(p, m) })");
+  // ONNX and ONNX Runtime disagree on which of two equal keys counts.
+  shell.write_model("disputed.onnx",
+                    R"(<ir_version: 10, opset_import: ["ai.onnx.ml": 4]> g (int64[4] x) => (y) {
+    y = ai.onnx.ml.LabelEncoder <keys_int64s = [1, 1], values_floats = [5.0, 6.0]> (x) })");
   shell.write("bad.csv", "x_0,x_1\n1,2\n1,?\n");
   shell.write("scores.csv", "earlier");
   shell.expect("compile m.onnx -o app", 0);
   const std::ptrdiff_t entries = shell.entries();
 
-  CHECK(shell.expect("compile wraps.onnx -o other --manifest m.json", 1, {"mismatch"}) == "");
+  CHECK(shell.expect("compile disputed.onnx -o other --manifest m.json", 1, {"mismatch"}) == "");
   shell.expect("eval app --data bad.csv -o scores.csv --save saved", 1, {"bad.csv: line 3, column 2"});
   CHECK(shell.run("eval app --data rows.csv -o scores.csv", "ulimit -f 0;").status == 1);
   shell.expect("eval app --data rows.csv -o ./rows.csv", 2, {"would replace an input"});

@@ -52,7 +52,7 @@ TEST_CASE("Random graphs on raw features stay within the error budget") {
   }
 }
 
-TEST_CASE("Verification finds no mismatch in a random graph", "[.refusals]") {
+TEST_CASE("Verification finds no mismatch in a random graph", "[refusals]") {
   for (const std::uint64_t seed : seeds_to_run(1)) {
     CAPTURE(seed);
     const RandomGraph graph = seed % 3 == 0 ? raw_graph(seed) : random_graph(seed);

@@ -50,8 +50,8 @@ TEST_CASE("A file past 2 GiB is refused unread") {
 }
 
 TEST_CASE("An opset newer than those that are known is refused") {
-  check_refused(R"(<ir_version: 10, opset_import: ["": 28]> g (float x) => (y) { y = Neg(x) })",
-                {"m.onnx", "opset 28", "27"}, ErrorKind::Unsupported);
+  check_refused(R"(<ir_version: 10, opset_import: ["": 30]> g (float x) => (y) { y = Neg(x) })",
+                {"m.onnx", "opset 30", "29"}, ErrorKind::Unsupported);
   check_refused(R"(<ir_version: 10, opset_import: ["": 18, "ai.onnx.ml": 6]>
                    g (float[1,1] x) => (y) { y = ai.onnx.ml.Binarizer(x) })",
                 {"m.onnx", "opset 6", "5"}, ErrorKind::Unsupported);

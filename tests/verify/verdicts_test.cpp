@@ -227,6 +227,11 @@ TEST_CASE("A right program is not refused where ONNX Runtime is the imprecise si
              nodes_modes = ["BRANCH_GT", "LEAF", "LEAF"], nodes_values = [0.2, 0.0, 0.0], nodes_truenodeids = [1, 0, 0],
              nodes_falsenodeids = [2, 0, 0], class_treeids = [0, 0, 0, 0], class_nodeids = [1, 1, 2, 2],
              class_ids = [0, 1, 0, 1], class_weights = [-0.5, 0.5, 2.0, -2.0]> (x) })"},
+      {"a sigmoid that is small even for doubles", R"(g (float[1,3] x) => (y) <float b = {-70}> {
+           t = Tanh(x) a = Add(t, b) y = Sigmoid(a) })"},
+      {"bytes that saturate", "g (uint8[2,8] x, int8[8,3] w) => (y) { y = MatMulInteger(x, w) }"},
+      {"points far outside an image", R"(g (float[1,1,2,2] x, float[1,2,2,2] grid) => (y) {
+           y = GridSample <mode = "cubic", padding_mode = "border"> (x, grid) })"},
       {"weights that cancel", R"(g (float[1,4] x) => (y) <float[4,1] w = {0.3, -0.1, 0.7, -0.9}> {
            y = MatMul(x, w) })"},
       {"nearest neighbours on timestamps", R"(g (float[1,1] x) => (y) <int64[1] k = {2},

@@ -10,9 +10,6 @@ namespace onnx2expr::verify {
 /// The further input of `in_doubles`, a double. 0 gives the run in doubles. Any other value chooses one way
 /// in which rounding could have gone.
 inline constexpr std::string_view kRoundingInput = "onnx2expr: rounding";
-/// The node at which a run fails if it casts a float to an integer type that cannot hold it. ONNX leaves that
-/// result undefined.
-inline constexpr std::string_view kUndefinedCast = "onnx2expr: undefined cast";
 
 /// The model with the same outputs, but computing in doubles wherever ONNX Runtime can. Each node also runs
 /// in its own type, which measures its rounding error, and `kRoundingInput` adds a random multiple of that to

@@ -1,15 +1,13 @@
-#include "verify/in_doubles.hpp"
+#include "verify/doubles/in_doubles.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <ranges>
 #include <set>
-#include <unordered_map>
 
-#include "graph/value.hpp"
-#include "load/file.hpp"
-#include "tensor/fail.hpp"
 #include "verify/compare.hpp"
+#include "verify/doubles/trials.hpp"
+#include "verify/doubles/undefined.hpp"
 #include "verify/random.hpp"
 #include "verify/survey.hpp"
 #include "verify/variants.hpp"
@@ -18,48 +16,9 @@ namespace onnx2expr::verify {
 namespace {
 
 using load::Node;
-using Name = std::string;
 
 /// Another order of summing may lose several times what ONNX Runtime's did.
 constexpr double kErrorMultiple = 4;
-/// The first with Where and Sign.
-constexpr int kOldestOpset = 9;
-
-bool is_one_of(const Node& node, std::initializer_list<std::string_view> op_types) {
-  return std::ranges::contains(op_types, node.op_type);
-}
-
-/// What is known of the main graph's tensors.
-class Values {
- public:
-  explicit Values(const Subject& subject) {
-    for (const auto& [name, value] : subject.model->graph.initializers) {
-      if (const auto* tensor = std::get_if<Tensor>(&value)) known_[name] = {tensor->element_type(), false};
-    }
-    for (const auto& [name, value] : subject.lowered->fixed_inputs)
-      known_[name] = {value.element_type(), false};
-    for (const expr::Input& input : subject.lowered->program.inputs)
-      known_[input.name] = {input.element_type, true};
-    for (const auto& [node, output] : subject.lowered->values) {
-      if (node->op_type != "ZipMap")
-        known_[output.name] = {output.element_type, output.value && output.value.uses_features()};
-    }
-  }
-
-  bool is_tensor(const Name& name) const { return known_.contains(name); }
-  ElementType type(const Name& name) const { return known_.at(name).type; }
-  bool is_real(const Name& name) const { return is_tensor(name) && is_floating(type(name)); }
-  bool is_narrow(const Name& name) const { return is_real(name) && type(name) != ElementType::Double; }
-  bool varies(const Name& name) const { return is_tensor(name) && known_.at(name).varies; }
-
- private:
-  struct Known {
-    ElementType type = ElementType::Float;
-    bool varies = false;
-  };
-  std::unordered_map<Name, Known> known_;
-};
-
 /// The nodes whose every bit the model defines. A tree's branch depends on the last bit of the arithmetic
 /// that feeds it, so that arithmetic must stay in the model's own type.
 std::set<const Node*> exact_nodes(const load::Graph& graph, const Values& values) {
@@ -87,46 +46,6 @@ bool could_widen(const Node& node, const Values& values) {
   return node.domain != "ai.onnx.ml" && !node.op_type.contains("Normalization") && node.subgraphs().empty() &&
          std::ranges::all_of(node.inputs, is_plain) &&
          std::ranges::any_of(node.inputs, [&](const Name& name) { return values.is_narrow(name); });
-}
-
-bool runs_in_doubles(const Node& node, const load::Graph& graph, const NamedTensors& operands) {
-  load::Graph trial{.outputs = {{.name = node.outputs.front()}}, .nodes = {node}};
-  if (node.outputs.front().empty()) trial.outputs = {{.name = std::ranges::max(node.outputs)}};
-  for (const Name& name : node.inputs) {
-    if (name.empty()) continue;
-    const Tensor& value =
-        operands.contains(name) ? operands.at(name) : std::get<Tensor>(graph.initializers.at(name));
-    trial.initializers[name] = is_floating(value.element_type()) ? value.cast(ElementType::Double) : value;
-  }
-  try {
-    OnnxRuntime(model_of(std::move(trial))).run({});
-    return true;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-/// ONNX Runtime lists no kernels, and refuses some only when they run. So one node of each kind is tried.
-std::set<std::string> operators_with_doubles(const load::Graph& graph, const std::vector<const Node*>& nodes,
-                                             NamedTensors operands) {
-  std::map<std::string, const Node*> examples;
-  std::set<Name> computed;
-  for (const Node* node : nodes) {
-    if (examples.emplace(node->domain + node->op_type, node).second) collect_reads(*node, computed);
-  }
-  std::erase_if(computed, [&](const Name& name) {
-    return name.empty() || operands.contains(name) || graph.initializers.contains(name);
-  });
-  if (!computed.empty()) {
-    const std::vector<Name> names(computed.begin(), computed.end());
-    const std::vector<Tensor> results = exposing(graph, names).run(operands);
-    for (const auto& [name, result] : std::views::zip(names, results)) operands[name] = result;
-  }
-  std::set<std::string> operators;
-  for (const auto& [name, node] : examples) {
-    if (runs_in_doubles(*node, graph, operands)) operators.insert(name);
-  }
-  return operators;
 }
 
 /// The plain sums of a forest that ends in a sigmoid or a softmax of one sum for each class or target. Binary
@@ -164,18 +83,14 @@ void redirect(Node& node, const Name& from, const Name& to) {
   }
 }
 
-class Widener {
+class Widener : Draft {
  public:
-  explicit Widener(const Subject& subject) : source_(subject.model->graph), values_(subject) {
-    for (const Node& node : source_.nodes) {
-      if (node.domain.empty()) opset_ = std::max(opset_, node.opset);
-    }
-  }
+  explicit Widener(const Subject& subject) : Draft(subject), source_(subject.model->graph) {}
 
   load::Graph run(const NamedTensors& inputs) && {
-    const std::set<const Node*> exact = exact_nodes(source_, values_);
+    const std::set<const Node*> exact = exact_nodes(source_, values());
     const auto is_candidate = [&](const Node& node) {
-      return !exact.contains(&node) && could_widen(node, values_);
+      return !exact.contains(&node) && could_widen(node, values());
     };
     std::vector<const Node*> candidates;
     for (const Node& node : source_.nodes) {
@@ -183,64 +98,23 @@ class Widener {
     }
     const std::set<std::string> operators = operators_with_doubles(source_, candidates, inputs);
 
-    graph_ = {.inputs = source_.inputs, .outputs = source_.outputs, .initializers = source_.initializers};
-    graph_.inputs.push_back(declaration_of(Name(kRoundingInput), Tensor(ElementType::Double, {})));
+    graph().inputs.push_back(declaration_of(Name(kRoundingInput), Tensor(ElementType::Double, {})));
     for (const Node& node : source_.nodes) {
+      check_defined(node, *this);
       if (exact.contains(&node)) {
-        if (node.op_type == "Cast") check_range(node.inputs.front(), node.outputs.front());
         add(node);
       } else if (const std::optional<Node> sums = sums_of_trees(node)) {
         add_transform_in_doubles(node, *sums);
       } else if (is_candidate(node) && operators.contains(node.domain + node.op_type)) {
         add_in_both_types(node);
       } else {
-        add_with_moved_bits(node);
+        add_with_moved_bits(with_unsigned_weights(node));
       }
     }
-    return std::move(graph_);
+    return std::move(graph());
   }
 
  private:
-  Name fresh_name() { return text("onnx2expr: {}", names_++); }
-
-  void add(Node node) {
-    if (node.domain.empty()) node.opset = opset_;
-    graph_.nodes.push_back(std::move(node));
-  }
-
-  Name apply(std::string op_type, std::vector<Name> inputs, decltype(Node::attributes) attributes = {}) {
-    const Name output = fresh_name();
-    add({.name = output,
-         .op_type = std::move(op_type),
-         .inputs = std::move(inputs),
-         .outputs = {output},
-         .attributes = std::move(attributes)});
-    return output;
-  }
-
-  Name constant(const Tensor& value) {
-    const Name name = fresh_name();
-    graph_.initializers[name] = value;
-    return name;
-  }
-  Name number(double value) { return constant(Tensor::from_doubles(ElementType::Double, {}, {value})); }
-  Name times(const Name& value, double factor) { return apply("Mul", {value, number(factor)}); }
-  Name size_of(const Name& value) { return apply("Abs", {value}); }
-  Name cast(const Name& value, ElementType type) {
-    return apply("Cast", {value}, {{"to", std::int64_t{load::data_type_of(type)}}});
-  }
-
-  const Name& wide(const Name& value) {
-    if (!wide_.contains(value)) wide_[value] = cast(value, ElementType::Double);
-    return wide_.at(value);
-  }
-
-  void define(const Name& value, const Name& in_doubles) {
-    wide_[value] = in_doubles;
-    cast(in_doubles, values_.type(value));
-    graph_.nodes.back().outputs = {value};
-  }
-
   Name finite_or_zero(const Name& value) {
     return apply("Where", {apply("Less", {size_of(value), number(INFINITY)}), value, number(0)});
   }
@@ -252,7 +126,8 @@ class Widener {
   /// Up to `kErrorMultiple` times the error, for each cell of the value. A sine of a huge multiple of the
   /// cell's logarithm serves as a random number, since ONNX Runtime's own would differ from run to run.
   Name shift_for(const Name& value, const Name& error) {
-    const Name frequency = times(Name(kRoundingInput), 1e9 + (1e6 * static_cast<double>(names_)));
+    const Name frequency =
+        times(Name(kRoundingInput), 1e9 + (1e6 * static_cast<double>(graph().nodes.size())));
     const Name logarithm = apply("Log", {apply("Add", {size_of(value), error})});
     const Name share = apply("Sin", {apply("Mul", {logarithm, frequency})});
     return finite_or_zero(apply("Mul", {times(error, kErrorMultiple), share}));
@@ -262,7 +137,7 @@ class Widener {
 
   /// About a last bit of each cell. It varies over an initializer, so that equal cells move apart.
   Name last_bits_of(const Name& value) {
-    const Name bits = times(size_of(wide(value)), last_bit(values_.type(value)));
+    const Name bits = times(size_of(wide(value)), last_bit(values().type(value)));
     const auto initializer = source_.initializers.find(value);
     if (initializer == source_.initializers.end()) return bits;
     Tensor factors(ElementType::Double, std::get<Tensor>(initializer->second).shape());
@@ -270,29 +145,64 @@ class Widener {
     return apply("Mul", {bits, constant(factors)});
   }
 
+  /// ONNX Runtime's own subtracts from 1, and so loses small results even in doubles.
+  Name sigmoid(const Name& value) {
+    return apply("Div", {number(1), apply("Add", {number(1), apply("Exp", {apply("Neg", {value})})})});
+  }
+
+  /// On some processors ONNX Runtime's sums of uint8 times int8 saturate, and those of two uint8 never do.
+  /// Adding 128 to the weights and to their zero point changes nothing else.
+  Node with_unsigned_weights(Node node) {
+    struct Places {
+      std::size_t weights;
+      std::size_t zero_point;
+    };
+    static const std::map<std::string, Places> kProducts{
+        {"MatMulInteger", {1, 3}}, {"DynamicQuantizeMatMul", {1, 3}}, {"MatMulIntegerToFloat", {1, 5}},
+        {"QAttention", {1, 7}},    {"QLinearMatMul", {3, 5}},         {"QLinearConv", {3, 5}},
+        {"QGemm", {3, 5}}};
+    const auto found = kProducts.find(node.op_type);
+    if (found == kProducts.end()) return node;
+    const auto [weights, zero_point] = found->second;
+    const auto is_signed = [&](const Name& name) {
+      return values().is_tensor(name) && values().type(name) == ElementType::Int8;
+    };
+    if (!is_signed(node.inputs[weights]) || is_signed(node.inputs.front())) return node;
+    node.inputs.resize(std::max(node.inputs.size(), zero_point + 1));
+    for (const std::size_t place : {weights, zero_point}) {
+      Name& input = node.inputs[place];
+      input = cast(apply("Add", {input.empty() ? number(0) : wide(input), number(128)}), ElementType::UInt8);
+    }
+    return node;
+  }
+
   void add_in_both_types(const Node& node) {
     Node narrow = node;
     Node widened = node;
     widened.name = fresh_name();
     for (Name& input : widened.inputs) {
-      if (values_.is_real(input)) input = wide(input);
+      if (values().is_real(input)) input = wide(input);
     }
     for (std::size_t output = 0; output < node.outputs.size(); ++output) {
       const Name& value = node.outputs[output];
       if (value.empty()) continue;
-      if (values_.is_tensor(value)) narrow.outputs[output] = fresh_name();
-      if (values_.is_real(value) || !values_.is_tensor(value)) widened.outputs[output] = fresh_name();
+      if (values().is_tensor(value)) narrow.outputs[output] = fresh_name();
+      if (values().is_real(value) || !values().is_tensor(value)) widened.outputs[output] = fresh_name();
     }
     add(narrow);
-    add(widened);
+    if (node.op_type == "Sigmoid") {
+      widened.outputs = {sigmoid(widened.inputs.front())};
+    } else {
+      add(widened);
+    }
     for (const auto& [value, rounded, precise] :
          std::views::zip(node.outputs, narrow.outputs, widened.outputs)) {
-      if (!values_.is_real(value)) continue;
+      if (!values().is_real(value)) continue;
       const Name exact = cast(precise, ElementType::Double);
       const Name loss = size_of(apply("Sub", {cast(rounded, ElementType::Double), exact}));
       // A step that rounds at all may be off by a last bit, however lucky it was here.
       const Name bit =
-          apply("Mul", {apply("Sign", {loss}), times(size_of(exact), last_bit(values_.type(value)))});
+          apply("Mul", {apply("Sign", {loss}), times(size_of(exact), last_bit(values().type(value)))});
       define(value, moved(exact, apply("Add", {loss, bit})));
     }
   }
@@ -301,9 +211,9 @@ class Widener {
   std::vector<Name> add_copy(Node copy, const std::map<Name, Name>& operands, bool names_other_outputs) {
     copy.name = fresh_name();
     for (const auto& [operand, in_doubles] : operands)
-      redirect(copy, operand, cast(in_doubles, values_.type(operand)));
+      redirect(copy, operand, cast(in_doubles, values().type(operand)));
     for (Name& output : copy.outputs) {
-      if (values_.is_real(output) || !(names_other_outputs || output.empty())) output = fresh_name();
+      if (values().is_real(output) || !(names_other_outputs || output.empty())) output = fresh_name();
     }
     add(copy);
     return copy.outputs;
@@ -317,11 +227,11 @@ class Widener {
     std::map<Name, Name> below;
     for (const Name& operand : reads) {
       // Such a constant decides a shape.
-      const bool is_scale = is_one_of(node, {"Resize", "Upsample"}) && !values_.varies(operand);
-      if (!values_.is_real(operand) || is_scale) continue;
+      const bool is_scale = is_one_of(node, {"Resize", "Upsample"}) && !values().varies(operand);
+      if (!values().is_real(operand) || is_scale) continue;
       operands[operand] = moved(wide(operand), last_bits_of(operand));
-      if (!values_.varies(operand)) continue;
-      const Name step = shift_for(wide(operand), number(last_bit(values_.type(operand))));
+      if (!values().varies(operand)) continue;
+      const Name step = shift_for(wide(operand), number(last_bit(values().type(operand))));
       above[operand] = apply("Add", {wide(operand), step});
       below[operand] = apply("Sub", {wide(operand), step});
     }
@@ -330,10 +240,10 @@ class Widener {
     const std::vector<Name> lower = above.empty() ? results : add_copy(node, below, false);
     for (std::size_t output = 0; output < results.size(); ++output) {
       const Name& value = node.outputs[output];
-      if (!values_.is_real(value)) continue;
+      if (!values().is_real(value)) continue;
       const Name result = cast(results[output], ElementType::Double);
       // A small cell may be a difference of large ones, as a probability is from 1.
-      const Name bit = times(largest_of(result), last_bit(values_.type(value)));
+      const Name bit = times(largest_of(result), last_bit(values().type(value)));
       // A kernel that rounds near 1 on the way, as for exp(x) - 1, climbs in stairs where it should be
       // straight.
       const Name sides =
@@ -344,35 +254,18 @@ class Widener {
   }
 
   void add_transform_in_doubles(const Node& node, Node sums) {
-    if (node.outputs.size() > 1 || !values_.is_real(node.outputs.back())) add_copy(node, {}, true);
-    if (!values_.is_real(node.outputs.back())) return;
+    if (node.outputs.size() > 1 || !values().is_real(node.outputs.back())) add_copy(node, {}, true);
+    if (!values().is_real(node.outputs.back())) return;
     sums.name = fresh_name();
     sums.outputs = {sums.name};
     add(sums);
     const Name totals = cast(sums.name, ElementType::Double);
     const Name rounded = moved(totals, times(largest_of(totals), last_bit(ElementType::Float)));
     const bool is_softmax = node.attribute<std::string>("post_transform") == "SOFTMAX";
-    define(node.outputs.back(), apply(is_softmax ? "Softmax" : "Sigmoid", {rounded}));
-  }
-
-  /// Looks up the first of one cell if the cast is defined, and else the second.
-  void check_range(const Name& source, const Name& target) {
-    if (!values_.is_real(source) || !values_.varies(target) || !is_integer(values_.type(target))) return;
-    const graph::Range range = graph::Range::of(values_.type(target));
-    const Name fits = apply("And", {apply("Greater", {wide(source), number(range.low - 1)}),
-                                    apply("Less", {wide(source), number(range.high + 1)})});
-    const Name one_cell = constant(Tensor::from_doubles(ElementType::Double, {1}, {0}));
-    const Name lookup = apply("Gather", {one_cell, cast(apply("Not", {fits}), ElementType::Int64)});
-    graph_.nodes.back().name = text("{} {}", kUndefinedCast, lookup);
+    define(node.outputs.back(), is_softmax ? apply("Softmax", {rounded}) : sigmoid(rounded));
   }
 
   const load::Graph& source_;
-  Values values_;
-  int opset_ = kOldestOpset;
-  load::Graph graph_;
-  /// The name of each value in doubles. Its own name holds it in its own type.
-  std::unordered_map<Name, Name> wide_;
-  std::int64_t names_ = 0;
   Random random_{0};
 };
 
