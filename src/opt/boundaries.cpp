@@ -67,21 +67,21 @@ Formula formula_at(Expr top) {
 std::vector<expr::Function> function_boundaries(std::span<const Expr> roots) {
   std::vector<expr::Function> functions;
   std::unordered_set<Expr> chosen;
-  const auto add = [&](const char* hint, Expr value) {
-    if (chosen.insert(value).second) functions.push_back({hint, value});
+  const auto add = [&](Expr value) {
+    if (chosen.insert(value).second) functions.push_back({.value = value});
   };
   const auto compile_if_worthwhile = [&](Expr value) {
     if (!is_scalar_step(value) || !value.uses_document() || chosen.contains(value)) return;
     const Formula formula = formula_at(value);
     if (formula.saving <= 0) return;
-    add("formula", value);
-    for (const Expr scalar : formula.scalars_from_tensors) add("scalar", scalar);
+    add(value);
+    for (const Expr scalar : formula.scalars_from_tensors) add(scalar);
   };
   const std::vector<Expr> order = schedule(roots);
-  for (const Expr group : groups_of_rows(order)) add("rows", group);
+  for (const Expr group : groups_of_rows(order)) add(group);
   for (const Expr value : order) {
     for (const Expr input : inputs_of(value)) {
-      if (value.uses_document() && !input.uses_document() && takes_time(input)) add("query", input);
+      if (value.uses_document() && !input.uses_document() && takes_time(input)) add(input);
       if (!is_scalar_step(value)) compile_if_worthwhile(input);
     }
   }

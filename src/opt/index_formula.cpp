@@ -53,7 +53,8 @@ Expr branching_formula(Expr position, std::span<const std::int64_t> values, std:
   if (std::ranges::adjacent_find(values, breaks_run) == values.end()) {
     const auto base = static_cast<double>(values[0] - (first * stride));
     if (stride == 0) return position.pool().number(base);
-    return (stride == 1 ? position : position * static_cast<double>(stride)) + base;
+    const Expr scaled = stride == 1 ? position : position * static_cast<double>(stride);
+    return base == 0 ? scaled : scaled + base;
   }
   const std::int64_t half = std::ssize(values) / 2;
   const Expr is_low = expr::binary(BinaryOp::Less, position, static_cast<double>(first + half));

@@ -80,9 +80,9 @@ expr::Program optimize(expr::Program program, Forms forms) {
   squeeze(flow);
   simplify(flow);
   spell(flow, forms);
-  for (std::size_t i = 0; i < promised.size(); ++i) {
-    flow.roots[i].value = unsqueeze(flow.roots[i].value, promised[i].first->type());
-  }
+  std::vector<Type> types;
+  for (const auto& [value, need] : promised) types.push_back(value->type());
+  unsqueeze_roots(flow, types);
   forests.restore_types(flow);
 
   program.functions = function_boundaries(flow.root_values());

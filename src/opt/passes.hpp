@@ -16,6 +16,8 @@ void crop(Dataflow& flow);
 void squeeze(Dataflow& flow);
 /// Gives back to a root the type that it had before `squeeze`.
 Expr unsqueeze(Expr value, const Type& type);
+/// Does so for the first roots, one for each type.
+void unsqueeze_roots(Dataflow& flow, std::span<const Type> types);
 
 /// Chooses the order of each value's dimensions in memory, and spells products and views to suit it.
 void lay_out(Dataflow& flow);

@@ -4,9 +4,13 @@
 #include "opt/index_formula.hpp"
 #include "opt/needs.hpp"
 #include "opt/passes.hpp"
+#include "opt/without_rounding.hpp"
 
 namespace onnx2expr::opt {
 namespace {
+
+/// Listing so many cells again, where a list has another reader, takes no longer than a product with ones.
+constexpr std::int64_t kFewCells = 4;
 
 Names unit_dimensions(const Type& type) { return type.without(moving_names(type)).names(); }
 
@@ -108,11 +112,25 @@ void squeeze(Dataflow& flow) { const Squeezer squeezer(flow); }
 
 Expr unsqueeze(Expr value, const Type& type) {
   if (value.type() == type) return value;
-  if (value.is_scalar()) return expr::literal(type, {&value, 1});
+  if (value.is_scalar()) {
+    const Expr cell = type.cell() == CellType::Float ? without_rounding(value) : value;
+    return expr::literal(type, {&cell, 1});
+  }
+  if (value.is(Kind::Literal) && value.type().cell() == type.cell() && type.cell_count() <= kFewCells)
+    return expr::literal(type, value.operands());
   if (value.is(Kind::Constant)) return value.pool().constant(type, value.value());
   if (value.is(Kind::Generate) && !has_open_tensors(value)) return expr::generate(type, value[0]);
   const Type units = type.without(value.type().names()).with_cell(expr::decay(type.cell()));
   return expr::cell_cast(value * expr::fill(value.pool(), units, 1), type.cell());
+}
+
+void unsqueeze_roots(Dataflow& flow, std::span<const Type> types) {
+  const std::vector<Expr> order = schedule(flow.root_values());
+  Images unchanged;
+  for (const Expr value : order) unchanged.emplace(value, value);
+  auto type = types.begin();
+  adopt(flow, order, unchanged,
+        [&](Expr root) { return type == types.end() ? root : unsqueeze(root, *type++); });
 }
 
 }  // namespace onnx2expr::opt

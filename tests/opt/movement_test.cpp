@@ -28,6 +28,27 @@ TEST_CASE("drop_identities: neutral operands and casts go, but not the sign of z
   CHECK(test.input("z", "T(j[2])", {-0.0, 0}).of("1 / (z + 0) > 0").cells() == Cells{1, 1});
 }
 
+TEST_CASE("drop_identities: a lambda loses its factors of 1, and a truth its casts") {
+  Optimized test = matrix();
+  CHECK(!test.of("map(v, f(a)(if(a < 0, sin(a), a * 1)))").text().contains("* 1"));
+  CHECK(!test.input("d", "tensor(j[32])")
+             .of("cell_cast(cell_cast(d < 0, float), double)")
+             .text()
+             .contains("cast"));
+  CHECK(test.of("cell_cast(cell_cast(d, float), double)", 0).text().contains("cast"));
+}
+
+TEST_CASE("drop_identities: a gate times zero goes only where its NaN stays") {
+  Optimized test = matrix();
+  test.weights("w", "T(j[32],k[8])").input("u", "T(j[32])");
+  const auto keeps_product = [&](const std::string& state) {
+    return test.of("reduce((" + state + ") * w, sum, j)").text().contains("floor(0)");
+  };
+  CHECK(!keeps_product("(1 - sigmoid(v)) * u + sigmoid(v) * 0"));
+  CHECK(keeps_product("u + sigmoid(v) * 0"));
+  CHECK(keeps_product("(1 - exp(v)) * u + exp(v) * 0"));
+}
+
 TEST_CASE("sink_broadcasts: nothing is repeated before it must be") {
   Optimized test = matrix();
   CHECK(test.of("m + exp(T(i[64],j[32])(v{j:(j)}))").text() == "attribute(m) + exp(attribute(v))");

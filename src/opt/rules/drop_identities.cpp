@@ -2,8 +2,10 @@
 #include <cmath>
 
 #include "expr/rounding.hpp"
+#include "opt/bounds.hpp"
 #include "opt/forms.hpp"
 #include "opt/rules.hpp"
+#include "opt/without_rounding.hpp"
 #include "tensor/cells.hpp"
 
 namespace onnx2expr::opt {
@@ -59,12 +61,50 @@ Expr cell_of_literal(Expr peek, const Site& site) {
              : in_cells(cell, type.cell());
 }
 
-/// Float cells round a scalar by themselves, when they store it or meet it in arithmetic.
-Expr without_rounding(Expr scalar) {
-  if (const Expr unrounded = expr::unrounded(scalar)) return unrounded;
-  const bool is_stored = scalar.is(Kind::Peek) && scalar[0].is(Kind::Literal) && scalar[1].is_number(0) &&
-                         scalar[0].type().cell() == CellType::Float && scalar[0].type().cell_count() == 1;
-  return is_stored && scalar.is_scalar() ? scalar[0][0] : scalar;
+/// Every lowering gives whole numbers as indices, and a float holds all that are in range.
+Expr with_unrounded_indices(Expr peek) {
+  if (peek[0].type().cell_count() > kWholeFloats) return peek;
+  std::vector<Expr> operands(peek.operands().begin(), peek.operands().end());
+  for (Expr& index : std::span(operands).subspan(1)) {
+    if (index.is_closed()) index = without_rounding(index);
+  }
+  return expr::with_operands(peek, operands);
+}
+
+/// Whether each cell of the value is NaN where that of `source` is.
+bool takes_nan_from(Expr value, Expr source, int depth) {
+  if (value == source) return true;
+  const bool is_arithmetic = value.is(BinaryOp::Add) || value.is(BinaryOp::Sub) || value.is(BinaryOp::Mul);
+  return is_arithmetic && depth > 0 && std::ranges::any_of(value.operands(), [&](Expr operand) {
+           return takes_nan_from(operand, source, depth - 1);
+         });
+}
+
+/// A gate times a state of 0, as in a GRU's first step, adds only the gate's NaN. The other term has that
+/// too.
+Expr without_closed_gate(Expr sum, const Site& site) {
+  if (!sum.is(BinaryOp::Add) || site.need() != Need::Hidden) return {};
+  for (const int side : {0, 1}) {
+    const Expr term = sum[side];
+    const Expr other = sum[1 - side];
+    if (term.is(BinaryOp::Mul) && term[1].is_number(0) && other.type() == sum.type() &&
+        takes_nan_from(other, term[0], kDeepestFormula) && bounds_of(term[0]).magnitude() <= 1) {
+      return other;
+    }
+  }
+  return {};
+}
+
+/// The map or join, less the factors of 1 in its lambda.
+Expr without_unit_factors(Expr value) {
+  const Expr body = rebuild_body(value.operands().back(), [](Expr node, std::span<const Expr> operands) {
+    if (operands.empty()) return node;
+    return node.is(BinaryOp::Mul) && operands[1].is_number(1) ? operands[0]
+                                                              : expr::with_operands(node, operands);
+  });
+  std::vector<Expr> operands = inputs_of(value);
+  operands.push_back(body);
+  return expr::with_operands(value, operands);
 }
 
 }  // namespace
@@ -73,7 +113,9 @@ Expr drop_identities(Expr value, const Site& site) {
   if (value.is(Kind::Binary)) {
     if (const Expr kept = without_neutral_operand(value, site))
       return expr::cell_cast(kept, value.type().cell());
+    if (const Expr kept = without_closed_gate(value, site)) return kept;
   }
+  if (value.is(Kind::Map) || value.is(Kind::Join)) return without_unit_factors(value);
   if (value.type().cell() == CellType::Float && (value.is(Kind::Binary) || value.is(Kind::Literal))) {
     std::vector<Expr> inputs = inputs_of(value);
     // Java does not round the scalar, and a quantizer's ties hang on the last bit of its divisor.
@@ -82,19 +124,16 @@ Expr drop_identities(Expr value, const Site& site) {
     return with_inputs(value, inputs);
   }
   if (value.is(Kind::CellCast) && value[0].is(Kind::CellCast) &&
-      holds_all_of(value[0].type().cell(), value[0][0].type().cell())) {
+      (value[0][0].is_truth() || holds_all_of(value[0].type().cell(), value[0][0].type().cell()))) {
     return expr::cell_cast(value[0][0], value.type().cell());
   }
   if (const Expr raw = value.is(UnaryOp::IsNan) ? expr::unrounded(value[0]) : Expr())
     return unary(UnaryOp::IsNan, raw);
   if (value.is(Kind::Peek) && value.is_scalar() && value[0].is(Kind::Literal))
     return cell_of_literal(value, site);
-  if (value.is(Kind::Peek) && value[0].type().cell_count() <= kWholeFloats) {
-    // Every lowering gives whole numbers as indices, and a float holds all that are in range.
-    std::vector<Expr> inputs = inputs_of(value);
-    for (Expr& index : std::span(inputs).subspan(1)) index = without_rounding(index);
-    return with_inputs(value, inputs);
-  }
+  if (value.is(Kind::Peek)) return with_unrounded_indices(value);
+  if (value.is(Kind::Generate) && value[0].is(Kind::Peek))
+    return expr::generate(value.type(), with_unrounded_indices(value[0]));
   return value.is(Kind::If) && value[1] == value[2] ? value[1] : Expr();
 }
 

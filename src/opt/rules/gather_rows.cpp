@@ -6,6 +6,7 @@
 #include "opt/forms.hpp"
 #include "opt/gather.hpp"
 #include "opt/rules.hpp"
+#include "opt/without_rounding.hpp"
 
 namespace onnx2expr::opt {
 namespace {
@@ -56,7 +57,8 @@ Expr by_one_hot(const Gather& gather) {
     return {};
   }
   expr::Pool& pool = index.pool();
-  const Expr positions = expr::generate(gather.lookups.with_cell(CellType::Double), index);
+  // An index is a whole number, and a float holds all that are in range.
+  const Expr positions = expr::generate(gather.lookups.with_cell(CellType::Double), without_rounding(index));
   const Expr own = expr::generate(Type(CellType::Double, {{name, size}}), pool.index(name));
   // A peek cuts its index toward zero.
   const Expr whole = expr::unary(UnaryOp::Floor, expr::unary(UnaryOp::Fabs, pool.parameter(0)));
