@@ -7,6 +7,7 @@
 #include "emit/application.hpp"
 #include "emit/read_back.hpp"
 #include "load/file.hpp"
+#include "load/node_labels.hpp"
 #include "ops/ops.hpp"
 #include "opt/optimize.hpp"
 #include "tensor/context.hpp"
@@ -55,13 +56,14 @@ bool runs_in_java(const ProfileOptions& profile) {
 }
 
 emit::Emitted optimize_and_emit(Compilation& stages) {
+  const emit::NodeLabels labels = load::node_labels(stages.model->graph);
   const CompileOptions& options = stages.options;
   const auto attempt = [&](opt::Forms forms) {
     if (options.model.optimize) stages.forms = forms;
     stages.optimized =
         options.model.optimize ? opt::optimize(stages.lowered.program, forms) : stages.lowered.program;
-    return options.package ? emit::emit(stages.optimized, options.profile, *options.package)
-                           : emit::emit(stages.optimized, options.profile);
+    return options.package ? emit::emit(stages.optimized, options.profile, *options.package, labels)
+                           : emit::emit(stages.optimized, options.profile, labels);
   };
   if (options.model.optimize && !runs_in_java(options.profile)) {
     try {

@@ -163,7 +163,7 @@ std::string profile_name(const expr::Program& program, const ProfileOptions& opt
 }
 
 Emitted emit_into(const expr::Program& program, const ProfileOptions& options, const Application& application,
-                  const std::optional<Files>& files) {
+                  const std::optional<Files>& files, const NodeLabels& labels) {
   check_options(program, options);
   check_java_side(program, options, application, files);
 
@@ -185,8 +185,8 @@ Emitted emit_into(const expr::Program& program, const ProfileOptions& options, c
   }
   if (!options.stateless) find_sources(profile, application);
 
-  const bool has_forest = write_expressions(program, free_names(program, options.name, application), files,
-                                            container_use(options, application), emitted);
+  const bool has_forest = write_expressions(program, free_names(program, options.name, application), labels,
+                                            files, container_use(options, application), emitted);
   require_no_hidden_name(emitted, application);
   if (has_forest) choose_fast_forest(profile, application);
   check_place(profile, application, files);
@@ -195,13 +195,14 @@ Emitted emit_into(const expr::Program& program, const ProfileOptions& options, c
 
 }  // namespace
 
-Emitted emit(const expr::Program& program, const ProfileOptions& options) {
-  return emit_into(program, options, {.unseen_parents = options.inherits}, std::nullopt);
+Emitted emit(const expr::Program& program, const ProfileOptions& options, const NodeLabels& labels) {
+  return emit_into(program, options, {.unseen_parents = options.inherits}, std::nullopt, labels);
 }
 
-Emitted emit(const expr::Program& program, const ProfileOptions& options, const PackageOptions& package) {
+Emitted emit(const expr::Program& program, const ProfileOptions& options, const PackageOptions& package,
+             const NodeLabels& labels) {
   return emit_into(program, options, read_application(options, package, profile_name(program, options)),
-                   Files{.layout = Layout::of(options, package), .format = package.constants});
+                   Files{.layout = Layout::of(options, package), .format = package.constants}, labels);
 }
 
 }  // namespace onnx2expr::emit

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "expr/program.hpp"
@@ -8,6 +10,10 @@
 
 namespace onnx2expr::emit {
 
+/// By a node's name, what to call it in the profile: "layer/step", or a step alone. A node that is not here
+/// goes by its name.
+using NodeLabels = std::unordered_map<std::string, std::string>;
+
 struct Emitted {
   RankProfile profile;
   /// The value of each of the profile's functions, in the program's pool.
@@ -15,9 +21,10 @@ struct Emitted {
 };
 
 /// A profile that holds its own constants and expressions. Adds nodes to the program's pool.
-Emitted emit(const expr::Program& program, const ProfileOptions& options);
+Emitted emit(const expr::Program& program, const ProfileOptions& options, const NodeLabels& labels = {});
 
 /// A profile for `write_package`, which refers to files. Reads the application, and writes nothing.
-Emitted emit(const expr::Program& program, const ProfileOptions& options, const PackageOptions& package);
+Emitted emit(const expr::Program& program, const ProfileOptions& options, const PackageOptions& package,
+             const NodeLabels& labels = {});
 
 }  // namespace onnx2expr::emit

@@ -7,6 +7,7 @@
 
 #include "emit/boundaries.hpp"
 #include "emit/engines.hpp"
+#include "emit/value_names.hpp"
 #include "emit/vespa_limits.hpp"
 #include "expr/build.hpp"
 #include "expr/forest.hpp"
@@ -84,10 +85,11 @@ std::string shield_conditions(Expr value, const std::string& expression) {
 
 class Writer {
  public:
-  Writer(const expr::Program& program, NameTable names, const std::optional<Files>& files,
-         expr::Reader reader, Emitted& emitted)
+  Writer(const expr::Program& program, NameTable names, const NodeLabels& labels,
+         const std::optional<Files>& files, expr::Reader reader, Emitted& emitted)
       : program_(program),
         table_(std::move(names)),
+        value_names_(program, labels),
         files_(files),
         reader_(reader),
         emitted_(emitted),
@@ -214,6 +216,10 @@ class Writer {
     return scratch_;
   }
 
+  std::string take_or_number(const std::string& hint, std::string_view stem) {
+    return hint.empty() ? table_.take_numbered(stem) : table_.take(hint);
+  }
+
   void write_constant(const ConstantUse& use) {
     const Expr constant = use.value;
     const Tensor& value = constant.value();
@@ -225,15 +231,15 @@ class Writer {
       texts_[constant] = fill;
       return;
     }
+    const std::string name = take_or_number(value_names_.of_constant(constant), "c");
     // The pool keeps equal cells once, whatever their dimensions are called.
     const auto [first, is_first] = first_with_cells_.emplace(&value, constant);
     if (!is_first) {
       const std::string renamed = print(expr::rename_all(first->second, constant.type().names()), reader_);
-      define(table_.take_numbered("c"), constant, renamed);
+      define(name, constant, renamed);
     } else if (!files_ && !is_finite(value)) {
-      define(table_.take_numbered("c"), constant, expr::print(constant));
+      define(name, constant, expr::print(constant));
     } else {
-      const std::string name = table_.take_numbered("c");
       texts_[constant] = text("constant({})", name);
       profile_.constants.push_back(
           {.feature = texts_[constant],
@@ -293,9 +299,7 @@ class Writer {
       return table_.take(hint->second);
     if (!function.forest_features.empty()) return table_.take_numbered("forest");
     if (function.value.is(Kind::Feature)) return table_.take_numbered("feature");
-    const auto origin = program_.origins.find(function.value.id());
-    const bool has_origin = origin != program_.origins.end() && !origin->second.empty();
-    return has_origin ? table_.take(origin->second.back()) : table_.take_numbered("t");
+    return take_or_number(value_names_.of_function(function.value), "t");
   }
 
   void write_function(const Boundary& function) {
@@ -359,6 +363,7 @@ class Writer {
 
   const expr::Program& program_;
   NameTable table_;
+  ValueNames value_names_;
   const std::optional<Files>& files_;
   expr::Reader reader_;
   Emitted& emitted_;
@@ -378,11 +383,11 @@ class Writer {
 
 }  // namespace
 
-bool write_expressions(const expr::Program& program, NameTable names, const std::optional<Files>& files,
-                       ContainerUse container, Emitted& emitted) {
+bool write_expressions(const expr::Program& program, NameTable names, const NodeLabels& labels,
+                       const std::optional<Files>& files, ContainerUse container, Emitted& emitted) {
   const Boundaries boundaries = choose_boundaries(program, container);
   const expr::Reader reader = container == ContainerUse::Evaluates ? expr::Reader::Java : expr::Reader::Cpp;
-  Writer(program, std::move(names), files, reader, emitted).write(boundaries);
+  Writer(program, std::move(names), labels, files, reader, emitted).write(boundaries);
   return boundaries.wants_fast_forest;
 }
 

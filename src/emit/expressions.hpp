@@ -16,7 +16,7 @@ struct Files {
 
 /// Fills in the constants, the functions, the outputs, the score and the match features.
 /// Returns whether the functions would gain from FastForest.
-bool write_expressions(const expr::Program& program, NameTable names, const std::optional<Files>& files,
-                       ContainerUse container, Emitted& emitted);
+bool write_expressions(const expr::Program& program, NameTable names, const NodeLabels& labels,
+                       const std::optional<Files>& files, ContainerUse container, Emitted& emitted);
 
 }  // namespace onnx2expr::emit

@@ -67,11 +67,11 @@ TEST_CASE("a profile has its inputs, constants, functions and phase") {
     }
 
     constants {
-        constant(m_c1) tensor<float>(k[5]): [0.5,-0.0000001,3,-0.0,999999995904.0]
+        constant(m_fc_weights) tensor<float>(k[5]): [0.5,-0.0000001,3,-0.0,999999995904.0]
     }
 
     function m_dot() {
-        expression: reduce(attribute(x) * constant(m_c1), sum, k)
+        expression: reduce(attribute(x) * constant(m_fc_weights), sum, k)
     }
 
     function m_y() {

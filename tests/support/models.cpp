@@ -5,6 +5,7 @@
 #include "emit/emit.hpp"
 #include "emit/read_back.hpp"
 #include "load/file.hpp"
+#include "load/node_labels.hpp"
 #include "onnx2expr/error.hpp"
 #include "ops/ops.hpp"
 #include "opt/optimize.hpp"
@@ -17,8 +18,10 @@ namespace onnx2expr::testing {
 namespace {
 
 RankProfile profile_of(const std::string& model, const ModelOptions& options) {
-  const expr::Program plain = ops::lower(load::load_bytes(model), options);
-  return emit::emit(options.optimize ? opt::optimize(plain) : plain, {}).profile;
+  const load::Model loaded = load::load_bytes(model);
+  const expr::Program plain = ops::lower(loaded, options);
+  return emit::emit(options.optimize ? opt::optimize(plain) : plain, {}, load::node_labels(loaded.graph))
+      .profile;
 }
 
 }  // namespace

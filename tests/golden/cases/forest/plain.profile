@@ -1,14 +1,14 @@
 rank-profile model {
-    function model_t1() {
+    function model_x_cell_0() {
         expression: attribute(x){d0:0,d1:0}
     }
 
-    function model_t2() {
+    function model_x_cell_1() {
         expression: attribute(x){d0:0,d1:1}
     }
 
     function model_forest1() {
-        expression: (if(!(model_t1 >= 0.671000063419342), 1, 2) + if(model_t2 < -0.5, -0.25, 0.5))
+        expression: (if(!(model_x_cell_0 >= 0.671000063419342), 1, 2) + if(model_x_cell_1 < -0.5, -0.25, 0.5))
     }
 
     function model_score() {

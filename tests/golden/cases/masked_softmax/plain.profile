@@ -3,11 +3,11 @@ rank-profile model_functions {
         expression: join(attribute(mask), attribute(x), f(a,b)(if(a, b, log(0))))
     }
 
-    function model_t1() {
+    function model_softmax_part() {
         expression: exp(model_masked - reduce(model_masked, max, d1))
     }
 
     function model_y() {
-        expression: model_t1 / reduce(model_t1, sum, d1)
+        expression: model_softmax_part / reduce(model_softmax_part, sum, d1)
     }
 }

@@ -1,10 +1,10 @@
 rank-profile model {
     constants {
-        constant(model_c1) tensor<float>(d0[2],d1[3]): [[0.5,-1,2],[1.5,0.25,-0.75]]
+        constant(model_hidden_weights) tensor<float>(d0[2],d1[3]): [[0.5,-1,2],[1.5,0.25,-0.75]]
     }
 
     function model_hidden() {
-        expression: reduce(rename(attribute(x), d1, k0) * rename(rename(constant(model_c1), (d0, d1), (d1, d0)), d0, k0), sum, k0) + rename(tensor<float>(d0[2]):[0.125, -0.5], d0, d1)
+        expression: reduce(rename(attribute(x), d1, k0) * rename(rename(constant(model_hidden_weights), (d0, d1), (d1, d0)), d0, k0), sum, k0) + rename(tensor<float>(d0[2]):[0.125, -0.5], d0, d1)
     }
 
     function model_active() {
