@@ -65,6 +65,15 @@ std::set<std::string> scales_in(const load::Graph& graph) {
   return scales;
 }
 
+std::set<std::string> recurrent_weights_in(const load::Graph& graph) {
+  std::set<std::string> weights;
+  for (const load::Node& node : graph.nodes) {
+    if (node.attributes.contains("hidden_size") && node.inputs.size() > 2)
+      weights.insert({node.inputs[1], node.inputs[2]});
+  }
+  return weights;
+}
+
 std::int64_t sample_count(const expr::Program& program) {
   double cells = kCellsForATensor * static_cast<double>(program.inputs.size() + program.outputs.size());
   for (const expr::Expr node : output_nodes(program)) cells += static_cast<double>(node.type().cell_count());
@@ -201,15 +210,19 @@ class Seeder {
     }
   }
 
-  /// A fraction is no category, and no quantizer has a scale that is zero, negative or vast.
+  /// A fraction is no category, no quantizer has a scale that is zero, negative or vast, and a recurrent
+  /// layer with vast weights is chaotic.
   void make_sensible() {
     const std::set<InputCell> categories =
         any_node(graph_, tests_sets) ? category_cells(program_) : std::set<InputCell>();
     const std::set<std::string> scales = scales_in(graph_);
+    const std::set<std::string> weights = recurrent_weights_in(graph_);
     for (std::size_t input = 0; input < program_.inputs.size(); ++input) {
       if (scales.contains(program_.inputs[input].name)) {
         adjust(input,
                [&](std::int64_t, double) { return random_.magnitude(-8, -3) * random_.between(1, 2); });
+      } else if (weights.contains(program_.inputs[input].name)) {
+        adjust(input, [&](std::int64_t, double) { return random_.bell(); });
       } else if (!categories.empty()) {
         adjust(input, [&](std::int64_t offset, double value) {
           return categories.contains({input, offset}) ? std::round(value) : value;

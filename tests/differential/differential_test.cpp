@@ -58,7 +58,8 @@ TEST_CASE("Verification finds no mismatch in a random graph", "[refusals]") {
     const RandomGraph graph = seed % 3 == 0 ? raw_graph(seed) : random_graph(seed);
     if (graph.nodes.empty()) continue;
     INFO(graph.description());
-    const Report report = compile_bytes(graph.model(), {.model = graph.options, .verify = false}).verify();
+    Report report;
+    CHECK_NOTHROW(report = compile_bytes(graph.model(), {.model = graph.options, .verify = false}).verify());
     INFO(report.text());
     CHECK(report.verdict != Verdict::Mismatch);
   }

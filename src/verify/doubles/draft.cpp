@@ -25,15 +25,16 @@ bool is_one_of(const load::Node& node, std::initializer_list<std::string_view> o
 
 Values::Values(const Subject& subject) {
   for (const auto& [name, value] : subject.model->graph.initializers) {
-    if (const auto* tensor = std::get_if<Tensor>(&value)) known_[name] = {tensor->element_type(), false};
+    if (const auto* tensor = std::get_if<Tensor>(&value))
+      known_[name] = {tensor->element_type(), tensor->shape()};
   }
   for (const auto& [name, value] : subject.lowered->fixed_inputs)
-    known_[name] = {value.element_type(), false};
+    known_[name] = {value.element_type(), value.shape()};
   for (const expr::Input& input : subject.lowered->program.inputs)
-    known_[input.name] = {input.element_type, true};
+    known_[input.name] = {input.element_type, input.shape, true};
   for (const auto& [node, output] : subject.lowered->values) {
     if (node->op_type != "ZipMap")
-      known_[output.name] = {output.element_type, output.value && output.value.uses_features()};
+      known_[output.name] = {output.element_type, output.shape, output.value && output.value.uses_features()};
   }
 }
 

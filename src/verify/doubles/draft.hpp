@@ -22,6 +22,7 @@ class Values {
 
   bool is_tensor(const Name& name) const { return known_.contains(name); }
   ElementType type(const Name& name) const { return known_.at(name).type; }
+  const Shape& shape(const Name& name) const { return known_.at(name).shape; }
   bool is_real(const Name& name) const { return is_tensor(name) && is_floating(type(name)); }
   bool is_narrow(const Name& name) const { return is_real(name) && type(name) != ElementType::Double; }
   bool varies(const Name& name) const { return is_tensor(name) && known_.at(name).varies; }
@@ -29,6 +30,7 @@ class Values {
  private:
   struct Known {
     ElementType type = ElementType::Float;
+    Shape shape;
     bool varies = false;
   };
   std::unordered_map<Name, Known> known_;

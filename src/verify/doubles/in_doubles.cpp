@@ -20,20 +20,26 @@ using load::Node;
 /// Another order of summing may lose several times what ONNX Runtime's did.
 constexpr double kErrorMultiple = 4;
 /// The nodes whose every bit the model defines. A tree's branch depends on the last bit of the arithmetic
-/// that feeds it, so that arithmetic must stay in the model's own type.
+/// that feeds it, and so does a size that is cast from constants. Both must stay in the model's own types.
 std::set<const Node*> exact_nodes(const load::Graph& graph, const Values& values) {
   std::set<const Node*> exact;
   std::set<Name> read_by_trees;
+  std::set<Name> read_by_sizes;
   for (const Node& node : graph.nodes | std::views::reverse) {
+    const auto gives = [&](const auto& test) { return std::ranges::any_of(node.outputs, test); };
     const bool is_tree = node.op_type.starts_with("TreeEnsemble");
-    const bool feeds_trees =
-        std::ranges::any_of(node.outputs, [&](const Name& name) { return read_by_trees.contains(name); });
+    const bool feeds_trees = gives([&](const Name& name) { return read_by_trees.contains(name); });
     if (is_tree || feeds_trees) collect_reads(node, read_by_trees);
+    const bool is_constant = !gives([&](const Name& name) { return values.varies(name); });
+    const bool is_size =
+        is_constant && (!gives([&](const Name& name) { return values.is_real(name); }) ||
+                        gives([&](const Name& name) { return read_by_sizes.contains(name); }));
+    if (is_size || is_one_of(node, {"Resize", "Upsample", "Range"})) collect_reads(node, read_by_sizes);
     const bool sums = is_tree || node.op_type.starts_with("SVM") || node.op_type.starts_with("Linear") ||
                       node.op_type == "Normalizer";
-    if ((node.domain == "ai.onnx.ml" && !sums) || is_one_of(node, {"Cast", "CastLike", "BitCast"}) ||
-        (feeds_trees && is_one_of(node, {"Add", "Sub", "Mul", "Div"})) ||
-        std::ranges::none_of(node.outputs, [&](const Name& name) { return values.varies(name); })) {
+    if (is_size || (node.domain == "ai.onnx.ml" && !sums) ||
+        is_one_of(node, {"Cast", "CastLike", "BitCast", "Constant", "ConstantOfShape", "Range"}) ||
+        (feeds_trees && is_one_of(node, {"Add", "Sub", "Mul", "Div"}))) {
       exact.insert(&node);
     }
   }
@@ -105,7 +111,7 @@ class Widener : Draft {
         add(node);
       } else if (const std::optional<Node> sums = sums_of_trees(node)) {
         add_transform_in_doubles(node, *sums);
-      } else if (is_candidate(node) && operators.contains(node.domain + node.op_type)) {
+      } else if (is_candidate(node) && operators.contains(kind_of(node))) {
         add_in_both_types(node);
       } else {
         add_with_moved_bits(with_unsigned_weights(node));
@@ -135,14 +141,21 @@ class Widener : Draft {
 
   Name moved(const Name& value, const Name& error) { return apply("Add", {value, shift_for(value, error)}); }
 
-  /// About a last bit of each cell. It varies over an initializer, so that equal cells move apart.
+  /// About the error, but another for each cell of a value of this shape, so that equal cells move apart.
+  Name varied(Name error, const Shape& shape) {
+    Shape line;
+    for (const std::int64_t size : shape | std::views::reverse) {
+      line.insert(line.begin(), size);
+      Tensor factors(ElementType::Double, line);
+      for (double& factor : factors.mutable_cells<double>()) factor = random_.between(0.875, 1.125);
+      if (size > 1) error = apply("Mul", {error, constant(factors)});
+      line.front() = 1;
+    }
+    return error;
+  }
+
   Name last_bits_of(const Name& value) {
-    const Name bits = times(size_of(wide(value)), last_bit(values().type(value)));
-    const auto initializer = source_.initializers.find(value);
-    if (initializer == source_.initializers.end()) return bits;
-    Tensor factors(ElementType::Double, std::get<Tensor>(initializer->second).shape());
-    for (double& factor : factors.mutable_cells<double>()) factor = random_.between(0.5, 1);
-    return apply("Mul", {bits, constant(factors)});
+    return varied(times(size_of(wide(value)), last_bit(values().type(value))), values().shape(value));
   }
 
   /// ONNX Runtime's own subtracts from 1, and so loses small results even in doubles.
@@ -230,7 +243,7 @@ class Widener : Draft {
       const bool is_scale = is_one_of(node, {"Resize", "Upsample"}) && !values().varies(operand);
       if (!values().is_real(operand) || is_scale) continue;
       operands[operand] = moved(wide(operand), last_bits_of(operand));
-      if (!values().varies(operand)) continue;
+      if (!values().varies(operand) && reads.size() > 1) continue;
       const Name step = shift_for(wide(operand), number(last_bit(values().type(operand))));
       above[operand] = apply("Add", {wide(operand), step});
       below[operand] = apply("Sub", {wide(operand), step});
@@ -249,7 +262,8 @@ class Widener : Draft {
       const Name sides =
           apply("Add", {cast(higher[output], ElementType::Double), cast(lower[output], ElementType::Double)});
       const Name stair = largest_of(apply("Sub", {times(sides, 0.5), result}));
-      define(value, moved(result, apply("Add", {bit, times(stair, 1 / kErrorMultiple)})));
+      define(value, moved(result, varied(apply("Add", {bit, times(stair, 1 / kErrorMultiple)}),
+                                         values().shape(value))));
     }
   }
 

@@ -32,12 +32,20 @@ bool runs_in_doubles(const Node& node, const load::Graph& graph, const NamedTens
 
 }  // namespace
 
+std::string kind_of(const Node& node) {
+  std::string kind = node.domain + "." + node.op_type;
+  for (const auto& [name, value] : node.attributes) {
+    if (const auto* mode = std::get_if<std::string>(&value)) kind += " " + *mode;
+  }
+  return kind;
+}
+
 std::set<std::string> operators_with_doubles(const load::Graph& graph, const std::vector<const Node*>& nodes,
                                              NamedTensors operands) {
   std::map<std::string, const Node*> examples;
   std::set<Name> computed;
   for (const Node* node : nodes) {
-    if (examples.emplace(node->domain + node->op_type, node).second) collect_reads(*node, computed);
+    if (examples.emplace(kind_of(*node), node).second) collect_reads(*node, computed);
   }
   std::erase_if(computed, [&](const Name& name) {
     return name.empty() || operands.contains(name) || graph.initializers.contains(name);

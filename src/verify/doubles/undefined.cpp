@@ -30,7 +30,7 @@ void check_defined(const load::Node& node, Draft& draft) {
   const ElementType result = values.type(node.outputs.front());
   if (node.op_type == "Cast" && values.is_real(operand) && is_integer(result)) {
     require_fit(draft.wide(operand), result, draft);
-  } else if (is_integer(result) && is_one_of(node, {"ReduceProd", "ReduceL1", "ReduceSumSquare"})) {
+  } else if (is_integer(result) && is_one_of(node, {"ReduceProd", "ReduceL1", "Shrink", "ReduceSumSquare"})) {
     load::Node widened = node;
     widened.name = draft.fresh_name();
     widened.inputs.front() = draft.wide(operand);
