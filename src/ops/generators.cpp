@@ -83,7 +83,9 @@ Value one_hot(Context& op) {
   const std::int64_t axis = op.integer("axis");
   const Value indices = unsqueeze(cast(op.input(0), ElementType::Int64), {axis});
   const Value classes = along(op.build().iota(depth), axis, indices.rank());
-  // A negative index counts from the end since opset 11, and was out of range before.
+  // A negative index counts from the end since opset 11, and was out of range before. ONNX Runtime
+  // counts from the end there too, so seeded documents keep clear of it.
+  if (op.opset() < 11) op.build().require(indices, 0, graph::kInfinity);
   const Value is_hot =
       equal(op.opset() < 11 ? indices : select(indices < 0, indices + static_cast<double>(depth), indices),
             classes);

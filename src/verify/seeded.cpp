@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <ranges>
 
 #include "graph/value.hpp"
 #include "verify/probe_values.hpp"
@@ -47,9 +48,20 @@ bool is_free_float(const expr::Input& input) { return is_floating(input.element_
 bool is_number(const expr::Input& input) { return input.element_type != ElementType::String; }
 bool is_whole(const expr::Input& input) { return is_integer(input.element_type); }
 
-bool handles_missing_values(const load::Graph& graph) {
-  return any_node(
-      graph, [](const load::Node& node) { return node.op_type == "IsNaN" || node.op_type == "Imputer"; });
+/// The values that the model tests for NaN, and all that they come from.
+std::set<std::string> may_be_missing(const load::Graph& graph) {
+  const auto tests = [](const load::Node& node) {
+    return node.op_type == "IsNaN" || node.op_type == "Imputer";
+  };
+  std::set<std::string> names;
+  for (const load::Node& node : graph.nodes | std::views::reverse) {
+    if (tests(node) ||
+        std::ranges::any_of(node.subgraphs(), [&](const auto* body) { return any_node(*body, tests); }) ||
+        std::ranges::any_of(node.outputs, [&](const std::string& name) { return names.contains(name); })) {
+      collect_reads(node, names);
+    }
+  }
+  return names;
 }
 
 bool tests_sets(const load::Node& node) { return node.attributes.contains("membership_values"); }
@@ -109,9 +121,10 @@ class Seeder {
     add("wide-range sample", 2 * unusual_, is_whole, std::bind_front(&Seeder::anywhere_in_range, this));
     add_empty();
     for (Seeded& block : std::span(blocks_).subspan(first_extreme)) block.is_extreme = true;
-    if (handles_missing_values(graph_)) {
-      add("incomplete sample", unusual_, is_free_float,
-          [&](const Cell& cell) { return random_.fraction() < kShareMissing ? NAN : cell.value; });
+    if (const std::set<std::string> tested = may_be_missing(graph_); !tested.empty()) {
+      add("incomplete sample", unusual_, is_free_float, [&](const Cell& cell) {
+        return tested.contains(cell.input->name) && random_.fraction() < kShareMissing ? NAN : cell.value;
+      });
     }
     Documents probes = probe_documents(program_);
     if (probes.count > 0) blocks_.push_back({{.documents = std::move(probes), .source = "probe"}});

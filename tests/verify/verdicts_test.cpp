@@ -232,6 +232,7 @@ TEST_CASE("A right program is not refused where ONNX Runtime is the imprecise si
       {"bytes that saturate", "g (uint8[2,8] x, int8[8,3] w) => (y) { y = MatMulInteger(x, w) }"},
       {"points far outside an image", R"(g (float[1,1,2,2] x, float[1,2,2,2] grid) => (y) {
            y = GridSample <mode = "cubic", padding_mode = "border"> (x, grid) })"},
+      {"a total that does not fit", "g (int32[1,4] x) => (y) { y = ReduceSum(x) }"},
       {"weights that cancel", R"(g (float[1,4] x) => (y) <float[4,1] w = {0.3, -0.1, 0.7, -0.9}> {
            y = MatMul(x, w) })"},
       {"nearest neighbours on timestamps", R"(g (float[1,1] x) => (y) <int64[1] k = {2},

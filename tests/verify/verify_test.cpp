@@ -16,12 +16,12 @@
 namespace onnx2expr::testing {
 namespace {
 
-/// At this opset ONNX gives a negative index no hot cell, but ONNX Runtime counts it from the end.
-constexpr std::string_view kDisputed = R"(<ir_version: 8, opset_import: ["": 10]> g (int64[1,4] x) => (y)
-    <int64 three = {3}, int64 depth = {9}, float[2] levels = {0, 1}> {
+/// Of two equal keys, ONNX counts the last and ONNX Runtime the first.
+constexpr std::string_view kDisputed = R"(<ir_version: 10, opset_import: ["": 18, "ai.onnx.ml": 4]>
+    g (int64[1,4] x) => (y) <int64 three = {3}> {
   [shift] shifted = Sub(x, three)
-  [spread] hot = OneHot(shifted, depth, levels)
-  [flip] y = Neg(hot) })";
+  [encode] code = ai.onnx.ml.LabelEncoder <keys_int64s = [1, 1], values_floats = [5.0, 6.0]> (shifted)
+  [flip] y = Neg(code) })";
 
 TEST_CASE("compile verifies against ONNX Runtime by default") {
   const Program program = compile_bytes(model_from_text("g (float[1,3] x) => (y) { y = ReduceSum(x) }"));
@@ -56,11 +56,11 @@ TEST_CASE("A mismatch stops compile, names the first node that differs, and give
   const Report report = unverified(kDisputed).verify({.reproducer = folder / "small"});
   check_verdict(report, Verdict::Mismatch);
   const NodeFault fault = report.fault.value_or(NodeFault());
-  CHECK(fault.node == "spread");
+  CHECK(fault.node == "encode");
   CHECK(fault.difference.actual != fault.difference.expected);
-  check_mentions(report.text(), {"'spread' (OneHot)", "input shifted = int64[1,4]",
-                                 "input depth = int64[] {9}", "expression: "});
-  check_mentions(report.json(), {R"("verdict": "mismatch")", R"("node": "spread")"});
+  check_mentions(report.text(),
+                 {"'encode' (LabelEncoder)", "input shifted = int64[1,4]", "output code", "expression: "});
+  check_mentions(report.json(), {R"("verdict": "mismatch")", R"("node": "encode")"});
 
   CHECK(load::load_file(folder / "small/model.onnx").graph.nodes.size() == 1);
   const Program small = compile(folder / "small/model.onnx", {.verify = false});

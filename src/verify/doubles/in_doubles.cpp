@@ -77,6 +77,15 @@ std::optional<Node> sums_of_trees(const Node& node) {
   return std::set(ids.begin(), ids.end()).size() == classes ? std::optional(sums) : std::nullopt;
 }
 
+/// Whether some cell needs more than half of a float's digits.
+bool has_long_numbers(const Tensor& tensor) {
+  return std::ranges::any_of(tensor.to_doubles(), [](double cell) {
+    int exponent = 0;
+    const double digits = std::ldexp(std::frexp(cell, &exponent), 12);
+    return digits != std::floor(digits);
+  });
+}
+
 /// Makes the node, and its subgraphs, read `to` in place of `from`.
 void redirect(Node& node, const Name& from, const Name& to) {
   std::ranges::replace(node.inputs, from, to);
@@ -109,6 +118,13 @@ class Widener : Draft {
       check_defined(node, *this);
       if (exact.contains(&node)) {
         add(node);
+      } else if (node.op_type == "Shrink" && !values().is_real(node.outputs.front())) {
+        // ONNX Runtime would take the integers through a float.
+        const Name shrunk = apply("Shrink", {wide(node.inputs.front())}, node.attributes);
+        add({.name = node.name,
+             .op_type = "Identity",
+             .inputs = {cast(shrunk, values().type(node.outputs.front()))},
+             .outputs = node.outputs});
       } else if (const std::optional<Node> sums = sums_of_trees(node)) {
         add_transform_in_doubles(node, *sums);
       } else if (is_candidate(node) && operators.contains(kind_of(node))) {
@@ -189,6 +205,19 @@ class Widener : Draft {
     return node;
   }
 
+  /// The sums of one product are alike, so any of them could have lost as much as the worst. And long weights
+  /// round in some order of the terms, even if they cancel exactly in ONNX Runtime's.
+  Name loss_in_any_order(Node product, const Name& loss) {
+    const Name pooled = apply("Max", {loss, times(largest_of(loss), 0.5)});
+    const auto weights = source_.initializers.find(product.inputs[1]);
+    if (weights == source_.initializers.end() || !has_long_numbers(std::get<Tensor>(weights->second)))
+      return pooled;
+    const double bit = last_bit(values().type(product.inputs[1]));
+    for (Name& input : product.inputs) input = input.empty() ? input : size_of(wide(input));
+    return apply(
+        "Max", {pooled, times(size_of(apply(product.op_type, product.inputs, product.attributes)), bit / 8)});
+  }
+
   void add_in_both_types(const Node& node) {
     Node narrow = node;
     Node widened = node;
@@ -212,7 +241,8 @@ class Widener : Draft {
          std::views::zip(node.outputs, narrow.outputs, widened.outputs)) {
       if (!values().is_real(value)) continue;
       const Name exact = cast(precise, ElementType::Double);
-      const Name loss = size_of(apply("Sub", {cast(rounded, ElementType::Double), exact}));
+      Name loss = size_of(apply("Sub", {cast(rounded, ElementType::Double), exact}));
+      if (is_one_of(node, {"MatMul", "Gemm"})) loss = loss_in_any_order(node, loss);
       // A step that rounds at all may be off by a last bit, however lucky it was here.
       const Name bit =
           apply("Mul", {apply("Sign", {loss}), times(size_of(exact), last_bit(values().type(value)))});

@@ -1,5 +1,7 @@
 #include "verify/doubles/undefined.hpp"
 
+#include <algorithm>
+
 #include "graph/value.hpp"
 #include "tensor/fail.hpp"
 
@@ -20,23 +22,38 @@ void require_fit(const Name& value, ElementType type, Draft& draft) {
   require(draft.apply("Less", {value, draft.number(range.high + 1)}), draft);
 }
 
+/// No step of an integer reduction passes this.
+Name largest_total(const load::Node& node, Draft& draft) {
+  const auto total_of = [&](const Name& operand) {
+    const Name sizes = draft.apply("Max", {draft.size_of(draft.wide(operand)), draft.number(1)});
+    return draft.apply(node.op_type == "ReduceProd" ? "ReduceProd" : "ReduceSum", {sizes},
+                       {{"keepdims", std::int64_t{0}}});
+  };
+  Name total = total_of(node.inputs.front());
+  if (is_one_of(node, {"ReduceL2", "ReduceSumSquare"})) return draft.apply("Mul", {total, total});
+  for (std::size_t input = 1; node.op_type == "Einsum" && input < node.inputs.size(); ++input)
+    total = draft.apply("Mul", {total, total_of(node.inputs[input])});
+  return total;
+}
+
 }  // namespace
 
 void check_defined(const load::Node& node, Draft& draft) {
   const Values& values = draft.values();
-  if (node.inputs.empty() || !values.varies(node.inputs.front()) || !values.varies(node.outputs.front()))
+  if (node.inputs.empty() || !values.is_tensor(node.inputs.front()) || !values.varies(node.outputs.front()))
     return;
   const Name& operand = node.inputs.front();
   const ElementType result = values.type(node.outputs.front());
   if (node.op_type == "Cast" && values.is_real(operand) && is_integer(result)) {
     require_fit(draft.wide(operand), result, draft);
-  } else if (is_integer(result) && is_one_of(node, {"ReduceProd", "ReduceL1", "Shrink", "ReduceSumSquare"})) {
-    load::Node widened = node;
-    widened.name = draft.fresh_name();
-    widened.inputs.front() = draft.wide(operand);
-    widened.outputs = {widened.name};
-    draft.add(widened);
-    require_fit(widened.name, result, draft);
+  } else if (is_integer(result) &&
+             (node.op_type.starts_with("Reduce") || is_one_of(node, {"Einsum", "Shrink"})) &&
+             !is_one_of(node, {"ReduceMax", "ReduceMin"})) {
+    // ONNX does not say in which type a total is kept, and ONNX Runtime keeps it in a double.
+    const double most = std::min(graph::Range::of(result).high, 0x1p53);
+    require(draft.apply("Less", {largest_total(node, draft), draft.number(most)}), draft);
+  } else if (node.op_type == "MelWeightMatrix") {
+    require(draft.apply("Less", {draft.wide(node.inputs[3]), draft.wide(node.inputs[4])}), draft);
   } else if (values.is_real(operand) &&
              is_one_of(node, {"ReduceMax", "ReduceMin", "ArgMax", "ArgMin", "TopK", "Hardmax", "MaxPool",
                               "GlobalMaxPool", "DynamicQuantizeLinear"})) {
