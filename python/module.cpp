@@ -208,7 +208,14 @@ void bind_profile(nb::module_& module) {
 }
 
 void bind_program(nb::module_& module) {
+  nb::class_<Explanation::Rule>(module, "Rule")
+      .def_ro("stage", &Explanation::Rule::stage)
+      .def_ro("name", &Explanation::Rule::name)
+      .def_ro("count", &Explanation::Rule::count)
+      .def_ro("saved", &Explanation::Rule::saved);
   nb::class_<Explanation>(module, "Explanation")
+      .def_ro("rules", &Explanation::rules)
+      .def_ro("caps", &Explanation::caps)
       .def_ro("per_document", &Explanation::per_document)
       .def_ro("per_query", &Explanation::per_query)
       .def_ro("onnx_per_document", &Explanation::onnx_per_document)
@@ -230,7 +237,9 @@ void bind_program(nb::module_& module) {
       .def_prop_ro("notes", [](const Program& program) { return each(program.notes(), printable); })
       .def_prop_ro("verification", [](const Program& program) { return program.verification(); })
       .def("evaluate", evaluate)
-      .def("explain", &Program::explain, WithoutGil())
+      .def(
+          "explain", [](const Program& program, bool rules) { return program.explain({.rules = rules}); },
+          WithoutGil())
       .def("verify", verify)
       .def("sample_inputs", sample_inputs)
       .def(

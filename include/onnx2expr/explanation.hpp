@@ -1,10 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace onnx2expr {
+
+struct ExplainOptions {
+  /// Also tells what each of the optimizer's rules did. That runs the optimizer once more.
+  bool rules = false;
+};
 
 /// Where a program's time goes in Vespa's C++ engine, by the cost model. Times are nanoseconds.
 struct Explanation {
@@ -23,6 +29,17 @@ struct Explanation {
     std::vector<std::size_t> calls;
   };
 
+  /// A rule or a pass of the optimizer that changed the program.
+  struct Rule {
+    std::string stage;
+    std::string name;
+    /// The values that a rule replaced, or the runs of a pass that changed something.
+    std::int64_t count = 0;
+    /// For each document, right when it fired; empty where the cost model cannot tell. A rule that only opens
+    /// the way for another may save less than nothing.
+    std::optional<double> saved;
+  };
+
   std::string name;
   /// Each follows those that it calls.
   std::vector<Function> functions;
@@ -33,6 +50,10 @@ struct Explanation {
   double onnx_per_document = 0;
   std::int64_t constant_count = 0;
   std::int64_t constant_bytes = 0;
+  /// Stage by stage; only with `ExplainOptions::rules`.
+  std::optional<std::vector<Rule>> rules;
+  /// With the rules, a sentence for each that a cap on rounds or steps cut short.
+  std::vector<std::string> caps;
 
   std::string text() const;
   /// One self-contained page, with the graph of functions coloured by cost.

@@ -68,7 +68,7 @@ class Program {
   void write_manifest(const std::string& path) const;
 
   /// What each function is expected to cost in Vespa.
-  Explanation explain() const;
+  Explanation explain(const ExplainOptions& options = {}) const;
 
   /// Compares the written text with ONNX Runtime. A mismatch is a verdict, not an Error.
   Report verify(const VerifyOptions& options = {}) const;

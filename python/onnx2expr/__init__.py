@@ -4,7 +4,7 @@ program = onnx2expr.compile("ranker.onnx", inputs={"query": "query(q)"})
 program.write("my-application")
 """
 
-from onnx2expr._core import Constant, Explanation, Function, Input, Output, Report
+from onnx2expr._core import Constant, Explanation, Function, Input, Output, Report, Rule
 from onnx2expr._core import version as _version
 from onnx2expr._errors import (
     BadDataError,
@@ -38,6 +38,7 @@ __all__ = [
     "Program",
     "Report",
     "Results",
+    "Rule",
     "UnsupportedError",
     "compile",
     "open_package",

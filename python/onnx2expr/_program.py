@@ -139,9 +139,12 @@ class Program:
         """
         return self._native.verify(_documents(data, query, columns, no_header, expect, seed))
 
-    def explain(self) -> _core.Explanation:
-        """Where the time goes inside Vespa, beside an estimate for `onnx()`."""
-        return self._native.explain()
+    def explain(self, *, rules: bool = False) -> _core.Explanation:
+        """Where the time goes inside Vespa, beside an estimate for `onnx()`.
+
+        `rules` adds the optimizer's rules that fired, and what each saved.
+        """
+        return self._native.explain(rules)
 
     def sample_inputs(self, documents: int = 1, *, seed: int = 0) -> dict[str, NDArray[Any]]:
         """Random values that are valid for the model, by input name."""

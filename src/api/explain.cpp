@@ -1,8 +1,22 @@
 #include "api/state.hpp"
 #include "emit/application.hpp"
 #include "opt/estimate.hpp"
+#include "opt/trace.hpp"
 
 namespace onnx2expr {
+namespace {
+
+/// Compiling keeps no trace, but the optimizer does the same on each run.
+void add_rules(const Compilation& stages, Explanation& explanation) {
+  opt::Trace trace;
+  if (stages.forms) opt::optimize(stages.lowered.program, *stages.forms, &trace);
+  std::vector<Explanation::Rule>& rules = explanation.rules.emplace();
+  for (const auto& [stage, name, count, saved] : trace.fired)
+    rules.push_back({std::string(stage), std::string(name), count, saved});
+  explanation.caps = std::move(trace.caps);
+}
+
+}  // namespace
 
 Explanation explain(const Compilation& stages, const RankProfile& profile) {
   const bool uses_fast_forest = profile.properties.contains(emit::kFastForestProperty);
@@ -30,10 +44,12 @@ Explanation explain(const Compilation& stages, const RankProfile& profile) {
   return result;
 }
 
-Explanation Program::explain() const {
+Explanation Program::explain(const ExplainOptions& options) const {
   const Compilation& stages = state_->require_compilation("explain");
   const std::scoped_lock lock(state_->compilation_mutex);
-  return onnx2expr::explain(stages, state_->profile);
+  Explanation explanation = onnx2expr::explain(stages, state_->profile);
+  if (options.rules) add_rules(stages, explanation);
+  return explanation;
 }
 
 }  // namespace onnx2expr

@@ -52,6 +52,24 @@ std::string summary(const Explanation& explanation) {
       duration(explanation.per_query), explanation.constant_count, size(explanation.constant_bytes));
 }
 
+std::string saving(std::optional<double> nanoseconds) {
+  if (!nanoseconds) return "not priced";
+  return (*nanoseconds < -0.5 ? "-" : "") + duration(std::fabs(*nanoseconds));
+}
+
+std::string rule_table(const Explanation& explanation) {
+  if (!explanation.rules) return "";
+  if (explanation.rules->empty()) return "No rule fired.\n\n";
+  const auto row = [](const auto& stage, const auto& name, const auto& count, const auto& saved) {
+    return text("{:<14}  {:<23}  {:>6}  {:>10}\n", stage, name, count, saved);
+  };
+  std::string table = row("Stage", "Rule", "Fired", "Saved");
+  for (const auto& [stage, name, count, saved] : *explanation.rules)
+    table += row(stage, name, count, saving(saved));
+  for (const std::string& cap : explanation.caps) table += text("Cut short: {}\n", cap);
+  return table + "\n";
+}
+
 std::string escaped(std::string_view plain) {
   std::string result;
   for (const char letter : plain) {
@@ -141,14 +159,14 @@ std::string Explanation::text() const {
                         frequency(function), instruction_list(function));
     if (!function.nodes.empty()) result += "    nodes: " + node_list(function) + "\n";
   }
-  return result + "\n" + summary(*this);
+  return result + "\n" + rule_table(*this) + summary(*this);
 }
 
 std::string Explanation::html() const {
   return onnx2expr::text(
       "<!DOCTYPE html>\n<meta charset='utf-8'>\n<title>{0}</title>\n<style>{1}</style>\n"
       "<h1>{0}</h1>\n<pre>{2}</pre>\n<p>{3}</p>\n{4}\n",
-      escaped(name), kStyle, escaped(summary(*this)), kLegend, picture(functions));
+      escaped(name), kStyle, escaped(rule_table(*this) + summary(*this)), kLegend, picture(functions));
 }
 
 }  // namespace onnx2expr

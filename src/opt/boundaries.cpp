@@ -64,11 +64,11 @@ Formula formula_at(Expr top) {
 
 }  // namespace
 
-std::vector<expr::Function> function_boundaries(std::span<const Expr> roots) {
-  std::vector<expr::Function> functions;
+void add_functions(Dataflow& flow) {
+  const std::vector<Expr> roots = flow.root_values();
   std::unordered_set<Expr> chosen;
   const auto add = [&](Expr value) {
-    if (chosen.insert(value).second) functions.push_back({.value = value});
+    if (chosen.insert(value).second) flow.roots.push_back({value});
   };
   const auto compile_if_worthwhile = [&](Expr value) {
     if (!is_scalar_step(value) || !value.uses_document() || chosen.contains(value)) return;
@@ -86,7 +86,6 @@ std::vector<expr::Function> function_boundaries(std::span<const Expr> roots) {
     }
   }
   std::ranges::for_each(roots, compile_if_worthwhile);
-  return functions;
 }
 
 }  // namespace onnx2expr::opt

@@ -1,14 +1,12 @@
 #pragma once
 
-#include <vector>
-
-#include "expr/program.hpp"
+#include "opt/dataflow.hpp"
 
 namespace onnx2expr::opt {
 
-/// The functions that are worth their call although nothing shares them: work on the query alone, which Vespa
-/// then runs once for each query, long scalar formulas, which it then compiles to machine code, and groups of
-/// looked-up rows.
-std::vector<expr::Function> function_boundaries(std::span<const expr::Expr> roots);
+/// Adds a root for each function that is worth its call although nothing shares it: work on the query alone,
+/// which Vespa then runs once for each query, long scalar formulas, which it then compiles to machine code,
+/// and groups of looked-up rows.
+void add_functions(Dataflow& flow);
 
 }  // namespace onnx2expr::opt

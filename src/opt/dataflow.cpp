@@ -14,6 +14,14 @@ std::vector<Expr> body_nodes(Expr body) { return expr::postorder({&body, 1}, is_
 
 bool ends_in_lambda(Expr value) { return value.is(Kind::Map) || value.is(Kind::Join); }
 
+/// The value that takes over an image's origins, if any. A function that has moved behind a concat leaves
+/// them with its input, so that the parts keep their names.
+Expr heir_of(Expr image, const std::unordered_set<Expr>& alive) {
+  if (alive.contains(image)) return image;
+  return image.is(Kind::Unary) && alive.contains(image[0]) && !image[0].operands().empty() ? image[0]
+                                                                                           : Expr();
+}
+
 }  // namespace
 
 std::vector<Expr> Dataflow::root_values() const {
@@ -82,7 +90,8 @@ void adopt(Dataflow& flow, std::span<const Expr> order, const Images& images,
   std::map<std::uint32_t, std::vector<std::string>> origins;
   for (auto value = order.rbegin(); value != order.rend(); ++value) {
     const auto image = images.find(*value);
-    if (image != images.end() && alive.contains(image->second)) owners[*value] = image->second;
+    if (const Expr heir = image == images.end() ? Expr() : heir_of(image->second, alive))
+      owners[*value] = heir;
     const auto found = owners.find(*value);
     if (found == owners.end()) continue;
     const Expr owner = found->second;

@@ -153,6 +153,8 @@ std::string unused_name(const Names& taken) {
   return name;
 }
 
+std::string take_unused_name(Names& taken) { return taken.emplace_back(unused_name(taken)); }
+
 Names moving_names(const Type& type) {
   Names names = type.names();
   std::erase_if(names, [&](const std::string& name) { return type.size_of(name) == 1; });

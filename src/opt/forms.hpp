@@ -71,6 +71,8 @@ Expr unrenamed(Expr value);
 
 /// A dimension name that is none of `taken`.
 std::string unused_name(const Names& taken);
+/// The same, and adds it to them.
+std::string take_unused_name(Names& taken);
 
 /// The dimensions larger than 1. The others take no place in the order of the cells.
 Names moving_names(const Type& type);

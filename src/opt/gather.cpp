@@ -35,7 +35,7 @@ std::optional<Gather> Gather::times(Expr weights, const Names& summed) const {
   Gather result = *this;
   Names taken = united(united(lookups.names(), weights.type().names()), table.type().names());
   for (auto& [name, index] : result.address) {
-    const std::string fresh = taken.emplace_back(unused_name(taken));
+    const std::string fresh = take_unused_name(taken);
     result.table = expr::rename(result.table, {{std::exchange(name, fresh), fresh}});
   }
   if (expr::join_type(result.table.type(), weights.type()).cell_count() > kMostMultiplications)
@@ -70,7 +70,7 @@ std::optional<Gather> as_gather(Expr value) {
     if (is_row_dimension(axis)) {
       rows.push_back(names.emplace_back(indices[axis].name()));
     } else {
-      gather.address.emplace_back(names.emplace_back(taken.emplace_back(unused_name(taken))), indices[axis]);
+      gather.address.emplace_back(names.emplace_back(take_unused_name(taken)), indices[axis]);
     }
   }
   gather.table = expr::rename_all(table, names);

@@ -33,6 +33,31 @@ std::vector<Term> terms_along(const IndexTable& table, const expr::Dimension& di
   return terms;
 }
 
+std::optional<Strided> strides_in(const IndexTable& table) {
+  Strided strided{.base = table.values[0]};
+  const std::vector<std::int64_t> spacings = strides_of(table.domain.shape());
+  std::vector<std::int64_t> predicted{strided.base};
+  for (int axis = 0; axis < table.domain.rank(); ++axis) {
+    const expr::Dimension& dimension = table.domain.dimensions()[axis];
+    const std::vector<Term> terms = terms_along(table, dimension, spacings[axis]);
+    if (terms.size() > kMostTermsForOneDimension) return std::nullopt;
+    std::vector<std::int64_t> steps(dimension.size);
+    for (const Term& term : terms) {
+      for (std::int64_t i = 0; i < dimension.size; ++i)
+        steps[i] += i / term.divisor % term.size * term.stride;
+    }
+    std::vector<std::int64_t> longer;
+    longer.reserve(predicted.size() * steps.size());
+    for (const std::int64_t start : predicted) {
+      for (const std::int64_t step : steps) longer.push_back(start + step);
+    }
+    predicted = std::move(longer);
+    strided.terms.append_range(terms);
+  }
+  if (predicted != table.values) return std::nullopt;
+  return strided;
+}
+
 Expr formula_of(const Strided& strided, const Type& domain, expr::Pool& pool) {
   Expr sum;
   for (const Term& term : strided.terms) {
@@ -90,34 +115,21 @@ std::optional<IndexTable> tabulate(Expr index, const Type& domain) {
   return table;
 }
 
-std::optional<Strided> as_strided(const IndexTable& table) {
-  Strided strided{.base = table.values[0]};
-  const std::vector<std::int64_t> spacings = strides_of(table.domain.shape());
-  std::vector<std::int64_t> predicted{strided.base};
-  for (int axis = 0; axis < table.domain.rank(); ++axis) {
-    const expr::Dimension& dimension = table.domain.dimensions()[axis];
-    const std::vector<Term> terms = terms_along(table, dimension, spacings[axis]);
-    if (terms.size() > kMostTermsForOneDimension) return std::nullopt;
-    std::vector<std::int64_t> steps(dimension.size);
-    for (const Term& term : terms) {
-      for (std::int64_t i = 0; i < dimension.size; ++i)
-        steps[i] += i / term.divisor % term.size * term.stride;
-    }
-    std::vector<std::int64_t> longer;
-    longer.reserve(predicted.size() * steps.size());
-    for (const std::int64_t start : predicted) {
-      for (const std::int64_t step : steps) longer.push_back(start + step);
-    }
-    predicted = std::move(longer);
-    strided.terms.append_range(terms);
-  }
-  if (predicted != table.values) return std::nullopt;
-  return strided;
+std::optional<Strided> as_strided(Expr index, const Type& domain) {
+  const auto table = tabulate(index, domain);
+  return table ? strides_in(*table) : std::nullopt;
+}
+
+std::optional<std::vector<Term>> moving_terms(Expr index, const Type& domain) {
+  auto strided = as_strided(index, domain);
+  if (!strided) return std::nullopt;
+  std::erase_if(strided->terms, [](const Term& term) { return term.stride == 0; });
+  return std::move(strided->terms);
 }
 
 Expr simplest_formula(Expr index, const IndexTable& table) {
   expr::Pool& pool = index.pool();
-  if (const auto strided = as_strided(table)) return formula_of(*strided, table.domain, pool);
+  if (const auto strided = strides_in(table)) return formula_of(*strided, table.domain, pool);
   const bool reads_tensors = !std::ranges::all_of(expr::postorder({&index, 1}), &Expr::is_scalar);
   if (!reads_tensors || std::ssize(table.values) > kLargestBranchingTable) {
     return index.is(UnaryOp::Floor) ? index

@@ -36,7 +36,10 @@ struct Strided {
   std::vector<Term> terms;
 };
 
-std::optional<Strided> as_strided(const IndexTable& table);
+/// Empty for an index that is no such sum, or has no table.
+std::optional<Strided> as_strided(Expr index, const Type& domain);
+/// Only the terms that move the index.
+std::optional<std::vector<Term>> moving_terms(Expr index, const Type& domain);
 
 /// The simplest spelling of `index` that Vespa can put in an index table. Its values are whole numbers.
 Expr simplest_formula(Expr index, const IndexTable& table);

@@ -6,6 +6,8 @@
 namespace onnx2expr::opt {
 namespace {
 
+enum class Order : std::uint8_t { Free, Kept };
+
 /// The new name of each dimension, by its old one.
 using Naming = std::map<std::string, std::string>;
 
@@ -77,7 +79,11 @@ class Namer {
   }
 
   void name_hidden_dimensions(Expr value, Naming& naming) {
-    for (const std::string& hidden : value.names()) {
+    Names names = value.names();
+    // In the order in which the letters are given out, so that each keeps its name in the next round.
+    if (order_ == Order::Free)
+      std::ranges::stable_sort(names, {}, [](const std::string& name) { return kLetters.find(name); });
+    for (const std::string& hidden : names) {
       Names candidates;
       suggest(value[0], hidden, kLookAhead, candidates);
       for (const char letter : kLetters) candidates.emplace_back(1, letter);
@@ -156,11 +162,25 @@ class Namer {
     return expr::generate(renamed_type(value), body);
   }
 
+  /// Renames the slice and not its source. That is the form of `compose_views`, which would undo the other.
+  Expr build_slice(Expr value) const {
+    const Naming& source_naming = namings_.at(value[0]);
+    std::vector<Expr> operands = inputs_of(value);
+    operands[0] = images_.at(value[0]);
+    expr::Renaming renaming;
+    for (const std::string& name : value.type().names())
+      renaming.emplace_back(source_naming.at(name), namings_.at(value).at(name));
+    return expr::rename(peek_under(value, operands, source_naming), renaming);
+  }
+
   Expr build(Expr value) const {
     const Naming& naming = namings_.at(value);
     if (value.is(Kind::Rename))
       return named(value[0], naming_of(value[0].type(), names_under(naming, value.names())));
     if (value.is(Kind::Generate) && !keeps_names(value)) return build_generate(value);
+    if (order_ == Order::Free && value.is(Kind::Peek) &&
+        std::ranges::all_of(value.operands().subspan(1), &Expr::is_known))
+      return build_slice(value);
     std::vector<Expr> inputs = inputs_of(value);
     for (Expr& input : inputs) input = named(input, keeps_names(value) ? unchanged(input.type()) : naming);
     switch (value.kind()) {
@@ -181,6 +201,8 @@ class Namer {
 
 }  // namespace
 
-void name_dimensions(Dataflow& flow, Order order) { const Namer namer(flow, order); }
+void name_dimensions(Dataflow& flow) { const Namer namer(flow, Order::Free); }
+
+void settle_names(Dataflow& flow) { const Namer namer(flow, Order::Kept); }
 
 }  // namespace onnx2expr::opt

@@ -10,31 +10,27 @@
 namespace onnx2expr::opt {
 namespace {
 
-/// One rewrite opens the way for another, but only a few times over.
-constexpr int kMostRounds = 8;
-
-void simplify(Dataflow& flow) {
-  for (int round = 0; round < kMostRounds; ++round) {
-    name_dimensions(flow, Order::Free);
-    const bool has_changed =
-        rewrite(flow, {sink_broadcasts, fold_constants, drop_identities, put_constants_last, compose_views,
-                       pack_scalars, simplify_products, sum_first, pool_first, leak_by_maximum, fold_scales,
-                       regroup_sums, split_linear, compose_linear, premultiply_tables, split_windows});
-    if (!has_changed) return;
-  }
+void simplify(Rewriter& rewriter) {
+  rewriter.repeat(name_dimensions, {sink_broadcasts,    fold_constants,  drop_identities,  put_constants_last,
+                                    compose_views,      unstack,         pack_scalars,     simplify_products,
+                                    restore_softmax,    restore_sigmoid, restore_extremes, leak_by_maximum,
+                                    merge_cellwise,     sum_first,       pool_first,       fold_scales,
+                                    regroup_sums,       split_cellwise,  split_linear,     compose_linear,
+                                    premultiply_tables, split_windows});
 }
 
-void spell(Dataflow& flow, Forms forms) {
+void spell(Rewriter& rewriter, Forms forms) {
   bool has_changed = false;
   if (forms == Forms::Vectorized) {
-    has_changed = rewrite(flow, {vectorize_lambdas, approximate_gelu});
-    has_changed |= rewrite(flow, {approximate_activations});
+    has_changed = rewriter.sweep({vectorize_lambdas, approximate_gelu});
+    has_changed |= rewriter.sweep({approximate_activations});
   }
-  if (rewrite(flow, {gather_rows}) || has_changed) simplify(flow);
-  lay_out(flow);
-  if (forms == Forms::Vectorized) rewrite(flow, {vectorize_extremes, narrow_products});
-  name_dimensions(flow, Order::Kept);
-  rewrite(flow, {fold_constants, settle_constants, pad_by_index});
+  if (rewriter.sweep({gather_rows}) || has_changed) simplify(rewriter);
+  rewriter.price_as_written();
+  rewriter.run(lay_out);
+  if (forms == Forms::Vectorized) rewriter.sweep({vectorize_extremes, narrow_products});
+  rewriter.run(settle_names);
+  rewriter.sweep({fold_constants, settle_constants, pad_by_index});
 }
 
 /// The values that the program promises, each with what is promised of it.
@@ -67,30 +63,31 @@ std::unordered_set<Expr> class_labels(const expr::Program& program) {
 
 }  // namespace
 
-expr::Program optimize(expr::Program program, Forms forms) {
+expr::Program optimize(expr::Program program, Forms forms, Trace* trace) {
   const auto promised = promised_values(program);
   Dataflow flow{.origins = std::move(program.origins)};
   const std::unordered_set<Expr> labels = class_labels(program);
   for (const auto& [value, need] : promised) flow.roots.push_back({*value, need, labels.contains(*value)});
 
-  speed_up_forests(flow);
+  Rewriter rewriter(flow, trace);
+  rewriter.run(speed_up_forests);
   const DetachedForests forests(flow);
-  unpack_scalars(flow);
-  crop(flow);
-  squeeze(flow);
-  simplify(flow);
-  spell(flow, forms);
+  rewriter.run(unpack_scalars);
+  rewriter.run(crop);
+  rewriter.run(squeeze);
+  simplify(rewriter);
+  spell(rewriter, forms);
   std::vector<Type> types;
   for (const auto& [value, need] : promised) types.push_back(value->type());
   unsqueeze_roots(flow, types);
   forests.restore_types(flow);
 
-  program.functions = function_boundaries(flow.root_values());
-  for (const expr::Function& function : program.functions) flow.roots.push_back({function.value});
+  rewriter.run(add_functions);
   forests.attach(flow);
   auto root = flow.roots.begin();
   for (const auto& [value, need] : promised) *value = root++->value;
-  for (expr::Function& function : program.functions) function.value = root++->value;
+  program.functions.clear();
+  for (; root != flow.roots.end(); ++root) program.functions.push_back({.value = root->value});
   program.origins = std::move(flow.origins);
   return program;
 }

@@ -22,11 +22,10 @@ void unsqueeze_roots(Dataflow& flow, std::span<const Type> types);
 /// Chooses the order of each value's dimensions in memory, and spells products and views to suit it.
 void lay_out(Dataflow& flow);
 
-enum class Order : std::uint8_t {
-  Free,  ///< Names may reorder dimensions, since `lay_out` is yet to come.
-  Kept,
-};
 /// Gives each value the dimension names that its user wants, which leaves few renames.
-void name_dimensions(Dataflow& flow, Order order);
+/// The names may reorder dimensions, since `lay_out` is yet to come.
+void name_dimensions(Dataflow& flow);
+/// The same after `lay_out`, whose orders it keeps. It is in name_dimensions.cpp.
+void settle_names(Dataflow& flow);
 
 }  // namespace onnx2expr::opt

@@ -2,7 +2,8 @@
 
 #include "opt/rewrite.hpp"
 
-/// The rewrites that keep a value's type. Each is in the file of its name under rules/.
+/// The rewrites that keep a value's type. Each is in the file of its name, in the folder of its stage, and
+/// catalog.cpp names them all.
 namespace onnx2expr::opt {
 
 /// Computes now what reads no feature, unless the result would be much larger than what it comes from.
@@ -17,6 +18,16 @@ Expr put_constants_last(Expr value, const Site& site);
 Expr sink_broadcasts(Expr value, const Site& site);
 /// Turns a chain of reshapes, slices and transposes into one, with the simplest index formulas.
 Expr compose_views(Expr value, const Site& site);
+/// Stacking the query's and the document's vectors and flattening them is a concat.
+Expr unstack(Expr value, const Site& site);
+/// One function of each of the document's parts of a concat is that function of the concat.
+Expr merge_cellwise(Expr value, const Site& site);
+/// A softmax in five or six operators gets the form of the Softmax operator.
+Expr restore_softmax(Expr value, const Site& site);
+/// A hidden 1 / (1 + exp(-x)) is a sigmoid, and x / (1 + exp(-x)) is x times one.
+Expr restore_sigmoid(Expr value, const Site& site);
+/// A ReLU, a leaky ReLU or a clamp that is spelled with a comparison is a maximum or a minimum.
+Expr restore_extremes(Expr value, const Site& site);
 /// A chain of concats of scalars becomes one literal.
 Expr pack_scalars(Expr value, const Site& site);
 
@@ -32,6 +43,8 @@ Expr sum_first(Expr value, const Site& site);
 Expr pool_first(Expr value, const Site& site);
 /// Multiplies two products in a row in the other order, where that is cheaper.
 Expr compose_linear(Expr value, const Site& site);
+/// Does a cellwise step on each part of a concat, so that the query's part runs once for each query.
+Expr split_cellwise(Expr value, const Site& site);
 /// Splits a learned layer over the query's and the document's share of its input.
 Expr split_linear(Expr value, const Site& site);
 /// Applies a linear map to a whole embedding table now, and not to the rows that each document looks up.

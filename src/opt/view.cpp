@@ -117,8 +117,7 @@ Expr reshape(Expr value, const Type& type, std::int64_t start) {
 }
 
 std::optional<Walk> walk_of(const View& view) {
-  const auto table = tabulate(offset_of(view), view.type);
-  const auto offset = table ? as_strided(*table) : std::nullopt;
+  const auto offset = as_strided(offset_of(view), view.type);
   if (!offset) return std::nullopt;
   Walk walk{.start = offset->base};
   for (const auto& [name, size] : view.type.dimensions()) {

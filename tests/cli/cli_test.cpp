@@ -197,6 +197,9 @@ TEST_CASE("explain tells the query's work from the document's, and keeps names a
   const std::string table = shell.expect("explain pair.onnx --input 'q=query(q)' --html cost.html", 0);
   check_mentions(table, {"per query", "per document", "DenseDotProduct", "\"<script>\"", "through onnx()",
                          "Constants: 0"});
+  CHECK(!table.contains("Fired"));
+  check_mentions(shell.expect("explain pair.onnx --rules", 0), {"Fired", "canonical form", "squeeze"});
+  check_mentions(shell.expect("explain pair.onnx --rules -O0", 0), {"No rule fired"});
   const std::string page = shell.read("cost.html");
   check_mentions(page, {"<svg", "pair_score", "&#60;script&#62;"});
   CHECK(!page.contains("<script"));

@@ -5,6 +5,9 @@
 #include <ranges>
 
 #include "load/file.hpp"
+#include "ops/ops.hpp"
+#include "opt/optimize.hpp"
+#include "opt/trace.hpp"
 #include "support/files.hpp"
 #include "support/models.hpp"
 
@@ -20,6 +23,12 @@ void check_golden(const std::string& path, const std::string& profile) {
   CHECK(profile == read_file(path));
 }
 
+void check_rules_settle(const std::string& model, const ModelOptions& options) {
+  opt::Trace trace;
+  opt::optimize(ops::lower(load::load_bytes(model), options), opt::Forms::Vectorized, &trace);
+  CHECK(trace.caps == std::vector<std::string>());
+}
+
 TEST_CASE("Small models give the recorded profiles, whose text computes ONNX Runtime's values") {
   int cases = 0;
   for (const std::filesystem::path& folder : std::filesystem::directory_iterator("tests/golden/cases")) {
@@ -29,6 +38,7 @@ TEST_CASE("Small models give the recorded profiles, whose text computes ONNX Run
       check_golden(folder / "plain.profile", profile_text(model, {.optimize = false}));
       check_golden(folder / "optimized.profile", profile_text(model));
       check_matches_onnx_runtime(model);
+      check_rules_settle(model, {});
     }
   }
   CHECK(cases > 0);
@@ -87,6 +97,7 @@ TEST_CASE("Real architectures give the recorded profiles, whose text computes ON
       const auto [model, options] = architecture_from(read_file(file));
       check_golden(file.replace_extension(".profile"), without_weights(profile_text(model, options)));
       check_matches_onnx_runtime(model, {}, options);
+      check_rules_settle(model, options);
     }
   }
   CHECK(cases >= 12);

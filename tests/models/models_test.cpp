@@ -21,6 +21,7 @@ void check_verified(const Report& report) {
 
 void check_model(const ModelCase& model, const ModelOptions& options) {
   const Program program = compile(model.path(), {.model = options, .verify = false});
+  CHECK(program.explain({.rules = true}).caps == std::vector<std::string>());
   const std::vector<DataSet> sets = model.data_sets();
   REQUIRE(!sets.empty());
   for (const DataSet& set : sets) {

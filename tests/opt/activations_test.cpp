@@ -50,7 +50,8 @@ Cells approximated(const std::string& expression, const Cells& cells, std::size_
   Harness harness;
   harness.add_input("x", expr::parse_type(text("tensor<float>(i[{}],j[{}])", cells.size() / length, length)),
                     cells);
-  const expr::Expr form = opt::approximate_activations(harness.parse(expression), {opt::Need::Hidden, {}});
+  const expr::Expr form =
+      opt::approximate_activations(harness.parse(expression), {opt::Need::Hidden, false, {}});
   REQUIRE(form);
   return harness.run(form);
 }
@@ -65,7 +66,7 @@ TEST_CASE("approximate_activations: each form stays within the budget, however s
   inputs.resize(documents * length);
   Harness harness(documents);
   const expr::Expr x = harness.add_input("x", expr::parse_type(text("tensor<float>(j[{}])", length)), inputs);
-  const expr::Expr form = opt::approximate_activations(unary(op, x), {opt::Need::Hidden, {}});
+  const expr::Expr form = opt::approximate_activations(unary(op, x), {opt::Need::Hidden, false, {}});
   CHECK(form.is(length == 40 ? expr::Kind::Map : expr::Kind::Binary));
   const Cells results = harness.run(form);
   double worst = 0;
@@ -216,7 +217,7 @@ TEST_CASE("approximate_gelu: both kinds stay within the budget on every size of 
   const expr::Expr plain =
       harness.parse(is_by_tanh ? "(x * 0.5) * (tanh((x + pow(x, 3) * 0.044715) * 0.7978846) + 1)"
                                : "x * ((erf(x / 1.4142135) + 1) * 0.5)");
-  const expr::Expr form = opt::approximate_gelu(plain, {opt::Need::Hidden, {}});
+  const expr::Expr form = opt::approximate_gelu(plain, {opt::Need::Hidden, false, {}});
   REQUIRE(form);
   const Cells results = harness.run(form);
   CHECK(std::isnan(results[0]));

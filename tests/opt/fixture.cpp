@@ -58,7 +58,9 @@ Optimized& Optimized::let(const std::string& name, const std::string& expression
 
 expr::Expr Optimized::optimize(const std::string& expression, opt::Forms forms) {
   const expr::Expr plain = harness_.parse(spelled_out(expression));
-  program = opt::optimize(harness_.program_of(plain), forms);
+  trace = {};
+  program = opt::optimize(harness_.program_of(plain), forms, &trace);
+  CHECK(trace.caps == std::vector<std::string>());
   REQUIRE(value().type() == plain.type());
   return plain;
 }
@@ -98,6 +100,11 @@ std::string Optimized::instructions() const {
       names.append(names.empty() ? "" : " ").append(name);
   }
   return names;
+}
+
+opt::Trace::Fired Optimized::fired(std::string_view rule) const {
+  const auto found = std::ranges::find(trace.fired, rule, &opt::Trace::Fired::name);
+  return found == trace.fired.end() ? opt::Trace::Fired() : *found;
 }
 
 std::string Optimized::text() const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "opt/optimize.hpp"
+#include "opt/trace.hpp"
 #include "support/harness.hpp"
 
 namespace onnx2expr::testing {
@@ -29,10 +30,13 @@ class Optimized {
   std::string instructions() const;
   /// With each constant as "w".
   std::string text() const;
+  /// With a count of 0 if it did not fire.
+  opt::Trace::Fired fired(std::string_view rule) const;
   Cells cells() const { return harness_.run(value()); }
   expr::Expr value() const { return program.outputs[0].value; }
 
   expr::Program program;
+  opt::Trace trace;
 
  private:
   expr::Expr optimize(const std::string& expression, opt::Forms forms);

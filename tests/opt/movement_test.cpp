@@ -120,7 +120,7 @@ TEST_CASE("squeeze: a float of one cell still rounds as a float in front of a co
   CHECK(test.of("wide * v", 0).cells() == Cells{16777217, 33554434});
 }
 
-TEST_CASE("function_boundaries: query work and long scalar formulas get functions") {
+TEST_CASE("add_functions: query work and long scalar formulas get functions") {
   Optimized test = matrix();
   test.input("q", "T(j[32])").of("reduce(v * tanh(q + 1), sum)");
   REQUIRE(test.program.functions.size() == 1);
@@ -130,7 +130,7 @@ TEST_CASE("function_boundaries: query work and long scalar formulas get function
   CHECK(test.program.functions[0].value.is_scalar());
 }
 
-TEST_CASE("function_boundaries: many looked-up rows come in groups") {
+TEST_CASE("add_functions: many looked-up rows come in groups") {
   Optimized test = matrix();
   test.input("ids", "tensor(n[16])", Cells(16, 3)).of("T(n[16],z[32])(m{i:(ids{n:(n)}),j:(z)})", 0);
   REQUIRE(test.program.functions.size() == 4);

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "opt/optimize.hpp"
+#include "opt/trace.hpp"
 #include "support/random_expression.hpp"
 
 namespace onnx2expr::testing {
@@ -15,7 +16,11 @@ TEST_CASE("random expressions keep their type and value") {
     Harness harness;
     const expr::Expr plain = random_expression(harness, seed);
     expr::Expr optimized;
-    REQUIRE_NOTHROW(optimized = opt::optimize(harness.program_of(plain)).outputs[0].value);
+    opt::Trace trace;
+    REQUIRE_NOTHROW(
+        optimized =
+            opt::optimize(harness.program_of(plain), opt::Forms::Vectorized, &trace).outputs[0].value);
+    REQUIRE(trace.caps == std::vector<std::string>());
     REQUIRE(optimized.type() == plain.type());
     REQUIRE(first_difference(harness.run(optimized), harness.run(plain)) == "");
   }

@@ -252,6 +252,17 @@ def test_a_written_package_evaluates_like_the_program(ranker, tmp_path, constant
     )
 
 
+def test_the_explanation_lists_rules_on_request(ranker):
+    assert ranker.explain().rules is None
+    explanation = ranker.explain(rules=True)
+    rules = {rule.name: rule for rule in explanation.rules}
+    assert rules["squeeze"].stage == "canonical form"
+    assert rules["squeeze"].count == 1
+    assert isinstance(rules["squeeze"].saved, float)
+    assert explanation.caps == []
+    assert "squeeze" in repr(explanation)
+
+
 def test_the_explanation_shows_as_a_picture(ranker):
     explanation = ranker.explain()
     assert explanation.per_document > 0

@@ -165,6 +165,7 @@ void add_explain(CLI::App& app, Arguments& to) {
       add_command(app, "explain", "Show what each function is expected to cost in Vespa, beside onnx()",
                   {"explain ranker.onnx --input 'user=query(user)'", "explain ranker.onnx --html cost.html"});
   add_text(command, "--html", to.html, "FILE", "Also draw the functions, coloured by cost, as one page");
+  command.add_flag("--rules", to.rules, "Also list the optimizer's rules that fired, and what each saved");
   add_model_options(command, to);
 }
 

@@ -62,6 +62,7 @@ struct Arguments {
   int threads = 0;
 
   std::string html;
+  bool rules = false;
   bool markdown = false;
 };
 

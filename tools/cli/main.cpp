@@ -145,7 +145,7 @@ int run_explain(const Arguments& arguments) {
   CompileOptions options = compile_options(arguments);
   options.verify = false;
   const Program program = compile(arguments.path, options);
-  const Explanation explanation = program.explain();
+  const Explanation explanation = program.explain({.rules = arguments.rules});
   if (!arguments.html.empty()) {
     const std::string html = explanation.html();
     const std::string_view opening = std::string_view(html).substr(0, html.find("<title>"));

@@ -55,7 +55,7 @@ class Composer {
     Names taken =
         united(united(product[0].type().names(), outer_.input.type().names()), outer_.weights.type().names());
     for (std::string& name : inner.summed) {
-      const std::string fresh = taken.emplace_back(unused_name(taken));
+      const std::string fresh = take_unused_name(taken);
       inner.input = expr::rename(inner.input, {{name, fresh}});
       inner.weights = expr::rename(inner.weights, {{name, fresh}});
       name = fresh;

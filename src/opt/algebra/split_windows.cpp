@@ -19,11 +19,9 @@ constexpr std::int64_t kFewestChannels = 16;
 std::optional<Term> tap_of(const View& view, const Names& summed) {
   std::optional<Term> tap;
   for (const Expr index : view.indices) {
-    const auto table = tabulate(index, view.type);
-    const auto strided = table ? as_strided(*table) : std::nullopt;
-    if (!strided) return std::nullopt;
-    std::vector<Term> terms = strided->terms;
-    std::erase_if(terms, [](const Term& term) { return term.stride == 0; });
+    auto moving = moving_terms(index, view.type);
+    if (!moving) return std::nullopt;
+    std::vector<Term>& terms = *moving;
     const auto kept = std::ranges::partition(
         terms, [&](const Term& term) { return std::ranges::contains(summed, term.dimension); });
     if (kept.empty() || kept.size() == terms.size()) continue;

@@ -61,6 +61,8 @@ Expr through_literal(const View& view) {
 /// A generate that also converts its cells is a view of a cast, or a cast of a view, whichever casts less.
 Expr without_conversion(Expr value) {
   const Expr source = value[0][0];
+  // One cell that is repeated is a broadcast, into which `sink_broadcasts` would put the cast again.
+  if (value[0].is_closed()) return {};
   if (!source.is_closed() || source.type().cell() == value.type().cell()) return {};
   if (source.type().cell_count() > value.type().cell_count()) {
     return expr::cell_cast(expr::generate(value.type().with_cell(source.type().cell()), value[0]),

@@ -14,12 +14,7 @@ constexpr double kTransposePasses = 3.5;
 constexpr double kSlicePasses = 7;
 
 std::vector<Term> terms_of(Expr index, const Type& type) {
-  const auto table = tabulate(index, type);
-  auto strided = table ? as_strided(*table) : std::nullopt;
-  if (strided) {
-    std::erase_if(strided->terms, [](const Term& term) { return term.stride == 0; });
-    return strided->terms;
-  }
+  if (const auto moving = moving_terms(index, type)) return *moving;
   std::vector<Term> terms;
   for (const std::string& name : index.free_indices()) terms.push_back({.dimension = name});
   return terms;

@@ -55,17 +55,19 @@ Expr extreme_without_nan(Expr value) {
                                                                : Expr();
 }
 
-/// if(x > low, min(x, high), low), which also turns NaN into `low`.
+/// if(x > low, min(x, high), low), or the same without `high`. It also turns NaN into `low`.
 Expr saturated(Expr value) {
   const Expr body = value[1];
   const Expr cell = value.pool().parameter(0);
   if (!body.is(Kind::If) || !body[2].is(Kind::Number) ||
-      body[0] != expr::binary(BinaryOp::Greater, cell, body[2]) || !body[1].is(BinaryOp::Min) ||
-      body[1][0] != cell || !body[1][1].is(Kind::Number) || body[1][1].number() < body[2].number()) {
+      body[0] != expr::binary(BinaryOp::Greater, cell, body[2]))
     return {};
-  }
-  const Expr form = expr::binary(
-      BinaryOp::Min, extreme_of_pair(body[2], value[0], Aggregator::Max, value.type()), body[1][1]);
+  const Expr above = body[1];
+  const bool has_high = above.is(BinaryOp::Min) && above[0] == cell && above[1].is(Kind::Number) &&
+                        above[1].number() >= body[2].number();
+  if (!has_high && above != cell) return {};
+  const Expr raised = extreme_of_pair(body[2], value[0], Aggregator::Max, value.type());
+  const Expr form = has_high ? expr::binary(BinaryOp::Min, raised, above[1]) : raised;
   return cost_above(form, value.operands().first(1)) < cost_above(value, value.operands().first(1)) ? form
                                                                                                     : Expr();
 }

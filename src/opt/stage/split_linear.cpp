@@ -131,29 +131,9 @@ Expr over_concat(Expr value, const Linear& linear, const Site& site) {
   return broadcast(sum, value.type());
 }
 
-/// Scaling or shifting a concat of query and document parts would hide it from the map that follows.
-Expr cellwise_by_parts(Expr value, const Site& site) {
-  const Expr concat = value[0];
-  if (!concat.is(Kind::Concat) || !site.is_private(concat) || concat.type() != value.type() ||
-      value[1].uses_features() || concat[0].uses_document() == concat[1].uses_document() ||
-      concat[0].is_scalar() || concat[1].is_scalar()) {
-    return {};
-  }
-  const std::string& dimension = concat.name();
-  const auto side = [&](Expr part, std::int64_t begin) {
-    const Expr other = value[1].type().has(dimension)
-                           ? slice(value[1], dimension, begin, part.type().size_of(dimension))
-                           : value[1];
-    return expr::binary(value.binary_op(), expr::cell_cast(part, concat.type().cell()), other);
-  };
-  const Expr left = side(concat[0], 0);
-  return expr::concat(left, side(concat[1], concat[0].type().size_of(dimension)), dimension);
-}
-
 }  // namespace
 
 Expr split_linear(Expr value, const Site& site) {
-  if (value.is(Kind::Binary)) return cellwise_by_parts(value, site);
   const auto linear = as_linear(value);
   if (!linear || !value.uses_document()) return {};
   const Expr input = linear->input;

@@ -32,8 +32,12 @@ rank-profile model {
         expression: reduce(model_convs_1_Conv_part, max, j)
     }
 
+    function model_on_content_node() {
+        expression: isNan(reduce(concat(tensor<float>(k[1])(sqrt(-1)), tensor<float>(k[1])(0), j), max, j){k:0})
+    }
+
     function model_score() {
-        expression: reduce(concat(relu(if(isNan(reduce(model_convs_0_Conv_part * model_convs_0_Conv_part, sum, j, k)), join(model_convs_0_Conv_part_2, reduce(model_convs_0_Conv_part * model_convs_0_Conv_part, sum, j), f(a,b)(if(isNan(b), b, a))), model_convs_0_Conv_part_2) + constant(model_convs_0_bias)), relu(if(isNan(reduce(model_convs_1_Conv_part * model_convs_1_Conv_part, sum, j, k)), join(model_convs_1_Conv_part_2, reduce(model_convs_1_Conv_part * model_convs_1_Conv_part, sum, j), f(a,b)(if(isNan(b), b, a))), model_convs_1_Conv_part_2) + constant(model_convs_1_bias)), k) * constant(model_head_weights), sum, k) + -0.34375
+        expression: if(model_on_content_node, reduce(reduce(concat(concat(if(isNan(reduce(model_convs_0_Conv_part * model_convs_0_Conv_part, sum, j, k)), join(model_convs_0_Conv_part_2, reduce(model_convs_0_Conv_part * model_convs_0_Conv_part, sum, j), f(a,b)(if(isNan(b), b, a))), model_convs_0_Conv_part_2) + constant(model_convs_0_bias), if(isNan(reduce(model_convs_1_Conv_part * model_convs_1_Conv_part, sum, j, k)), join(model_convs_1_Conv_part_2, reduce(model_convs_1_Conv_part * model_convs_1_Conv_part, sum, j), f(a,b)(if(isNan(b), b, a))), model_convs_1_Conv_part_2) + constant(model_convs_1_bias), k), tensor<float>(k[16])(0), j), max, j) * constant(model_head_weights), sum, k) + -0.34375, reduce(join(concat(if(isNan(reduce(model_convs_0_Conv_part * model_convs_0_Conv_part, sum, j, k)), join(model_convs_0_Conv_part_2, reduce(model_convs_0_Conv_part * model_convs_0_Conv_part, sum, j), f(a,b)(if(isNan(b), b, a))), model_convs_0_Conv_part_2) + constant(model_convs_0_bias), if(isNan(reduce(model_convs_1_Conv_part * model_convs_1_Conv_part, sum, j, k)), join(model_convs_1_Conv_part_2, reduce(model_convs_1_Conv_part * model_convs_1_Conv_part, sum, j), f(a,b)(if(isNan(b), b, a))), model_convs_1_Conv_part_2) + constant(model_convs_1_bias), k), tensor<float>(k[16])(0), f(a,b)(if(a < b, b, a))) * constant(model_head_weights), sum, k) + -0.34375)
     }
 
     function model_quality() {
