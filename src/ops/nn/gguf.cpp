@@ -119,7 +119,8 @@ const Format& format_named(const std::string& name) {
 }
 
 Value lower_dequantize_packed(Context& op) {
-  const Format& format = format_named(op.string("format"));
+  const std::string_view name = op.string("format");
+  const Format& format = format_named(name);
   const Shape& shape = op.integers("shape");
   check(!shape.empty() && std::ranges::min(shape) >= 0 && shape.back() % format.weights == 0,
         "expected a shape that ends in a multiple of {}, found {}", format.weights, to_string(shape));

@@ -208,7 +208,7 @@ class Widener : Draft {
   /// The sums of one product are alike, so any of them could have lost as much as the worst. And long weights
   /// round in some order of the terms, even if they cancel exactly in ONNX Runtime's.
   Name loss_in_any_order(Node product, const Name& loss) {
-    const Name pooled = apply("Max", {loss, times(largest_of(loss), 0.5)});
+    Name pooled = apply("Max", {loss, times(largest_of(loss), 0.5)});
     const auto weights = source_.initializers.find(product.inputs[1]);
     if (weights == source_.initializers.end() || !has_long_numbers(std::get<Tensor>(weights->second)))
       return pooled;
