@@ -1,7 +1,6 @@
 #include <zip.h>
 
 #include <cmath>
-#include <ctime>
 #include <filesystem>
 #include <ranges>
 
@@ -280,40 +279,38 @@ TEST_CASE("An integer past 2^53 is refused in every format, with its place") {
               {"row 1", "2^53"});
 }
 
-TEST_CASE("Matching and reading take time in proportion to the inputs, and a refusal stays short") {
+TEST_CASE("A great many inputs are matched and read, and a refusal stays short") {
+  constexpr int kInputs = 100'000;
   const TemporaryFolder folder;
-  const auto seconds_for = [&](int count) {
-    RankProfile profile;
-    DataOptions options{.paths = {folder / "t.csv", folder / "t.jsonl"}};
-    std::string header;
-    std::string row;
-    std::string record;
-    for (int input = 0; input < count; ++input) {
-      const std::string name = text("in{}", input);
-      profile.inputs.push_back({name, {"attribute(" + name + ")"}, "double", ElementType::Float, {1}});
-      if (input % 2 == 0) options.query[name] = floats({1}, {1});
-      header += text("IN{},", input);
-      row += "2,";
-      record += text("{}\"{}\": 2", input > 0 ? "," : "", name);
-    }
-    write_file(folder / "t.csv", header + "\n" + row + "\n");
-    write_file(folder / "t.jsonl", "{" + record + "}\n");
-    const std::clock_t start = std::clock();
-    int blocks = 0;
+  RankProfile profile;
+  DataOptions options{.paths = {folder / "t.csv", folder / "t.jsonl"}};
+  std::string header;
+  std::string row;
+  std::string record;
+  for (int input = 0; input < kInputs; ++input) {
+    const std::string name = text("in{}", input);
+    profile.inputs.push_back({name, {"attribute(" + name + ")"}, "double", ElementType::Float, {1}});
+    if (input % 2 == 0) options.query[name] = floats({1}, {1});
+    header += text("IN{},", input);
+    row += "2,";
+    record += text("{}\"{}\": 2", input > 0 ? "," : "", name);
+  }
+  write_file(folder / "t.csv", header + "\n" + row + "\n");
+  write_file(folder / "t.jsonl", "{" + record + "}\n");
+  int blocks = 0;
+  {
+    // Trying each column for each input would not end within the cap.
+    const ResourceCap cap;
     verify::read_data(profile, options, 1, [&](const verify::Rows& rows) {
       blocks += rows.documents.inputs.back().at(0) == 2 ? 1 : 0;
     });
-    CHECK(blocks == 2);
-    const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+  }
+  CHECK(blocks == 2);
 
-    profile.inputs = {{"x", {"attribute(x)"}, "tensor(d0[4])", ElementType::Float, {4}}};
-    options.query.clear();
-    check_error([&] { verify::read_data(profile, options, 1, [](const verify::Rows&) {}); },
-                ErrorKind::BadData, {text("found 'IN0..IN{}'. Choose", count - 1)});
-    return seconds;
-  };
-  // The square would be 100 times.
-  CHECK(seconds_for(50'000) < 40 * seconds_for(5'000));
+  profile.inputs = {{"x", {"attribute(x)"}, "tensor(d0[4])", ElementType::Float, {4}}};
+  options.query.clear();
+  check_error([&] { verify::read_data(profile, options, 1, [](const verify::Rows&) {}); }, ErrorKind::BadData,
+              {text("found 'IN0..IN{}'. Choose", kInputs - 1)});
 }
 
 TEST_CASE("A last row of totals is scored only under its label") {

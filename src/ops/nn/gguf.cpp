@@ -119,7 +119,7 @@ const Format& format_named(const std::string& name) {
 }
 
 Value lower_dequantize_packed(Context& op) {
-  const std::string_view name = op.string("format");
+  const std::string name = op.string("format");
   const Format& format = format_named(name);
   const Shape& shape = op.integers("shape");
   check(!shape.empty() && std::ranges::min(shape) >= 0 && shape.back() % format.weights == 0,
