@@ -15,6 +15,8 @@ constexpr double kFloat16Tolerance = 1e-2;
 constexpr double kBFloat16Tolerance = 5e-2;
 /// An error within the tolerance may carry a score past one in so many of the others.
 constexpr std::int64_t kScoresForEachPassed = 100;
+/// Among a few scores, two could otherwise swap without passing any other.
+constexpr double kShareOfSpread = 0.25;
 constexpr std::size_t kListedMismatches = 5;
 constexpr std::size_t kRankedRun = 1 << 16;
 
@@ -171,6 +173,8 @@ void Tally::calibrate(std::span<const double> expected) {
 bool Tally::allows(double actual, double expected) const {
   if (!tolerance_.allows(actual, expected, usual_size_)) return false;
   if (!last_bits_ || last_bits_->allows(actual, expected)) return true;
+  const double spread = ranking_.empty() ? 0 : ranking_.back() - ranking_.front();
+  if (spread > 0 && std::fabs(actual - expected) > spread * kShareOfSpread) return false;
   const auto [low, high] = std::minmax(actual, expected);
   const auto passed = std::ranges::lower_bound(ranking_, high) - std::ranges::upper_bound(ranking_, low);
   return passed <= std::ssize(ranking_) / kScoresForEachPassed;

@@ -57,6 +57,7 @@ TEST_CASE("Expected scores are judged by their own size and order") {
   check_verdict(reversed, Verdict::Mismatch);
   check_mentions(reversed.text(), {"the expected values differ", "0% of pairs"});
   check_verdict(verdict_on("500", "x,want\n0.01,500.01\n0.02,500.02\n0.03,500.03\n"), Verdict::Verified);
+  check_verdict(verdict_on("500", "x,want\n0.01,500.021\n0.03,500.019\n"), Verdict::Mismatch);
   check_verdict(verdict_on("500", "x,want\n0.01,500.03\n0.02,500.02\n0.03,500.01\n"), Verdict::Mismatch);
 }
 
