@@ -5,13 +5,20 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-# A child starts with its parent's peak memory, so a small process of its own does the measuring.
+# A child starts with its parent's peak memory, so a small process of its own does the measuring. It adopts
+# ONNX Runtime's process, which outlives the command by a moment and would not be counted otherwise.
 MEASURE = """
-import resource, subprocess, sys, time
+import contextlib, ctypes, os, resource, subprocess, sys, time
+PR_SET_CHILD_SUBREAPER = 36
+ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+wall = time.perf_counter() - start
+with contextlib.suppress(ChildProcessError):
+    while True:
+        os.wait()
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+print(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
 """
 
 
