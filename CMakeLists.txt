@@ -25,26 +25,45 @@ find_package(TBB REQUIRED)
 find_package(simdjson REQUIRED)
 include(cmake/onnxruntime.cmake)
 
-# One static library for each folder under src/. It links only the folders that it may use.
+include(cmake/precompiled.cmake)
+
+# Code that never loops over cells gains nothing above -O1, and builds twice as fast.
+foreach(level 1 2)
+  add_library(flags_O${level} INTERFACE)
+  target_compile_options(flags_O${level} INTERFACE -fno-semantic-interposition $<$<CONFIG:Release>:-O${level}>)
+  add_precompiled(headers_O${level} HEADERS <fmt/base.h> LINKS fmt::fmt flags_O${level})
+endforeach()
+
+# One static library for each folder of the table in docs/architecture.md. It links only those that it may use.
 function(add_component name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "HOT" "" "USES;LINKS")
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB inner_components */CMakeLists.txt)
+  foreach(inner IN LISTS inner_components)
+    cmake_path(GET inner PARENT_PATH folder)
+    file(GLOB_RECURSE theirs ${folder}/*.cpp)
+    list(REMOVE_ITEM sources ${theirs})
+  endforeach()
   add_library(onnx2expr_${name} STATIC ${sources})
   list(TRANSFORM arg_USES PREPEND onnx2expr_)
   target_include_directories(onnx2expr_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(onnx2expr_${name} PUBLIC ${arg_USES} fmt::fmt PRIVATE ${arg_LINKS})
-  # Code that never loops over cells gains nothing above -O1, and builds twice as fast.
-  target_compile_options(onnx2expr_${name} PRIVATE
-    -fno-semantic-interposition $<$<CONFIG:Release>:$<IF:$<BOOL:${arg_HOT}>,-O2,-O1>>)
+  set(level 1)
+  if(arg_HOT)
+    set(level 2)
+  endif()
+  target_link_libraries(onnx2expr_${name} PRIVATE $<BUILD_INTERFACE:flags_O${level}>)
+  use_precompiled(onnx2expr_${name} headers_O${level})
 endfunction()
 
 if(ONNX2EXPR_TESTS)
   enable_testing()
 endif()
 
-set(components tensor io expr eval load graph ops opt emit verify api)
-foreach(component IN LISTS components)
-  add_subdirectory(src/${component})
+foreach(folder tensor io ir eval onnx/load onnx/builder onnx/graph onnx/ops io/data opt vespa app package verify api)
+  add_subdirectory(src/${folder})
+  cmake_path(GET folder FILENAME component)
+  list(APPEND components ${component})
 endforeach()
 add_subdirectory(tools)
 include(cmake/install.cmake)

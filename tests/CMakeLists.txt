@@ -2,6 +2,10 @@ find_package(Catch2 3 REQUIRED)
 
 # Tests spend their time in the library; unoptimized, they build in half the time.
 add_compile_options(-O0)
+add_precompiled(test_headers LINKS Catch2::Catch2 HEADERS
+  <random> <catch2/catch_test_macros.hpp> <catch2/generators/catch_generators.hpp> <catch2/matchers/catch_matchers_string.hpp>)
+# A program is position-independent in another way than a library, which GCC's precompiled headers do not allow.
+set(CMAKE_CXX_COMPILE_OPTIONS_PIE ${CMAKE_CXX_COMPILE_OPTIONS_PIC})
 
 # Linked ahead of the library, this takes the place of src/eval/kernels/threads.cpp.
 add_library(plain_threads OBJECT EXCLUDE_FROM_ALL races/plain_threads.cpp)
@@ -20,6 +24,7 @@ function(add_suite name)
   add_executable(${name}_tests ${sources})
   target_include_directories(${name}_tests PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_tests PRIVATE ${ARGN} Catch2::Catch2WithMain)
+  use_precompiled(${name}_tests test_headers)
   if(finds_races)
     target_link_libraries(${name}_tests PRIVATE plain_threads)
     set(filter "[threads]")

@@ -5,61 +5,73 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LIBRARY = {"tensor", "io", "expr", "eval", "load", "graph", "ops", "opt", "emit", "verify", "api"}
-
-# Every folder may also include itself and the public headers. Any of src/ may include src/tensor.
+# What each folder under src/ may use, besides itself, src/tensor, the public headers, and what those may use.
 MAY_USE: dict[str, set[str]] = {
-    "src/tensor": set(),
-    "src/io": {"tensor"},
-    "src/expr": {"tensor"},
-    "src/eval": {"tensor", "expr"},
-    "src/load": {"tensor"},
-    "src/graph": {"tensor", "load", "expr", "eval"},
-    "src/ops": {"tensor", "graph", "expr"},
-    "src/opt": {"tensor", "expr", "eval"},
-    "src/emit": {"tensor", "io", "expr"},
-    "src/verify": LIBRARY - {"api"},
-    "src/api": LIBRARY,
-    "include/onnx2expr": set(),
-    "tools/cli": set(),
-    "python": set(),
+    "tensor": set(),
+    "io": set(),
+    "ir": set(),
+    "eval": {"ir"},
+    "onnx/load": set(),
+    "onnx/builder": {"eval"},
+    "onnx/graph": {"onnx/load", "onnx/builder"},
+    "onnx/ops": {"onnx/graph"},
+    "io/data": {"io", "eval", "onnx/load"},
+    "opt": {"eval"},
+    "vespa": {"opt"},
+    "app": {"vespa", "io"},
+    "package": {"app"},
+    "verify": {"onnx/ops", "io/data", "package"},
+    "api": {"verify"},
 }
+CLIENTS = ("include/onnx2expr", "tools/cli", "python")
 
-# Headers that start so may be included only at these places.
+# Headers that start so may be included only at these places. Those of libonnx are the ones in <>.
 CONFINED = {
-    ("onnx/", "load/proto.hpp"): ("src/load/", "src/verify/"),
+    ("<onnx/", '"onnx/load/proto.hpp'): ("src/onnx/load/", "src/verify/"),
     # ThreadSanitizer's build replaces this one file.
-    ("tbb/", "oneapi/"): ("src/eval/kernels/threads.cpp",),
+    ("<tbb/", "<oneapi/"): ("src/eval/kernels/threads.cpp",),
 }
 
-INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
+INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)[">]', re.MULTILINE)
 
 
-def fault_in(folder: str, file: str, header: str) -> str | None:
-    parts = header.split("/")
-    used = parts[0]
-    if ".." in parts or "." in parts:
+def layer_of(path: str) -> str | None:
+    """The innermost folder of the table that holds this path, which starts below src/."""
+    return max((layer for layer in MAY_USE if path.startswith(f"{layer}/")), key=len, default=None)
+
+
+def reach_of(layer: str) -> set[str]:
+    return {"tensor", layer}.union(*(reach_of(used) for used in MAY_USE[layer]))
+
+
+def fault_in(file: str, mark: str, header: str) -> str | None:
+    if {"..", "."} & set(header.split("/")):
         return "an include path starts at src/ or include/"
-    if folder == "include/onnx2expr":
+    if file.startswith("include/"):
         is_standard = "/" not in header and "." not in header
-        return None if is_standard or used == "onnx2expr" else "public headers use only the standard library"
-    if used in LIBRARY and f"src/{used}" != folder and used not in MAY_USE[folder]:
-        return f"{folder} may not use {used}"
+        return (
+            None
+            if is_standard or header.startswith("onnx2expr/")
+            else "public headers use only the standard library"
+        )
+    own = layer_of(file.removeprefix("src/")) if file.startswith("src/") else None
+    used = layer_of(header) if mark == '"' else None
+    if used and not (own and used in reach_of(own)):
+        return f"{own or 'a client'} may not use {used}"
     for headers, places in CONFINED.items():
-        if header.startswith(headers) and not file.startswith(places):
+        if (mark + header).startswith(headers) and not file.startswith(places):
             return f"only {' and '.join(places)} may"
     return None
 
 
 def faults(root: Path) -> Iterator[str]:
-    for path in sorted(root.glob("src/*")):
-        if f"src/{path.name}" not in MAY_USE:
-            yield f"src/{path.name}: not in the table of {Path(__file__).name}"
-    for folder in MAY_USE:
+    for folder in ("src", *CLIENTS):
         for path in sorted((root / folder).rglob("*.[ch]pp")):
             file = path.relative_to(root).as_posix()
-            for header in INCLUDE.findall(path.read_text(encoding="utf-8")):
-                if fault := fault_in(folder, file, header):
+            if folder == "src" and not layer_of(file.removeprefix("src/")):
+                yield f"{file}: in no folder of the table in {Path(__file__).name}"
+            for mark, header in INCLUDE.findall(path.read_text(encoding="utf-8")):
+                if fault := fault_in(file, mark, header):
                     yield f"{file}: includes {header}, but {fault}"
 
 

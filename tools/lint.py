@@ -4,6 +4,7 @@ usage: lint.py BUILD_DIR [FILE...]
 """
 
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -30,13 +31,18 @@ def project_files() -> list[str]:
 def clang_tidy_passes(build: Path, files: list[str]) -> bool:
     """Headers are checked with the sources that include them."""
     commands = (build / "compile_commands.json").read_text(encoding="utf-8")
+    # Clang cannot read GCC's precompiled headers. Without them, it also finds any missing include.
+    database = build / "lint"
+    database.mkdir(exist_ok=True)
+    plain = re.sub(r" -include \S*cmake_pch\.hxx", "", commands)
+    (database / "compile_commands.json").write_text(plain, encoding="utf-8")
     sources = [name for name in files if name.endswith(".cpp")]
     unbuilt = [name for name in sources if f'"{ROOT / name}"' not in commands]
     for name in unbuilt:
         print(f"clang-tidy skips {name}, which this configuration does not build")
     # The environment's GCC searches this folder by itself, so the compile commands leave it out.
     libraries = f"--extra-arg=-isystem{sys.prefix}/include"
-    tidy = partial(passes, "clang-tidy", "--quiet", libraries, "-p", str(build))
+    tidy = partial(passes, "clang-tidy", "--quiet", libraries, "-p", str(database))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return all(list(pool.map(tidy, (name for name in sources if name not in unbuilt))))
 

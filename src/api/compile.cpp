@@ -4,12 +4,12 @@
 
 #include "api/memory.hpp"
 #include "api/state.hpp"
-#include "emit/application.hpp"
-#include "emit/read_back.hpp"
-#include "load/file.hpp"
-#include "load/node_labels.hpp"
-#include "ops/ops.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/load/node_labels.hpp"
+#include "onnx/ops/ops.hpp"
 #include "opt/optimize.hpp"
+#include "package/application.hpp"
+#include "package/read_back.hpp"
 #include "tensor/context.hpp"
 
 namespace onnx2expr {
@@ -28,9 +28,9 @@ graph::Lowered lower_for_application(const load::Model& model, ModelOptions opti
 
   // The names of the default attributes are known only now.
   bool is_retyped = false;
-  for (const expr::Input& input : lowered.program.inputs) {
+  for (const ir::Input& input : lowered.program.inputs) {
     if (options.inputs.contains(input.name) || options.features.contains(input.name)) continue;
-    const expr::Expr feature = input.features.front();
+    const ir::Expr feature = input.features.front();
     const auto type = declared.find(feature.name());
     if (input.features.size() > 1 || type == declared.end() || type->second == to_string(feature.type()))
       continue;
@@ -55,15 +55,15 @@ bool runs_in_java(const ProfileOptions& profile) {
   return profile.stateless || profile.phase == Phase::Global;
 }
 
-emit::Emitted optimize_and_emit(Compilation& stages) {
-  const emit::NodeLabels labels = load::node_labels(stages.model->graph);
+vespa::Emitted optimize_and_emit(Compilation& stages) {
+  const vespa::NodeLabels labels = load::node_labels(stages.model->graph);
   const CompileOptions& options = stages.options;
   const auto attempt = [&](opt::Forms forms) {
     if (options.model.optimize) stages.forms = forms;
     stages.optimized =
         options.model.optimize ? opt::optimize(stages.lowered.program, forms) : stages.lowered.program;
-    return options.package ? emit::emit(stages.optimized, options.profile, *options.package, labels)
-                           : emit::emit(stages.optimized, options.profile, labels);
+    return options.package ? package::emit(stages.optimized, options.profile, *options.package, labels)
+                           : package::emit(stages.optimized, options.profile, labels);
   };
   if (options.model.optimize && !runs_in_java(options.profile)) {
     try {
@@ -79,9 +79,9 @@ emit::Emitted optimize_and_emit(Compilation& stages) {
 void build(Compilation& stages, Program::State& state) {
   const CompileOptions& options = stages.options;
   const DeclaredTypes declared =
-      options.package ? emit::declared_types(options.profile, *options.package) : DeclaredTypes();
+      options.package ? package::declared_types(options.profile, *options.package) : DeclaredTypes();
   stages.lowered = lower_for_application(*stages.model, options.model, declared);
-  emit::Emitted emitted = optimize_and_emit(stages);
+  vespa::Emitted emitted = optimize_and_emit(stages);
   stages.function_values = std::move(emitted.values);
   state.profile = std::move(emitted.profile);
   state.profile.onnx_inputs.clear();
@@ -191,7 +191,7 @@ Program compile_bytes(std::string model, const CompileOptions& options) {
 
 Program open_package(const std::string& directory, const std::string& name) {
   return within_memory(directory, [&] {
-    emit::StoredModel stored = emit::read_package(directory, name);
+    package::StoredModel stored = package::read_package(directory, name);
     const auto state = std::make_shared<Program::State>();
     state->profile = std::move(stored.profile);
     for (const std::string& file : stored.files) state->run.inputs.push_back(absolute_path(file));

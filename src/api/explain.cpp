@@ -1,7 +1,7 @@
 #include "api/state.hpp"
-#include "emit/application.hpp"
 #include "opt/estimate.hpp"
 #include "opt/trace.hpp"
+#include "package/application.hpp"
 
 namespace onnx2expr {
 namespace {
@@ -19,7 +19,7 @@ void add_rules(const Compilation& stages, Explanation& explanation) {
 }  // namespace
 
 Explanation explain(const Compilation& stages, const RankProfile& profile) {
-  const bool uses_fast_forest = profile.properties.contains(emit::kFastForestProperty);
+  const bool uses_fast_forest = profile.properties.contains(package::kFastForestProperty);
   std::vector<opt::FunctionEstimate> estimates =
       opt::estimate_functions(stages.function_values, uses_fast_forest);
   Explanation result{.name = profile.name, .onnx_per_document = opt::estimate_onnx(stages.lowered.program)};

@@ -2,9 +2,9 @@
 
 #include "api/memory.hpp"
 #include "eval/evaluator.hpp"
-#include "expr/parse.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "tensor/context.hpp"
+#include "vespa/parse.hpp"
 
 namespace onnx2expr {
 namespace {
@@ -29,19 +29,19 @@ std::string nested_cells(const Tensor& value, int axis, std::int64_t& offset) {
 std::string evaluate_expression(std::string_view expression,
                                 const std::map<std::string, std::string>& features) {
   return within_memory("the expression", [&] {
-    expr::Pool pool;
-    std::map<std::string, expr::Expr> values;
-    const expr::Resolver resolve = [&](const std::string& name) {
+    ir::Pool pool;
+    std::map<std::string, ir::Expr> values;
+    const vespa::Resolver resolve = [&](const std::string& name) {
       const auto definition = features.find(name);
-      if (definition == features.end()) return expr::Expr();
-      const auto [value, is_new] = values.emplace(name, expr::Expr());
+      if (definition == features.end()) return ir::Expr();
+      const auto [value, is_new] = values.emplace(name, ir::Expr());
       if (is_new) {
-        value->second = in_context(name, [&] { return expr::parse(pool, definition->second, resolve); });
+        value->second = in_context(name, [&] { return vespa::parse(pool, definition->second, resolve); });
       }
       if (!value->second) fail(ErrorKind::BadExpression, "'{}' is defined by itself", name);
       return value->second;
     };
-    const expr::Expr root = expr::parse(pool, expression, resolve);
+    const ir::Expr root = vespa::parse(pool, expression, resolve);
     std::int64_t offset = 0;
     const std::string cells = nested_cells(eval::evaluate(root), 0, offset);
     return root.is_scalar() ? cells : to_string(root.type()) + ":" + cells;

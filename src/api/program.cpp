@@ -4,24 +4,24 @@
 
 #include "api/memory.hpp"
 #include "api/state.hpp"
-#include "emit/manifest.hpp"
-#include "emit/read_back.hpp"
+#include "io/data/data.hpp"
 #include "io/transaction.hpp"
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
+#include "package/manifest.hpp"
+#include "package/read_back.hpp"
 #include "tensor/fail.hpp"
-#include "verify/data/data.hpp"
 #include "verify/sample.hpp"
 
 namespace onnx2expr {
 namespace {
 
-Results evaluate_documents(const Program::State::Shipped& shipped, const verify::Documents& documents,
+Results evaluate_documents(const Program::State::Shipped& shipped, const io::Documents& documents,
                            int threads) {
-  const expr::Program& program = shipped.program;
+  const ir::Program& program = shipped.program;
   eval::Results results = verify::evaluate(program, shipped.evaluator, documents, threads);
   for (std::size_t output = 0; output < program.outputs.size(); ++output) {
     Tensor& values = results.outputs[output];
-    values = values.reshaped(verify::batched(documents.count, program.outputs[output].shape));
+    values = values.reshaped(io::batched(documents.count, program.outputs[output].shape));
   }
   return {std::move(results.outputs), std::move(results.scores)};
 }
@@ -52,13 +52,13 @@ std::optional<std::vector<Tensor>> as_one_document(const RankProfile& profile, c
 
 const Program::State::Shipped& Program::State::shipped() const {
   std::call_once(shipped_once_, [&] {
-    const expr::Program program = emit::read_back(profile);
+    const ir::Program program = package::read_back(profile);
     shipped_ = std::make_unique<Shipped>(program, eval::Evaluator(program));
   });
   return *shipped_;
 }
 
-void Program::State::set_shipped(const expr::Program& program) {
+void Program::State::set_shipped(const ir::Program& program) {
   std::call_once(shipped_once_,
                  [&] { shipped_ = std::make_unique<Shipped>(program, eval::Evaluator(program)); });
 }
@@ -80,12 +80,12 @@ std::vector<std::string> Program::write(const PackageOptions& package,
                                         const std::string& manifest_path) const {
   return within_memory("writing the package", [&] {
     const Compilation& stages = state_->require_compilation("write");
-    emit::Run run = state_->run;
+    package::Run run = state_->run;
     run.manifest_copy = manifest_path;
     const std::optional<PackageOptions>& planned = stages.options.package;
     if (planned && planned->directory == package.directory && planned->schema == package.schema &&
         planned->constants == package.constants) {
-      return emit::write_package(state_->profile, package, run);
+      return package::write_package(state_->profile, package, run);
     }
     // The application's types and the constants' format change the text, so it is made and verified anew.
     CompileOptions options = stages.options;
@@ -93,7 +93,7 @@ std::vector<std::string> Program::write(const PackageOptions& package,
     const Program placed = compile_model(stages.model, stages.file_stamp, options);
     std::vector<std::string> further = placed.notes();
     std::erase_if(further, [&](const std::string& note) { return std::ranges::contains(notes(), note); });
-    further.append_range(emit::write_package(placed.profile(), package, run));
+    further.append_range(package::write_package(placed.profile(), package, run));
     return further;
   });
 }
@@ -101,14 +101,14 @@ std::vector<std::string> Program::write(const PackageOptions& package,
 void Program::write_manifest(const std::string& path) const {
   within_memory("writing the manifest", [&] {
     io::Transaction transaction(input_files());
-    transaction.put_named(path, io::content_of(state_->profile.manifest()), emit::starts_like_manifest);
+    transaction.put_named(path, io::content_of(state_->profile.manifest()), package::starts_like_manifest);
     transaction.commit();
   });
 }
 
 Results Program::evaluate(std::span<const Tensor> inputs, int threads) const {
   return within_memory("evaluation", [&]() -> Results {
-    verify::require_exact_integers(profile(), inputs);
+    io::require_exact_integers(profile(), inputs);
     eval::Results results = state_->shipped().evaluator.run(inputs, threads);
     return {std::move(results.outputs), std::move(results.scores)};
   });
@@ -124,14 +124,14 @@ Results Program::evaluate(const NamedTensors& inputs, const DataOptions& options
       if (const auto document = as_one_document(profile(), inputs, options.query))
         return evaluate(*document, threads);
     }
-    return evaluate_documents(state_->shipped(), verify::rows_from(profile(), inputs, options).documents,
+    return evaluate_documents(state_->shipped(), io::rows_from(profile(), inputs, options).documents,
                               threads);
   });
 }
 
 Results Program::evaluate_table(const Table& table, const DataOptions& options, int threads) const {
   return within_memory("evaluation", [&] {
-    return evaluate_documents(state_->shipped(), verify::rows_of_table(profile(), table, options).documents,
+    return evaluate_documents(state_->shipped(), io::rows_of_table(profile(), table, options).documents,
                               threads);
   });
 }
@@ -140,7 +140,7 @@ void Program::evaluate(const DataOptions& data, const std::function<void(const B
                        int threads) const {
   within_memory("evaluation", [&] {
     const State::Shipped& shipped = state_->shipped();
-    verify::read_data(profile(), data, threads, [&](const verify::Rows& rows) {
+    io::read_data(profile(), data, threads, [&](const io::Rows& rows) {
       take({rows.documents.count, evaluate_documents(shipped, rows.documents, threads), rows.ids});
     });
   });
@@ -148,12 +148,12 @@ void Program::evaluate(const DataOptions& data, const std::function<void(const B
 
 NamedTensors Program::sample_inputs(std::int64_t documents, std::uint64_t seed) const {
   return within_memory("sampling the inputs", [&] {
-    const expr::Program& program = state_->shipped().program;
-    const verify::Documents samples = verify::sample_documents(program, documents, seed);
+    const ir::Program& program = state_->shipped().program;
+    const io::Documents samples = verify::sample_documents(program, documents, seed);
     NamedTensors inputs;
     for (std::size_t position = 0; position < program.inputs.size(); ++position) {
-      const expr::Input& input = program.inputs[position];
-      inputs.emplace(input.name, samples.inputs[position].reshaped(verify::batched(documents, input.shape)));
+      const ir::Input& input = program.inputs[position];
+      inputs.emplace(input.name, samples.inputs[position].reshaped(io::batched(documents, input.shape)));
     }
     return inputs;
   });
@@ -167,10 +167,10 @@ void save_outputs(const RankProfile& profile, std::span<const Block> blocks, con
     std::map<std::string, std::string> files;
     for (std::size_t position = 0; position < profile.outputs.size(); ++position) {
       const RankProfile::Output& output = profile.outputs[position];
-      Tensor all(output.element_type, verify::batched(documents, output.shape));
+      Tensor all(output.element_type, io::batched(documents, output.shape));
       std::int64_t filled = 0;
       for (const Block& block : blocks) {
-        verify::copy_cells(block.results.outputs[position], all, filled);
+        io::copy_cells(block.results.outputs[position], all, filled);
         filled += block.results.outputs[position].size();
       }
       files[text("output_{}.pb", position)] = load::serialize(output.onnx, all);

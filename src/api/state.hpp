@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "emit/emit.hpp"
-#include "emit/package.hpp"
 #include "eval/evaluator.hpp"
-#include "graph/lower.hpp"
+#include "onnx/graph/lower.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "opt/optimize.hpp"
+#include "package/emit.hpp"
+#include "package/writing/package.hpp"
 
 namespace onnx2expr {
 
@@ -24,9 +24,9 @@ struct Compilation {
   graph::Lowered lowered;
   /// What it is optimized for; empty at -O0.
   std::optional<opt::Forms> forms;
-  expr::Program optimized;
+  ir::Program optimized;
   /// The value of each of the profile's functions, in the pool of `optimized`.
-  std::vector<expr::Expr> function_values;
+  std::vector<ir::Expr> function_values;
 };
 
 struct Program::State {
@@ -34,19 +34,19 @@ struct Program::State {
   std::vector<std::string> notes;
   std::optional<Report> verification;
   /// Its paths are absolute, since the working directory may change before the program is written.
-  emit::Run run;
+  package::Run run;
   /// Empty for a program that was read from a package.
   std::optional<Compilation> compilation;
   /// Held by whatever may add nodes to the compilation's pools.
   mutable std::mutex compilation_mutex;
 
   struct Shipped {
-    expr::Program program;
+    ir::Program program;
     eval::Evaluator evaluator;
   };
   /// Parsed from the profile's text on first use.
   const Shipped& shipped() const;
-  void set_shipped(const expr::Program& program);
+  void set_shipped(const ir::Program& program);
   /// Throws for a program that was read from a package. `action` says what needs the model.
   const Compilation& require_compilation(std::string_view action) const;
   /// `first_documents`, if given, gets a copy of the first of the user's documents.

@@ -3,9 +3,9 @@
 
 #include "api/memory.hpp"
 #include "api/state.hpp"
+#include "io/data/data.hpp"
 #include "io/transaction.hpp"
 #include "tensor/fail.hpp"
-#include "verify/data/data.hpp"
 #include "verify/variants.hpp"
 #include "verify/verifier.hpp"
 
@@ -27,13 +27,13 @@ std::shared_ptr<const load::Model> model_for_reference(const Compilation& stages
   return std::make_shared<load::Model>(verify::model_of(stages.model->graph));
 }
 
-NamedTensors copy_of_first(const verify::Documents& documents, const expr::Program& program) {
+NamedTensors copy_of_first(const io::Documents& documents, const ir::Program& program) {
   NamedTensors copies;
-  for (const expr::Input& input : program.inputs) {
+  for (const ir::Input& input : program.inputs) {
     const Tensor& all = documents.inputs[copies.size()];
     const std::int64_t count = std::min(all.size() / cell_count(input.shape), kKeptDocuments);
-    Tensor copy(all.element_type(), verify::batched(count, input.shape));
-    verify::copy_cells(all, 0, copy.size(), copy, 0);
+    Tensor copy(all.element_type(), io::batched(count, input.shape));
+    io::copy_cells(all, 0, copy.size(), copy, 0);
     copies.emplace(input.name, copy);
   }
   return copies;
@@ -56,15 +56,15 @@ Report Program::State::verify(const VerifyOptions& options, NamedTensors* first_
                              .shipped = &written.program,
                              .evaluator = &written.evaluator,
                              .forms = stages.forms});
-  const auto add = [&](const verify::Rows& rows) {
+  const auto add = [&](const io::Rows& rows) {
     if (first_documents != nullptr && first_documents->empty())
       *first_documents = copy_of_first(rows.documents, written.program);
     verifier.add(rows);
   };
   if (is_seeded) verifier.add_samples(options.seed);
-  if (!options.inputs.empty()) add(verify::rows_from(profile, options.inputs, data));
-  if (options.table) add(verify::rows_of_table(profile, *options.table, data));
-  if (!data.paths.empty()) verify::read_data(profile, data, 0, add);
+  if (!options.inputs.empty()) add(io::rows_from(profile, options.inputs, data));
+  if (options.table) add(io::rows_of_table(profile, *options.table, data));
+  if (!data.paths.empty()) io::read_data(profile, data, 0, add);
   Report report = verifier.finish(!options.reproducer.empty());
   if (report.fault && !options.reproducer.empty())
     io::write_files(options.reproducer, report.fault->reproducer);

@@ -21,7 +21,7 @@ constexpr std::array<std::int64_t, 3> kBlocks{128, 24, 6};
 constexpr std::size_t kBlockBytes = std::size_t{512} << 10;
 
 /// How many documents the tensor holds; nothing if it is shared by all.
-std::optional<std::int64_t> documents_in(const expr::Input& input, const Shape& shape) {
+std::optional<std::int64_t> documents_in(const ir::Input& input, const Shape& shape) {
   if (shape == input.shape) return std::nullopt;
   const bool has_batch_axis = !input.shape.empty() && input.shape.front() == 1;
   const auto ends_with = [&](std::ptrdiff_t from) {
@@ -42,11 +42,11 @@ Tensor as_numbers(const Tensor& tensor) {
   }
   Tensor numbers(ElementType::Double, tensor.shape());
   std::ranges::transform(tensor.cells<std::string>(), numbers.mutable_cells<double>().begin(),
-                         expr::string_value);
+                         ir::string_value);
   return numbers;
 }
 
-Tensor as_output(const expr::Output& output, const Tensor& numbers) {
+Tensor as_output(const ir::Output& output, const Tensor& numbers) {
   if (output.element_type != ElementType::String) return numbers.cast(output.element_type);
   std::vector<std::string> labels;
   for (const std::int64_t position : numbers.to_int64s()) {
@@ -59,7 +59,7 @@ Tensor as_output(const expr::Output& output, const Tensor& numbers) {
   return Tensor::from_strings(numbers.shape(), std::move(labels));
 }
 
-Shape shape_for(const expr::Output& output, std::optional<std::int64_t> documents) {
+Shape shape_for(const ir::Output& output, std::optional<std::int64_t> documents) {
   Shape shape = output.shape;
   if (documents && shape.empty()) return {*documents};
   if (documents) shape.front() *= *documents;
@@ -68,13 +68,13 @@ Shape shape_for(const expr::Output& output, std::optional<std::int64_t> document
 
 }  // namespace
 
-Tensor evaluate(expr::Expr constant_expression) {
-  const expr::Type& type = constant_expression.type();
+Tensor evaluate(ir::Expr constant_expression) {
+  const ir::Type& type = constant_expression.type();
   Graph graph(0);
   Forests forests;
   Lowering lowering(graph, forests, {constant_expression});
   const Value value = arrange(graph, lowering.lower(constant_expression), lowering.axes_of(type));
-  const ElementType element = expr::element_type(type.cell());
+  const ElementType element = ir::element_type(type.cell());
   if (const auto number = graph.number_of(value))
     return Tensor::from_doubles(element, type.shape(), {*number});
   compute_constants(graph, std::span(&value.node, 1));
@@ -108,16 +108,16 @@ struct Evaluator::Plans {
     return single;
   }
 
-  expr::Program program;
+  ir::Program program;
   std::mutex mutex;
   Forests forests;
   std::vector<std::unique_ptr<Plan>> made;
 };
 
-Evaluator::Evaluator(const expr::Program& program) : plans_(std::make_shared<Plans>()) {
+Evaluator::Evaluator(const ir::Program& program) : plans_(std::make_shared<Plans>()) {
   plans_->program = {
       .pool = program.pool, .inputs = program.inputs, .outputs = program.outputs, .score = program.score};
-  for (const expr::Output& output : program.outputs) {
+  for (const ir::Output& output : program.outputs) {
     const std::int64_t cells = output.value ? output.value.type().cell_count() : 0;
     if (cells != cell_count(output.shape)) {
       fail(ErrorKind::BadExpression, "output '{}' has shape {}, but its expression has {} cells", output.name,
@@ -131,7 +131,7 @@ Evaluator::Evaluator(const expr::Program& program) : plans_(std::make_shared<Pla
 }
 
 Results Evaluator::run(std::span<const Tensor> inputs, int threads) const {
-  const expr::Program& program = plans_->program;
+  const ir::Program& program = plans_->program;
   if (inputs.size() != program.inputs.size()) {
     fail(ErrorKind::BadData, "the program has {} inputs, but {} were given", program.inputs.size(),
          inputs.size());
@@ -147,7 +147,7 @@ Results Evaluator::run(std::span<const Tensor> inputs, int threads) const {
   std::vector<Tensor> converted;
   std::optional<std::int64_t> documents;
   for (std::size_t at = 0; at < inputs.size(); ++at) {
-    const expr::Input& input = program.inputs[at];
+    const ir::Input& input = program.inputs[at];
     const Tensor& given = inputs[at];
     const auto count = documents_in(input, given.shape());
     if (count && documents && count != documents) {

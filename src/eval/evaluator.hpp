@@ -4,12 +4,12 @@
 #include <span>
 #include <vector>
 
-#include "expr/program.hpp"
+#include "ir/program.hpp"
 
 namespace onnx2expr::eval {
 
 /// The value of an expression that reads no feature, with its type's cells and shape.
-Tensor evaluate(expr::Expr constant_expression);
+Tensor evaluate(ir::Expr constant_expression);
 
 struct Results {
   /// With the element type and shape of each of the program's outputs; N documents multiply the leading axis.
@@ -21,7 +21,7 @@ struct Results {
 /// A program planned once, to run many times. Several threads may share one.
 class Evaluator {
  public:
-  explicit Evaluator(const expr::Program& program);
+  explicit Evaluator(const ir::Program& program);
 
   /// One tensor for each of the program's inputs. An input whose leading axis is N where the program has 1
   /// holds N documents, and the other inputs are shared by all of them. 0 threads means one for each core.

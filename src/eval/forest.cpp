@@ -6,12 +6,12 @@
 #include <unordered_map>
 
 #include "eval/kernels/kernel.hpp"
-#include "expr/forest.hpp"
+#include "ir/forest.hpp"
 
 namespace onnx2expr::eval {
 namespace {
 
-using expr::Expr;
+using ir::Expr;
 
 /// A sweep costs the same for any number of documents up to a block.
 constexpr std::int64_t kLeastSweptDocuments = 12;
@@ -26,11 +26,11 @@ class Flattener {
     for (std::size_t next = 0; next < nodes_and_depths.size(); ++next) {
       const auto [node, depth] = nodes_and_depths[next];
       tree.depth = depth;
-      if (node.is(expr::Kind::Number)) {
+      if (node.is(ir::Kind::Number)) {
         tree.nodes.push_back({.number = node.number()});
         continue;
       }
-      expr::Split split = *expr::as_split(node[0]);
+      ir::Split split = *ir::as_split(node[0]);
       const bool is_flipped = unflip(split);
       tree.nodes.push_back({.number = split.threshold,
                             .below = static_cast<std::int32_t>(nodes_and_depths.size()),
@@ -52,8 +52,8 @@ class Flattener {
 
  private:
   /// A negated feature helps FastForest, but here it would only be one more feature.
-  static bool unflip(expr::Split& split) {
-    if (!split.feature.is(expr::UnaryOp::Neg) || !std::isfinite(split.threshold)) return false;
+  static bool unflip(ir::Split& split) {
+    if (!split.feature.is(ir::UnaryOp::Neg) || !std::isfinite(split.threshold)) return false;
     split = {.feature = split.feature[0],
              .threshold = std::nextafter(-split.threshold, std::numeric_limits<double>::infinity()),
              .nan_is_less = !split.nan_is_less};
@@ -108,7 +108,7 @@ void ForestKernel::run(const double* features, std::int64_t documents, double* s
 }
 
 std::optional<PlannedForest> plan_forest(Expr sum) {
-  expr::ForestRecognizer recognizer;
+  ir::ForestRecognizer recognizer;
   std::vector<Expr> trees;
   std::vector<Expr> rest;
   std::int64_t leaves = 0;
@@ -116,7 +116,7 @@ std::optional<PlannedForest> plan_forest(Expr sum) {
   while (!pending.empty()) {
     const Expr term = pending.back();
     pending.pop_back();
-    if (term.is(expr::BinaryOp::Add)) {
+    if (term.is(ir::BinaryOp::Add)) {
       pending.push_back(term[1]);
       pending.push_back(term[0]);
     } else if (recognizer.is_tree(term)) {
@@ -125,7 +125,7 @@ std::optional<PlannedForest> plan_forest(Expr sum) {
     } else {
       rest.push_back(term);
     }
-    if (trees.size() + rest.size() > kMostTerms || leaves > expr::kMaxForestLeaves) return std::nullopt;
+    if (trees.size() + rest.size() > kMostTerms || leaves > ir::kMaxForestLeaves) return std::nullopt;
   }
   if (leaves < kLeastForestLeaves) return std::nullopt;
 

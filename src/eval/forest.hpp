@@ -9,7 +9,7 @@
 #include "eval/forest_features.hpp"
 #include "eval/forest_sweep.hpp"
 #include "eval/forest_walk.hpp"
-#include "expr/expr.hpp"
+#include "ir/expr.hpp"
 
 namespace onnx2expr::eval {
 
@@ -37,13 +37,13 @@ class ForestKernel {
 
 struct PlannedForest {
   /// Closed scalars.
-  std::vector<expr::Expr> features;
+  std::vector<ir::Expr> features;
   /// The terms of the sum that are not trees.
-  std::vector<expr::Expr> rest;
+  std::vector<ir::Expr> rest;
   std::shared_ptr<const ForestKernel> kernel;
 };
 
 /// For a scalar sum, or a single `if`, that has enough tree nodes to be worth a kernel.
-std::optional<PlannedForest> plan_forest(expr::Expr sum);
+std::optional<PlannedForest> plan_forest(ir::Expr sum);
 
 }  // namespace onnx2expr::eval

@@ -7,21 +7,21 @@
 #include <set>
 #include <unordered_map>
 
-#include "expr/categories.hpp"
-#include "expr/walk.hpp"
+#include "ir/categories.hpp"
+#include "ir/walk.hpp"
 
 namespace onnx2expr::eval {
 namespace {
 
-using expr::BinaryOp;
-using expr::Expr;
-using expr::Kind;
+using ir::BinaryOp;
+using ir::Expr;
+using ir::Kind;
 
 constexpr std::size_t kMostCategories = 256;
 
 bool is_test(Expr node) {
-  return node.is(Kind::In) || node.is(expr::UnaryOp::IsNan) ||
-         (node.is(BinaryOp::Equal) && expr::is_category(node[1]));
+  return node.is(Kind::In) || node.is(ir::UnaryOp::IsNan) ||
+         (node.is(BinaryOp::Equal) && ir::is_category(node[1]));
 }
 
 bool is_arithmetic(Expr node) {
@@ -31,13 +31,13 @@ bool is_arithmetic(Expr node) {
 /// Sums, products and choices of numbers and of tests on one value.
 struct CategoryFormula {
   static std::optional<CategoryFormula> of(Expr feature) {
-    CategoryFormula formula{.nodes = expr::postorder({&feature, 1}, is_arithmetic)};
+    CategoryFormula formula{.nodes = ir::postorder({&feature, 1}, is_arithmetic)};
     for (const Expr node : formula.nodes) {
       if (is_arithmetic(node) || node.is(Kind::Number)) continue;
       if (!is_test(node) || (formula.source && formula.source != node[0])) return std::nullopt;
       formula.source = node[0];
       for (const Expr member : node.operands().subspan(1)) {
-        if (expr::is_category(member)) formula.categories.insert(member.number());
+        if (ir::is_category(member)) formula.categories.insert(member.number());
       }
     }
     return formula.source ? std::optional(std::move(formula)) : std::nullopt;

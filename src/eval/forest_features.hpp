@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "expr/expr.hpp"
+#include "ir/expr.hpp"
 
 namespace onnx2expr::eval {
 
@@ -14,7 +14,7 @@ namespace onnx2expr::eval {
 class ForestFeatures {
  public:
   /// Appends to `inputs` what `compute` must be given.
-  ForestFeatures(std::span<const expr::Expr> features, std::vector<expr::Expr>& inputs);
+  ForestFeatures(std::span<const ir::Expr> features, std::vector<ir::Expr>& inputs);
 
   /// If not, the inputs are the features.
   bool has_tables() const { return !tables_.empty(); }

@@ -1,1 +1,1 @@
-add_component(opt USES expr eval)
+add_component(opt USES ir eval)

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <unordered_set>
 
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
 #include "opt/forms.hpp"
 #include "opt/product_cost.hpp"
 #include "opt/view.hpp"
@@ -53,7 +53,7 @@ double compiled_cost(Expr body) {
     cost += call_cost(body[2]) / 3;
     body = body[1];
   }
-  for (const Expr node : expr::postorder({&body, 1})) {
+  for (const Expr node : ir::postorder({&body, 1})) {
     if (node.is(Kind::If)) cost += 0.6;
     if ((node.is(Kind::Unary) || node.is(Kind::Binary)) && call_cost(node) > 2.5) cost += call_cost(node);
   }
@@ -151,7 +151,7 @@ Instruction generate_instruction(Expr value) {
   }
   double steps = 0;
   bool has_tensors = false;
-  for (const Expr node : expr::postorder(value.operands(), [](Expr node) { return !node.is_closed(); })) {
+  for (const Expr node : ir::postorder(value.operands(), [](Expr node) { return !node.is_closed(); })) {
     has_tensors |= !node.is_scalar();
     if (!node.is_closed()) steps += node.is_scalar() ? kScalarStep : kDispatch + cells(node.type());
   }

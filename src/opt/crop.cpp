@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
 #include "opt/forms.hpp"
 #include "opt/index_formula.hpp"
 #include "opt/passes.hpp"
@@ -28,7 +28,7 @@ Box box_of(const Type& type, const Box& limits = {}) {
 }
 
 Type type_of(const Box& box, CellType cell) {
-  expr::Dimensions dimensions;
+  ir::Dimensions dimensions;
   for (const auto& [name, span] : box) dimensions.push_back({name, span.end - span.begin});
   return {cell, std::move(dimensions)};
 }
@@ -40,11 +40,11 @@ Expr shifted(Expr index, std::int64_t distance) {
 /// The part `wanted` of a value that holds the part `held`.
 Expr part_of(Expr value, const Box& held, const Box& wanted) {
   if (held == wanted) return value;
-  expr::Address address;
+  ir::Address address;
   for (const auto& [name, span] : wanted) {
     address.emplace_back(name, shifted(value.pool().index(name), span.begin - held.at(name).begin));
   }
-  return expr::generate(type_of(wanted, value.type().cell()), expr::peek(value, std::move(address)));
+  return ir::generate(type_of(wanted, value.type().cell()), ir::peek(value, std::move(address)));
 }
 
 /// Gives the part of an input that a value needs. The first walk only notes these, and the second builds
@@ -65,25 +65,25 @@ Expr cropped_peek(Expr peek, std::span<const Expr> indices, const Type& domain, 
     part[name] = {lowest, highest + 1};
   }
   auto [source, held] = reach(peek[0], part);
-  expr::Address address;
+  ir::Address address;
   for (std::size_t i = 0; i < indices.size(); ++i) {
     const std::string& name = peek.names()[i];
     address.emplace_back(name, shifted(indices[i], -held.at(name).begin));
     held.erase(name);
     part.erase(name);
   }
-  return part_of(expr::peek(source, std::move(address)), held, part);
+  return part_of(ir::peek(source, std::move(address)), held, part);
 }
 
 Expr cropped_generate(Expr value, const Box& box, const Fetch& fetch, const Reach& reach) {
   const Type type = type_of(box, value.type().cell());
-  return expr::generate(type, rebuild_body(value[0], [&](Expr node, std::span<const Expr> operands) {
-                          // A tensor is fetched by the peeks that read it.
-                          if (node.is_closed()) return node.is_scalar() ? fetch(node, {}) : node;
-                          if (node.is(Kind::Index)) return shifted(node, box.at(node.name()).begin);
-                          if (!node.is(Kind::Peek)) return expr::with_operands(node, operands);
-                          return cropped_peek(node, operands.subspan(1), type, {}, reach);
-                        }));
+  return ir::generate(type, rebuild_body(value[0], [&](Expr node, std::span<const Expr> operands) {
+                        // A tensor is fetched by the peeks that read it.
+                        if (node.is_closed()) return node.is_scalar() ? fetch(node, {}) : node;
+                        if (node.is(Kind::Index)) return shifted(node, box.at(node.name()).begin);
+                        if (!node.is(Kind::Peek)) return ir::with_operands(node, operands);
+                        return cropped_peek(node, operands.subspan(1), type, {}, reach);
+                      }));
 }
 
 Expr cropped_concat(Expr value, const Box& box, const Fetch& fetch) {
@@ -99,7 +99,7 @@ Expr cropped_concat(Expr value, const Box& box, const Fetch& fetch) {
   if (box.at(name).end <= seam) return broadcast(side(value[0], 0), type);
   if (box.at(name).begin >= seam) return broadcast(side(value[1], seam), type);
   const Expr left = side(value[0], 0);
-  return expr::concat(left, side(value[1], seam), name);
+  return ir::concat(left, side(value[1], seam), name);
 }
 
 Expr cropped_literal(Expr value, const Box& box, const Fetch& fetch) {
@@ -113,7 +113,7 @@ Expr cropped_literal(Expr value, const Box& box, const Fetch& fetch) {
     });
     if (is_wanted) cells.push_back(fetch(value[cell], {}));
   }
-  return expr::literal(type_of(box, value.type().cell()), cells);
+  return ir::literal(type_of(box, value.type().cell()), cells);
 }
 
 /// Whether a part of the value can be had for less than the whole.

@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
 
 namespace onnx2expr::opt {
 namespace {
 
 bool is_open(Expr node) { return !node.is_closed(); }
 
-std::vector<Expr> body_nodes(Expr body) { return expr::postorder({&body, 1}, is_open); }
+std::vector<Expr> body_nodes(Expr body) { return ir::postorder({&body, 1}, is_open); }
 
 bool ends_in_lambda(Expr value) { return value.is(Kind::Map) || value.is(Kind::Join); }
 
@@ -55,13 +55,13 @@ Expr with_inputs(Expr value, std::span<const Expr> inputs) {
   if (!value.is(Kind::Generate)) {
     std::vector<Expr> operands(inputs.begin(), inputs.end());
     if (ends_in_lambda(value)) operands.push_back(value.operands().back());
-    return expr::with_operands(value, operands);
+    return ir::with_operands(value, operands);
   }
   // The closed nodes come in the order in which `inputs_of` listed them.
   auto next = inputs.begin();
-  return expr::generate(value.type(), rebuild_body(value[0], [&](Expr node, std::span<const Expr> operands) {
-                          return is_open(node) ? expr::with_operands(node, operands) : *next++;
-                        }));
+  return ir::generate(value.type(), rebuild_body(value[0], [&](Expr node, std::span<const Expr> operands) {
+                        return is_open(node) ? ir::with_operands(node, operands) : *next++;
+                      }));
 }
 
 bool has_open_tensors(Expr generate) {
@@ -70,7 +70,7 @@ bool has_open_tensors(Expr generate) {
 }
 
 std::vector<Expr> schedule(std::span<const Expr> roots) {
-  std::vector<Expr> order = expr::postorder(roots);
+  std::vector<Expr> order = ir::postorder(roots);
   std::erase_if(order, is_open);
   return order;
 }

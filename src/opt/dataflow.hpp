@@ -8,20 +8,20 @@
 #include <unordered_map>
 #include <vector>
 
-#include "expr/build.hpp"
+#include "ir/build.hpp"
 
 /// The optimizer sees a program as values that flow into each other. A value is a closed expression; the
 /// body of a lambda or a generate is part of its value, and not one itself.
 namespace onnx2expr::opt {
 
-using expr::Aggregator;
-using expr::BinaryOp;
-using expr::CellType;
-using expr::Expr;
-using expr::Kind;
-using expr::Names;
-using expr::Type;
-using expr::UnaryOp;
+using ir::Aggregator;
+using ir::BinaryOp;
+using ir::CellType;
+using ir::Expr;
+using ir::Kind;
+using ir::Names;
+using ir::Type;
+using ir::UnaryOp;
 
 /// How closely the users of a value need it to follow the model.
 enum class Need : std::uint8_t {
@@ -40,7 +40,7 @@ struct Root {
 
 struct Dataflow {
   std::vector<Root> roots;
-  /// As in expr::Program.
+  /// As in ir::Program.
   std::map<std::uint32_t, std::vector<std::string>> origins;
 
   std::vector<Expr> root_values() const;

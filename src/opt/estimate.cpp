@@ -5,8 +5,8 @@
 #include <set>
 #include <unordered_set>
 
-#include "expr/forest.hpp"
-#include "expr/walk.hpp"
+#include "ir/forest.hpp"
+#include "ir/walk.hpp"
 #include "opt/cost.hpp"
 #include "opt/forms.hpp"
 
@@ -16,15 +16,15 @@ namespace {
 /// A branch that the processor cannot predict, as in a tree over varied documents.
 constexpr double kBranch = 5;
 
-double mean_depth(const expr::Forest& forest) {
+double mean_depth(const ir::Forest& forest) {
   return std::log2(static_cast<double>(forest.leaf_count) / static_cast<double>(forest.trees.size()));
 }
 
-double walking_cost(const expr::Forest& forest) {
+double walking_cost(const ir::Forest& forest) {
   return kBranch * mean_depth(forest) * static_cast<double>(forest.trees.size());
 }
 
-double fast_forest_cost(const expr::Forest& forest) {
+double fast_forest_cost(const ir::Forest& forest) {
   return (0.17 * static_cast<double>(forest.leaf_count)) + (2.5 * static_cast<double>(forest.trees.size())) +
          (12 * static_cast<double>(forest.features.size()));
 }
@@ -41,7 +41,7 @@ class Estimator {
       return positions_.contains(value) && positions_.at(value) < position;
     };
     if (!is_call(function) && forests_.is_forest(function)) {
-      const expr::Forest forest = forests_.describe(function);
+      const ir::Forest forest = forests_.describe(function);
       for (const Expr feature : forest.features) {
         if (is_call(feature)) result.calls.push_back(positions_.at(feature));
       }
@@ -50,8 +50,7 @@ class Estimator {
       return result;
     }
 
-    const std::vector<Expr> nodes =
-        expr::postorder({&function, 1}, [&](Expr node) { return !is_call(node); });
+    const std::vector<Expr> nodes = ir::postorder({&function, 1}, [&](Expr node) { return !is_call(node); });
     const bool is_compiled = std::ranges::all_of(nodes, &Expr::is_scalar);
     std::unordered_set<Expr> run{function};
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
@@ -73,7 +72,7 @@ class Estimator {
 
  private:
   std::unordered_map<Expr, std::size_t> positions_;
-  expr::ForestRecognizer forests_;
+  ir::ForestRecognizer forests_;
   bool uses_fast_forest_;
 };
 
@@ -109,13 +108,13 @@ std::vector<FunctionEstimate> estimate_functions(std::span<const Expr> functions
   return estimates;
 }
 
-double estimate_onnx(const expr::Program& plain) {
+double estimate_onnx(const ir::Program& plain) {
   std::vector<Expr> roots;
-  for (const expr::Output& output : plain.outputs) roots.push_back(output.value);
+  for (const ir::Output& output : plain.outputs) roots.push_back(output.value);
   double total = kOnnxCall;
   std::unordered_set<Expr> forest_roots;
   std::set<std::vector<std::uint32_t>> walked;
-  for (const expr::Forest& forest : expr::find_forests(roots)) {
+  for (const ir::Forest& forest : ir::find_forests(roots)) {
     // The classes of a random forest share their trees, which it walks once for all.
     std::vector<std::uint32_t> first_splits;
     for (const Expr tree : forest.trees) first_splits.push_back(tree[0].id());
@@ -123,7 +122,7 @@ double estimate_onnx(const expr::Program& plain) {
     forest_roots.insert(forest.root);
   }
   // It vectorizes every operator, and does the query's share of the work for each document.
-  for (const Expr value : expr::postorder(roots, [&](Expr node) { return !forest_roots.contains(node); })) {
+  for (const Expr value : ir::postorder(roots, [&](Expr node) { return !forest_roots.contains(node); })) {
     if (!value.is_closed() || !value.uses_features()) continue;
     if (const auto product = as_product(value)) {
       total +=

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "expr/program.hpp"
+#include "ir/program.hpp"
 
 namespace onnx2expr::opt {
 
@@ -17,10 +17,9 @@ struct FunctionEstimate {
 };
 
 /// One run of each function of a profile in Vespa's C++ engine.
-std::vector<FunctionEstimate> estimate_functions(std::span<const expr::Expr> functions,
-                                                 bool uses_fast_forest);
+std::vector<FunctionEstimate> estimate_functions(std::span<const ir::Expr> functions, bool uses_fast_forest);
 
 /// Nanoseconds for one document through Vespa's `onnx()` feature, from the program before optimization.
-double estimate_onnx(const expr::Program& plain);
+double estimate_onnx(const ir::Program& plain);
 
 }  // namespace onnx2expr::opt

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "expr/rounding.hpp"
+#include "ir/rounding.hpp"
 
 namespace onnx2expr::opt {
 
@@ -18,12 +18,12 @@ bool is_cellwise(Expr value) {
 }
 
 Expr in_cells(Expr value, CellType cell) {
-  if (!value.is_scalar() || cell == CellType::Double) return expr::cell_cast(value, cell);
-  if (cell == CellType::Float && expr::is_float_valued(value)) return value;
+  if (!value.is_scalar() || cell == CellType::Double) return ir::cell_cast(value, cell);
+  if (cell == CellType::Float && ir::is_float_valued(value)) return value;
   // Vespa has no cast for scalars, but a tensor of one cell rounds what is put into it.
-  const Expr stored = expr::literal(Type(cell, {{"k", 1}}), {&value, 1});
+  const Expr stored = ir::literal(Type(cell, {{"k", 1}}), {&value, 1});
   if (stored.is(Kind::Constant)) return value.pool().number(stored.value().at(0));
-  return expr::peek(stored, {{"k", value.pool().number(0)}});
+  return ir::peek(stored, {{"k", value.pool().number(0)}});
 }
 
 Expr cellwise_on(Expr value, std::vector<Expr> inputs, Need need) {
@@ -33,7 +33,7 @@ Expr cellwise_on(Expr value, std::vector<Expr> inputs, Need need) {
     // The input that made the result double may have become a scalar, which never widens a tensor.
     const bool has_double = std::ranges::any_of(
         inputs, [](Expr input) { return !input.is_scalar() && input.type().cell() == CellType::Double; });
-    for (Expr& input : inputs) input = has_double ? input : expr::cell_cast(input, cell);
+    for (Expr& input : inputs) input = has_double ? input : ir::cell_cast(input, cell);
     return with_inputs(value, inputs);
   }
   if (!std::ranges::all_of(inputs, &Expr::is_scalar)) return with_inputs(value, inputs);
@@ -61,7 +61,7 @@ bool is_contraction(const Product& product) {
 
 Expr sum_product(Expr left, Expr right, const Names& summed) {
   const Expr product = left * right;
-  return expr::reduce(product, Aggregator::Sum, within(summed, product.type()));
+  return ir::reduce(product, Aggregator::Sum, within(summed, product.type()));
 }
 
 std::optional<Linear> as_linear(Expr value) {
@@ -82,58 +82,57 @@ Expr repeated_part(Expr value) {
     if (std::ranges::all_of(body[0].type().dimensions(), [&](const auto& dimension) {
           return value.type().size_of(dimension.name) == dimension.size;
         })) {
-      return expr::cell_cast(body[0], cell);
+      return ir::cell_cast(body[0], cell);
     }
   }
   const Type used = value.type().without(body.free_indices());
-  return expr::generate(value.type().without(used.names()), body);
+  return ir::generate(value.type().without(used.names()), body);
 }
 
 Expr cell_of(Expr value) {
-  expr::Address address;
+  ir::Address address;
   for (const std::string& name : value.type().names()) address.emplace_back(name, value.pool().index(name));
-  return expr::peek(value, std::move(address));
+  return ir::peek(value, std::move(address));
 }
 
 Expr broadcast(Expr value, const Type& type) {
-  if (value.type().rank() == type.rank()) return expr::cell_cast(value, type.cell());
-  return expr::generate(type, cell_of(value));
+  if (value.type().rank() == type.rank()) return ir::cell_cast(value, type.cell());
+  return ir::generate(type, cell_of(value));
 }
 
 Expr slice(Expr value, const std::string& dimension, std::int64_t begin, std::int64_t size) {
-  expr::Pool& pool = value.pool();
+  ir::Pool& pool = value.pool();
   const auto first = static_cast<double>(begin);
-  if (size == 1) return expr::peek(value, {{dimension, pool.number(first)}});
-  expr::Dimensions dimensions = value.type().dimensions();
-  expr::Address address;
+  if (size == 1) return ir::peek(value, {{dimension, pool.number(first)}});
+  ir::Dimensions dimensions = value.type().dimensions();
+  ir::Address address;
   for (auto& [name, extent] : dimensions) {
     address.emplace_back(name, name == dimension ? pool.index(name) + first : pool.index(name));
     if (name == dimension) extent = size;
   }
-  return expr::generate(Type(value.type().cell(), std::move(dimensions)),
-                        expr::peek(value, std::move(address)));
+  return ir::generate(Type(value.type().cell(), std::move(dimensions)), ir::peek(value, std::move(address)));
 }
 
 Expr concat_all(std::span<const Expr> parts, const std::string& dimension) {
   if (parts.size() == 1) return parts[0];
   const std::size_t half = parts.size() / 2;
   const Expr left = concat_all(parts.first(half), dimension);
-  return expr::concat(left, concat_all(parts.subspan(half), dimension), dimension);
+  return ir::concat(left, concat_all(parts.subspan(half), dimension), dimension);
 }
 
 Expr extreme_of_pair(Expr left, Expr right, Aggregator extreme, const Type& type) {
   // The name sorts first, so that the concat is two block copies and the reduce one vector loop.
   const std::string pair = type.has("A") ? unused_name(type.names()) : "A";
   const auto whole = [&](Expr side) {
-    return side.is(Kind::Number) ? expr::fill(side.pool(), type, side.number()) : side;
+    return side.is(Kind::Number) ? ir::fill(side.pool(), type, side.number()) : side;
   };
-  return expr::reduce(expr::concat(whole(left), whole(right), pair), extreme, {pair});
+  return ir::reduce(ir::concat(whole(left), whole(right), pair), extreme, {pair});
 }
 
 Expr nan_keeping_extreme(Expr cells, Aggregator extreme, const Names& names) {
   const Expr squares = cells.pool().parameter(1);
-  return expr::join(expr::reduce(cells, extreme, names), sum_product(cells, cells, names),
-                    expr::if_else(expr::unary(UnaryOp::IsNan, squares), squares, cells.pool().parameter(0)));
+  return ir::join(ir::reduce(cells, extreme, names), sum_product(cells, cells, names),
+                  ir::if_else(ir::unary(UnaryOp::IsNan, squares), squares, cells.pool().parameter(0)));
 }
 
 Expr plain_extreme(Expr value) {

@@ -19,14 +19,14 @@ Type Gather::row_type() const {
 }
 
 Expr Gather::as_generate() const {
-  expr::Address cell = address;
-  expr::Dimensions dimensions = lookups.dimensions();
+  ir::Address cell = address;
+  ir::Dimensions dimensions = lookups.dimensions();
   const Type row = row_type();
-  for (const expr::Dimension& dimension : row.dimensions()) {
+  for (const ir::Dimension& dimension : row.dimensions()) {
     cell.emplace_back(dimension.name, table.pool().index(dimension.name));
     dimensions.push_back(dimension);
   }
-  return expr::generate(Type(table.type().cell(), std::move(dimensions)), expr::peek(table, std::move(cell)));
+  return ir::generate(Type(table.type().cell(), std::move(dimensions)), ir::peek(table, std::move(cell)));
 }
 
 std::optional<Gather> Gather::times(Expr weights, const Names& summed) const {
@@ -36,9 +36,9 @@ std::optional<Gather> Gather::times(Expr weights, const Names& summed) const {
   Names taken = united(united(lookups.names(), weights.type().names()), table.type().names());
   for (auto& [name, index] : result.address) {
     const std::string fresh = take_unused_name(taken);
-    result.table = expr::rename(result.table, {{std::exchange(name, fresh), fresh}});
+    result.table = ir::rename(result.table, {{std::exchange(name, fresh), fresh}});
   }
-  if (expr::join_type(result.table.type(), weights.type()).cell_count() > kMostMultiplications)
+  if (ir::join_type(result.table.type(), weights.type()).cell_count() > kMostMultiplications)
     return std::nullopt;
   result.table = sum_product(result.table, weights, summed);
   return result;
@@ -73,7 +73,7 @@ std::optional<Gather> as_gather(Expr value) {
       gather.address.emplace_back(names.emplace_back(take_unused_name(taken)), indices[axis]);
     }
   }
-  gather.table = expr::rename_all(table, names);
+  gather.table = ir::rename_all(table, names);
   gather.lookups = value.type().without(rows);
   return gather;
 }

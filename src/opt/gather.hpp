@@ -11,7 +11,7 @@ struct Gather {
   /// Its row dimensions have the names that they have in the result.
   Expr table;
   /// The other dimensions of the table, with the index into each.
-  expr::Address address;
+  ir::Address address;
   /// The dimensions of the result that the indices use.
   Type lookups;
 

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "eval/evaluator.hpp"
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
 #include "tensor/cells.hpp"
 
 namespace onnx2expr::opt {
@@ -18,8 +18,7 @@ constexpr std::size_t kMostTermsForOneDimension = 12;
 Expr plus(Expr sum, Expr term) { return sum ? sum + term : term; }
 
 /// Splits the steps along one axis into loops, taking each loop as long as it goes on.
-std::vector<Term> terms_along(const IndexTable& table, const expr::Dimension& dimension,
-                              std::int64_t spacing) {
+std::vector<Term> terms_along(const IndexTable& table, const ir::Dimension& dimension, std::int64_t spacing) {
   const auto step_to = [&](std::int64_t position) {
     return table.values[position * spacing] - table.values[0];
   };
@@ -38,7 +37,7 @@ std::optional<Strided> strides_in(const IndexTable& table) {
   const std::vector<std::int64_t> spacings = strides_of(table.domain.shape());
   std::vector<std::int64_t> predicted{strided.base};
   for (int axis = 0; axis < table.domain.rank(); ++axis) {
-    const expr::Dimension& dimension = table.domain.dimensions()[axis];
+    const ir::Dimension& dimension = table.domain.dimensions()[axis];
     const std::vector<Term> terms = terms_along(table, dimension, spacings[axis]);
     if (terms.size() > kMostTermsForOneDimension) return std::nullopt;
     std::vector<std::int64_t> steps(dimension.size);
@@ -58,12 +57,12 @@ std::optional<Strided> strides_in(const IndexTable& table) {
   return strided;
 }
 
-Expr formula_of(const Strided& strided, const Type& domain, expr::Pool& pool) {
+Expr formula_of(const Strided& strided, const Type& domain, ir::Pool& pool) {
   Expr sum;
   for (const Term& term : strided.terms) {
     if (term.stride == 0) continue;
     Expr digit = pool.index(term.dimension);
-    if (term.divisor > 1) digit = expr::unary(UnaryOp::Floor, digit / static_cast<double>(term.divisor));
+    if (term.divisor > 1) digit = ir::unary(UnaryOp::Floor, digit / static_cast<double>(term.divisor));
     if (term.divisor * term.size < domain.size_of(term.dimension))
       digit = digit % static_cast<double>(term.size);
     sum = plus(sum, term.stride == 1 ? digit : digit * static_cast<double>(term.stride));
@@ -82,9 +81,9 @@ Expr branching_formula(Expr position, std::span<const std::int64_t> values, std:
     return base == 0 ? scaled : scaled + base;
   }
   const std::int64_t half = std::ssize(values) / 2;
-  const Expr is_low = expr::binary(BinaryOp::Less, position, static_cast<double>(first + half));
+  const Expr is_low = ir::binary(BinaryOp::Less, position, static_cast<double>(first + half));
   const Expr low = branching_formula(position, values.first(half), first);
-  return expr::if_else(is_low, low, branching_formula(position, values.subspan(half), first + half));
+  return ir::if_else(is_low, low, branching_formula(position, values.subspan(half), first + half));
 }
 
 }  // namespace
@@ -95,7 +94,7 @@ bool IndexTable::is_within(std::int64_t size) const {
 
 std::optional<IndexTable> tabulate(Expr index, const Type& domain) {
   if (index.uses_features()) return std::nullopt;
-  expr::Dimensions used;
+  ir::Dimensions used;
   for (const std::string& name : index.free_indices()) used.push_back({name, domain.size_of(name)});
   IndexTable table{Type(CellType::Double, std::move(used)), {}};
   if (table.domain.cell_count() > kLargestTable) return std::nullopt;
@@ -106,7 +105,7 @@ std::optional<IndexTable> tabulate(Expr index, const Type& domain) {
   }
   const std::vector<double> values = index.is(Kind::Number)
                                          ? std::vector{index.number()}
-                                         : eval::evaluate(expr::generate(table.domain, index)).to_doubles();
+                                         : eval::evaluate(ir::generate(table.domain, index)).to_doubles();
   table.values.resize(values.size());
   // NaN and huge indices read no cell, just as -1 reads none.
   std::ranges::transform(values, table.values.begin(), [](double value) {
@@ -128,18 +127,17 @@ std::optional<std::vector<Term>> moving_terms(Expr index, const Type& domain) {
 }
 
 Expr simplest_formula(Expr index, const IndexTable& table) {
-  expr::Pool& pool = index.pool();
+  ir::Pool& pool = index.pool();
   if (const auto strided = strides_in(table)) return formula_of(*strided, table.domain, pool);
-  const bool reads_tensors = !std::ranges::all_of(expr::postorder({&index, 1}), &Expr::is_scalar);
+  const bool reads_tensors = !std::ranges::all_of(ir::postorder({&index, 1}), &Expr::is_scalar);
   if (!reads_tensors || std::ssize(table.values) > kLargestBranchingTable) {
-    return index.is(UnaryOp::Floor) ? index
-                                    : expr::unary(UnaryOp::Floor, expr::binary(BinaryOp::Max, index, 0));
+    return index.is(UnaryOp::Floor) ? index : ir::unary(UnaryOp::Floor, ir::binary(BinaryOp::Max, index, 0));
   }
   Expr position;
   for (const auto& [name, size] : table.domain.dimensions()) {
     position = plus(position ? position * static_cast<double>(size) : Expr(), pool.index(name));
   }
-  return expr::unary(UnaryOp::Floor, branching_formula(position, table.values, 0));
+  return ir::unary(UnaryOp::Floor, branching_formula(position, table.values, 0));
 }
 
 }  // namespace onnx2expr::opt

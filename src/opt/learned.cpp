@@ -50,7 +50,7 @@ bool is_half_round(std::span<const double> sum) {
 std::vector<double> cells_by_sum(Expr weights, const Names& summed) {
   Names names = weights.type().names();
   for (std::string& name : names) name.insert(0, std::ranges::contains(summed, name) ? "inner_" : "apart_");
-  return eval::evaluate(expr::rename_all(weights, names)).to_doubles();
+  return eval::evaluate(ir::rename_all(weights, names)).to_doubles();
 }
 
 }  // namespace

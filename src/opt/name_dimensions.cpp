@@ -128,27 +128,27 @@ class Namer {
   /// The image of `value` with the dimension names that `wanted` gives.
   Expr named(Expr value, const Naming& wanted) const {
     Expr image = images_.at(value);
-    expr::Renaming renaming;
+    ir::Renaming renaming;
     for (const std::string& name : value.type().names())
       renaming.emplace_back(namings_.at(value).at(name), wanted.at(name));
-    const Expr result = expr::rename(image, renaming);
+    const Expr result = ir::rename(image, renaming);
     if (!result.is(Kind::Rename) || !result[0].is(Kind::Rename)) return result;
     const Naming outer = naming_of(result[0].type(), result.names());
-    return expr::rename_all(result[0][0], names_under(outer, result[0].names()));
+    return ir::rename_all(result[0][0], names_under(outer, result[0].names()));
   }
 
   Type renamed_type(Expr value) const {
-    expr::Dimensions dimensions = value.type().dimensions();
+    ir::Dimensions dimensions = value.type().dimensions();
     for (auto& [name, size] : dimensions) name = namings_.at(value).at(name);
     return {value.type().cell(), std::move(dimensions)};
   }
 
   /// The peek with the dimension names that `naming` gives to its source, whose image is the first operand.
   static Expr peek_under(Expr peek, std::span<const Expr> operands, const Naming& naming) {
-    expr::Address address;
+    ir::Address address;
     for (const std::string& name : peek.names())
       address.emplace_back(naming.at(name), operands[address.size() + 1]);
-    return expr::peek(operands[0], std::move(address));
+    return ir::peek(operands[0], std::move(address));
   }
 
   Expr build_generate(Expr value) const {
@@ -157,9 +157,9 @@ class Namer {
       if (node.is_closed()) return images_.at(node);
       if (node.is(Kind::Index)) return node.pool().index(naming.at(node.name()));
       return node.is(Kind::Peek) ? peek_under(node, operands, namings_.at(node[0]))
-                                 : expr::with_operands(node, operands);
+                                 : ir::with_operands(node, operands);
     });
-    return expr::generate(renamed_type(value), body);
+    return ir::generate(renamed_type(value), body);
   }
 
   /// Renames the slice and not its source. That is the form of `compose_views`, which would undo the other.
@@ -167,10 +167,10 @@ class Namer {
     const Naming& source_naming = namings_.at(value[0]);
     std::vector<Expr> operands = inputs_of(value);
     operands[0] = images_.at(value[0]);
-    expr::Renaming renaming;
+    ir::Renaming renaming;
     for (const std::string& name : value.type().names())
       renaming.emplace_back(source_naming.at(name), namings_.at(value).at(name));
-    return expr::rename(peek_under(value, operands, source_naming), renaming);
+    return ir::rename(peek_under(value, operands, source_naming), renaming);
   }
 
   Expr build(Expr value) const {
@@ -184,10 +184,9 @@ class Namer {
     std::vector<Expr> inputs = inputs_of(value);
     for (Expr& input : inputs) input = named(input, keeps_names(value) ? unchanged(input.type()) : naming);
     switch (value.kind()) {
-      case Kind::Literal: return expr::literal(renamed_type(value), inputs);
-      case Kind::Reduce:
-        return expr::reduce(inputs[0], value.aggregator(), names_under(naming, value.names()));
-      case Kind::Concat: return expr::concat(inputs[0], inputs[1], naming.at(value.name()));
+      case Kind::Literal: return ir::literal(renamed_type(value), inputs);
+      case Kind::Reduce: return ir::reduce(inputs[0], value.aggregator(), names_under(naming, value.names()));
+      case Kind::Concat: return ir::concat(inputs[0], inputs[1], naming.at(value.name()));
       case Kind::Peek: return peek_under(value, inputs, naming);
       default: return with_inputs(value, inputs);
     }

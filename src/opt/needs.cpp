@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "expr/rounding.hpp"
-#include "expr/walk.hpp"
+#include "ir/rounding.hpp"
+#include "ir/walk.hpp"
 #include "opt/learned.hpp"
 
 namespace onnx2expr::opt {
@@ -29,7 +29,7 @@ bool is_stepped(Expr node) {
   }
   if (node.is(Kind::CellCast)) return node.type().cell() > CellType::Float;
   return node.is(UnaryOp::Floor) || node.is(UnaryOp::Ceil) || node.is(UnaryOp::Not) || node.is(Kind::In) ||
-         node.is(Kind::CellOrder) || expr::unrounded(node);
+         node.is(Kind::CellOrder) || ir::unrounded(node);
 }
 
 bool magnifies_small_values(Expr node) {
@@ -61,7 +61,7 @@ Needs propagate(std::span<const Root> roots) {
     raise(needs, root.value, root.need);
     values.push_back(root.value);
   }
-  const std::vector<Expr> order = expr::postorder(values);
+  const std::vector<Expr> order = ir::postorder(values);
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     const Need need = needs[*node];
     for (std::size_t i = 0; i < node->operands().size(); ++i)

@@ -34,27 +34,27 @@ void spell(Rewriter& rewriter, Forms forms) {
 }
 
 /// The values that the program promises, each with what is promised of it.
-std::vector<std::pair<Expr*, Need>> promised_values(expr::Program& program) {
+std::vector<std::pair<Expr*, Need>> promised_values(ir::Program& program) {
   std::vector<std::pair<Expr*, Need>> values;
-  for (expr::Output& output : program.outputs) {
+  for (ir::Output& output : program.outputs) {
     if (output.value)
       values.emplace_back(&output.value, is_floating(output.element_type) ? Need::Visible : Need::Exact);
   }
-  for (expr::Function& feature : program.match_features) values.emplace_back(&feature.value, Need::Visible);
+  for (ir::Function& feature : program.match_features) values.emplace_back(&feature.value, Need::Visible);
   if (program.score) values.emplace_back(&program.score, Need::Visible);
   return values;
 }
 
 /// The outputs with one whole number or string for each row of some class scores.
-std::unordered_set<Expr> class_labels(const expr::Program& program) {
+std::unordered_set<Expr> class_labels(const ir::Program& program) {
   std::unordered_set<std::int64_t> row_counts;
-  for (const expr::Output& scores : program.outputs) {
+  for (const ir::Output& scores : program.outputs) {
     const std::int64_t classes = std::ssize(scores.labels);
     if (is_floating(scores.element_type) && classes >= 2 && cell_count(scores.shape) % classes == 0)
       row_counts.insert(cell_count(scores.shape) / classes);
   }
   std::unordered_set<Expr> labels;
-  for (const expr::Output& output : program.outputs) {
+  for (const ir::Output& output : program.outputs) {
     if (output.value && !is_floating(output.element_type) && row_counts.contains(cell_count(output.shape)))
       labels.insert(output.value);
   }
@@ -63,7 +63,7 @@ std::unordered_set<Expr> class_labels(const expr::Program& program) {
 
 }  // namespace
 
-expr::Program optimize(expr::Program program, Forms forms, Trace* trace) {
+ir::Program optimize(ir::Program program, Forms forms, Trace* trace) {
   const auto promised = promised_values(program);
   Dataflow flow{.origins = std::move(program.origins)};
   const std::unordered_set<Expr> labels = class_labels(program);

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "expr/program.hpp"
+#include "ir/program.hpp"
 
 namespace onnx2expr::opt {
 
@@ -16,6 +16,6 @@ enum class Forms : std::uint8_t {
 
 /// The same outputs, with the same types, in the forms that Vespa runs fastest. A trace, if given, gets what
 /// each rule did.
-expr::Program optimize(expr::Program program, Forms forms = Forms::Vectorized, Trace* trace = nullptr);
+ir::Program optimize(ir::Program program, Forms forms = Forms::Vectorized, Trace* trace = nullptr);
 
 }  // namespace onnx2expr::opt

@@ -24,8 +24,7 @@ Expr monic(Expr variable, std::span<const double> coefficients) {
 }
 
 Expr squared(Expr value, int times) {
-  for (; times > 0; --times)
-    value = value.is_scalar() ? value * value : expr::binary(BinaryOp::Pow, value, 2);
+  for (; times > 0; --times) value = value.is_scalar() ? value * value : ir::binary(BinaryOp::Pow, value, 2);
   return value;
 }
 

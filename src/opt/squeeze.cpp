@@ -21,16 +21,16 @@ Expr squeezed_afterwards(Expr value) {
   const Names units = unit_dimensions(value.type());
   // Vespa copies nothing for a sum over one cell, but it widens small cells and gives a scalar slowly.
   if (value.type().cell() <= CellType::Float && value.type().cell_count() > 1) {
-    return expr::reduce(value, Aggregator::Sum, units);
+    return ir::reduce(value, Aggregator::Sum, units);
   }
-  expr::Address address;
+  ir::Address address;
   for (const std::string& name : units) address.emplace_back(name, value.pool().number(0));
-  return expr::peek(value, std::move(address));
+  return ir::peek(value, std::move(address));
 }
 
 Expr squeezed_peek(Expr peek, std::span<const Expr> operands, const Type& domain) {
   const Expr source = operands[0];
-  expr::Address address;
+  ir::Address address;
   std::vector<Expr> unchecked;
   for (std::size_t i = 0; i < peek.names().size(); ++i) {
     if (source.type().has(peek.names()[i])) {
@@ -39,10 +39,10 @@ Expr squeezed_peek(Expr peek, std::span<const Expr> operands, const Type& domain
       unchecked.push_back(operands[i + 1]);
     }
   }
-  Expr result = expr::peek(source, std::move(address));
+  Expr result = ir::peek(source, std::move(address));
   for (const Expr index : unchecked) {
-    const Expr is_inside = expr::binary(BinaryOp::Less, expr::unary(UnaryOp::Fabs, index), 1);
-    result = expr::if_else(is_inside, result, expr::fill(peek.pool(), result.type(), 0));
+    const Expr is_inside = ir::binary(BinaryOp::Less, ir::unary(UnaryOp::Fabs, index), 1);
+    result = ir::if_else(is_inside, result, ir::fill(peek.pool(), result.type(), 0));
   }
   return result;
 }
@@ -65,15 +65,15 @@ class Squeezer {
     switch (value.kind()) {
       case Kind::Feature: return squeezed_afterwards(value);
       case Kind::Constant: return type == value.type() ? value : value.pool().constant(type, value.value());
-      case Kind::Literal: return in_cells(expr::literal(type, inputs), cell);
+      case Kind::Literal: return in_cells(ir::literal(type, inputs), cell);
       case Kind::Peek: return squeezed_peek(value, inputs, {});
       case Kind::Reduce: return reduced(value, inputs[0]);
-      case Kind::Rename: return expr::rename_all(inputs[0], within(value.names(), type));
+      case Kind::Rename: return ir::rename_all(inputs[0], within(value.names(), type));
       case Kind::Generate: return generated(value, inputs);
       case Kind::Concat:
-        if (inputs[0].is_scalar() && inputs[1].is_scalar()) return expr::literal(type, inputs);
+        if (inputs[0].is_scalar() && inputs[1].is_scalar()) return ir::literal(type, inputs);
         // A scalar takes on the cells of the other side, so that side must have the right ones.
-        return expr::concat(expr::cell_cast(inputs[0], cell), expr::cell_cast(inputs[1], cell), value.name());
+        return ir::concat(ir::cell_cast(inputs[0], cell), ir::cell_cast(inputs[1], cell), value.name());
       default: return with_inputs(value, inputs);
     }
   }
@@ -81,8 +81,8 @@ class Squeezer {
   Expr reduced(Expr value, Expr input) {
     const Names names = within(value.names(), input.type());
     if (names.empty() && value.is(Aggregator::Count))
-      return expr::fill(value.pool(), squeezed(value.type()), 1);
-    const Expr result = expr::reduce(input, value.aggregator(), names);
+      return ir::fill(value.pool(), squeezed(value.type()), 1);
+    const Expr result = ir::reduce(input, value.aggregator(), names);
     const bool may_stay_double = result.is_scalar() && needs_.at(value) != Need::Exact;
     return may_stay_double ? result : in_cells(result, value.type().cell());
   }
@@ -97,9 +97,9 @@ class Squeezer {
     const Expr body = rebuild_body(value[0], [&](Expr node, std::span<const Expr> operands) {
       if (node.is_closed()) return images_.at(node);
       if (node.is(Kind::Index)) return type.has(node.name()) ? node : node.pool().number(0);
-      return node.is(Kind::Peek) ? squeezed_peek(node, operands, type) : expr::with_operands(node, operands);
+      return node.is(Kind::Peek) ? squeezed_peek(node, operands, type) : ir::with_operands(node, operands);
     });
-    return in_cells(expr::generate(type, body), value.type().cell());
+    return in_cells(ir::generate(type, body), value.type().cell());
   }
 
   std::unordered_map<Expr, Need> needs_;
@@ -114,14 +114,14 @@ Expr unsqueeze(Expr value, const Type& type) {
   if (value.type() == type) return value;
   if (value.is_scalar()) {
     const Expr cell = type.cell() == CellType::Float ? without_rounding(value) : value;
-    return expr::literal(type, {&cell, 1});
+    return ir::literal(type, {&cell, 1});
   }
   if (value.is(Kind::Literal) && value.type().cell() == type.cell() && type.cell_count() <= kFewCells)
-    return expr::literal(type, value.operands());
+    return ir::literal(type, value.operands());
   if (value.is(Kind::Constant)) return value.pool().constant(type, value.value());
-  if (value.is(Kind::Generate) && !has_open_tensors(value)) return expr::generate(type, value[0]);
-  const Type units = type.without(value.type().names()).with_cell(expr::decay(type.cell()));
-  return expr::cell_cast(value * expr::fill(value.pool(), units, 1), type.cell());
+  if (value.is(Kind::Generate) && !has_open_tensors(value)) return ir::generate(type, value[0]);
+  const Type units = type.without(value.type().names()).with_cell(ir::decay(type.cell()));
+  return ir::cell_cast(value * ir::fill(value.pool(), units, 1), type.cell());
 }
 
 void unsqueeze_roots(Dataflow& flow, std::span<const Type> types) {

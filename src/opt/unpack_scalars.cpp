@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "expr/cell_reader.hpp"
-#include "expr/walk.hpp"
+#include "ir/cell_reader.hpp"
+#include "ir/walk.hpp"
 #include "opt/needs.hpp"
 #include "opt/passes.hpp"
 
@@ -14,7 +14,7 @@ constexpr std::int64_t kMostResultCells = 16;
 constexpr std::size_t kMostCells = 600;
 
 bool reads_only_scalars(Expr root) {
-  const std::vector<Expr> nodes = expr::postorder({&root, 1});
+  const std::vector<Expr> nodes = ir::postorder({&root, 1});
   const auto is_too_large = [](Expr node) {
     return node.is(Kind::Feature) ? !node.is_scalar()
                                   : std::cmp_greater(node.type().cell_count(), kMostCells);
@@ -30,7 +30,7 @@ void unpack_scalars(Dataflow& flow) {
   const auto must_be_exact = [&](Expr tensor) {
     return !needs.contains(tensor) || needs.at(tensor) == Need::Exact;
   };
-  expr::CellReader reader = expr::CellReader::unrolling(kMostCells, must_be_exact);
+  ir::CellReader reader = ir::CellReader::unrolling(kMostCells, must_be_exact);
   Images images;
   for (const Expr root : flow.root_values()) {
     const Type& type = root.type();
@@ -38,8 +38,7 @@ void unpack_scalars(Dataflow& flow) {
     std::vector<Expr> cells;
     for (std::int64_t offset = 0; offset < type.cell_count(); ++offset)
       cells.push_back(reader.cell(root, offset));
-    if (std::ranges::all_of(expr::postorder(cells), &Expr::is_scalar))
-      images[root] = expr::literal(type, cells);
+    if (std::ranges::all_of(ir::postorder(cells), &Expr::is_scalar)) images[root] = ir::literal(type, cells);
   }
   if (images.empty()) return;
   for (const Expr value : order) images.emplace(value, value);

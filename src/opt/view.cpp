@@ -27,7 +27,7 @@ std::optional<View> view_through_peek(Expr peek, const Type& type) {
 }
 
 /// The row-major position of the cell that the indices address.
-Expr offset_of(std::span<const Expr> indices, const Type& type, expr::Pool& pool) {
+Expr offset_of(std::span<const Expr> indices, const Type& type, ir::Pool& pool) {
   const std::vector<std::int64_t> strides = strides_of(type.shape());
   Expr offset = pool.number(0);
   for (std::size_t axis = 0; axis < indices.size(); ++axis)
@@ -52,19 +52,19 @@ std::optional<View> as_view(Expr value) {
 
 Expr offset_of(const View& view) { return offset_of(view.indices, view.source.type(), view.source.pool()); }
 
-expr::Address address_of(const View& view) {
-  expr::Address address;
+ir::Address address_of(const View& view) {
+  ir::Address address;
   for (const std::string& name : view.source.type().names())
     address.emplace_back(name, view.indices[address.size()]);
   return address;
 }
 
 Expr as_generate(const View& view) {
-  return expr::generate(view.type, expr::peek(view.source, address_of(view)));
+  return ir::generate(view.type, ir::peek(view.source, address_of(view)));
 }
 
 Expr simplest_form(const View& view) {
-  expr::Address fixed;
+  ir::Address fixed;
   Names names;
   for (std::size_t axis = 0; axis < view.indices.size(); ++axis) {
     const auto& [name, size] = view.source.type().dimensions()[axis];
@@ -79,14 +79,14 @@ Expr simplest_form(const View& view) {
     }
   }
   if (std::ssize(names) < view.type.rank()) return as_generate(view);
-  return expr::rename_all(expr::peek(view.source, std::move(fixed)), names);
+  return ir::rename_all(ir::peek(view.source, std::move(fixed)), names);
 }
 
 Expr part_of_view(const View& view, Expr operand) {
-  expr::Address address;
+  ir::Address address;
   Names used;
-  expr::Dimensions dimensions;
-  for (const expr::Dimension& dimension : operand.type().dimensions()) {
+  ir::Dimensions dimensions;
+  for (const ir::Dimension& dimension : operand.type().dimensions()) {
     const int axis = view.source.type().axis_of(dimension.name);
     address.emplace_back(dimension.name,
                          axis < 0 ? operand.pool().index(dimension.name) : view.indices[axis]);
@@ -94,22 +94,21 @@ Expr part_of_view(const View& view, Expr operand) {
     if (axis >= 0) used = united(used, view.indices[axis].free_indices());
   }
   for (const std::string& name : used) dimensions.push_back({name, view.type.size_of(name)});
-  return expr::generate(Type(operand.type().cell(), std::move(dimensions)),
-                        expr::peek(operand, std::move(address)));
+  return ir::generate(Type(operand.type().cell(), std::move(dimensions)),
+                      ir::peek(operand, std::move(address)));
 }
 
 Expr reshape(Expr value, const Type& type, std::int64_t start) {
-  if (value.type().shape() == type.shape()) return expr::rename_all(value, type.names());
-  expr::Pool& pool = value.pool();
+  if (value.type().shape() == type.shape()) return ir::rename_all(value, type.names());
+  ir::Pool& pool = value.pool();
   std::vector<Expr> own;
   for (const std::string& name : type.names()) own.push_back(pool.index(name));
   const Expr offset = offset_of(own, type, pool) + static_cast<double>(start);
   const std::vector<std::int64_t> strides = strides_of(value.type().shape());
   View view{value, type, {}};
   for (const auto& [name, size] : value.type().dimensions()) {
-    const Expr index =
-        expr::unary(UnaryOp::Floor, offset / static_cast<double>(strides[view.indices.size()])) %
-        static_cast<double>(size);
+    const Expr index = ir::unary(UnaryOp::Floor, offset / static_cast<double>(strides[view.indices.size()])) %
+                       static_cast<double>(size);
     const auto table = tabulate(index, type);
     view.indices.push_back(table ? simplest_formula(index, *table) : index);
   }

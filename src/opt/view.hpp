@@ -23,7 +23,7 @@ std::optional<View> as_view(Expr value);
 Expr offset_of(const View& view);
 
 /// The indices, each with the name of its dimension in the source.
-expr::Address address_of(const View& view);
+ir::Address address_of(const View& view);
 
 /// One generate with one peek.
 Expr as_generate(const View& view);

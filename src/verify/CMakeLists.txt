@@ -1,6 +1,5 @@
-find_package(libzip REQUIRED GLOBAL)
-add_component(verify USES ops opt emit
-  LINKS ${CMAKE_DL_LIBS} protobuf::libprotobuf simdjson::simdjson libzip::zip)
+add_component(verify USES ops package data
+  LINKS ${CMAKE_DL_LIBS} protobuf::libprotobuf)
 
 protobuf_generate(TARGET onnx2expr_verify
   PROTOS ${PROJECT_SOURCE_DIR}/proto/report.proto IMPORT_DIRS ${PROJECT_SOURCE_DIR}/proto)

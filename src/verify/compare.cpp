@@ -4,7 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::verify {
@@ -148,7 +148,7 @@ std::vector<double> numbers_of(const Tensor& tensor, const std::vector<std::stri
   for (const std::string& cell : tensor.cells<std::string>()) {
     const auto label = std::ranges::find(labels, cell);
     numbers.push_back(label != labels.end() ? static_cast<double>(label - labels.begin())
-                                            : expr::string_value(cell));
+                                            : ir::string_value(cell));
   }
   return numbers;
 }
@@ -202,7 +202,7 @@ bool Tally::is_near(std::span<const double> actual, std::span<const double> expe
   });
 }
 
-void Tally::add(std::span<const double> actual, std::span<const double> expected, const Rows& rows,
+void Tally::add(std::span<const double> actual, std::span<const double> expected, const io::Rows& rows,
                 std::int64_t row, std::optional<std::int64_t> wrong_cell) {
   const auto at = [&](std::size_t cell, double error) {
     return Difference{rows.location(row), static_cast<std::int64_t>(cell), actual[cell], expected[cell],

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "load/model.hpp"
+#include "io/data/rows.hpp"
+#include "onnx/load/model.hpp"
 #include "onnx2expr/report.hpp"
-#include "verify/rows.hpp"
 
 namespace onnx2expr::verify {
 
@@ -63,7 +63,7 @@ class Tally {
   /// Whether each cell is off by no more than `kNear` of its own size, or of the usual one.
   bool is_near(std::span<const double> actual, std::span<const double> expected) const;
   /// Records a document, and the cell at which it is wrong, if any.
-  void add(std::span<const double> actual, std::span<const double> expected, const Rows& rows,
+  void add(std::span<const double> actual, std::span<const double> expected, const io::Rows& rows,
            std::int64_t row, std::optional<std::int64_t> wrong_cell);
   void add_conflict(const std::string& conflict) { comparison_.conflict = conflict; }
 

@@ -4,14 +4,14 @@
 #include <set>
 #include <span>
 
-#include "expr/print.hpp"
-#include "expr/walk.hpp"
-#include "load/file.hpp"
-#include "ops/ops.hpp"
+#include "ir/walk.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
 #include "verify/survey.hpp"
 #include "verify/variants.hpp"
+#include "vespa/print.hpp"
 
 namespace onnx2expr::verify {
 namespace {
@@ -33,7 +33,7 @@ std::string preview(const std::string& name, const Tensor& value) {
     } else {
       cells += is_floating(value.element_type())
                    ? text("{:.9g}", value.at(cell))
-                   : text("{}", cells_from(value, cell, {}).to_int64s().front());
+                   : text("{}", io::cells_from(value, cell, {}).to_int64s().front());
     }
   }
   return text("{} = {}{} {{{}{}}}", name, to_string(value.element_type()), to_string(value.shape()), cells,
@@ -95,7 +95,7 @@ class Diagnosis {
   }
 
   std::optional<Finding> first_wrong(std::span<const LoweredValue* const> values) const {
-    expr::Program program = subject_.lowered->program;
+    ir::Program program = subject_.lowered->program;
     program.score = {};
     program.match_features.clear();
     program.outputs.clear();
@@ -129,18 +129,18 @@ class Diagnosis {
     std::map<std::uint32_t, std::string> names;
     for (const LoweredValue* other : candidates_) names.emplace(other->output.value.id(), other->output.name);
     // A shared node is printed each time, so a recurrent layer's text would double with every step.
-    const expr::Expr root = value.output.value;
+    const ir::Expr root = value.output.value;
     std::map<std::uint32_t, std::size_t> terms;
-    for (const expr::Expr node : expr::postorder({&root, 1})) {
+    for (const ir::Expr node : ir::postorder({&root, 1})) {
       std::size_t count = 1;
-      for (const expr::Expr operand : node.operands()) count += terms.at(operand.id());
+      for (const ir::Expr operand : node.operands()) count += terms.at(operand.id());
       if (count > kShownTerms) names.emplace(node.id(), "...");
       terms[node.id()] = names.contains(node.id()) ? 1 : count;
     }
-    std::string printed = expr::print(root, [&](expr::Expr node) -> std::string_view {
+    std::string printed = vespa::print(root, [&](ir::Expr node) -> std::string_view {
       const auto name = names.find(node.id());
       if (name != names.end()) return name->second;
-      return node.is(expr::Kind::Constant) && node.type().cell_count() > kShownCells ? "constant(...)" : "";
+      return node.is(ir::Kind::Constant) && node.type().cell_count() > kShownCells ? "constant(...)" : "";
     });
     return printed.size() > kShownCharacters ? printed.substr(0, kShownCharacters) + "..." : printed;
   }

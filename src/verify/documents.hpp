@@ -5,38 +5,20 @@
 #include <vector>
 
 #include "eval/evaluator.hpp"
-#include "expr/program.hpp"
+#include "io/data/documents.hpp"
+#include "ir/program.hpp"
 
 namespace onnx2expr::verify {
 
-/// Values for several documents.
-struct Documents {
-  std::int64_t count = 0;
-  /// One for each of the program's inputs, with its element type. It holds the cells of each document in
-  /// turn, or the cells of one, which all share. Its shape does not matter.
-  std::vector<Tensor> inputs;
-};
-
-/// The cells from `first` on that fill the shape, without a copy.
-Tensor cells_from(const Tensor& tensor, std::int64_t first, const Shape& shape);
-/// Copies `count` cells, or all, into `target`, which has the same element type, from its cell `first` on.
-void copy_cells(const Tensor& source, std::int64_t from, std::int64_t count, Tensor& target,
-                std::int64_t first);
-void copy_cells(const Tensor& source, Tensor& target, std::int64_t first);
-/// `[count]` followed by the shape.
-Shape stacked(std::int64_t count, const Shape& shape);
-/// The shape of `count` documents as ONNX batches them: a leading 1 becomes `count`.
-Shape batched(std::int64_t count, const Shape& shape);
-
 /// One document's inputs, in the program's shapes.
-std::vector<Tensor> document_at(std::span<const expr::Input> inputs, const Documents& documents,
+std::vector<Tensor> document_at(std::span<const ir::Input> inputs, const io::Documents& documents,
                                 std::int64_t position);
 
 /// The values that Vespa holds once these are fed: its bfloat16 cells cut off the rest.
-Documents as_stored(const expr::Program& program, Documents documents);
+io::Documents as_stored(const ir::Program& program, io::Documents documents);
 
-/// Each output has the shape `stacked(documents.count, its own shape)`.
-eval::Results evaluate(const expr::Program& program, const eval::Evaluator& evaluator,
-                       const Documents& documents, int threads = 0);
+/// Each output has the shape `io::stacked(documents.count, its own shape)`.
+eval::Results evaluate(const ir::Program& program, const eval::Evaluator& evaluator,
+                       const io::Documents& documents, int threads = 0);
 
 }  // namespace onnx2expr::verify

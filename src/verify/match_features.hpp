@@ -19,7 +19,7 @@ class WithMatchFeatures {
   Subject subject_;
   load::Model model_;
   graph::Lowered lowered_;
-  expr::Program shipped_;
+  ir::Program shipped_;
   std::optional<eval::Evaluator> evaluator_;
 };
 

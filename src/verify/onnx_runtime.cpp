@@ -11,7 +11,7 @@
 #include <set>
 #include <utility>
 
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 #include "tensor/fail.hpp"
 #include "verify/runner/process.hpp"
 #include "verify/survey.hpp"

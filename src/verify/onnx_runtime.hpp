@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "load/model.hpp"
+#include "onnx/load/model.hpp"
 
 namespace onnx2expr::verify {
 

@@ -5,12 +5,12 @@
 #include <limits>
 #include <unordered_set>
 
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
 
 namespace onnx2expr::verify {
 namespace {
 
-using expr::Expr;
+using ir::Expr;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -22,18 +22,18 @@ double as_stored(double value, ElementType type) {
 }
 
 /// The cell's value at which the function passes the level.
-std::optional<double> crossing(const expr::CellFunction& function, double level) {
+std::optional<double> crossing(const ir::CellFunction& function, double level) {
   constexpr double kFar = 0x1p62;
   const auto is_above = [&](double cell) { return function(cell) > level; };
   if (is_above(-kFar) == is_above(kFar)) return std::nullopt;
-  return expr::bisect(-kFar, kFar, is_above).second;
+  return ir::bisect(-kFar, kFar, is_above).second;
 }
 
 /// A scaler sends usual values to 0, and those one spread away to 1. A comparison turns at a usual value.
-std::optional<Hint> hint_from(const expr::CellFunction& function) {
+std::optional<Hint> hint_from(const ir::CellFunction& function) {
   constexpr double kSpreadOfAThreshold = 0.125;
   const std::vector<Expr>& known = function.categories();
-  if (!known.empty() && known.front().is(expr::Kind::Number)) return Hint{known.front().number(), 0};
+  if (!known.empty() && known.front().is(ir::Kind::Number)) return Hint{known.front().number(), 0};
   const std::optional<double> center = crossing(function, 0);
   if (!center) return std::nullopt;
   const double edge = crossing(function, 1).value_or(*center * (1 + kSpreadOfAThreshold));
@@ -44,17 +44,17 @@ std::optional<Hint> hint_from(const expr::CellFunction& function) {
 }
 
 /// The steps that combine input cells, one by one, with constants. Users come before their operands.
-std::vector<Expr> steps_with_constants(const expr::Program& program) {
+std::vector<Expr> steps_with_constants(const ir::Program& program) {
   std::vector<Expr> roots;
-  for (const expr::Output& output : program.outputs) roots.push_back(output.value);
+  for (const ir::Output& output : program.outputs) roots.push_back(output.value);
   std::unordered_set<Expr> mixed;
   std::vector<Expr> steps;
-  for (const Expr node : expr::postorder(roots, [](Expr node) { return !node.is(expr::Kind::If); })) {
+  for (const Expr node : ir::postorder(roots, [](Expr node) { return !node.is(ir::Kind::If); })) {
     if (!node.uses_features()) continue;
-    const bool sums = node.is(expr::Kind::Reduce) && node[0].type().cell_count() > node.type().cell_count();
+    const bool sums = node.is(ir::Kind::Reduce) && node[0].type().cell_count() > node.type().cell_count();
     if (sums || std::ranges::any_of(node.operands(), [&](Expr operand) { return mixed.contains(operand); })) {
       mixed.insert(node);
-    } else if (node.is(expr::Kind::Binary) && node.is_closed() &&
+    } else if (node.is(ir::Kind::Binary) && node.is_closed() &&
                node[0].uses_features() != node[1].uses_features()) {
       // A matrix of weights says nothing about one cell, but a row of bucket edges does.
       const Expr cells = node[node[0].uses_features() ? 0 : 1];
@@ -67,7 +67,7 @@ std::vector<Expr> steps_with_constants(const expr::Program& program) {
 
 }  // namespace
 
-ProbeValues::ProbeValues(const expr::Program& program) : program_(program) {
+ProbeValues::ProbeValues(const ir::Program& program) : program_(program) {
   for (std::size_t input = 0; input < program.inputs.size(); ++input) {
     std::int64_t offset = 0;
     for (const Expr feature : program.inputs[input].features)
@@ -78,11 +78,11 @@ ProbeValues::ProbeValues(const expr::Program& program) : program_(program) {
 const std::optional<ProbeValues::Source>& ProbeValues::source_of(Expr feature) {
   const auto [entry, is_new] = sources_.try_emplace(feature);
   if (!is_new) return entry->second;
-  std::optional<expr::CellFunction> function = expr::CellFunction::of(reader_.cell(feature, 0));
+  std::optional<ir::CellFunction> function = ir::CellFunction::of(reader_.cell(feature, 0));
   if (!function) return entry->second;
 
   const Expr source = function->source();
-  const Expr input_feature = source.is(expr::Kind::Peek) ? source[0] : source;
+  const Expr input_feature = source.is(ir::Kind::Peek) ? source[0] : source;
   const auto first_cell = cells_.find(input_feature);
   if (first_cell == cells_.end()) return entry->second;
   std::int64_t offset = 0;
@@ -102,7 +102,7 @@ bool ProbeValues::is_categorical(Expr feature) {
   const std::optional<Source>& source = source_of(feature);
   if (!source || source->function.categories().empty()) return false;
   return std::ranges::all_of(source->function.categories(), [](Expr category) {
-    return category.is(expr::Kind::Number) && category.number() == std::round(category.number());
+    return category.is(ir::Kind::Number) && category.number() == std::round(category.number());
   });
 }
 
@@ -111,15 +111,15 @@ std::map<InputCell, std::vector<CellValue>> ProbeValues::categories_in(std::span
   std::map<InputCell, std::vector<CellValue>> by_cell;
   std::int64_t cells = 0;
   for (const Expr node : nodes) {
-    const bool is_test = node.is(expr::BinaryOp::Equal) || node.is(expr::Kind::In);
-    const bool may_test = is_test || (node.is(expr::Kind::Map) && node.type().cell_count() == 1);
+    const bool is_test = node.is(ir::BinaryOp::Equal) || node.is(ir::Kind::In);
+    const bool may_test = is_test || (node.is(ir::Kind::Map) && node.type().cell_count() == 1);
     if (!may_test || !node.is_closed() || node.type().cell_count() > kMostCells - cells) continue;
     cells += node.type().cell_count();
     for (std::int64_t offset = 0; offset < node.type().cell_count(); ++offset) {
       const std::optional<Source>& source = source_of(reader_.cell(node, offset));
       if (!source) continue;
       for (const Expr category : source->function.categories()) {
-        const bool is_text = category.is(expr::Kind::String);
+        const bool is_text = category.is(ir::Kind::String);
         if (is_text != (program_.inputs[source->cell.input].element_type == ElementType::String)) continue;
         by_cell[source->cell].push_back(
             {category.number(), is_text ? std::string_view(category.name()) : ""});
@@ -157,15 +157,15 @@ Hints ProbeValues::hints() {
   return by_cell;
 }
 
-bool ProbeValues::is_below(const expr::Split& split, const CellValue& value) {
+bool ProbeValues::is_below(const ir::Split& split, const CellValue& value) {
   const double feature = source_of(split.feature)->function(value.number);
   return std::isnan(feature) ? split.nan_is_less : feature < split.threshold;
 }
 
-std::vector<CellValue> ProbeValues::candidates(const expr::Split& split) {
+std::vector<CellValue> ProbeValues::candidates(const ir::Split& split) {
   constexpr std::size_t kMostCategories = 256;
   const Source& source = *source_of(split.feature);
-  const expr::Input& input = program_.inputs[source.cell.input];
+  const ir::Input& input = program_.inputs[source.cell.input];
   const bool holds_strings = input.element_type == ElementType::String;
   const double high = is_floating(input.element_type) ? kInfinity : 0x1p52;
   const double low = -high;
@@ -173,7 +173,7 @@ std::vector<CellValue> ProbeValues::candidates(const expr::Split& split) {
 
   std::vector<CellValue> values;
   for (const Expr category : source.function.categories()) {
-    if (category.is(expr::Kind::String) != holds_strings || values.size() >= kMostCategories) continue;
+    if (category.is(ir::Kind::String) != holds_strings || values.size() >= kMostCategories) continue;
     if (holds_strings) {
       values.push_back({category.number(), category.name()});
     } else {
@@ -182,13 +182,13 @@ std::vector<CellValue> ProbeValues::candidates(const expr::Split& split) {
   }
   if (holds_strings) {
     constexpr std::string_view kUnknown = "unknown category";
-    values.push_back({expr::string_value(kUnknown), kUnknown});
+    values.push_back({ir::string_value(kUnknown), kUnknown});
     return values;
   }
 
   const auto goes_below = [&](double number) { return is_below(split, stored(number)); };
   if (goes_below(low) != goes_below(high)) {
-    const auto [before, after] = expr::bisect(low, high, goes_below);
+    const auto [before, after] = ir::bisect(low, high, goes_below);
     values.append_range(std::vector{stored(before), stored(after)});
   } else if (values.empty()) {
     // The split only tells numbers from missing values.
@@ -199,9 +199,9 @@ std::vector<CellValue> ProbeValues::candidates(const expr::Split& split) {
 }
 
 std::optional<CellValue> ProbeValues::aim_at(Expr condition, Aim aim, std::uint64_t pick) {
-  const expr::Split split = *expr::as_split(condition);
+  const ir::Split split = *ir::as_split(condition);
   if (aim == Aim::Missing || aim == Aim::Infinite) {
-    const expr::Input& input = program_.inputs[source_of(split.feature)->cell.input];
+    const ir::Input& input = program_.inputs[source_of(split.feature)->cell.input];
     if (!is_floating(input.element_type)) return std::nullopt;
     return CellValue{aim == Aim::Missing ? std::nan("") : (pick % 2 == 0 ? kInfinity : -kInfinity)};
   }

@@ -9,10 +9,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "expr/cell_function.hpp"
-#include "expr/cell_reader.hpp"
-#include "expr/forest.hpp"
-#include "expr/program.hpp"
+#include "ir/cell_function.hpp"
+#include "ir/cell_reader.hpp"
+#include "ir/forest.hpp"
+#include "ir/program.hpp"
 
 namespace onnx2expr::verify {
 
@@ -41,43 +41,43 @@ enum class Aim : std::uint8_t { Below, Above, Missing, Infinite };
 /// Finds the values of a program's input cells that put a tree's split to the test.
 class ProbeValues {
  public:
-  explicit ProbeValues(const expr::Program& program);
+  explicit ProbeValues(const ir::Program& program);
 
   /// The input cells that these nodes compare with several known values, and those values.
-  std::map<InputCell, std::vector<CellValue>> categories_in(std::span<const expr::Expr> nodes);
+  std::map<InputCell, std::vector<CellValue>> categories_in(std::span<const ir::Expr> nodes);
 
   /// What the program's scalers and comparisons with constants say about the input cells. Trees have probes
   /// instead.
   Hints hints();
 
   /// The one cell that the feature depends on.
-  std::optional<InputCell> cell_of(expr::Expr feature);
+  std::optional<InputCell> cell_of(ir::Expr feature);
   /// Whether the feature tests its one cell against known whole numbers.
-  bool is_categorical(expr::Expr feature);
+  bool is_categorical(ir::Expr feature);
   /// The rest are for features that have such a cell.
-  bool is_below(const expr::Split& split, const CellValue& value);
+  bool is_below(const ir::Split& split, const CellValue& value);
   /// Below and Above give the value closest to the threshold, or a category. `pick` chooses among equals.
-  std::optional<CellValue> aim_at(expr::Expr condition, Aim aim, std::uint64_t pick);
+  std::optional<CellValue> aim_at(ir::Expr condition, Aim aim, std::uint64_t pick);
 
  private:
   struct Source {
     InputCell cell;
-    expr::CellFunction function;
+    ir::CellFunction function;
   };
   struct Sides {
     std::vector<CellValue> below;
     std::vector<CellValue> above;
   };
 
-  const std::optional<Source>& source_of(expr::Expr feature);
-  std::vector<CellValue> candidates(const expr::Split& split);
+  const std::optional<Source>& source_of(ir::Expr feature);
+  std::vector<CellValue> candidates(const ir::Split& split);
 
-  const expr::Program& program_;
-  expr::CellReader reader_ = expr::CellReader::down_to_features();
+  const ir::Program& program_;
+  ir::CellReader reader_ = ir::CellReader::down_to_features();
   /// Of a tensor feature, its first cell.
-  std::unordered_map<expr::Expr, InputCell> cells_;
-  std::unordered_map<expr::Expr, std::optional<Source>> sources_;
-  std::unordered_map<expr::Expr, Sides> sides_;
+  std::unordered_map<ir::Expr, InputCell> cells_;
+  std::unordered_map<ir::Expr, std::optional<Source>> sources_;
+  std::unordered_map<ir::Expr, Sides> sides_;
 };
 
 }  // namespace onnx2expr::verify

@@ -7,15 +7,15 @@
 #include <random>
 #include <unordered_set>
 
-#include "expr/forest.hpp"
-#include "expr/walk.hpp"
+#include "ir/forest.hpp"
+#include "ir/walk.hpp"
 #include "verify/probe_values.hpp"
 #include "verify/sample.hpp"
 
 namespace onnx2expr::verify {
 namespace {
 
-using expr::Expr;
+using ir::Expr;
 
 constexpr std::int64_t kMostDocuments = 4096;
 constexpr std::int64_t kCategoryDocuments = 64;
@@ -30,21 +30,21 @@ struct Parts {
   std::vector<Expr> others;
 };
 
-Parts parts_of(const expr::Program& program) {
+Parts parts_of(const ir::Program& program) {
   std::vector<Expr> roots;
-  for (const expr::Output& output : program.outputs) roots.push_back(output.value);
-  expr::ForestRecognizer recognizer;
+  for (const ir::Output& output : program.outputs) roots.push_back(output.value);
+  ir::ForestRecognizer recognizer;
   Parts parts;
   std::unordered_set<Expr> seen;
   const auto descend = [&](Expr node) { return !seen.contains(node) && !recognizer.is_tree(node); };
   while (!roots.empty()) {
     const std::size_t first_new = parts.trees.size();
-    for (const Expr node : expr::postorder(roots, descend)) {
+    for (const Expr node : ir::postorder(roots, descend)) {
       if (seen.insert(node).second) (recognizer.is_tree(node) ? parts.trees : parts.others).push_back(node);
     }
     roots.clear();
-    for (const Expr node : expr::branch_nodes(std::span(parts.trees).subspan(first_new))) {
-      roots.push_back(expr::as_split(node[0])->feature);
+    for (const Expr node : ir::branch_nodes(std::span(parts.trees).subspan(first_new))) {
+      roots.push_back(ir::as_split(node[0])->feature);
     }
   }
   return parts;
@@ -65,7 +65,7 @@ std::vector<Site> sites_of(const std::vector<Expr>& trees) {
   for (std::size_t next = 0; next < sites.size() && sites.size() < kMostSites; ++next) {
     for (const std::size_t side : {1, 2}) {
       const Expr child = sites[next].node[side];
-      if (child.is(expr::Kind::If)) sites.push_back({child, static_cast<std::int32_t>(next), side == 1});
+      if (child.is(ir::Kind::If)) sites.push_back({child, static_cast<std::int32_t>(next), side == 1});
     }
   }
   return sites;
@@ -114,7 +114,7 @@ class Prober {
     Aim aim = target.aim;
     for (std::int32_t position = target.site; position >= 0; position = sites_[position].parent) {
       const Site& site = sites_[position];
-      const expr::Split split = *expr::as_split(site.node[0]);
+      const ir::Split split = *ir::as_split(site.node[0]);
       const bool is_target = position == target.site;
       const Aim wanted = std::exchange(aim, site.is_below_parent ? Aim::Below : Aim::Above);
       const std::optional<InputCell> cell = values_.cell_of(split.feature);
@@ -144,8 +144,8 @@ class Prober {
   std::mt19937_64 random_{kSeed};  // NOLINT(bugprone-random-generator-seed): probes must repeat.
 };
 
-Documents documents_from(const expr::Program& program, const std::vector<Assignment>& assignments) {
-  Documents documents = sample_documents(program, std::ssize(assignments), kSeed);
+io::Documents documents_from(const ir::Program& program, const std::vector<Assignment>& assignments) {
+  io::Documents documents = sample_documents(program, std::ssize(assignments), kSeed);
   for (Tensor& input : documents.inputs) {
     if (input.element_type() != ElementType::String) input = input.cast(ElementType::Double);
   }
@@ -169,19 +169,19 @@ Documents documents_from(const expr::Program& program, const std::vector<Assignm
 
 }  // namespace
 
-std::set<InputCell> category_cells(const expr::Program& plain) {
+std::set<InputCell> category_cells(const ir::Program& plain) {
   ProbeValues values(plain);
   std::set<InputCell> cells;
-  for (const Expr node : expr::branch_nodes(parts_of(plain).trees)) {
-    const Expr feature = expr::as_split(node[0])->feature;
+  for (const Expr node : ir::branch_nodes(parts_of(plain).trees)) {
+    const Expr feature = ir::as_split(node[0])->feature;
     if (values.is_categorical(feature)) cells.insert(*values.cell_of(feature));
   }
   return cells;
 }
 
-Documents probe_documents(const expr::Program& plain) {
+io::Documents probe_documents(const ir::Program& plain) {
   std::int64_t cells = 1;
-  for (const expr::Input& input : plain.inputs) cells += cell_count(input.shape);
+  for (const ir::Input& input : plain.inputs) cells += cell_count(input.shape);
   const std::int64_t most = std::clamp<std::int64_t>(kMostCells / cells, 1, kMostDocuments);
 
   const Parts parts = parts_of(plain);
@@ -201,7 +201,7 @@ Documents probe_documents(const expr::Program& plain) {
   for (Assignment& document : assignments) {
     for (const auto& [cell, known] : categories) document.try_emplace(cell, known[random() % known.size()]);
   }
-  return assignments.empty() ? Documents() : documents_from(plain, assignments);
+  return assignments.empty() ? io::Documents() : documents_from(plain, assignments);
 }
 
 }  // namespace onnx2expr::verify

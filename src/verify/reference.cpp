@@ -9,7 +9,7 @@
 namespace onnx2expr::verify {
 namespace {
 
-std::string conflict_between(const expr::Output& output, const Tensor& value) {
+std::string conflict_between(const ir::Output& output, const Tensor& value) {
   if (value.element_type() == output.element_type && value.shape() == output.shape) return "";
   return text("expected {}{}, but the program has {}{}", to_string(value.element_type()),
               to_string(value.shape()), to_string(output.element_type), to_string(output.shape));
@@ -27,9 +27,9 @@ std::vector<double> scores_in(const Columns& columns, const graph::Lowered& lowe
 
 }  // namespace
 
-Columns columns_of(const expr::Program& program, const eval::Results& results) {
+Columns columns_of(const ir::Program& program, const eval::Results& results) {
   Columns columns;
-  for (const expr::Output& output : program.outputs) {
+  for (const ir::Output& output : program.outputs) {
     columns.push_back(numbers_of(results.outputs[columns.size()], output.labels));
   }
   if (program.score) columns.push_back(results.scores.to_doubles());
@@ -40,17 +40,17 @@ bool Answers::rejects_all() const { return !std::ranges::contains(rejections, ""
 
 OnnxRuntime runtime_for(const Subject& subject, const load::Model& model) {
   std::vector<std::string> outputs;
-  for (const expr::Output& output : subject.shipped->outputs) outputs.push_back(output.name);
+  for (const ir::Output& output : subject.shipped->outputs) outputs.push_back(output.name);
   return OnnxRuntime(model, outputs);
 }
 
 Answers answers_of(const OnnxRuntime& runtime, const Subject& subject,
                    std::span<const NamedTensors> documents) {
-  const expr::Program& program = subject.lowered->program;
+  const ir::Program& program = subject.lowered->program;
   const std::vector<Outcome> outcomes = runtime.run_each(documents);
   Answers answers{.conflicts = std::vector<std::string>(program.outputs.size()),
                   .is_hopeless = std::ranges::all_of(outcomes, &Outcome::is_fatal)};
-  for (const expr::Output& output : program.outputs) {
+  for (const ir::Output& output : program.outputs) {
     answers.columns.emplace_back(std::ssize(documents) * cell_count(output.shape),
                                  std::numeric_limits<double>::quiet_NaN());
   }
@@ -87,8 +87,8 @@ void Reference::give_up(const std::string& reason) {
   reason_ = reason;
 }
 
-Answers Reference::run(const Documents& documents) {
-  const expr::Program& program = subject_.lowered->program;
+Answers Reference::run(const io::Documents& documents) {
+  const ir::Program& program = subject_.lowered->program;
   if (!runtime_) {
     if (!plain_) plain_.emplace(program);
     return {.columns = columns_of(program, evaluate(program, *plain_, documents)),

@@ -15,7 +15,7 @@ namespace onnx2expr::verify {
 /// For each output and then for the score, if there is one: the cells of each document in turn.
 using Columns = std::vector<std::vector<double>>;
 
-Columns columns_of(const expr::Program& program, const eval::Results& results);
+Columns columns_of(const ir::Program& program, const eval::Results& results);
 
 struct Answers {
   Columns columns;
@@ -41,7 +41,7 @@ class Reference {
   /// Another thread may meanwhile add to the pool of expressions, so nothing is evaluated yet.
   explicit Reference(const Subject& subject);
 
-  Answers run(const Documents& documents);
+  Answers run(const io::Documents& documents);
 
   /// Turns to the -O0 program.
   void give_up(const std::string& reason);

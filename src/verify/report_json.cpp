@@ -1,4 +1,4 @@
-#include "emit/message_json.hpp"
+#include "io/message_json.hpp"
 #include "onnx2expr/escape.hpp"
 #include "onnx2expr/report.hpp"
 #include "report.pb.h"
@@ -58,7 +58,7 @@ std::string Report::json() const {
   fill(with_reference, message.mutable_with_reference());
   if (with_expected) fill(*with_expected, message.mutable_with_expected());
   if (fault) fill(*fault, message.mutable_fault());
-  return emit::to_json(message);
+  return io::to_json(message);
 }
 
 }  // namespace onnx2expr

@@ -13,13 +13,13 @@ namespace {
 constexpr double kUsualSpread = 9;
 constexpr double kOpenEnd = 0x1p31 - 1;
 
-expr::Interval closed(expr::Interval valid) {
+ir::Interval closed(ir::Interval valid) {
   if (valid.low <= -kOpenEnd) valid.low = std::min(valid.high - kUsualSpread, 0.0);
   if (valid.high >= kOpenEnd) valid.high = std::max(valid.low, 0.0) + kUsualSpread;
   return valid;
 }
 
-expr::Interval whole_range(const expr::Input& input, std::int64_t document) {
+ir::Interval whole_range(const ir::Input& input, std::int64_t document) {
   if (input.element_type == ElementType::Bool) return {0, 1};
   if (input.valid) return closed({std::ceil(input.valid->low), std::floor(input.valid->high)});
   if (input.element_type == ElementType::Int8) return {-128, 127};
@@ -29,17 +29,16 @@ expr::Interval whole_range(const expr::Input& input, std::int64_t document) {
   return {document % 4 == 3 ? 1.0 : 0.0, kUsualSpread};
 }
 
-void sample_integers(const expr::Input& input, std::int64_t document, Random& random,
-                     std::span<double> cells) {
-  const expr::Interval range = whole_range(input, document);
+void sample_integers(const ir::Input& input, std::int64_t document, Random& random, std::span<double> cells) {
+  const ir::Interval range = whole_range(input, document);
   for (double& cell : cells) cell = random.whole_between(range.low, range.high);
   // A mask that hides everything leaves nothing to compare.
   if (range.low == 0 && range.high == 1 && cells.size() > 2) cells.front() = 1;
 }
 
-void sample_floats(const expr::Input& input, std::int64_t document, Random& random, std::span<double> cells) {
+void sample_floats(const ir::Input& input, std::int64_t document, Random& random, std::span<double> cells) {
   if (input.valid) {
-    const expr::Interval range = closed(*input.valid);
+    const ir::Interval range = closed(*input.valid);
     for (double& cell : cells) cell = random.between(range.low, range.high);
     return;
   }
@@ -48,15 +47,15 @@ void sample_floats(const expr::Input& input, std::int64_t document, Random& rand
   for (double& cell : cells) cell = is_tame ? random.fraction() : random.bell();
 }
 
-std::vector<std::string> known_strings(const expr::Program& program) {
+std::vector<std::string> known_strings(const ir::Program& program) {
   std::vector<std::string> strings{"unseen"};
-  for (const expr::Expr node : output_nodes(program)) {
-    if (node.is(expr::Kind::String)) strings.push_back(node.name());
+  for (const ir::Expr node : output_nodes(program)) {
+    if (node.is(ir::Kind::String)) strings.push_back(node.name());
   }
   return strings;
 }
 
-Tensor sample_strings(const expr::Program& program, const Shape& shape, Random& random) {
+Tensor sample_strings(const ir::Program& program, const Shape& shape, Random& random) {
   const std::vector<std::string> choices = known_strings(program);
   Tensor strings(ElementType::String, shape);
   for (std::string& cell : strings.mutable_cells<std::string>()) {
@@ -66,8 +65,8 @@ Tensor sample_strings(const expr::Program& program, const Shape& shape, Random& 
   return strings;
 }
 
-Tensor sample_numbers(const expr::Input& input, std::int64_t count, Random& random) {
-  Tensor numbers(ElementType::Double, stacked(count, input.shape));
+Tensor sample_numbers(const ir::Input& input, std::int64_t count, Random& random) {
+  Tensor numbers(ElementType::Double, io::stacked(count, input.shape));
   const auto size = static_cast<std::size_t>(cell_count(input.shape));
   const auto sample = is_floating(input.element_type) ? sample_floats : sample_integers;
   for (std::int64_t document = 0; document < count; ++document) {
@@ -79,12 +78,12 @@ Tensor sample_numbers(const expr::Input& input, std::int64_t count, Random& rand
 
 }  // namespace
 
-Documents sample_documents(const expr::Program& program, std::int64_t count, std::uint64_t seed) {
+io::Documents sample_documents(const ir::Program& program, std::int64_t count, std::uint64_t seed) {
   Random random(seed);
-  Documents documents{.count = count};
-  for (const expr::Input& input : program.inputs) {
+  io::Documents documents{.count = count};
+  for (const ir::Input& input : program.inputs) {
     documents.inputs.push_back(input.element_type == ElementType::String
-                                   ? sample_strings(program, stacked(count, input.shape), random)
+                                   ? sample_strings(program, io::stacked(count, input.shape), random)
                                    : sample_numbers(input, count, random));
   }
   return as_stored(program, std::move(documents));

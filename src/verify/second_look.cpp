@@ -23,9 +23,9 @@ constexpr std::int64_t kNeighbours = 16;
 constexpr double kBitsToNudge = 8;
 
 /// Copies of one document, each with the last bits of its floats drawn again.
-Documents neighbours_of(const std::vector<Tensor>& document) {
+io::Documents neighbours_of(const std::vector<Tensor>& document) {
   Random random(0);
-  Documents neighbours{.count = kNeighbours};
+  io::Documents neighbours{.count = kNeighbours};
   for (const Tensor& input : document) {
     if (!is_floating(input.element_type())) {
       neighbours.inputs.push_back(input);
@@ -87,7 +87,7 @@ const OnnxRuntime* SecondLook::doubles(const std::vector<Tensor>& document) {
   return doubles_ ? &*doubles_ : nullptr;
 }
 
-Answers SecondLook::run_in_doubles(const Documents& documents, int first, int step) const {
+Answers SecondLook::run_in_doubles(const io::Documents& documents, int first, int step) const {
   std::vector<NamedTensors> runs;
   for (std::int64_t document = 0; document < documents.count; ++document) {
     runs.push_back(subject_.model_inputs(document_at(subject_.shipped->inputs, documents, document)));
@@ -122,7 +122,7 @@ Uncertainty SecondLook::at(const std::vector<Tensor>& document, const Columns& a
   widen(found.reach, run_in_doubles({kFurtherRoundings, document}, 1 + kFirstRoundings, 1), precise);
   if (suffices(found)) return found;
   // A sum that cancels may have come out exact by luck. What it loses on inputs next door shows that.
-  const Documents neighbours = neighbours_of(document);
+  const io::Documents neighbours = neighbours_of(document);
   widen(found.reach, reference_->run(neighbours), run_in_doubles(neighbours, 0, 0));
   spread_chaos(found);
   return found;

@@ -32,7 +32,7 @@ class SecondLook {
   /// Null if the reference has no run in doubles.
   const OnnxRuntime* doubles(const std::vector<Tensor>& document);
   /// Document `n` of the result has the rounding numbered `first + n * step`.
-  Answers run_in_doubles(const Documents& documents, int first, int step) const;
+  Answers run_in_doubles(const io::Documents& documents, int first, int step) const;
 
   Subject subject_;
   Reference* reference_;

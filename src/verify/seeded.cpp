@@ -5,7 +5,7 @@
 #include <functional>
 #include <ranges>
 
-#include "graph/value.hpp"
+#include "onnx/builder/value.hpp"
 #include "verify/probe_values.hpp"
 #include "verify/probes.hpp"
 #include "verify/random.hpp"
@@ -37,16 +37,16 @@ Extremes extremes_of(ElementType type) {
 }
 
 /// The values that the input's type and its uses admit.
-expr::Interval admitted(const expr::Input& input) {
+ir::Interval admitted(const ir::Input& input) {
   const graph::Range type = graph::Range::of(input.element_type);
   const double largest = is_floating(input.element_type) ? INFINITY : 0x1p53 - 1;
-  const expr::Interval valid = input.valid.value_or(expr::Interval{type.low, type.high});
+  const ir::Interval valid = input.valid.value_or(ir::Interval{type.low, type.high});
   return {std::max({valid.low, type.low, -largest}), std::min({valid.high, type.high, largest})};
 }
 
-bool is_free_float(const expr::Input& input) { return is_floating(input.element_type) && !input.valid; }
-bool is_number(const expr::Input& input) { return input.element_type != ElementType::String; }
-bool is_whole(const expr::Input& input) { return is_integer(input.element_type); }
+bool is_free_float(const ir::Input& input) { return is_floating(input.element_type) && !input.valid; }
+bool is_number(const ir::Input& input) { return input.element_type != ElementType::String; }
+bool is_whole(const ir::Input& input) { return is_integer(input.element_type); }
 
 /// The values that the model tests for NaN, and all that they come from.
 std::set<std::string> may_be_missing(const load::Graph& graph) {
@@ -86,15 +86,15 @@ std::set<std::string> recurrent_weights_in(const load::Graph& graph) {
   return weights;
 }
 
-std::int64_t sample_count(const expr::Program& program) {
+std::int64_t sample_count(const ir::Program& program) {
   double cells = kCellsForATensor * static_cast<double>(program.inputs.size() + program.outputs.size());
-  for (const expr::Expr node : output_nodes(program)) cells += static_cast<double>(node.type().cell_count());
+  for (const ir::Expr node : output_nodes(program)) cells += static_cast<double>(node.type().cell_count());
   return std::clamp(static_cast<std::int64_t>(kCellsToSample / cells), kFewestSamples, kMostSamples);
 }
 
 /// One cell of a plain sample.
 struct Cell {
-  const expr::Input* input = nullptr;
+  const ir::Input* input = nullptr;
   InputCell place;
   std::int64_t document = 0;
   double value = 0;
@@ -126,7 +126,7 @@ class Seeder {
         return tested.contains(cell.input->name) && random_.fraction() < kShareMissing ? NAN : cell.value;
       });
     }
-    Documents probes = probe_documents(program_);
+    io::Documents probes = probe_documents(program_);
     if (probes.count > 0) blocks_.push_back({{.documents = std::move(probes), .source = "probe"}});
     make_sensible();
     return std::move(blocks_);
@@ -134,14 +134,14 @@ class Seeder {
 
  private:
   /// Adds plain samples in which each cell of the chosen inputs is drawn again, if there are such inputs.
-  void add(std::string source, std::int64_t count, bool (*is_chosen)(const expr::Input&),
+  void add(std::string source, std::int64_t count, bool (*is_chosen)(const ir::Input&),
            const std::function<double(const Cell&)>& draw) {
     if (std::ranges::none_of(program_.inputs, is_chosen)) return;
-    Documents documents = sample_documents(program_, count, seed_ + blocks_.size());
+    io::Documents documents = sample_documents(program_, count, seed_ + blocks_.size());
     for (std::size_t position = 0; position < program_.inputs.size(); ++position) {
-      const expr::Input& input = program_.inputs[position];
+      const ir::Input& input = program_.inputs[position];
       if (!is_chosen(input)) continue;
-      const expr::Interval range = admitted(input);
+      const ir::Interval range = admitted(input);
       const std::int64_t size = cell_count(input.shape);
       std::vector<double> values = documents.inputs[position].to_doubles();
       for (std::int64_t index = 0; index < std::ssize(values); ++index) {
@@ -149,7 +149,7 @@ class Seeder {
         values[index] = std::clamp(is_whole(input) ? std::round(drawn) : drawn, range.low, range.high);
       }
       documents.inputs[position] =
-          Tensor::from_doubles(input.element_type, stacked(count, input.shape), values);
+          Tensor::from_doubles(input.element_type, io::stacked(count, input.shape), values);
     }
     blocks_.push_back(
         {{.documents = as_stored(program_, std::move(documents)), .source = std::move(source)}});
@@ -245,7 +245,7 @@ class Seeder {
   }
 
   const load::Graph& graph_;
-  const expr::Program& program_;
+  const ir::Program& program_;
   std::uint64_t seed_;
   Random random_;
   std::int64_t samples_;

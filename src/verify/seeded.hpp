@@ -3,13 +3,13 @@
 #include <cstdint>
 #include <vector>
 
-#include "verify/rows.hpp"
+#include "io/data/rows.hpp"
 #include "verify/subject.hpp"
 
 namespace onnx2expr::verify {
 
 struct Seeded {
-  Rows rows;
+  io::Rows rows;
   /// The values are so large or so small that the model may have no finite result for them.
   bool is_extreme = false;
 };

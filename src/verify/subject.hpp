@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "eval/evaluator.hpp"
-#include "graph/lower.hpp"
+#include "onnx/graph/lower.hpp"
 #include "opt/optimize.hpp"
 
 namespace onnx2expr::verify {
@@ -15,7 +15,7 @@ struct Subject {
   const load::Model* model = nullptr;
   const graph::Lowered* lowered = nullptr;
   /// The program parsed back from the written text, and its evaluator.
-  const expr::Program* shipped = nullptr;
+  const ir::Program* shipped = nullptr;
   const eval::Evaluator* evaluator = nullptr;
   /// What it was optimized for; empty at -O0.
   std::optional<opt::Forms> forms;

@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
 
 namespace onnx2expr::verify {
 
-std::vector<expr::Expr> output_nodes(const expr::Program& program) {
-  std::vector<expr::Expr> roots;
-  for (const expr::Output& output : program.outputs) roots.push_back(output.value);
-  return expr::postorder(roots);
+std::vector<ir::Expr> output_nodes(const ir::Program& program) {
+  std::vector<ir::Expr> roots;
+  for (const ir::Output& output : program.outputs) roots.push_back(output.value);
+  return ir::postorder(roots);
 }
 
 bool has_trees(const load::Graph& graph) {

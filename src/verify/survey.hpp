@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "graph/lower.hpp"
+#include "onnx/graph/lower.hpp"
 
 namespace onnx2expr::verify {
 
 /// Each node under the program's outputs.
-std::vector<expr::Expr> output_nodes(const expr::Program& program);
+std::vector<ir::Expr> output_nodes(const ir::Program& program);
 
 bool has_trees(const load::Graph& graph);
 /// Subgraphs included.

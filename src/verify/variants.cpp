@@ -1,8 +1,8 @@
 #include "verify/variants.hpp"
 
-#include "emit/emit.hpp"
-#include "emit/read_back.hpp"
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
+#include "package/emit.hpp"
+#include "package/read_back.hpp"
 
 namespace onnx2expr::verify {
 
@@ -23,14 +23,14 @@ OnnxRuntime exposing(load::Graph graph, const std::vector<std::string>& values) 
   return OnnxRuntime(model_of(std::move(graph)));
 }
 
-Variant::Variant(const expr::Program& plain, std::optional<opt::Forms> forms)
-    : program_(emit::read_back(emit::emit(forms ? opt::optimize(plain, *forms) : plain, {}).profile)),
+Variant::Variant(const ir::Program& plain, std::optional<opt::Forms> forms)
+    : program_(package::read_back(package::emit(forms ? opt::optimize(plain, *forms) : plain, {}).profile)),
       evaluator_(program_) {}
 
 std::vector<Tensor> Variant::run(const NamedTensors& values) const {
   std::vector<Tensor> inputs;
   inputs.reserve(program_.inputs.size());
-  for (const expr::Input& input : program_.inputs) inputs.push_back(values.at(input.name));
+  for (const ir::Input& input : program_.inputs) inputs.push_back(values.at(input.name));
   return evaluator_.run(inputs).outputs;
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "eval/evaluator.hpp"
-#include "load/model.hpp"
+#include "onnx/load/model.hpp"
 #include "onnx2expr/data.hpp"
 #include "opt/optimize.hpp"
 #include "verify/onnx_runtime.hpp"
@@ -24,13 +24,13 @@ OnnxRuntime exposing(load::Graph graph, const std::vector<std::string>& values);
 /// A program that went through the optimizer, the emitter and the parser, as the one that ships did.
 class Variant {
  public:
-  Variant(const expr::Program& plain, std::optional<opt::Forms> forms);
+  Variant(const ir::Program& plain, std::optional<opt::Forms> forms);
 
   /// `values` has at least the program's inputs.
   std::vector<Tensor> run(const NamedTensors& values) const;
 
  private:
-  expr::Program program_;
+  ir::Program program_;
   eval::Evaluator evaluator_;
 };
 

@@ -30,7 +30,7 @@ void reject_overflows(Answers& answers) {
   }
 }
 
-void require_pinned_values(const Rows& rows, const graph::Lowered& lowered) {
+void require_pinned_values(const io::Rows& rows, const graph::Lowered& lowered) {
   for (const auto& [name, value] : rows.other_inputs) {
     const auto pinned = lowered.fixed_inputs.find(name);
     if (pinned == lowered.fixed_inputs.end()) continue;
@@ -43,7 +43,7 @@ void require_pinned_values(const Rows& rows, const graph::Lowered& lowered) {
   }
 }
 
-std::map<std::string, Tensor> stored_outputs(const Rows& rows, const load::Graph& graph) {
+std::map<std::string, Tensor> stored_outputs(const io::Rows& rows, const load::Graph& graph) {
   if (!rows.read_expected_outputs) return {};
   const std::vector<Tensor> values = rows.read_expected_outputs();
   if (values.size() > graph.outputs.size()) {
@@ -64,9 +64,9 @@ Verifier::Verifier(const Subject& subject)
 Reference& Verifier::reference() { return reference_ ? *reference_ : reference_.emplace(subject()); }
 
 Verifier::Side Verifier::make_side(double least_relative) const {
-  const std::vector<expr::Output>& outputs = subject().shipped->outputs;
+  const std::vector<ir::Output>& outputs = subject().shipped->outputs;
   Side side;
-  for (const expr::Output& output : outputs)
+  for (const ir::Output& output : outputs)
     side.tallies.emplace_back(output.name, cell_count(output.shape),
                               tolerance_for(output.element_type, std::max(tolerance_, least_relative)));
   if (const auto& score = subject().lowered->score_cell) {
@@ -98,7 +98,7 @@ void Verifier::add_samples(std::uint64_t seed) {
   compare_all();
 }
 
-void Verifier::add(Rows rows) {
+void Verifier::add(io::Rows rows) {
   rows.documents = as_stored(*subject().shipped, std::move(rows.documents));
   require_pinned_values(rows, *subject().lowered);
   Answers answers = reference().run(rows.documents);
@@ -119,13 +119,13 @@ void Verifier::add(Rows rows) {
   }
 }
 
-Columns Verifier::stored_columns(const Rows& rows) {
+Columns Verifier::stored_columns(const io::Rows& rows) {
   const std::map<std::string, Tensor> stored = stored_outputs(rows, subject().model->graph);
   if (stored.empty() && rows.expected_scores.empty()) return {};
   if (!with_expected_) with_expected_ = make_side(kTestDataTolerance);
   Columns columns(with_expected_->tallies.size());
   for (std::size_t column = 0; column < subject().shipped->outputs.size(); ++column) {
-    const expr::Output& output = subject().shipped->outputs[column];
+    const ir::Output& output = subject().shipped->outputs[column];
     if (!stored.contains(output.name)) continue;
     const Tensor& expected = stored.at(output.name);
     if (expected.size() == rows.documents.count * cell_count(output.shape)) {
@@ -140,8 +140,8 @@ Columns Verifier::stored_columns(const Rows& rows) {
   return columns;
 }
 
-std::vector<std::string> Verifier::compare(const Rows& rows, Answers answers) {
-  const expr::Program& program = *subject().shipped;
+std::vector<std::string> Verifier::compare(const io::Rows& rows, Answers answers) {
+  const ir::Program& program = *subject().shipped;
   Block block{.rows = &rows,
               .actual = columns_of(program, evaluate(program, *subject().evaluator, rows.documents)),
               .reference = std::move(answers),
@@ -289,8 +289,8 @@ bool Verifier::is_wrong(const Block& block, std::int64_t row, const Uncertainty*
 /// reference then broke a tie the other way, or its label contradicts its scores.
 bool Verifier::names_a_best_class(const Block& block, std::int64_t row, std::size_t column,
                                   const Uncertainty& known) const {
-  const std::vector<expr::Output>& outputs = subject().lowered->program.outputs;
-  const expr::Output& label = outputs[column];
+  const std::vector<ir::Output>& outputs = subject().lowered->program.outputs;
+  const ir::Output& label = outputs[column];
   if (is_floating(label.element_type) || cell_count(label.shape) != 1) return false;
   const double ours = block.actual[column][row];
   if (label.element_type == ElementType::String &&

@@ -20,7 +20,7 @@ class Verifier {
   /// Adds seeded documents. Those that are not valid for the model are left out.
   void add_samples(std::uint64_t seed);
   /// Adds the user's documents. One that is not valid for the model is an error.
-  void add(Rows rows);
+  void add(io::Rows rows);
   Report finish(bool wants_reproducer);
 
  private:
@@ -34,7 +34,7 @@ class Verifier {
   };
   /// A block's values on each side. A column of `stored` is empty if the data did not bring it.
   struct Block {
-    const Rows* rows = nullptr;
+    const io::Rows* rows = nullptr;
     Columns actual;
     Answers reference;
     Columns stored;
@@ -45,9 +45,9 @@ class Verifier {
   Reference& reference();
   /// `least_relative` widens the outputs' tolerance, but not the score's.
   Side make_side(double least_relative = 0) const;
-  Columns stored_columns(const Rows& rows);
+  Columns stored_columns(const io::Rows& rows);
   /// Returns the reference's objections to the documents.
-  std::vector<std::string> compare(const Rows& rows, Answers answers);
+  std::vector<std::string> compare(const io::Rows& rows, Answers answers);
   void judge(Block& block, std::int64_t row);
   Uncertainty look_again(const Block& block, std::int64_t row);
   /// The first cell that is wrong, given what is known of the reference's own accuracy.
@@ -73,7 +73,7 @@ class Verifier {
   std::int64_t unstable_documents_ = 0;
   /// The documents on which rounding leaves enough of the values to compare, and the range of their scores.
   std::int64_t telling_documents_ = 0;
-  expr::Interval scores_{INFINITY, -INFINITY};
+  ir::Interval scores_{INFINITY, -INFINITY};
   double allowance_at_zero_ = 0;
   std::optional<Suspect> first_mismatch_;
 };

@@ -1,5 +1,5 @@
 #include "cli/shell.hpp"
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 
 namespace onnx2expr::testing {
 namespace {

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "cli/shell.hpp"
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 
 namespace onnx2expr::testing {
 namespace {

@@ -2,9 +2,9 @@
 #include <cctype>
 
 #include "differential/random_graph.hpp"
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "onnx2expr/error.hpp"
-#include "ops/ops.hpp"
 
 namespace onnx2expr::testing {
 namespace {

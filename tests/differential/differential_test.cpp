@@ -2,9 +2,9 @@
 #include <set>
 
 #include "differential/random_graph.hpp"
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "onnx2expr/onnx2expr.hpp"
-#include "ops/ops.hpp"
 #include "support/budget.hpp"
 #include "support/models.hpp"
 
@@ -45,9 +45,9 @@ TEST_CASE("Random graphs on raw features stay within the error budget") {
     const RandomGraph graph = raw_graph(seed);
     INFO(graph.description());
     const std::string model = graph.model();
-    const expr::Program plain = ops::lower(load::load_bytes(model), graph.options);
+    const ir::Program plain = ops::lower(load::load_bytes(model), graph.options);
     std::vector<Tensor> inputs;
-    for (const expr::Input& input : plain.inputs) inputs.push_back(graph.inputs.at(input.name));
+    for (const ir::Input& input : plain.inputs) inputs.push_back(graph.inputs.at(input.name));
     CHECK(beyond_budget(shipped_program(model, graph.options), plain, inputs) == "");
   }
 }

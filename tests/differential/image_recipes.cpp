@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "differential/recipes.hpp"
-#include "graph/layers.hpp"
+#include "onnx/ops/layers.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {

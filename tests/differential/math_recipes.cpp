@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "differential/recipes.hpp"
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {

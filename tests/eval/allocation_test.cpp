@@ -3,8 +3,8 @@
 #include <new>
 
 #include "eval/plan/plan.hpp"
-#include "expr/parse.hpp"
 #include "onnx2expr/tensor_functions.hpp"
+#include "vespa/parse.hpp"
 
 namespace {
 thread_local int allocations = 0;
@@ -27,14 +27,14 @@ namespace onnx2expr::testing {
 namespace {
 
 TEST_CASE("a plan that has run once runs again without allocating") {
-  expr::Program program;
-  const expr::Expr x = program.pool->feature("attribute(x)", expr::parse_type("tensor<float>(a[6],b[20])"));
+  ir::Program program;
+  const ir::Expr x = program.pool->feature("attribute(x)", ir::parse_type("tensor<float>(a[6],b[20])"));
   program.inputs = {{"x", ElementType::Float, {6, 20}, {x}}};
   program.score =
-      expr::parse(*program.pool,
-                  "reduce(reduce(concat(x * x + 1, x{a:(x{a:0,b:0})}, a) * rename(x, a, c), sum, b), median)"
-                  " + reduce(cell_order(x, max), sum)",
-                  [&](const std::string&) { return x; });
+      vespa::parse(*program.pool,
+                   "reduce(reduce(concat(x * x + 1, x{a:(x{a:0,b:0})}, a) * rename(x, a, c), sum, b), median)"
+                   " + reduce(cell_order(x, max), sum)",
+                   [&](const std::string&) { return x; });
   eval::Forests forests;
   const eval::Plan plan(program, forests, {{ElementType::Float, true}}, 6, 1);
   const Tensor input = ones({50, 6, 20});

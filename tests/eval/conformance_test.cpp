@@ -4,9 +4,9 @@
 #include <catch2/catch_test_macros.hpp>
 #include <map>
 
-#include "expr/parse.hpp"
 #include "support/files.hpp"
 #include "support/harness.hpp"
+#include "vespa/parse.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -28,8 +28,8 @@ double number_in(simdjson::dom::element cell) {
   return cell.is_string() ? std::stod(std::string(cell.get_string().value())) : cell.get_double().value();
 }
 
-std::pair<expr::Type, Cells> value_in(simdjson::dom::element value) {
-  const expr::Type type = expr::parse_type(value["type"].get_string().value());
+std::pair<ir::Type, Cells> value_in(simdjson::dom::element value) {
+  const ir::Type type = ir::parse_type(value["type"].get_string().value());
   if (type.is_scalar()) return {type, {number_in(value["value"])}};
   Cells cells;
   for (const simdjson::dom::element cell : value["values"].get_array()) cells.push_back(number_in(cell));
@@ -45,7 +45,7 @@ TEST_CASE("every conformance case gives the result of Vespa's C++ engine") {
     const simdjson::dom::element line = document.value();
     const std::string text(line["expression"].get_string().value());
     Harness harness;
-    std::map<std::string, expr::Expr> constants;
+    std::map<std::string, ir::Expr> constants;
     for (const auto [name, value] : line["inputs"].get_object()) {
       const auto [type, cells] = value_in(value);
       harness.add_input(std::string(name), type, cells);
@@ -54,9 +54,9 @@ TEST_CASE("every conformance case gives the result of Vespa's C++ engine") {
     }
     const auto [type, expected] = value_in(line["result"]);
     CAPTURE(cases, text);
-    const expr::Expr expression = harness.parse(text);
-    const expr::Expr folded =
-        expr::parse(harness.pool(), text, [&](const std::string& name) { return constants[name]; });
+    const ir::Expr expression = harness.parse(text);
+    const ir::Expr folded =
+        vespa::parse(harness.pool(), text, [&](const std::string& name) { return constants[name]; });
     constexpr double kTolerance = 1e-6;
     CHECK(to_string(expression.type()) == to_string(type));
     CHECK(first_difference(harness.run(expression), expected, kTolerance) == "");

@@ -5,17 +5,17 @@
 #include <cmath>
 #include <future>
 
-#include "expr/build.hpp"
-#include "expr/forest.hpp"
-#include "expr/parse.hpp"
-#include "expr/rounding.hpp"
+#include "ir/build.hpp"
+#include "ir/forest.hpp"
+#include "ir/rounding.hpp"
 #include "onnx2expr/tensor_functions.hpp"
 #include "support/harness.hpp"
+#include "vespa/parse.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-using namespace expr;
+using namespace ir;
 using Catch::Matchers::ContainsSubstring;
 using eval::Evaluator;
 using enum ElementType;
@@ -38,8 +38,9 @@ Program network() {
   }
   names["w"] = program.pool->constant(parse_type("tensor<float>(d1[40],j[50])"),
                                       Tensor::from_doubles(Float, {40, 50}, wave(2000)));
-  const Expr hidden = parse(*program.pool, "tanh(reduce(x * w, sum, d1) + reduce(exp(q) * w, sum, d1))",
-                            [&](const std::string& name) { return names[name]; });
+  const Expr hidden =
+      vespa::parse(*program.pool, "tanh(reduce(x * w, sum, d1) + reduce(exp(q) * w, sum, d1))",
+                   [&](const std::string& name) { return names[name]; });
   program.outputs = {{"hidden", Float, {1, 50}, hidden}};
   program.score = reduce(hidden, Aggregator::Sum, {"d0", "j"}) + 100;
   return program;

@@ -10,15 +10,15 @@
 #include "eval/kernels/order.hpp"
 #include "eval/kernels/product.hpp"
 #include "eval/kernels/reduce.hpp"
-#include "expr/build.hpp"
-#include "expr/parse.hpp"
-#include "expr/rounding.hpp"
+#include "ir/build.hpp"
+#include "ir/rounding.hpp"
 #include "support/harness.hpp"
+#include "vespa/parse.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-using namespace expr;
+using namespace ir;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 

@@ -2,14 +2,14 @@
 #include <catch2/catch_test_macros.hpp>
 #include <random>
 
-#include "expr/build.hpp"
-#include "expr/rounding.hpp"
+#include "ir/build.hpp"
+#include "ir/rounding.hpp"
 #include "support/harness.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-using namespace expr;
+using namespace ir;
 
 /// Graphs with shared parts over fractions, so that a step in the wrong precision shows. They have no long
 /// sums, whose order is free.

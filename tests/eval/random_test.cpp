@@ -8,7 +8,7 @@ namespace {
 void check_random_expressions(unsigned first_seed, unsigned count, std::int64_t documents) {
   for (unsigned seed = first_seed; seed < first_seed + count; ++seed) {
     Harness harness(documents);
-    const expr::Expr expression = random_expression(harness, seed);
+    const ir::Expr expression = random_expression(harness, seed);
     const Cells expected = harness.reference(expression);
     for_each_instruction_set([&](const std::string& instructions) {
       CAPTURE(seed, documents, instructions);

@@ -4,8 +4,8 @@
 #include <random>
 #include <ranges>
 
-#include "load/file.hpp"
-#include "ops/ops.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "opt/optimize.hpp"
 #include "opt/trace.hpp"
 #include "support/files.hpp"

@@ -57,7 +57,7 @@ TEST_CASE("BatchNormalization in training mode mixes the rows") {
 
 TEST_CASE("a pin takes the input's type and shape") {
   constexpr std::string_view kModel = "g (float[2,3] x, int64[2] s) => (y) { y = Reshape(x, s) }";
-  const expr::Program program = lowered(kModel, {.pins = {{"s", floats({2}, {3, 2})}}}).program;
+  const ir::Program program = lowered(kModel, {.pins = {{"s", floats({2}, {3, 2})}}}).program;
   CHECK(program.inputs.size() == 1);
   CHECK(program.outputs[0].shape == Shape{3, 2});
   CHECK_THAT(refused(kModel, {.pins = {{"s", floats({2}, {1.5, 4})}}}), ContainsSubstring("cannot hold"));
@@ -68,14 +68,14 @@ TEST_CASE("a pin takes the input's type and shape") {
 }
 
 TEST_CASE("default bindings are distinct legal attributes, and scalars for one cell") {
-  const expr::Program program =
+  const ir::Program program =
       lowered(
           R"(g (float[2] "a/b:0", float[2] a_b_0, float[2] A_B_0, float[2] "0", float[2] "if", float[1,1] age, int64[2] ids, string[2] s) => (y) {
       y = Sum("a/b:0", a_b_0, A_B_0, "0", "if", age) })")
           .program;
   Strings features;
-  for (const expr::Input& input : program.inputs) {
-    for (const expr::Expr feature : input.features)
+  for (const ir::Input& input : program.inputs) {
+    for (const ir::Expr feature : input.features)
       features.push_back(feature.name() + " " + to_string(feature.type()));
   }
   CHECK(features ==
@@ -136,8 +136,8 @@ TEST_CASE("a proof for some cells does not cover the others") {
 
 TEST_CASE("valid values are worked back from gathers and masks") {
   const auto valid = [](std::string_view nodes) {
-    const expr::Interval interval =
-        lowered(integer_model(nodes)).program.inputs[0].valid.value_or(expr::Interval{-1, -1});
+    const ir::Interval interval =
+        lowered(integer_model(nodes)).program.inputs[0].valid.value_or(ir::Interval{-1, -1});
     return std::vector{interval.low, interval.high};
   };
   CHECK(valid("y = Gather(table, x)") == std::vector<double>{0, 4});
@@ -158,7 +158,7 @@ TEST_CASE("ids that reach an index by arithmetic get values that keep it in rang
              second, nodes));
     CHECK(result.notes.empty());
     std::vector<double> ends;
-    for (const expr::Input& input : result.program.inputs) {
+    for (const ir::Input& input : result.program.inputs) {
       if (input.valid) ends.append_range(std::vector{input.valid->low, input.valid->high});
     }
     return ends;
@@ -263,10 +263,10 @@ TEST_CASE("a mistyped name gets a suggestion") {
 
 TEST_CASE("a match feature is a value or a node") {
   constexpr std::string_view kModel = "g (float[2] x) => (y) { [side] s = Exp(x) h = Neg(x) y = Abs(h) }";
-  const expr::Program program = lowered(kModel, {.match_features = {"h", "side"}}).program;
+  const ir::Program program = lowered(kModel, {.match_features = {"h", "side"}}).program;
   REQUIRE(program.match_features.size() == 2);
-  CHECK(program.match_features[0].value.is(expr::UnaryOp::Neg));
-  CHECK(program.match_features[1].value.is(expr::UnaryOp::Exp));
+  CHECK(program.match_features[0].value.is(ir::UnaryOp::Neg));
+  CHECK(program.match_features[1].value.is(ir::UnaryOp::Exp));
   CHECK_THAT(refused(kModel, {.match_features = {"z"}}), ContainsSubstring("no such node or value"));
 }
 

@@ -1,18 +1,18 @@
 #include <algorithm>
 
-#include "expr/walk.hpp"
-#include "graph/cellwise.hpp"
-#include "graph/context.hpp"
 #include "graph/lowering.hpp"
-#include "graph/registry.hpp"
+#include "ir/walk.hpp"
+#include "onnx/builder/cellwise.hpp"
+#include "onnx/graph/context.hpp"
+#include "onnx/graph/registry.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-std::int64_t constant_cells(const expr::Program& program) {
+std::int64_t constant_cells(const ir::Program& program) {
   std::int64_t cells = 0;
-  for (const expr::Expr node : expr::postorder({&program.outputs[0].value, 1})) {
-    if (node.is(expr::Kind::Constant) || node.is(expr::Kind::Literal)) cells += node.type().cell_count();
+  for (const ir::Expr node : ir::postorder({&program.outputs[0].value, 1})) {
+    if (node.is(ir::Kind::Constant) || node.is(ir::Kind::Literal)) cells += node.type().cell_count();
   }
   return cells;
 }
@@ -111,7 +111,7 @@ TEST_CASE("one error lists every obstacle, and nothing that follows from one") {
 }
 
 TEST_CASE("each node's output is a function that knows its node") {
-  const expr::Program program =
+  const ir::Program program =
       lowered("g (float[2] x) => (y) { [first] h = Neg(x) [copy] i = Identity(h) [second] y = Exp(i) }")
           .program;
   REQUIRE(program.functions.size() == 2);

@@ -3,8 +3,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "load/file.hpp"
-#include "ops/ops.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "support/models.hpp"
 #include "tensor/fail.hpp"
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/onnx_text.hpp"

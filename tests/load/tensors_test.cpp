@@ -1,8 +1,8 @@
 #include <filesystem>
 #include <functional>
 
-#include "load/file.hpp"
-#include "load/proto.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/load/proto.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/onnx_text.hpp"

@@ -4,15 +4,15 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
-#include "load/file.hpp"
-#include "ops/ops.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "support/ml_models.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-verify::Documents probes_of(const std::string& model) {
+io::Documents probes_of(const std::string& model) {
   return verify::probe_documents(ops::lower(load::load_bytes(model), {}));
 }
 
@@ -40,7 +40,7 @@ TEST_CASE("probes notice any threshold that is one float off, and any wrong miss
           "g (float[N,4] x) => (y) {{ {} y = ai.onnx.ml.TreeEnsembleRegressor <n_targets = 1, {}> (z) }}",
           steps, trees.attributes("target")));
     };
-    const verify::Documents probes = probes_of(model_of(full_tree()));
+    const io::Documents probes = probes_of(model_of(full_tree()));
     const Tensors inputs{{"x", probes.inputs.at(0).reshaped({probes.count, 4})}};
     const std::vector<Tensor> expected = run_onnx_runtime(model_of(full_tree()), inputs);
     for (std::size_t position = 0; position < 15; ++position) {
@@ -59,12 +59,12 @@ TEST_CASE("probes notice any threshold that is one float off, and any wrong miss
 TEST_CASE("probes try the categories that a tree tests, behind an encoder") {
   TreeModel trees;
   trees.add_stump("LEQ", 0.5, false, 1, 2);
-  const verify::Documents probes = probes_of(model_from_text(text(R"(
+  const io::Documents probes = probes_of(model_from_text(text(R"(
     g (int64[N,1] id) => (y) {{
       x = ai.onnx.ml.LabelEncoder <keys_int64s = [16777217], values_floats = [1.0]> (id)
       y = ai.onnx.ml.TreeEnsembleRegressor <n_targets = 1, {}> (x)
     }})",
-                                                                  trees.attributes("target"))));
+                                                              trees.attributes("target"))));
   const std::vector<std::int64_t> ids = probes.inputs.at(0).to_int64s();
   CHECK(std::ranges::contains(ids, 16777217));
   CHECK(std::ranges::contains(ids, 16777218));

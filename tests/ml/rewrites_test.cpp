@@ -3,15 +3,15 @@
 #include <cmath>
 
 #include "eval/evaluator.hpp"
-#include "expr/rounding.hpp"
-#include "expr/walk.hpp"
+#include "ir/rounding.hpp"
+#include "ir/walk.hpp"
 #include "support/ml_models.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-using expr::Expr;
+using ir::Expr;
 
 ModelOptions plain() {
   ModelOptions options;
@@ -26,8 +26,8 @@ std::pair<ShippedForest, ShippedForest> rewritten(const RandomTrees& shape) {
   return {ShippedForest(model, plain()), ShippedForest(model)};
 }
 
-std::int64_t negated_features(const expr::Forest& forest) {
-  return std::ranges::count_if(forest.features, [](Expr feature) { return feature.is(expr::UnaryOp::Neg); });
+std::int64_t negated_features(const ir::Forest& forest) {
+  return std::ranges::count_if(forest.features, [](Expr feature) { return feature.is(ir::UnaryOp::Neg); });
 }
 
 TEST_CASE("a feature with many thresholds is flipped, and one with few is not") {
@@ -54,10 +54,10 @@ TEST_CASE("category sets share a few features") {
 
 TEST_CASE("an oblivious tree tests its rarest condition last") {
   const auto [before, after] = rewritten({.trees = 40, .leaves = 64, .features = 20, .oblivious = true});
-  const auto mean_distance_from_center = [](const expr::Forest& forest) {
-    const std::vector<Expr> nodes = expr::branch_nodes(forest.trees);
+  const auto mean_distance_from_center = [](const ir::Forest& forest) {
+    const std::vector<Expr> nodes = ir::branch_nodes(forest.trees);
     double sum = 0;
-    for (const Expr node : nodes) sum += std::fabs(expr::as_split(node[0])->threshold);
+    for (const Expr node : nodes) sum += std::fabs(ir::as_split(node[0])->threshold);
     return sum / static_cast<double>(nodes.size());
   };
   CHECK(mean_distance_from_center(after.forest) > 1.4 * mean_distance_from_center(before.forest));
@@ -91,11 +91,11 @@ TEST_CASE("imputing and scaling move into the thresholds, to the last bit") {
     check_exact(preprocessed({.trees = 1, .leaves = 60}, steps), x, options);
     const ShippedForest shipped(preprocessed(shape, steps), options);
     for (const Expr feature : shipped.forest.features) {
-      const std::vector<Expr> nodes = expr::postorder({&feature, 1});
+      const std::vector<Expr> nodes = ir::postorder({&feature, 1});
       CHECK(std::ranges::none_of(
-          nodes, [](Expr node) { return node.is(expr::UnaryOp::IsNan) || node.is_number(0.1F); }));
+          nodes, [](Expr node) { return node.is(ir::UnaryOp::IsNan) || node.is_number(0.1F); }));
       CHECK(std::ranges::all_of(nodes,
-                                [](Expr node) { return node.is_scalar() || node.is(expr::Kind::Feature); }));
+                                [](Expr node) { return node.is_scalar() || node.is(ir::Kind::Feature); }));
     }
   }
 }
@@ -131,8 +131,8 @@ TEST_CASE("a classifier over scalar columns becomes a scalar formula") {
   check_matches_onnx_runtime(model, {{"a", floats({3, 1}, {1, kNan, -3})},
                                      {"b", floats({3, 1}, {kNan, 0.1, 2})},
                                      {"kind", int64s({3, 1}, {0, 20, 7})}});
-  const expr::Program program = shipped_program(model);
-  for (const Expr node : expr::postorder({&program.score, 1})) CHECK((node.is_scalar() && !unrounded(node)));
+  const ir::Program program = shipped_program(model);
+  for (const Expr node : ir::postorder({&program.score, 1})) CHECK((node.is_scalar() && !unrounded(node)));
 }
 
 TEST_CASE("a document's score is the same alone and in a batch") {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <functional>
 
-#include "expr/rounding.hpp"
-#include "expr/walk.hpp"
+#include "ir/rounding.hpp"
+#include "ir/walk.hpp"
 #include "support/ml_models.hpp"
 #include "tensor/fail.hpp"
 
@@ -126,7 +126,7 @@ TEST_CASE("forests are in the form that every tree engine computes exactly") {
         const ShippedForest shipped(model, options);
         CHECK(std::ssize(shipped.forest.trees) >= shape.trees);
         CHECK(shipped.forest.has_float_numbers);
-        CHECK(std::ranges::all_of(shipped.forest.features, expr::is_float_valued));
+        CHECK(std::ranges::all_of(shipped.forest.features, ir::is_float_valued));
         CHECK_THAT(profile_text(model, options), ContainsSubstring("vespa.eval.use_fast_forest"));
       }
     }
@@ -136,7 +136,7 @@ TEST_CASE("forests are in the form that every tree engine computes exactly") {
 TEST_CASE("scalar features reach the trees with no tensor in between") {
   const ShippedForest shipped(RandomTrees{.categorical = 1}.make().regressor("float[N,4]"),
                               scalar_columns(4));
-  CHECK(std::ranges::all_of(expr::postorder({&shipped.program.score, 1}), &expr::Expr::is_scalar));
+  CHECK(std::ranges::all_of(ir::postorder({&shipped.program.score, 1}), &ir::Expr::is_scalar));
 }
 
 TEST_CASE("every aggregate and post-transform matches ONNX Runtime") {

@@ -2,8 +2,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
-#include "expr/walk.hpp"
-#include "graph/value.hpp"
+#include "ir/walk.hpp"
+#include "onnx/builder/value.hpp"
 #include "ops/operands.hpp"
 
 namespace onnx2expr::testing {
@@ -73,13 +73,13 @@ TEST_CASE("An integer product is exact, and uses floats where they hold it") {
                   {Tensor::from_int64s(ElementType::Int32, {1, 1}, {255 * (127 * depth - 1)})});
   }
   const auto product_cells = [&](std::int64_t depth) {
-    const expr::Program program = shipped_program(model(depth));
-    const std::vector<expr::Expr> nodes = expr::postorder(std::vector{program.outputs.front().value});
-    const auto is_product = [](expr::Expr node) { return node.is(expr::BinaryOp::Mul); };
+    const ir::Program program = shipped_program(model(depth));
+    const std::vector<ir::Expr> nodes = ir::postorder(std::vector{program.outputs.front().value});
+    const auto is_product = [](ir::Expr node) { return node.is(ir::BinaryOp::Mul); };
     return std::ranges::find_if(nodes, is_product)->type().cell();
   };
-  CHECK(product_cells(1032) == expr::CellType::Float);
-  CHECK(product_cells(1034) == expr::CellType::Double);
+  CHECK(product_cells(1032) == ir::CellType::Float);
+  CHECK(product_cells(1034) == ir::CellType::Double);
 }
 
 TEST_CASE("Padding never wins a MaxPool") {

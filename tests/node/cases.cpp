@@ -5,8 +5,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "load/file.hpp"
-#include "ops/ops.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
@@ -39,9 +39,9 @@ void give_open_shapes(const std::string& name, const load::Graph& graph, ModelOp
   }
 }
 
-void read_values(const std::string& name, const load::Graph& graph, const expr::Program& program,
+void read_values(const std::string& name, const load::Graph& graph, const ir::Program& program,
                  NodeCase& test) {
-  for (const expr::Input& input : program.inputs) {
+  for (const ir::Input& input : program.inputs) {
     const auto declared = std::ranges::find(graph.inputs, input.name, &load::ValueInfo::name);
     test.inputs.push_back(read_data(name, "input", declared - graph.inputs.begin()));
   }

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "expr/program.hpp"
+#include "ir/program.hpp"
 #include "onnx2expr/options.hpp"
 
 namespace onnx2expr::testing {
@@ -15,7 +15,7 @@ struct NodeCase {
   /// With the pins that the compiler asked for.
   ModelOptions options;
   /// Not optimized. Empty if the model is refused, and `refusal` then says why.
-  std::optional<expr::Program> program;
+  std::optional<ir::Program> program;
   std::string refusal;
   /// One for each of the program's inputs and outputs.
   std::vector<Tensor> inputs;

@@ -2,11 +2,11 @@
 #include <map>
 #include <sstream>
 
-#include "emit/emit.hpp"
-#include "emit/read_back.hpp"
 #include "eval/evaluator.hpp"
 #include "node/cases.hpp"
 #include "opt/optimize.hpp"
+#include "package/emit.hpp"
+#include "package/read_back.hpp"
 #include "support/files.hpp"
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
@@ -23,8 +23,8 @@ struct Verdict {
 };
 
 /// How the written text's results differ from the test's; "" if they agree.
-std::string fault_of(const NodeCase& test, const expr::Program& program) {
-  const expr::Program shipped = emit::read_back(emit::emit(program, {}).profile);
+std::string fault_of(const NodeCase& test, const ir::Program& program) {
+  const ir::Program shipped = package::read_back(package::emit(program, {}).profile);
   const std::vector<Tensor> actual = eval::Evaluator(shipped).run(test.inputs, 1).outputs;
   for (std::size_t output = 0; output < test.expected.size(); ++output) {
     const std::string difference =

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "graph/value.hpp"
+#include "onnx/builder/value.hpp"
 #include "ops/operands.hpp"
 
 namespace onnx2expr::testing {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <random>
 
-#include "graph/value.hpp"
-#include "load/file.hpp"
+#include "onnx/builder/value.hpp"
+#include "onnx/load/file.hpp"
 #include "ops/operands.hpp"
 
 namespace onnx2expr::testing {

@@ -4,8 +4,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cstdlib>
 
-#include "load/newer_schemas.hpp"
-#include "ops/ops.hpp"
+#include "onnx/load/newer_schemas.hpp"
+#include "onnx/ops/ops.hpp"
 #include "support/files.hpp"
 
 namespace onnx2expr::testing {

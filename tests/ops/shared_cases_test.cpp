@@ -1,6 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
 
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 #include "support/files.hpp"
 #include "support/models.hpp"
 #include "tensor/fail.hpp"

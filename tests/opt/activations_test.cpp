@@ -6,12 +6,12 @@
 #include <numbers>
 #include <random>
 
-#include "expr/parse.hpp"
-#include "expr/print.hpp"
-#include "expr/rounding.hpp"
+#include "ir/rounding.hpp"
 #include "opt/fixture.hpp"
 #include "opt/rules.hpp"
 #include "tensor/fail.hpp"
+#include "vespa/parse.hpp"
+#include "vespa/print.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -23,10 +23,8 @@ constexpr double kSmallestNormal = 0x1p-126;
 
 /// How far the result is from the function's value, as a share of what the budget allows: an input and a
 /// result that are each off by their share of it.
-double share_of_budget(expr::UnaryOp op, double input, double result) {
-  const auto exact = [&](double x) {
-    return op == expr::UnaryOp::Elu && x < 0 ? std::expm1(x) : apply(op, x);
-  };
+double share_of_budget(ir::UnaryOp op, double input, double result) {
+  const auto exact = [&](double x) { return op == ir::UnaryOp::Elu && x < 0 ? std::expm1(x) : apply(op, x); };
   if (result == exact(input) || (std::isnan(input) && std::isnan(result))) return 0;
   const double allowed =
       (kBudget * std::fabs(exact(input))) + std::fabs(exact(input * (1 + kBudget)) - exact(input));
@@ -48,26 +46,26 @@ Cells all_sizes() {
 /// What a hidden activation becomes, for rows of the given length.
 Cells approximated(const std::string& expression, const Cells& cells, std::size_t length) {
   Harness harness;
-  harness.add_input("x", expr::parse_type(text("tensor<float>(i[{}],j[{}])", cells.size() / length, length)),
+  harness.add_input("x", ir::parse_type(text("tensor<float>(i[{}],j[{}])", cells.size() / length, length)),
                     cells);
-  const expr::Expr form =
+  const ir::Expr form =
       opt::approximate_activations(harness.parse(expression), {opt::Need::Hidden, false, {}});
   REQUIRE(form);
   return harness.run(form);
 }
 
 TEST_CASE("approximate_activations: each form stays within the budget, however small its value") {
-  using enum expr::UnaryOp;
-  const auto [op, length] = GENERATE(table<expr::UnaryOp, std::int64_t>(
+  using enum ir::UnaryOp;
+  const auto [op, length] = GENERATE(table<ir::UnaryOp, std::int64_t>(
       {{Tanh, 40}, {Tanh, 4000}, {Sigmoid, 40}, {Sigmoid, 4000}, {Erf, 40}, {Erf, 4000}, {Elu, 4000}}));
   CAPTURE(spelling(op), length);
   Cells inputs = all_sizes();
   const std::int64_t documents = (std::ssize(inputs) / length) + 1;
   inputs.resize(documents * length);
   Harness harness(documents);
-  const expr::Expr x = harness.add_input("x", expr::parse_type(text("tensor<float>(j[{}])", length)), inputs);
-  const expr::Expr form = opt::approximate_activations(unary(op, x), {opt::Need::Hidden, false, {}});
-  CHECK(form.is(length == 40 ? expr::Kind::Map : expr::Kind::Binary));
+  const ir::Expr x = harness.add_input("x", ir::parse_type(text("tensor<float>(j[{}])", length)), inputs);
+  const ir::Expr form = opt::approximate_activations(unary(op, x), {opt::Need::Hidden, false, {}});
+  CHECK(form.is(length == 40 ? ir::Kind::Map : ir::Kind::Binary));
   const Cells results = harness.run(form);
   double worst = 0;
   for (std::size_t i = 0; i < inputs.size(); ++i)
@@ -87,7 +85,7 @@ TEST_CASE("approximate_activations: a tanh that is not hidden is right to a floa
     inputs.push_back(static_cast<float>(std::exp(step * 1e-3) * (step % 2 == 0 ? 1 : -1)));
   Optimized test;
   test.input("x", text("T(k[{}])", inputs.size()), inputs).of("tanh(x)");
-  CHECK(test.value().is(expr::Kind::Map));
+  CHECK(test.value().is(ir::Kind::Map));
   Cells exact;
   for (const double input : inputs) exact.push_back(std::tanh(input));
   const auto is_close = [](double result, double wanted) {
@@ -106,7 +104,7 @@ TEST_CASE("vectorize_lambdas: a mask selects exactly, also where the masked cell
   test.input("x", "T(i[16],j[64])", cells)
       .input("m", "T(i[16])", mask)
       .of("join(m, x, f(a,b)(if(a, b, log(0))))", 0);
-  CHECK(test.value().is(expr::Kind::If));
+  CHECK(test.value().is(ir::Kind::If));
   CHECK(test.cells()[0] == -INFINITY);
 }
 
@@ -120,7 +118,7 @@ TEST_CASE("vectorize_lambdas: NaN is replaced, saturated or kept just as the lam
   CHECK_THAT(test.of("map(x, f(a)(if(a > 0, min(a, 255), 0)))", 0).text(), !ContainsSubstring("map"));
   CHECK(test.of("join(reduce(x, max, i), reduce(x * x, sum, i), f(a,b)(if(isNan(b), b, a)))", 0)
             .value()
-            .is(expr::Kind::If));
+            .is(ir::Kind::If));
 }
 
 TEST_CASE("vectorize_lambdas: halves round to even, for small and for huge cells") {
@@ -129,9 +127,9 @@ TEST_CASE("vectorize_lambdas: halves round to even, for small and for huge cells
   std::ranges::copy(Cells{-2.5, -1.5, -0.5, 1.5, 2.5, 2.5000002F}, cells.begin());
   Optimized test;
   test.input("x", "T(k[512])", cells);
-  expr::Pool pool;
-  test.of(text("map(x, f(a)({})) + 1", expr::print(expr::round_half_to_even(pool.parameter(0)))), 0);
-  CHECK(test.value()[0].is(expr::Kind::If));
+  ir::Pool pool;
+  test.of(text("map(x, f(a)({})) + 1", vespa::print(ir::round_half_to_even(pool.parameter(0)))), 0);
+  CHECK(test.value()[0].is(ir::Kind::If));
   const Cells results = test.cells();
   CHECK(Cells(results.begin(), results.begin() + 6) == Cells{-1, -1, 1, 3, 3, 4});
 }
@@ -213,11 +211,11 @@ TEST_CASE("approximate_gelu: both kinds stay within the budget on every size of 
   for (int power = -149; power < 127; ++power)
     inputs.insert(inputs.end(), {std::ldexp(1, power), -std::ldexp(1, power)});
   Harness harness;
-  harness.add_input("x", expr::parse_type(text("tensor<float>(k[{}])", inputs.size())), inputs);
-  const expr::Expr plain =
+  harness.add_input("x", ir::parse_type(text("tensor<float>(k[{}])", inputs.size())), inputs);
+  const ir::Expr plain =
       harness.parse(is_by_tanh ? "(x * 0.5) * (tanh((x + pow(x, 3) * 0.044715) * 0.7978846) + 1)"
                                : "x * ((erf(x / 1.4142135) + 1) * 0.5)");
-  const expr::Expr form = opt::approximate_gelu(plain, {opt::Need::Hidden, false, {}});
+  const ir::Expr form = opt::approximate_gelu(plain, {opt::Need::Hidden, false, {}});
   REQUIRE(form);
   const Cells results = harness.run(form);
   CHECK(std::isnan(results[0]));
@@ -269,9 +267,9 @@ TEST_CASE("pool_first: the bias and the ReLU see only the winners, and a NaN sti
     test.of(text("join(reduce({0}, max, {1}), reduce({0} * {0}, sum, {1}), f(a,b)(if(isNan(b), b, a)))",
                  windows, over),
             0);
-    const expr::Expr root = test.value();
-    const std::vector<expr::Expr> values = opt::schedule({&root, 1});
-    return std::ranges::find_if(values, [](expr::Expr value) { return value.is(expr::BinaryOp::Add); })
+    const ir::Expr root = test.value();
+    const std::vector<ir::Expr> values = opt::schedule({&root, 1});
+    return std::ranges::find_if(values, [](ir::Expr value) { return value.is(ir::BinaryOp::Add); })
         ->type()
         .cell_count();
   };

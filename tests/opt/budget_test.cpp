@@ -6,9 +6,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "expr/parse.hpp"
 #include "opt/fixture.hpp"
 #include "tensor/fail.hpp"
+#include "vespa/parse.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -104,8 +104,8 @@ TEST_CASE("budget: scores made of tiny activations keep the order of the plain p
   for (int row = 0; row < 1000; ++row)
     cells.insert(cells.end(), {-size, -size * (row * 37 % 1000) / 500, -size / 2});
   Harness harness(1000);
-  harness.add_input("x", expr::parse_type(type), cells);
-  const expr::Expr plain =
+  harness.add_input("x", ir::parse_type(type), cells);
+  const ir::Expr plain =
       harness.parse(text("reduce(({}) * tensor<float>(k[3]):{}, sum, k)", activation, weights));
   CAPTURE(activation, weights, type);
   CHECK(order_of(harness.run(opt::optimize(harness.program_of(plain)).outputs[0].value)) ==
@@ -125,8 +125,8 @@ TEST_CASE("budget: the tiny shares of a softmax keep their size") {
 
 TEST_CASE("budget: the judge tells a lost cancellation and a swamped activation from other rounding") {
   Harness harness;
-  harness.add_input("t", expr::parse_type("tensor<float>(k[2])"), timestamps(2));
-  harness.add_input("x", expr::parse_type("tensor<float>(k[2])"), {-17, -18});
+  harness.add_input("t", ir::parse_type("tensor<float>(k[2])"), timestamps(2));
+  harness.add_input("x", ir::parse_type("tensor<float>(k[2])"), {-17, -18});
   const auto passes = [&](const std::string& optimized, const std::string& plain) {
     return beyond_budget(harness.program_of(harness.parse(optimized)),
                          harness.program_of(harness.parse(plain)), harness.inputs())

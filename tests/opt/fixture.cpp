@@ -6,10 +6,10 @@
 #include <random>
 #include <unordered_set>
 
-#include "expr/parse.hpp"
-#include "expr/print.hpp"
 #include "opt/cost.hpp"
 #include "support/budget.hpp"
+#include "vespa/parse.hpp"
+#include "vespa/print.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -20,7 +20,7 @@ std::string spelled_out(std::string text) {
   return text;
 }
 
-Cells cells_for(const std::string& name, const expr::Type& type) {
+Cells cells_for(const std::string& name, const ir::Type& type) {
   std::seed_seq seed(name.begin(), name.end());
   std::mt19937 random(seed);
   Cells cells(type.cell_count());
@@ -32,20 +32,20 @@ Cells cells_for(const std::string& name, const expr::Type& type) {
 }  // namespace
 
 Optimized& Optimized::input(const std::string& name, const std::string& type) {
-  return input(name, type, cells_for(name, expr::parse_type(spelled_out(type))));
+  return input(name, type, cells_for(name, ir::parse_type(spelled_out(type))));
 }
 
 Optimized& Optimized::input(const std::string& name, const std::string& type, const Cells& cells) {
-  harness_.add_input(name, expr::parse_type(spelled_out(type)), cells);
+  harness_.add_input(name, ir::parse_type(spelled_out(type)), cells);
   return *this;
 }
 
 Optimized& Optimized::weights(const std::string& name, const std::string& type) {
-  return weights(name, type, cells_for(name, expr::parse_type(spelled_out(type))));
+  return weights(name, type, cells_for(name, ir::parse_type(spelled_out(type))));
 }
 
 Optimized& Optimized::weights(const std::string& name, const std::string& type, const Cells& cells) {
-  const expr::Type parsed = expr::parse_type(spelled_out(type));
+  const ir::Type parsed = ir::parse_type(spelled_out(type));
   harness_.define(name, harness_.pool().constant(
                             parsed, Tensor::from_doubles(ElementType::Double, parsed.shape(), cells)));
   return *this;
@@ -56,8 +56,8 @@ Optimized& Optimized::let(const std::string& name, const std::string& expression
   return *this;
 }
 
-expr::Expr Optimized::optimize(const std::string& expression, opt::Forms forms) {
-  const expr::Expr plain = harness_.parse(spelled_out(expression));
+ir::Expr Optimized::optimize(const std::string& expression, opt::Forms forms) {
+  const ir::Expr plain = harness_.parse(spelled_out(expression));
   trace = {};
   program = opt::optimize(harness_.program_of(plain), forms, &trace);
   CHECK(trace.caps == std::vector<std::string>());
@@ -66,7 +66,7 @@ expr::Expr Optimized::optimize(const std::string& expression, opt::Forms forms) 
 }
 
 Optimized& Optimized::within_budget(const std::string& expression) {
-  const expr::Expr plain = optimize(expression, opt::Forms::Vectorized);
+  const ir::Expr plain = optimize(expression, opt::Forms::Vectorized);
   const std::string fault = beyond_budget(program, harness_.program_of(plain), harness_.inputs());
   if (!fault.empty()) FAIL_CHECK(expression << ": " << fault << "\nIt became " << text());
   return *this;
@@ -86,14 +86,14 @@ Optimized& Optimized::of(const std::string& expression, double tolerance, opt::F
 }
 
 std::string Optimized::instructions() const {
-  const expr::Expr root = value();
-  const std::vector<expr::Expr> order = opt::schedule({&root, 1});
-  std::unordered_set<expr::Expr> run{root};
+  const ir::Expr root = value();
+  const std::vector<ir::Expr> order = opt::schedule({&root, 1});
+  std::unordered_set<ir::Expr> run{root};
   for (auto next = order.rbegin(); next != order.rend(); ++next) {
     if (run.contains(*next)) run.insert_range(opt::instruction_inputs(*next));
   }
   std::string names;
-  for (const expr::Expr next : order) {
+  for (const ir::Expr next : order) {
     const std::string_view name =
         run.contains(next) && next.uses_document() ? opt::instruction_for(next).name : "";
     if (!name.empty() && name != "ReplaceType" && name != "DenseCellRange")
@@ -108,7 +108,7 @@ opt::Trace::Fired Optimized::fired(std::string_view rule) const {
 }
 
 std::string Optimized::text() const {
-  return expr::print(value(), [](expr::Expr node) { return node.is(expr::Kind::Constant) ? "w" : ""; });
+  return vespa::print(value(), [](ir::Expr node) { return node.is(ir::Kind::Constant) ? "w" : ""; });
 }
 
 }  // namespace onnx2expr::testing

@@ -33,13 +33,13 @@ class Optimized {
   /// With a count of 0 if it did not fire.
   opt::Trace::Fired fired(std::string_view rule) const;
   Cells cells() const { return harness_.run(value()); }
-  expr::Expr value() const { return program.outputs[0].value; }
+  ir::Expr value() const { return program.outputs[0].value; }
 
-  expr::Program program;
+  ir::Program program;
   opt::Trace trace;
 
  private:
-  expr::Expr optimize(const std::string& expression, opt::Forms forms);
+  ir::Expr optimize(const std::string& expression, opt::Forms forms);
 
   Harness harness_;
 };

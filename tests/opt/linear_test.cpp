@@ -185,8 +185,8 @@ TEST_CASE("compose_linear: one token attends without the keys and values of the 
   const std::string expression =
       GENERATE("reduce(asking * (heads * 0.25), sum, d)", "reduce(p * heads, sum, t)");
   test.of(expression, 1e-4);
-  for (const expr::Expr root = test.value(); const expr::Expr value : opt::schedule({&root, 1})) {
-    if (value.is(expr::Aggregator::Sum)) CHECK(value.type().cell_count() < 2048);
+  for (const ir::Expr root = test.value(); const ir::Expr value : opt::schedule({&root, 1})) {
+    if (value.is(ir::Aggregator::Sum)) CHECK(value.type().cell_count() < 2048);
   }
 }
 

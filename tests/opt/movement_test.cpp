@@ -19,7 +19,7 @@ TEST_CASE("fold_constants: work on weights is done now, and a fill stays a fill"
   Optimized test = matrix();
   CHECK(test.weights("w", "T(j[32])").of("v * exp(w + 1)").text() == "attribute(v) * w");
   CHECK(test.of("T(j[100000])(2) * 3 + 1").text() == "tensor<float>(j[100000])(7)");
-  CHECK(test.of("T(j[320000])(w{j:(j % 32)})").value().is(expr::Kind::Generate));
+  CHECK(test.of("T(j[320000])(w{j:(j % 32)})").value().is(ir::Kind::Generate));
 }
 
 TEST_CASE("drop_identities: neutral operands and casts go, but not the sign of zero") {
@@ -79,7 +79,7 @@ TEST_CASE("lay_out: a tile copies blocks, and a transpose is a rename") {
 TEST_CASE("pack_scalars: columns become one literal") {
   Optimized test = matrix();
   test.input("a", "T(k[1])").input("b", "T(k[1])");
-  CHECK(test.of("concat(concat(a, b, k), concat(a * b, 1, k), k)").value().is(expr::Kind::Literal));
+  CHECK(test.of("concat(concat(a, b, k), concat(a * b, 1, k), k)").value().is(ir::Kind::Literal));
 }
 
 TEST_CASE("gather_rows: rows are sliced out, and a missed row is zeros") {
@@ -105,8 +105,8 @@ TEST_CASE("crop: a slice moves up through a residual block") {
   test.weights("w", "T(j[32],k[32])").let("h", "exp(m)").let("y", "h + rename(reduce(h * w, sum, j), k, j)");
   test.of("(y - reduce(y, avg, j)){i:3}");
   CHECK_THAT(test.instructions(), ContainsSubstring("DenseXWProduct"));
-  for (const expr::Expr root = test.value(); const expr::Expr value : opt::schedule({&root, 1})) {
-    if (value.is(expr::UnaryOp::Exp)) CHECK(value.type().cell_count() == 32);
+  for (const ir::Expr root = test.value(); const ir::Expr value : opt::schedule({&root, 1})) {
+    if (value.is(ir::UnaryOp::Exp)) CHECK(value.type().cell_count() == 32);
   }
 }
 
@@ -124,7 +124,7 @@ TEST_CASE("add_functions: query work and long scalar formulas get functions") {
   Optimized test = matrix();
   test.input("q", "T(j[32])").of("reduce(v * tanh(q + 1), sum)");
   REQUIRE(test.program.functions.size() == 1);
-  CHECK(test.program.functions[0].value.is(expr::UnaryOp::Tanh));
+  CHECK(test.program.functions[0].value.is(ir::UnaryOp::Tanh));
   test.of("v * (((x + 1) * x + 2) * x + 3)");
   REQUIRE(test.program.functions.size() == 1);
   CHECK(test.program.functions[0].value.is_scalar());

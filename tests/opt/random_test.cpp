@@ -14,8 +14,8 @@ TEST_CASE("random expressions keep their type and value") {
   for (unsigned seed = 0; seed < count; ++seed) {
     CAPTURE(seed);
     Harness harness;
-    const expr::Expr plain = random_expression(harness, seed);
-    expr::Expr optimized;
+    const ir::Expr plain = random_expression(harness, seed);
+    ir::Expr optimized;
     opt::Trace trace;
     REQUIRE_NOTHROW(
         optimized =

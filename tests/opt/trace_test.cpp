@@ -54,10 +54,10 @@ TEST_CASE("A trace tells of a cap that cut a rule short") {
     right = "sin(" + right + ")";
   }
   Harness harness;
-  const expr::Type type(expr::CellType::Float, {{"k", 2}});
+  const ir::Type type(ir::CellType::Float, {{"k", 2}});
   harness.add_input("x", type, {1, 2});
   harness.add_input("y", type, {3, 4});
-  const expr::Expr plain = harness.parse("concat(" + left + ", " + right + ", k)");
+  const ir::Expr plain = harness.parse("concat(" + left + ", " + right + ", k)");
   opt::Dataflow flow{.roots = {{plain}}};
   opt::Trace trace;
   opt::Rewriter(flow, &trace).repeat(opt::name_dimensions, {opt::merge_cellwise});

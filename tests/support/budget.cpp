@@ -5,19 +5,19 @@
 #include <random>
 
 #include "eval/evaluator.hpp"
-#include "expr/rounding.hpp"
-#include "expr/walk.hpp"
+#include "ir/rounding.hpp"
+#include "ir/walk.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-using expr::Aggregator;
-using expr::BinaryOp;
-using expr::CellType;
-using expr::Expr;
-using expr::Kind;
-using expr::UnaryOp;
+using ir::Aggregator;
+using ir::BinaryOp;
+using ir::CellType;
+using ir::Expr;
+using ir::Kind;
+using ir::UnaryOp;
 
 constexpr double kStepError = 1e-6;
 constexpr double kActivationError = 4e-6;
@@ -28,9 +28,9 @@ constexpr unsigned kMostDisturbedRuns = 64;
 /// A few random runs do not reach the worst case.
 constexpr double kBeyondRuns = 2;
 
-Expr widened(Expr value) { return expr::cell_cast(value, CellType::Double); }
-Expr size_of(Expr value) { return expr::unary(UnaryOp::Fabs, value); }
-Expr differs(Expr left, auto right) { return expr::binary(BinaryOp::NotEqual, left, right); }
+Expr widened(Expr value) { return ir::cell_cast(value, CellType::Double); }
+Expr size_of(Expr value) { return ir::unary(UnaryOp::Fabs, value); }
+Expr differs(Expr left, auto right) { return ir::binary(BinaryOp::NotEqual, left, right); }
 
 bool is_activation(Expr node) {
   return node.is(UnaryOp::Sigmoid) || node.is(UnaryOp::Tanh) || node.is(UnaryOp::Erf) ||
@@ -51,13 +51,13 @@ class InDoubles {
  public:
   explicit InDoubles(unsigned seed) : is_disturbed_(seed != 0), random_(seed) {}
 
-  std::vector<Tensor> run(expr::Program program, std::span<const Tensor> inputs) {
+  std::vector<Tensor> run(ir::Program program, std::span<const Tensor> inputs) {
     program.score = {};
     program.functions.clear();
     program.match_features.clear();
-    for (expr::Output& output : program.outputs) {
+    for (ir::Output& output : program.outputs) {
       if (!output.value || output.element_type == ElementType::String) continue;
-      for (const Expr node : expr::postorder({&output.value, 1})) {
+      for (const Expr node : ir::postorder({&output.value, 1})) {
         if (!images_.contains(node)) images_.emplace(node, image_of(node));
       }
       output.value = images_.at(output.value);
@@ -73,12 +73,12 @@ class InDoubles {
     std::vector<Expr> operands;
     for (const Expr operand : node.operands()) {
       const bool is_rounded = node.is(Kind::Binary) && operand.is(Kind::Number) && cell != node.type().cell();
-      operands.push_back(is_rounded ? expr::round_to_float(operand) : images_.at(operand));
+      operands.push_back(is_rounded ? ir::round_to_float(operand) : images_.at(operand));
     }
-    if (node.is(Kind::Generate)) return widened(expr::generate(node.type().with_cell(cell), operands[0]));
-    if (node.is(Kind::Literal)) return widened(expr::literal(node.type().with_cell(cell), operands));
-    const Expr result = widened(node.is(Kind::CellCast) ? expr::cell_cast(operands[0], cell)
-                                                        : expr::with_operands(node, operands));
+    if (node.is(Kind::Generate)) return widened(ir::generate(node.type().with_cell(cell), operands[0]));
+    if (node.is(Kind::Literal)) return widened(ir::literal(node.type().with_cell(cell), operands));
+    const Expr result = widened(node.is(Kind::CellCast) ? ir::cell_cast(operands[0], cell)
+                                                        : ir::with_operands(node, operands));
     if (!is_disturbed_ || !node.is_closed()) return result;
     return in_any_order(node, computes_in_floats(node) ? disturbed(node, result) : result);
   }
@@ -86,26 +86,26 @@ class InDoubles {
   Expr disturbed(Expr node, Expr result) {
     if (is_activation(node)) {
       const Expr input = images_.at(node[0]);
-      const Expr output = expr::unary(node.unary_op(), input * (noise(node, kActivationError) + 1));
+      const Expr output = ir::unary(node.unary_op(), input * (noise(node, kActivationError) + 1));
       // Vespa's own elu is exp(x) - 1, which cancels near 0 even in doubles.
       const double least = node.is(UnaryOp::Elu) ? kDoubleStepError : kUnderflow;
       return (output * (noise(node, kActivationError) + 1)) + noise(node, least);
     }
     Expr rounds = result.is_scalar() ? node.pool().number(1)
-                                     : differs(result, widened(expr::cell_cast(result, CellType::Float)));
+                                     : differs(result, widened(ir::cell_cast(result, CellType::Float)));
     if (node.is(BinaryOp::Mul) || node.is(BinaryOp::Div)) {
       for (const Expr factor : node.operands()) {
         if (!factor.uses_features())
-          rounds = expr::binary(BinaryOp::Or, rounds, is_learned(images_.at(factor)));
+          rounds = ir::binary(BinaryOp::Or, rounds, is_learned(images_.at(factor)));
       }
     }
     if (node.is(BinaryOp::Add) || node.is(BinaryOp::Sub)) {
       // A term may be too small to leave a trace even in a double.
       const Expr least =
-          expr::binary(BinaryOp::Min, size_of(images_.at(node[0])), size_of(images_.at(node[1])));
+          ir::binary(BinaryOp::Min, size_of(images_.at(node[0])), size_of(images_.at(node[1])));
       const Expr is_lost =
-          expr::binary(BinaryOp::Less, least, size_of(result) * kDoubleStepError) * differs(least, 0);
-      rounds = expr::binary(BinaryOp::Or, rounds, is_lost);
+          ir::binary(BinaryOp::Less, least, size_of(result) * kDoubleStepError) * differs(least, 0);
+      rounds = ir::binary(BinaryOp::Or, rounds, is_lost);
     }
     return result * ((rounds * noise(node, kStepError)) + 1);
   }
@@ -115,9 +115,9 @@ class InDoubles {
     if (!node.is(Aggregator::Sum) && !node.is(Aggregator::Avg)) return result;
     const double error = node[0].type().cell() == CellType::Double ? kDoubleStepError : kStepError;
     const Expr terms = images_.at(node[0]);
-    const Expr count = expr::reduce(differs(terms, 0), Aggregator::Sum, node.names());
-    const Expr size = expr::reduce(size_of(terms), node.aggregator(), node.names());
-    return result + (expr::binary(BinaryOp::Greater, count, 2) * size * noise(node, error));
+    const Expr count = ir::reduce(differs(terms, 0), Aggregator::Sum, node.names());
+    const Expr size = ir::reduce(size_of(terms), node.aggregator(), node.names());
+    return result + (ir::binary(BinaryOp::Greater, count, 2) * size * noise(node, error));
   }
 
   /// For each cell, from half the size to all of it, with either sign.
@@ -152,7 +152,7 @@ std::vector<double> cells_of(const std::vector<Tensor>& outputs) {
 
 }  // namespace
 
-std::string beyond_budget(const expr::Program& optimized, const expr::Program& plain,
+std::string beyond_budget(const ir::Program& optimized, const ir::Program& plain,
                           std::span<const Tensor> inputs) {
   const std::vector<double> ours = cells_of(eval::Evaluator(optimized).run(inputs, 1).outputs);
   const std::vector<double> in_floats = cells_of(eval::Evaluator(plain).run(inputs, 1).outputs);

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "expr/program.hpp"
+#include "ir/program.hpp"
 
 namespace onnx2expr::testing {
 
@@ -12,7 +12,7 @@ namespace onnx2expr::testing {
 ///
 /// How far is too far comes from more runs in doubles, in which each step that rounds is off at random.
 /// Nothing here asks the optimizer what it takes to be exact.
-std::string beyond_budget(const expr::Program& optimized, const expr::Program& plain,
+std::string beyond_budget(const ir::Program& optimized, const ir::Program& plain,
                           std::span<const Tensor> inputs);
 
 }  // namespace onnx2expr::testing

@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "eval/kernels/targets.hpp"
-#include "expr/parse.hpp"
+#include "vespa/parse.hpp"
 
 // After targets.hpp.
 #include <hwy/targets.h>
@@ -30,36 +30,36 @@ Tensor fenced(const Tensor& tensor) {
 
 }  // namespace
 
-expr::Expr Harness::add_input(const std::string& name, const expr::Type& type, const Cells& cells) {
-  const expr::Expr feature =
+ir::Expr Harness::add_input(const std::string& name, const ir::Type& type, const Cells& cells) {
+  const ir::Expr feature =
       pool().feature((name.starts_with('q') ? "query(" : "attribute(") + name + ")", type);
-  const ElementType element = expr::element_type(type.cell());
+  const ElementType element = ir::element_type(type.cell());
   program_.inputs.push_back({name, element, {1, type.cell_count()}, {feature}});
   inputs_.push_back(fenced(
       Tensor::from_doubles(element, {std::ssize(cells) / type.cell_count(), type.cell_count()}, cells)));
   return feature;
 }
 
-expr::Expr Harness::parse(std::string_view text) const {
-  return expr::parse(pool(), text, [&](const std::string& name) {
-    for (const expr::Input& input : program_.inputs) {
+ir::Expr Harness::parse(std::string_view text) const {
+  return vespa::parse(pool(), text, [&](const std::string& name) {
+    for (const ir::Input& input : program_.inputs) {
       if (input.name == name || input.features.front().name() == name) return input.features.front();
     }
-    return names_.contains(name) ? names_.at(name) : expr::Expr();
+    return names_.contains(name) ? names_.at(name) : ir::Expr();
   });
 }
 
-expr::Program Harness::program_of(expr::Expr expression) const {
-  expr::Program program = program_;
+ir::Program Harness::program_of(ir::Expr expression) const {
+  ir::Program program = program_;
   program.outputs = {{"y", ElementType::Double, {1, expression.type().cell_count()}, expression}};
   return program;
 }
 
-Cells Harness::run(expr::Expr expression, int threads) const {
+Cells Harness::run(ir::Expr expression, int threads) const {
   return eval::Evaluator(program_of(expression)).run(inputs_, threads).outputs.front().to_doubles();
 }
 
-Cells Harness::reference(expr::Expr expression) const {
+Cells Harness::reference(ir::Expr expression) const {
   std::int64_t documents = 1;
   for (const Tensor& input : inputs_) documents = std::max(documents, input.shape().front());
   Cells all;

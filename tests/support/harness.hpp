@@ -16,28 +16,28 @@ class Harness {
  public:
   explicit Harness(std::int64_t documents = 1) : documents_(documents) {}
 
-  expr::Pool& pool() const { return *program_.pool; }
+  ir::Pool& pool() const { return *program_.pool; }
   /// The inputs so far, with the expression as the one output.
-  expr::Program program_of(expr::Expr expression) const;
+  ir::Program program_of(ir::Expr expression) const;
   std::int64_t documents() const { return documents_; }
   const std::vector<Tensor>& inputs() const { return inputs_; }
 
   /// The cells are those of one document, which all share, or of each document in turn.
   /// A name that starts with q is a query's input.
-  expr::Expr add_input(const std::string& name, const expr::Type& type, const Cells& cells);
-  void define(const std::string& name, expr::Expr value) { names_[name] = value; }
+  ir::Expr add_input(const std::string& name, const ir::Type& type, const Cells& cells);
+  void define(const std::string& name, ir::Expr value) { names_[name] = value; }
   /// Names stand for the inputs, and for what was defined.
-  expr::Expr parse(std::string_view text) const;
+  ir::Expr parse(std::string_view text) const;
 
   /// Each document's cells in turn.
-  Cells run(expr::Expr expression, int threads = 1) const;
-  Cells reference(expr::Expr expression) const;
+  Cells run(ir::Expr expression, int threads = 1) const;
+  Cells reference(ir::Expr expression) const;
 
  private:
   std::int64_t documents_;
-  expr::Program program_;
+  ir::Program program_;
   std::vector<Tensor> inputs_;
-  std::map<std::string, expr::Expr> names_;
+  std::map<std::string, ir::Expr> names_;
 };
 
 /// Calls the function once for each set of vector instructions that the kernels have and this processor runs.

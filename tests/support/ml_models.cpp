@@ -164,15 +164,15 @@ ModelOptions scalar_columns(int count) {
 
 ShippedForest::ShippedForest(const std::string& model, const ModelOptions& options)
     : program(shipped_program(model, options)) {
-  const std::vector<expr::Forest> forests = expr::find_forests({&program.score, 1});
+  const std::vector<ir::Forest> forests = ir::find_forests({&program.score, 1});
   REQUIRE(forests.size() == 1);
   forest = forests.front();
 }
 
 std::int64_t ShippedForest::largest_tree() const {
-  expr::ForestRecognizer recognizer;
+  ir::ForestRecognizer recognizer;
   std::int64_t largest = 0;
-  for (const expr::Expr tree : forest.trees) largest = std::max(largest, recognizer.leaf_count(tree));
+  for (const ir::Expr tree : forest.trees) largest = std::max(largest, recognizer.leaf_count(tree));
   return largest;
 }
 

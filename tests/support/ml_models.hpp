@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "expr/forest.hpp"
+#include "ir/forest.hpp"
 #include "support/models.hpp"
 
 namespace onnx2expr::testing {
@@ -84,8 +84,8 @@ struct ShippedForest {
 
   std::int64_t largest_tree() const;
 
-  expr::Program program;
-  expr::Forest forest;
+  ir::Program program;
+  ir::Forest forest;
 };
 
 /// Checks that the outputs are exactly ONNX Runtime's, at -O0 and optimized.

@@ -2,13 +2,13 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include "emit/emit.hpp"
-#include "emit/read_back.hpp"
-#include "load/file.hpp"
-#include "load/node_labels.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/load/node_labels.hpp"
+#include "onnx/ops/ops.hpp"
 #include "onnx2expr/error.hpp"
-#include "ops/ops.hpp"
 #include "opt/optimize.hpp"
+#include "package/emit.hpp"
+#include "package/read_back.hpp"
 #include "support/resource_cap.hpp"
 #include "verify/compare.hpp"
 #include "verify/onnx_runtime.hpp"
@@ -19,8 +19,8 @@ namespace {
 
 RankProfile profile_of(const std::string& model, const ModelOptions& options) {
   const load::Model loaded = load::load_bytes(model);
-  const expr::Program plain = ops::lower(loaded, options);
-  return emit::emit(options.optimize ? opt::optimize(plain) : plain, {}, load::node_labels(loaded.graph))
+  const ir::Program plain = ops::lower(loaded, options);
+  return package::emit(options.optimize ? opt::optimize(plain) : plain, {}, load::node_labels(loaded.graph))
       .profile;
 }
 
@@ -35,8 +35,8 @@ std::vector<Tensor> run_onnx_runtime(const std::string& model, const Tensors& in
   return verify::OnnxRuntime(loaded).run(used);
 }
 
-expr::Program shipped_program(const std::string& model, const ModelOptions& options) {
-  return emit::read_back(profile_of(model, options));
+ir::Program shipped_program(const std::string& model, const ModelOptions& options) {
+  return package::read_back(profile_of(model, options));
 }
 
 std::string profile_text(const std::string& model, const ModelOptions& options) {
@@ -45,9 +45,9 @@ std::string profile_text(const std::string& model, const ModelOptions& options) 
 
 std::vector<Tensor> run_compiled(const std::string& model, const Tensors& inputs,
                                  const ModelOptions& options) {
-  const expr::Program program = shipped_program(model, options);
+  const ir::Program program = shipped_program(model, options);
   std::vector<Tensor> document;
-  for (const expr::Input& input : program.inputs) {
+  for (const ir::Input& input : program.inputs) {
     if (!inputs.contains(input.name)) FAIL("the test gives no value for input " << input.name);
     document.push_back(inputs.at(input.name));
   }
@@ -90,7 +90,7 @@ void check_outputs(const std::string& model, const Tensors& inputs, const std::v
 void check_matches_onnx_runtime(const std::string& model, const Tensors& inputs, const ModelOptions& options,
                                 Closeness closeness) {
   const graph::Lowered lowered = ops::lower_in_detail(load::load_bytes(model), options);
-  const std::vector<expr::Input>& needed = lowered.program.inputs;
+  const std::vector<ir::Input>& needed = lowered.program.inputs;
   const std::vector<Tensor> sampled =
       verify::document_at(needed, verify::sample_documents(lowered.program, 1, 0), 0);
   Tensors all = inputs;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "expr/program.hpp"
+#include "ir/program.hpp"
 #include "onnx2expr/options.hpp"
 #include "support/onnx_text.hpp"
 
@@ -20,7 +20,7 @@ struct Closeness {
 std::vector<Tensor> run_onnx_runtime(const std::string& model, const Tensors& inputs);
 
 /// The program as it ships: compiled, written as text, and parsed back.
-expr::Program shipped_program(const std::string& model, const ModelOptions& options = {});
+ir::Program shipped_program(const std::string& model, const ModelOptions& options = {});
 /// The rank profile, with its constants inline.
 std::string profile_text(const std::string& model, const ModelOptions& options = {});
 /// Evaluates the shipped program.

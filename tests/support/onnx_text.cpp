@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "load/proto.hpp"
+#include "onnx/load/proto.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 #include "tensor/fail.hpp"
 #include "verify/survey.hpp"
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <random>
 
-#include "expr/build.hpp"
+#include "ir/build.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-using namespace expr;
+using namespace ir;
 
 class Generator {
  public:

@@ -6,6 +6,6 @@ namespace onnx2expr::testing {
 
 /// An expression of any form over small whole numbers, on which every order of summing gives the same
 /// result. Its inputs are added to the harness.
-expr::Expr random_expression(Harness& harness, unsigned seed);
+ir::Expr random_expression(Harness& harness, unsigned seed);
 
 }  // namespace onnx2expr::testing

@@ -12,11 +12,11 @@
 namespace onnx2expr::testing {
 namespace {
 
-using expr::Aggregator;
-using expr::CellType;
-using expr::Expr;
-using expr::Kind;
-using expr::Type;
+using ir::Aggregator;
+using ir::CellType;
+using ir::Expr;
+using ir::Kind;
+using ir::Type;
 using Address = std::map<std::string, std::int64_t>;
 
 double round_to(CellType cell, double value) {
@@ -145,8 +145,8 @@ class Reference {
       return node[operand].is_scalar() ? round_to(type.cell(), cell) : cell;
     };
     switch (node.kind()) {
-      case Kind::Unary: return expr::apply(node.unary_op(), read(0));
-      case Kind::Binary: return expr::apply(node.binary_op(), read(0), read(1));
+      case Kind::Unary: return ir::apply(node.unary_op(), read(0));
+      case Kind::Binary: return ir::apply(node.binary_op(), read(0), read(1));
       case Kind::Map: return scalar(node[1], {around.indices, {read(0)}});
       case Kind::Join: return scalar(node[2], {around.indices, {read(0), read(1)}});
       case Kind::In: return std::ranges::contains(std::span(operands).subspan(1), Cells{read(0)}) ? 1 : 0;

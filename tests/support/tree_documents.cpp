@@ -20,14 +20,14 @@ Tensor farthest_doubles(const Tensor& floats) {
   return Tensor::from_doubles(ElementType::Double, floats.shape(), cells);
 }
 
-void move_near_thresholds(const expr::Program& program, verify::Documents& documents) {
-  std::vector<expr::Expr> roots;
-  for (const expr::Output& output : program.outputs) roots.push_back(output.value);
+void move_near_thresholds(const ir::Program& program, io::Documents& documents) {
+  std::vector<ir::Expr> roots;
+  for (const ir::Output& output : program.outputs) roots.push_back(output.value);
   verify::ProbeValues values(program);
-  std::map<verify::InputCell, std::map<std::uint32_t, expr::Expr>> conditions;
-  for (const expr::Forest& forest : expr::find_forests(roots)) {
-    for (const expr::Expr node : expr::branch_nodes(forest.trees)) {
-      const auto cell = values.cell_of(expr::as_split(node[0])->feature);
+  std::map<verify::InputCell, std::map<std::uint32_t, ir::Expr>> conditions;
+  for (const ir::Forest& forest : ir::find_forests(roots)) {
+    for (const ir::Expr node : ir::branch_nodes(forest.trees)) {
+      const auto cell = values.cell_of(ir::as_split(node[0])->feature);
       if (cell && program.inputs[cell->input].element_type == ElementType::Float)
         conditions[*cell][node[0].id()] = node[0];
     }
@@ -35,10 +35,10 @@ void move_near_thresholds(const expr::Program& program, verify::Documents& docum
 
   std::mt19937_64 random(documents.count);
   for (const auto& [cell, by_id] : conditions) {
-    const std::vector<std::pair<std::uint32_t, expr::Expr>> choices(by_id.begin(), by_id.end());
+    const std::vector<std::pair<std::uint32_t, ir::Expr>> choices(by_id.begin(), by_id.end());
     Tensor& input = documents.inputs[cell.input];
     for (std::int64_t offset = cell.offset; offset < input.size(); offset += input.size() / documents.count) {
-      const expr::Expr condition = choices[random() % choices.size()].second;
+      const ir::Expr condition = choices[random() % choices.size()].second;
       const verify::Aim aim = random() % 2 == 0 ? verify::Aim::Below : verify::Aim::Above;
       const auto value = values.aim_at(condition, aim, random());
       if (value) input.mutable_cells<float>()[offset] = static_cast<float>(value->number);

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "expr/program.hpp"
+#include "ir/program.hpp"
 #include "verify/documents.hpp"
 
 /// Documents for running tree models in Vespa's own engines.
@@ -14,6 +14,6 @@ Tensor farthest_doubles(const Tensor& floats);
 
 /// Moves each float cell that a forest tests to beside one of its thresholds, or to one of its categories.
 /// Bell-shaped values miss the range of many features, so that their branches always go one way.
-void move_near_thresholds(const expr::Program& program, verify::Documents& documents);
+void move_near_thresholds(const ir::Program& program, io::Documents& documents);
 
 }  // namespace onnx2expr::testing

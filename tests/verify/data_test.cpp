@@ -4,13 +4,13 @@
 #include <filesystem>
 #include <ranges>
 
-#include "load/file.hpp"
+#include "io/data/data.hpp"
+#include "onnx/load/file.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/models.hpp"
 #include "tensor/fail.hpp"
-#include "verify/data/data.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -269,7 +269,7 @@ TEST_CASE("An integer past 2^53 is refused in every format, with its place") {
   const Tensor ids = Tensor::from_int64s(ElementType::Int64, {2}, {1, kLimit + 1});
   Reading(program, "k.npy", npy("<i8", "(2,)", ids)).check_refused({"'k': row 1: 9007199254740993"});
   Reading(program, "k.npz", npz({{"k", npy("<u8", "(2,)", ids)}})).check_refused({"row 1", "2^53"});
-  for (const Tensor& values : {ids, ids.cast(ElementType::Double), verify::cells_from(ids, 1, {1})}) {
+  for (const Tensor& values : {ids, ids.cast(ElementType::Double), io::cells_from(ids, 1, {1})}) {
     check_error([&] { program.evaluate({{"k", values}}); }, ErrorKind::BadData, {"'k': row", "2^53"});
     check_error([&] { program.evaluate(std::vector{values}); }, ErrorKind::BadData, {"'k': row", "2^53"});
   }
@@ -301,15 +301,14 @@ TEST_CASE("A great many inputs are matched and read, and a refusal stays short")
   {
     // Trying each column for each input would not end within the cap.
     const ResourceCap cap;
-    verify::read_data(profile, options, 1, [&](const verify::Rows& rows) {
-      blocks += rows.documents.inputs.back().at(0) == 2 ? 1 : 0;
-    });
+    io::read_data(profile, options, 1,
+                  [&](const io::Rows& rows) { blocks += rows.documents.inputs.back().at(0) == 2 ? 1 : 0; });
   }
   CHECK(blocks == 2);
 
   profile.inputs = {{"x", {"attribute(x)"}, "tensor(d0[4])", ElementType::Float, {4}}};
   options.query.clear();
-  check_error([&] { verify::read_data(profile, options, 1, [](const verify::Rows&) {}); }, ErrorKind::BadData,
+  check_error([&] { io::read_data(profile, options, 1, [](const io::Rows&) {}); }, ErrorKind::BadData,
               {text("found 'IN0..IN{}'. Choose", kInputs - 1)});
 }
 

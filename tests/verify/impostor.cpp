@@ -2,8 +2,8 @@
 
 #include <catch2/catch_test_macros.hpp>
 
-#include "load/file.hpp"
-#include "ops/ops.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "support/models.hpp"
 #include "verify/verifier.hpp"
 
@@ -17,7 +17,7 @@ Report verify_impostor_bytes(const std::string& bytes, const std::string& impost
                              const ModelOptions& options) {
   const load::Model model = load::load_bytes(bytes);
   const graph::Lowered lowered = ops::lower_in_detail(model, options);
-  const expr::Program shipped = shipped_program(impostor, options);
+  const ir::Program shipped = shipped_program(impostor, options);
   const eval::Evaluator evaluator(shipped);
   verify::Verifier verifier(
       {.model = &model, .lowered = &lowered, .shipped = &shipped, .evaluator = &evaluator});

@@ -13,7 +13,7 @@
 #include <limits>
 #include <thread>
 
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/onnx_text.hpp"

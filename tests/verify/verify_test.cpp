@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"

@@ -2,7 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
 
-#include "emit/programs.hpp"
+#include "package/programs.hpp"
 #include "support/onnx_text.hpp"
 #include "vespa_java/judge.hpp"
 

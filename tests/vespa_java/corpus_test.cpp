@@ -2,12 +2,12 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 
-#include "emit/emit.hpp"
-#include "emit/package.hpp"
 #include "models/cases.hpp"
 #include "node/cases.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "opt/optimize.hpp"
+#include "package/emit.hpp"
+#include "package/writing/package.hpp"
 #include "support/files.hpp"
 #include "support/peer.hpp"
 #include "vespa_java/judge.hpp"
@@ -25,12 +25,12 @@ void check_model(const ModelCase& model, const ModelOptions& options, const Prof
   check_package(folder.path(), examples_of(model, program.profile()), tolerance_of(model));
 }
 
-void check_node_test(const NodeCase& test, expr::Program program, Phase phase) {
+void check_node_test(const NodeCase& test, ir::Program program, Phase phase) {
   if (phase == Phase::Global && !program.score)
     program.score = program.pool->number(0);  // A phase needs one.
   const TemporaryFolder folder;
   const PackageOptions package{.directory = folder.path()};
-  emit::write_package(emit::emit(program, {.phase = phase}, package).profile, package);
+  package::write_package(package::emit(program, {.phase = phase}, package).profile, package);
   check_package(folder.path(), {{test.inputs, test.expected}}, {test.relative, test.absolute});
 }
 
@@ -44,7 +44,7 @@ void check_node_tests(Phase phase, const ProgramOf& program_of) {
     if (!test.program) continue;  // The node suite sees to it that none in scope is refused.
     // A string input is refused in the global phase.
     const bool has_strings =
-        std::ranges::contains(test.program->inputs, ElementType::String, &expr::Input::element_type);
+        std::ranges::contains(test.program->inputs, ElementType::String, &ir::Input::element_type);
     // So is a loop of hundreds of turns, which passes Vespa's limit on feature depth there.
     const bool is_long_loop = name.starts_with("test_logcumsumexp") && name.ends_with("float16_expanded");
     if (phase == Phase::Global && (has_strings || is_long_loop)) continue;
@@ -74,16 +74,16 @@ TEST_CASE("Each ranking model deploys, and gives the outputs of its test data", 
 }
 
 TEST_CASE("Each node test gives its outputs in the text for the content nodes", "[nodes]") {
-  check_node_tests(Phase::First, [](const expr::Program& program) { return opt::optimize(program); });
+  check_node_tests(Phase::First, [](const ir::Program& program) { return opt::optimize(program); });
 }
 
 TEST_CASE("Each node test gives its outputs in the global phase", "[nodes-global]") {
   check_node_tests(Phase::Global,
-                   [](const expr::Program& program) { return opt::optimize(program, opt::Forms::BuiltIn); });
+                   [](const ir::Program& program) { return opt::optimize(program, opt::Forms::BuiltIn); });
 }
 
 TEST_CASE("Each node test gives its outputs in the global phase at -O0", "[nodes-O0]") {
-  check_node_tests(Phase::Global, [](const expr::Program& program) { return program; });
+  check_node_tests(Phase::Global, [](const ir::Program& program) { return program; });
 }
 
 }  // namespace

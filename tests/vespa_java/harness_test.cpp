@@ -1,8 +1,8 @@
 // The judge itself: it must reject what Vespa rejects, and show what deployment does to an expression.
 #include <catch2/catch_test_macros.hpp>
 
-#include "emit/package.hpp"
-#include "emit/programs.hpp"
+#include "package/programs.hpp"
+#include "package/writing/package.hpp"
 #include "support/files.hpp"
 #include "vespa_java/judge.hpp"
 
@@ -12,8 +12,8 @@ namespace {
 /// A package that holds `small_ranker` under the name "m".
 void write_small_ranker(const TemporaryFolder& folder) {
   const PackageOptions package{.directory = folder.path()};
-  const RankProfile profile = emit::emit(small_ranker().program, {.name = "m"}, package).profile;
-  emit::write_package(profile, package);
+  const RankProfile profile = package::emit(small_ranker().program, {.name = "m"}, package).profile;
+  package::write_package(profile, package);
 }
 
 Deployment deploy_function(const std::string& expression, const std::string& beside = "") {

@@ -2,8 +2,8 @@
 // What we write for each must keep its value through deployment, in both evaluators.
 #include <catch2/catch_test_macros.hpp>
 
-#include "emit/package.hpp"
-#include "emit/programs.hpp"
+#include "package/programs.hpp"
+#include "package/writing/package.hpp"
 #include "support/files.hpp"
 #include "support/onnx_text.hpp"
 #include "tensor/fail.hpp"
@@ -145,7 +145,7 @@ TEST_CASE("A chain in stages deploys far beyond those limits", "[hazards]") {
     const TemporaryFolder folder;
     const PackageOptions package{.directory = folder.path()};
     const ProgramText program = chain(start, "max(sin(h) + (h && x), h)", 2000);
-    emit::write_package(emit::emit(program.program, {}, package).profile, package);
+    package::write_package(package::emit(program.program, {}, package).profile, package);
     CHECK(deploy(folder.path(), "model").error == "");
   }
 }

@@ -3,15 +3,15 @@
 #include <catch2/catch_test_macros.hpp>
 #include <cstdlib>
 
-#include "emit/emit.hpp"
-#include "emit/package.hpp"
-#include "emit/read_back.hpp"
 #include "eval/evaluator.hpp"
-#include "expr/parse.hpp"
-#include "expr/print.hpp"
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
+#include "package/emit.hpp"
+#include "package/read_back.hpp"
+#include "package/writing/package.hpp"
 #include "support/files.hpp"
 #include "verify/sample.hpp"
+#include "vespa/parse.hpp"
+#include "vespa/print.hpp"
 #include "vespa_java/jvm.hpp"
 
 namespace onnx2expr::testing {
@@ -61,8 +61,8 @@ RankProfile as_deployed(RankProfile profile, const std::map<std::string, std::st
   for (RankProfile::Constant& constant : profile.constants) {
     const auto literal = properties.find(constant.feature + ".value");
     if (literal == properties.end()) continue;
-    expr::Pool pool;
-    constant.value = eval::evaluate(expr::parse(pool, literal->second));
+    ir::Pool pool;
+    constant.value = eval::evaluate(vespa::parse(pool, literal->second));
   }
   return profile;
 }
@@ -70,7 +70,7 @@ RankProfile as_deployed(RankProfile profile, const std::map<std::string, std::st
 void check_rewritten_text(const RankProfile& deployed, const std::vector<Example>& examples,
                           const judge::Answer& answer, verify::Tolerance tolerance) {
   INFO("in our evaluator, on the text that deployment wrote");
-  const eval::Evaluator evaluator(emit::read_back(deployed));
+  const eval::Evaluator evaluator(package::read_back(deployed));
   for (std::size_t document = 0; document < examples.size(); ++document) {
     const eval::Results results = evaluator.run(examples[document].inputs, 1);
     for (std::size_t i = 0; i < results.outputs.size(); ++i) {
@@ -87,28 +87,28 @@ void check_rewritten_text(const RankProfile& deployed, const std::vector<Example
 }
 
 /// Java's concat pairs each cell of one side with each row of the other, and takes minutes on a large tensor.
-double pairs_in(expr::Expr concat) {
-  const auto rows = [&](expr::Expr side) {
-    const expr::Type& type = side.type();
+double pairs_in(ir::Expr concat) {
+  const auto rows = [&](ir::Expr side) {
+    const ir::Type& type = side.type();
     const std::int64_t length = type.has(concat.name()) ? type.size_of(concat.name()) : 1;
     return static_cast<double>(type.cell_count()) / static_cast<double>(length);
   };
   return rows(concat[0]) * rows(concat[1]) * static_cast<double>(concat.type().size_of(concat.name()));
 }
 
-bool is_too_slow_for_java(const expr::Program& program) {
+bool is_too_slow_for_java(const ir::Program& program) {
   constexpr double kMostPairs = 1e7;
   if (std::getenv("ONNX2EXPR_JAVA_EVALUATES_ALL") != nullptr) return false;
 
-  std::vector<expr::Expr> roots;
-  for (const expr::Output& output : program.outputs) {
+  std::vector<ir::Expr> roots;
+  for (const ir::Output& output : program.outputs) {
     if (output.value) roots.push_back(output.value);
   }
   double pairs = 0;
-  for (const expr::Expr node : expr::postorder(roots)) {
-    if (node.is(expr::Kind::Concat)) pairs += pairs_in(node);
+  for (const ir::Expr node : ir::postorder(roots)) {
+    if (node.is(ir::Kind::Concat)) pairs += pairs_in(node);
     // Java gets a join for the extreme of a pair.
-    if (node.is(expr::Kind::Reduce) && expr::is_faster_for_cpp(node) && node[0].is(expr::Kind::Concat))
+    if (node.is(ir::Kind::Reduce) && vespa::is_faster_for_cpp(node) && node[0].is(ir::Kind::Concat))
       pairs -= pairs_in(node[0]);
   }
   return pairs > kMostPairs;
@@ -133,7 +133,7 @@ double global_phase_score(const std::string& directory, const std::string& profi
 
 void check_package(const std::string& directory, const std::vector<Example>& examples,
                    verify::Tolerance tolerance, const std::string& name) {
-  const emit::StoredModel stored = emit::read_package(directory, name);
+  const package::StoredModel stored = package::read_package(directory, name);
   const RankProfile& profile = stored.profile;
   judge::Request request = request_for(directory, profile.name);
   for (const std::string& function : result_functions(profile)) request.add_functions(function);
@@ -159,10 +159,10 @@ void check_package(const std::string& directory, const std::vector<Example>& exa
       check_rewritten_text(as_deployed(profile, deployment.properties), examples, answer, tolerance));
 }
 
-void check_program(const expr::Program& program, const ProfileOptions& options,
+void check_program(const ir::Program& program, const ProfileOptions& options,
                    std::vector<std::vector<Tensor>> documents, ConstantFormat constants) {
   if (documents.empty()) {
-    const verify::Documents seeded = verify::sample_documents(program, 3, 0);
+    const io::Documents seeded = verify::sample_documents(program, 3, 0);
     for (std::int64_t i = 0; i < seeded.count; ++i) {
       documents.push_back(verify::document_at(program.inputs, seeded, i));
     }
@@ -174,7 +174,7 @@ void check_program(const expr::Program& program, const ProfileOptions& options,
 
   const TemporaryFolder folder;
   const PackageOptions package{.directory = folder / "package", .constants = constants};
-  emit::write_package(emit::emit(program, options, package).profile, package);
+  package::write_package(package::emit(program, options, package).profile, package);
   check_package(package.directory, examples, {.relative = 1e-5, .absolute = 1e-6});
 }
 

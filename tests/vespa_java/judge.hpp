@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "expr/program.hpp"
+#include "ir/program.hpp"
 #include "onnx2expr/package.hpp"
 #include "onnx2expr/profile.hpp"
 #include "support/peer.hpp"
@@ -36,7 +36,7 @@ void check_package(const std::string& directory, const std::vector<Example>& exa
 
 /// Writes the program as a package, and checks it against the values that it had before it became text.
 /// Each of `documents` has a tensor for each input; without any, seeded ones are used.
-void check_program(const expr::Program& program, const ProfileOptions& options = {},
+void check_program(const ir::Program& program, const ProfileOptions& options = {},
                    std::vector<std::vector<Tensor>> documents = {},
                    ConstantFormat constants = ConstantFormat::Json);
 

@@ -2,10 +2,10 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
-#include "emit/deep_models.hpp"
-#include "emit/package.hpp"
-#include "emit/programs.hpp"
 #include "onnx2expr/onnx2expr.hpp"
+#include "package/deep_models.hpp"
+#include "package/programs.hpp"
+#include "package/writing/package.hpp"
 #include "support/files.hpp"
 #include "vespa_java/judge.hpp"
 
@@ -34,7 +34,7 @@ constexpr std::string_view kSchema = R"(schema m {
 )";
 
 void write(const ProgramText& text, const ProfileOptions& options, const PackageOptions& package) {
-  emit::write_package(emit::emit(text.program, options, package).profile, package);
+  package::write_package(package::emit(text.program, options, package).profile, package);
 }
 
 std::map<std::string, std::string> deployed_properties(const TemporaryFolder& folder,
@@ -82,7 +82,7 @@ TEST_CASE("Expressions in files of their own keep their values", "[packages]") {
   for (int term = 2; term < 120; ++term) text.let("sum", "sum + sin(x * " + std::to_string(term) + ")");
   text.output("long", "sum");
   const TemporaryFolder folder;
-  const RankProfile profile = emit::emit(text.program, {}, {.directory = folder.path()}).profile;
+  const RankProfile profile = package::emit(text.program, {}, {.directory = folder.path()}).profile;
   REQUIRE(profile.text().contains(".expression"));
   check_program(text.program);
   check_program(text.program, {.stateless = true});
@@ -102,7 +102,7 @@ TEST_CASE("A profile with inline constants deploys as it is printed", "[packages
   const TemporaryFolder folder;
   write(mixed_program(), {.name = "m"}, {.directory = folder.path()});
   write_file(folder / "schemas/m/printed.profile",
-             emit::emit(mixed_program().program, {.name = "printed"}).profile.text());
+             package::emit(mixed_program().program, {.name = "printed"}).profile.text());
   CHECK(deployed_properties(folder, "printed").contains("constant(printed_c1).value"));
 }
 

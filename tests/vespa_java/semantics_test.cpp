@@ -1,8 +1,8 @@
 #include <catch2/catch_test_macros.hpp>
 
-#include "graph/value.hpp"
-#include "load/file.hpp"
-#include "ops/ops.hpp"
+#include "onnx/builder/value.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "opt/optimize.hpp"
 #include "support/onnx_text.hpp"
 #include "vespa_java/judge.hpp"
@@ -14,7 +14,7 @@ using graph::kInfinity;
 using graph::kNan;
 
 void check_in_java(std::string_view source, const std::vector<std::vector<Tensor>>& documents) {
-  const expr::Program plain = ops::lower(load::load_bytes(model_from_text(source)), {});
+  const ir::Program plain = ops::lower(load::load_bytes(model_from_text(source)), {});
   check_program(plain, {}, documents);
   for (const opt::Forms forms : {opt::Forms::BuiltIn, opt::Forms::Vectorized})
     check_program(opt::optimize(plain, forms), {}, documents);

@@ -1,8 +1,8 @@
 #include <catch2/catch_test_macros.hpp>
 #include <limits>
 
-#include "load/file.hpp"
-#include "ops/ops.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "opt/optimize.hpp"
 #include "support/ml_models.hpp"
 #include "support/tree_documents.hpp"
@@ -15,8 +15,8 @@ namespace {
 /// Runs the probes, with each float arriving as a double that barely rounds to it.
 void check_probes(const std::string& model, const ModelOptions& options) {
   constexpr std::int64_t kMostDocuments = 200;
-  const expr::Program plain = ops::lower(load::load_bytes(model), options);
-  verify::Documents probes = verify::probe_documents(plain);
+  const ir::Program plain = ops::lower(load::load_bytes(model), options);
+  io::Documents probes = verify::probe_documents(plain);
   REQUIRE(probes.count > 0);
   for (Tensor& input : probes.inputs) {
     if (input.element_type() == ElementType::Float) input = farthest_doubles(input);

@@ -4,7 +4,7 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <cmath>
 
-#include "graph/value.hpp"
+#include "onnx/builder/value.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "support/files.hpp"
 #include "support/ml_models.hpp"

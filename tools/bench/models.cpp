@@ -70,8 +70,8 @@ class Query {
   }
 
   Tensor rows(const RankProfile::Input& input, std::int64_t first, std::int64_t count) const {
-    return verify::cells_from(samples_.at(input.onnx), first * cell_count(input.shape),
-                              verify::batched(count, input.shape));
+    return io::cells_from(samples_.at(input.onnx), first * cell_count(input.shape),
+                          io::batched(count, input.shape));
   }
 
   std::vector<RankProfile::Input> inputs_;

@@ -2,7 +2,7 @@
 
 #include <onnxruntime_cxx_api.h>
 
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 
 namespace onnx2expr::bench {
 namespace {

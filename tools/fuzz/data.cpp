@@ -1,5 +1,5 @@
 // Any bytes as a file for --data or --query, or as the value of an option. The first byte picks which.
-#include "verify/data/data.hpp"
+#include "io/data/data.hpp"
 
 #include <array>
 
@@ -25,7 +25,7 @@ RankProfile profile_for(std::string_view file) {
   return profile;
 }
 
-void check_rows(const RankProfile& profile, const verify::Rows& rows) {
+void check_rows(const RankProfile& profile, const io::Rows& rows) {
   const std::int64_t count = rows.documents.count;
   require(count > 0 && !rows.location(count - 1).empty());
   require(rows.ids.empty() || std::ssize(rows.ids) == count);
@@ -56,7 +56,7 @@ void read_option(std::size_t choice, std::string value, const std::string& file)
   Table table{.rows = 1};
   for (const char* name : {"f0", "f1", "f2", "k", "c", "bm25(t)", "g"})
     table.columns.push_back({name, [] { return Tensor::from_strings({1}, {"1"}); }});
-  verify::rows_of_table(profile_for(file), table, cli::data_options(arguments));
+  io::rows_of_table(profile_for(file), table, cli::data_options(arguments));
 } catch (const cli::UsageError& error) {
   require(*error.what() != '\0');
 }
@@ -85,7 +85,7 @@ void try_input(std::string_view input) {
     options.paths = {name.ends_with(".pb") ? kFolder.path() : file};
   }
   const RankProfile profile = profile_for(name);
-  verify::read_data(profile, options, 1, [&](const verify::Rows& rows) { check_rows(profile, rows); });
+  io::read_data(profile, options, 1, [&](const io::Rows& rows) { check_rows(profile, rows); });
 }
 
 }  // namespace onnx2expr::fuzz

@@ -1,29 +1,29 @@
 // Any text as an expression. What parses must become a profile that reads back with the same type.
 #include <map>
 
-#include "emit/emit.hpp"
-#include "emit/read_back.hpp"
-#include "expr/parse.hpp"
 #include "fuzz.hpp"
+#include "package/emit.hpp"
+#include "package/read_back.hpp"
+#include "vespa/parse.hpp"
 
 void onnx2expr::fuzz::try_input(std::string_view input) {
-  expr::Program program;
-  std::map<std::string, expr::Expr> features;
+  ir::Program program;
+  std::map<std::string, ir::Expr> features;
   for (const auto& [name, written] : {std::pair{"x", "double"},
                                       {"y", "double"},
                                       {"t", "tensor<float>(i[3])"},
                                       {"m", "tensor(i[3],j[2])"},
                                       {"n", "tensor<int8>(j[2],k[1])"}}) {
-    const expr::Type type = expr::parse_type(written);
+    const ir::Type type = ir::parse_type(written);
     features[name] = program.pool->feature(std::string("attribute(") + name + ")", type);
     program.inputs.push_back({.name = name, .shape = type.shape(), .features = {features[name]}});
   }
-  const expr::Expr value =
-      expr::parse(*program.pool, input, [&](const std::string& name) { return features[name]; });
+  const ir::Expr value =
+      vespa::parse(*program.pool, input, [&](const std::string& name) { return features[name]; });
   program.outputs.push_back({.name = "y", .shape = value.type().shape(), .value = value});
-  const RankProfile profile = emit::emit(program, {}).profile;
+  const RankProfile profile = package::emit(program, {}).profile;
   try {
-    require(emit::read_back(profile).outputs.front().value.type() == value.type());
+    require(package::read_back(profile).outputs.front().value.type() == value.type());
   } catch (const Error& error) {
     require(error.kind() == ErrorKind::Limit);
   }

@@ -9,9 +9,9 @@
 #include <random>
 
 #include "fuzz.hpp"
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "onnx2expr/onnx2expr.hpp"
-#include "ops/ops.hpp"
 #include "scratch_folder.hpp"
 #include "verify/survey.hpp"
 
@@ -147,13 +147,13 @@ class Mutator {
   std::map<std::string, std::vector<std::string>> words_;
 };
 
-bool is_small(const expr::Program& program) {
-  const auto has_few_cells = [](const expr::Input& input) {
+bool is_small(const ir::Program& program) {
+  const auto has_few_cells = [](const ir::Input& input) {
     return cell_count(input.shape) <= kMostCellsToRun;
   };
   return std::ranges::all_of(program.inputs, has_few_cells) &&
          std::ranges::all_of(verify::output_nodes(program),
-                             [](expr::Expr node) { return node.type().cell_count() <= kMostCellsToRun; });
+                             [](ir::Expr node) { return node.type().cell_count() <= kMostCellsToRun; });
 }
 
 bool is_stateless(std::size_t choice) { return choice % 8 == 1; }

@@ -1,16 +1,16 @@
 // Any bytes as one file of a package: a constant in each format, a manifest, a profile, a schema or a list of
 // checksums. The first byte picks which.
-#include "emit/package.hpp"
+#include "package/writing/package.hpp"
 
 #include <array>
 
-#include "emit/constants.hpp"
-#include "emit/emit.hpp"
-#include "emit/read_back.hpp"
-#include "expr/parse.hpp"
 #include "fuzz.hpp"
 #include "io/files.hpp"
+#include "package/constants/constants.hpp"
+#include "package/emit.hpp"
+#include "package/read_back.hpp"
 #include "scratch_folder.hpp"
+#include "vespa/parse.hpp"
 
 namespace onnx2expr::fuzz {
 namespace {
@@ -19,13 +19,13 @@ constexpr std::array kFormats{ConstantFormat::Json, ConstantFormat::JsonLz4, Con
 constexpr std::array kFiles{"onnx2expr/m/m.json", "schemas/m/m.profile", "schemas/m.sd",
                             "onnx2expr/m/m.files"};
 
-expr::Program small_program() {
-  expr::Program program;
-  const expr::Expr x = program.pool->feature("attribute(x)", expr::parse_type("tensor<float>(k[5])"));
-  const expr::Expr q = program.pool->feature("query(q)", {});
+ir::Program small_program() {
+  ir::Program program;
+  const ir::Expr x = program.pool->feature("attribute(x)", ir::parse_type("tensor<float>(k[5])"));
+  const ir::Expr q = program.pool->feature("query(q)", {});
   program.inputs = {{.name = "x", .shape = {5}, .features = {x}}, {.name = "q", .features = {q}}};
-  program.score = expr::parse(*program.pool, "reduce(x * tensor<float>(k[5]):[1, 2, 3, 4, 5], sum) * q",
-                              [&](const std::string& name) { return name == "x" ? x : q; });
+  program.score = vespa::parse(*program.pool, "reduce(x * tensor<float>(k[5]):[1, 2, 3, 4, 5], sum) * q",
+                               [&](const std::string& name) { return name == "x" ? x : q; });
   program.outputs.push_back({.name = "y", .value = program.score});
   return program;
 }
@@ -34,7 +34,7 @@ expr::Program small_program() {
 class Application {
  public:
   Application() {
-    emit::write_package(emit::emit(small_program(), {.name = "m"}, package_).profile, package_);
+    package::write_package(package::emit(small_program(), {.name = "m"}, package_).profile, package_);
     for (std::size_t file = 0; file < kFiles.size(); ++file)
       originals_[file] = io::read_from(package_.directory, kFiles[file]);
   }
@@ -44,10 +44,10 @@ class Application {
     replaced_ = file;
     folder_.put(kFiles[file], content);
     if (file < 2) {
-      emit::read_package(package_.directory);
+      package::read_package(package_.directory);
     } else {
       const RankProfile profile =
-          emit::emit(small_program(), {.name = "m", .inherits = {"base"}}, package_).profile;
+          package::emit(small_program(), {.name = "m", .inherits = {"base"}}, package_).profile;
       require(!profile.sample_document().empty() && !profile.sample_query().empty());
     }
   }
@@ -66,8 +66,8 @@ void try_input(std::string_view input) {
   const std::size_t kind = static_cast<unsigned char>(input.front()) % 8;
   input.remove_prefix(1);
   if (kind < kFormats.size()) {
-    const expr::Type type = expr::parse_type("tensor<float>(x[2],y[2])");
-    const Tensor value = emit::decode_constant(type, std::string(input), kFormats[kind]);
+    const ir::Type type = ir::parse_type("tensor<float>(x[2],y[2])");
+    const Tensor value = package::decode_constant(type, std::string(input), kFormats[kind]);
     require(value.shape() == type.shape());
   } else if (kind - kFormats.size() < kFiles.size()) {
     static Application application;

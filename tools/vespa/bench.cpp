@@ -10,7 +10,7 @@
 #include "timing/timing.hpp"
 #include "verify/documents.hpp"
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 namespace {
 
 /// So that one model whose work is nearly all the query's does not carry the mean.
@@ -66,10 +66,9 @@ std::vector<Tensor> stacked_inputs(const RankProfile& profile, const Documents& 
       inputs.push_back(first);
       continue;
     }
-    Tensor& all = inputs.emplace_back(first.element_type(), verify::stacked(kNativeDocuments, first.shape()));
+    Tensor& all = inputs.emplace_back(first.element_type(), io::stacked(kNativeDocuments, first.shape()));
     for (std::int64_t row = 0; row < kNativeDocuments; ++row) {
-      verify::copy_cells(documents[static_cast<std::size_t>(row) % documents.size()][i], all,
-                         row * first.size());
+      io::copy_cells(documents[static_cast<std::size_t>(row) % documents.size()][i], all, row * first.size());
     }
   }
   return inputs;
@@ -172,4 +171,4 @@ void profile_functions(const BenchOptions& options) {
   }
 }
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

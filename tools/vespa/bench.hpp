@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 
 struct BenchOptions {
   /// Holds a folder for each model, as tests/models/cases.hpp describes.
@@ -22,4 +22,4 @@ bool bench(const BenchOptions& options);
 /// Prints the time and the instructions of each function of our programs.
 void profile_functions(const BenchOptions& options);
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

@@ -5,14 +5,14 @@
 #include <functional>
 
 #include "deployed.hpp"
-#include "emit/application.hpp"
-#include "emit/emit.hpp"
-#include "emit/package.hpp"
-#include "load/file.hpp"
 #include "node/cases.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "onnx2expr/onnx2expr.hpp"
-#include "ops/ops.hpp"
 #include "opt/optimize.hpp"
+#include "package/application.hpp"
+#include "package/emit.hpp"
+#include "package/writing/package.hpp"
 #include "support/files.hpp"
 #include "support/peer.hpp"
 #include "support/tree_documents.hpp"
@@ -21,7 +21,7 @@
 #include "verify/probes.hpp"
 #include "verify/survey.hpp"
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 namespace {
 
 using testing::Example;
@@ -115,20 +115,20 @@ void check_model(const testing::ModelCase& model, bool optimize, ConstantFormat 
   const RankProfile& profile = program.profile();
   std::vector<Example> examples = testing::examples_of(model, profile);
   add_seeded_examples(program, examples);
-  const bool has_forest = profile.properties.contains(emit::kFastForestProperty);
+  const bool has_forest = profile.properties.contains(package::kFastForestProperty);
   check_package(profile, folder.path(), examples, testing::tolerance_of(model), has_forest && optimize);
 }
 
 /// Feeds a tree model's probes as scalar features, each a double that barely rounds to its float.
 void check_probes(const testing::ModelCase& model) {
   const load::Model loaded = load::load_file(model.path());
-  const expr::Program plain = ops::lower(loaded, model.options);
-  const verify::Documents probes = verify::probe_documents(plain);
+  const ir::Program plain = ops::lower(loaded, model.options);
+  const io::Documents probes = verify::probe_documents(plain);
   if (probes.count == 0) fail(ErrorKind::Unsupported, "no tree reads the input cell by cell");
 
-  const expr::Input& input = plain.inputs[0];
+  const ir::Input& input = plain.inputs[0];
   const verify::OnnxRuntime runtime(loaded);
-  const verify::Documents doubles{probes.count, {testing::farthest_doubles(probes.inputs[0])}};
+  const io::Documents doubles{probes.count, {testing::farthest_doubles(probes.inputs[0])}};
   std::vector<Example> examples;
   for (std::int64_t i = 0; i < probes.count; ++i) {
     const Tensor floats = verify::document_at(plain.inputs, probes, i).front();
@@ -152,13 +152,13 @@ bool is_forest_of_floats(const testing::ModelCase& model) {
          graph.inputs[0].element_type == ElementType::Float;
 }
 
-void check_node_test(const testing::NodeCase& test, const expr::Program& program) {
+void check_node_test(const testing::NodeCase& test, const ir::Program& program) {
   const testing::TemporaryFolder folder;
   const PackageOptions package{.directory = folder.path()};
-  const RankProfile profile = emit::emit(program, {}, package).profile;
-  emit::write_package(profile, package);
+  const RankProfile profile = package::emit(program, {}, package).profile;
+  package::write_package(profile, package);
   check_package(profile, folder.path(), {{test.inputs, test.expected}}, {test.relative, test.absolute},
-                profile.properties.contains(emit::kFastForestProperty));
+                profile.properties.contains(package::kFastForestProperty));
 }
 
 }  // namespace
@@ -194,4 +194,4 @@ bool check_node_tests(const std::string& filter) {
   return tally.report(cases, "node tests");
 }
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

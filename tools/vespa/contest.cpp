@@ -5,16 +5,16 @@
 
 #include <algorithm>
 
-#include "emit/read_back.hpp"
 #include "io/transaction.hpp"
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
+#include "package/read_back.hpp"
 #include "patch_model.hpp"
 #include "support/peer.hpp"
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
 #include "verify/onnx_runtime.hpp"
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 namespace {
 
 constexpr const char* kBaseline = "baseline";
@@ -83,7 +83,7 @@ Contestant::Contestant(const testing::ModelCase& model, bool bind_query, bool op
   for (const RankProfile::Input& input : profile.inputs) {
     if (is_query(input)) query_inputs.insert(input.onnx);
   }
-  documents_ = sample_documents(emit::read_back(profile), query_inputs, near_thresholds);
+  documents_ = sample_documents(package::read_back(profile), query_inputs, near_thresholds);
   ours_ = std::make_unique<RankProgram>(config_of(profile, folder_.path(), documents_),
                                         std::vector{timed_function_, profile.score});
 }
@@ -163,4 +163,4 @@ std::unique_ptr<RankProgram> Contestant::make_baseline() {
   return baseline;
 }
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

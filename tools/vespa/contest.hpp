@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "deployed.hpp"
-#include "load/model.hpp"
 #include "models/cases.hpp"
+#include "onnx/load/model.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "support/files.hpp"
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 
 inline bool is_query(const RankProfile::Input& input) { return input.features.front().starts_with("query("); }
 
@@ -48,4 +48,4 @@ class Contestant {
   std::string remarks_;
 };
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

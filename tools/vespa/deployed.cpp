@@ -5,16 +5,16 @@
 #include "tensor/fail.hpp"
 #include "verify/sample.hpp"
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 
-Documents sample_documents(const expr::Program& program, const std::set<std::string>& query_inputs,
+Documents sample_documents(const ir::Program& program, const std::set<std::string>& query_inputs,
                            bool near_thresholds) {
   std::int64_t cells = 0;
-  for (const expr::Input& input : program.inputs) {
+  for (const ir::Input& input : program.inputs) {
     if (!query_inputs.contains(input.name)) cells += cell_count(input.shape);
   }
   const auto count = static_cast<std::int64_t>(document_count(static_cast<std::size_t>(cells)));
-  verify::Documents sampled = verify::sample_documents(program, count, 0);
+  io::Documents sampled = verify::sample_documents(program, count, 0);
   if (near_thresholds) testing::move_near_thresholds(program, sampled);
 
   Documents documents;
@@ -47,4 +47,4 @@ ProfileConfig config_of(const RankProfile& profile, const std::string& directory
   return config;
 }
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

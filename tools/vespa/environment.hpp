@@ -22,7 +22,7 @@
 
 #include "rank_program.hpp"
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 
 namespace eval = vespalib::eval;
 namespace fef = search::fef;
@@ -238,4 +238,4 @@ class QueryEnvironment : public fef::IQueryEnvironment {
   const fef::Properties& properties_;
 };
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

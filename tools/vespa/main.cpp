@@ -10,7 +10,7 @@
 
 namespace {
 
-using namespace onnx2expr::vespa;
+using namespace onnx2expr::in_vespa;
 
 constexpr const char* kFolderHelp = "A folder of models, each with model.onnx, info.json and test data";
 

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <stdexcept>
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 namespace {
 
 void feed_as_float(onnx::ValueInfoProto& input, onnx::GraphProto& graph) {
@@ -57,4 +57,4 @@ std::string patch_for_vespa(const std::string& path, const std::vector<Shape>& o
   return model.SerializeAsString();
 }
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

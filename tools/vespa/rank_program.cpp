@@ -20,11 +20,11 @@
 #include <chrono>
 #include <numeric>
 
-#include "emit/application.hpp"
-#include "emit/engines.hpp"
 #include "environment.hpp"
+#include "package/application.hpp"
+#include "vespa/engines.hpp"
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 namespace {
 
 /// Overrides, while it lives, the engine that Vespa picks for the forests that it compiles.
@@ -131,7 +131,7 @@ std::vector<std::string> RankProgram::State::instructions(std::size_t executor) 
   optimized.push_children(children);
   // The last branch of such a function is for Java.
   const bool has_two_texts = script.get().starts_with("if(") && !spec.inputs.empty() &&
-                             function->param_name(0).contains(emit::kContentNodeHint);
+                             function->param_name(0).contains(vespa::kContentNodeHint);
   std::vector<std::string> names;
   list_instructions(has_two_texts ? children[1].get().get() : optimized, names);
   if (names.empty()) names.emplace_back("Inject");
@@ -141,7 +141,7 @@ std::vector<std::string> RankProgram::State::instructions(std::size_t executor) 
 RankProgram::RankProgram(const ProfileConfig& config, const std::vector<std::string>& results,
                          TreeEngine trees) {
   ProfileConfig effective = config;
-  if (trees != TreeEngine::AsDeployed) effective.properties.erase(emit::kFastForestProperty);
+  if (trees != TreeEngine::AsDeployed) effective.properties.erase(package::kFastForestProperty);
   state_ = std::make_unique<State>(effective);
   State& state = *state_;
 
@@ -247,4 +247,4 @@ std::vector<FunctionCost> RankProgram::profile(std::size_t rounds) {
   return costs;
 }
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

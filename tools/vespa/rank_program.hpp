@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 
 /// The number of cells in a dense type. Throws if it is not one.
 std::size_t cells_in(const std::string& type);
@@ -90,4 +90,4 @@ class RankProgram {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

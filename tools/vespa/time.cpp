@@ -7,11 +7,11 @@
 #include <random>
 #include <stdexcept>
 
-#include "emit/application.hpp"
+#include "package/application.hpp"
 #include "rank_program.hpp"
 #include "timing/timing.hpp"
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 namespace {
 
 std::pair<std::string, std::string> split_definition(const std::string& definition) {
@@ -57,7 +57,7 @@ void time_expressions(const TimeOptions& options) {
   for (const auto& definition : options.document_parameters) add_parameter(definition, true, config);
   for (const auto& definition : options.fixed_parameters) add_parameter(definition, false, config);
   for (const auto& definition : options.functions) config.functions.insert(split_definition(definition));
-  if (options.fast_forest) config.properties[emit::kFastForestProperty] = "true";
+  if (options.fast_forest) config.properties[package::kFastForestProperty] = "true";
 
   std::vector<std::unique_ptr<RankProgram>> profiles;
   std::vector<timing::Repeat> operations;
@@ -75,4 +75,4 @@ void time_expressions(const TimeOptions& options) {
   }
 }
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

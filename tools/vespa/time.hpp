@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace onnx2expr::vespa {
+namespace onnx2expr::in_vespa {
 
 /// Parameters are written NAME=TYPE, with cells in (-1, 1), or NAME=TYPE@N, with integers from 0 to N-1.
 struct TimeOptions {
@@ -23,4 +23,4 @@ void time_expressions(const TimeOptions& options);
 /// The instructions in order, with runs of the same one counted: "Peek x8, Concat".
 std::string summarize(const std::vector<std::string>& instructions);
 
-}  // namespace onnx2expr::vespa
+}  // namespace onnx2expr::in_vespa

@@ -6,8 +6,8 @@
 namespace onnx2expr::eval {
 namespace {
 
-using expr::BinaryOp;
-using expr::UnaryOp;
+using ir::BinaryOp;
+using ir::UnaryOp;
 using ArgumentKind = Argument::Kind;
 
 /// The opcode with the left operand in the accumulator, and the one with the right operand there.

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "eval/kernels/machine.hpp"
-#include "expr/operators.hpp"
+#include "ir/operators.hpp"
 
 namespace onnx2expr::eval {
 
@@ -14,7 +14,7 @@ namespace onnx2expr::eval {
 /// two branches. The others lose precision as `cell_cast` does, but keep the type of the cells.
 enum class Special : std::uint8_t { Select, ToFloat, ToBFloat16, ToInt8 };
 
-using Operation = std::variant<expr::UnaryOp, expr::BinaryOp, Special>;
+using Operation = std::variant<ir::UnaryOp, ir::BinaryOp, Special>;
 
 struct Argument {
   enum class Kind : std::uint8_t { None, Input, Term, Number };

@@ -15,7 +15,7 @@
 #include <type_traits>
 
 #include "eval/kernels/vectors-inl.hpp"
-#include "expr/operators.hpp"
+#include "ir/operators.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace onnx2expr::eval::HWY_NAMESPACE {
@@ -66,18 +66,18 @@ HWY_INLINE void log_of_floats(float* cells, std::size_t count) {
 }
 
 template <class T>
-HWY_NOINLINE void call_unary(expr::UnaryOp op, T* cells, std::size_t count) {
+HWY_NOINLINE void call_unary(ir::UnaryOp op, T* cells, std::size_t count) {
   if constexpr (std::is_same_v<T, float>) {
     switch (op) {
-      case expr::UnaryOp::Exp: return apply_to_floats<exp_of>(cells, count);
-      case expr::UnaryOp::Sigmoid: return apply_to_floats<sigmoid_of>(cells, count);
-      case expr::UnaryOp::Tanh: return apply_to_floats<tanh_of>(cells, count);
-      case expr::UnaryOp::Elu: return apply_to_floats<elu_of>(cells, count);
-      case expr::UnaryOp::Log: return log_of_floats(cells, count);
+      case ir::UnaryOp::Exp: return apply_to_floats<exp_of>(cells, count);
+      case ir::UnaryOp::Sigmoid: return apply_to_floats<sigmoid_of>(cells, count);
+      case ir::UnaryOp::Tanh: return apply_to_floats<tanh_of>(cells, count);
+      case ir::UnaryOp::Elu: return apply_to_floats<elu_of>(cells, count);
+      case ir::UnaryOp::Log: return log_of_floats(cells, count);
       default: break;
     }
   }
-  for (std::size_t at = 0; at < count; ++at) cells[at] = static_cast<T>(expr::apply(op, cells[at]));
+  for (std::size_t at = 0; at < count; ++at) cells[at] = static_cast<T>(ir::apply(op, cells[at]));
 }
 
 /// Does the leading vectors that hold only whole numbers, as index arithmetic has. Returns how many cells.
@@ -101,9 +101,9 @@ HWY_INLINE std::size_t fmod_of_integers(T* cells, const T* divisors, std::size_t
 }
 
 template <class T>
-HWY_NOINLINE void call_binary(expr::BinaryOp op, T* cells, const T* right, std::size_t count) {
-  std::size_t at = op == expr::BinaryOp::Fmod ? fmod_of_integers(cells, right, count) : 0;
-  for (; at < count; ++at) cells[at] = static_cast<T>(expr::apply(op, cells[at], right[at]));
+HWY_NOINLINE void call_binary(ir::BinaryOp op, T* cells, const T* right, std::size_t count) {
+  std::size_t at = op == ir::BinaryOp::Fmod ? fmod_of_integers(cells, right, count) : 0;
+  for (; at < count; ++at) cells[at] = static_cast<T>(ir::apply(op, cells[at], right[at]));
 }
 
 }  // namespace onnx2expr::eval::HWY_NAMESPACE

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "eval/kernels/targets.hpp"
-#include "expr/operators.hpp"
+#include "ir/operators.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "eval/kernels/machine.cpp"
@@ -121,10 +121,10 @@ struct Accumulator {
     write(cells);
     const std::size_t used = kPartial ? count : kVectors * kLanes;
     if (instruction.code == std::to_underlying(Opcode::CallUnary)) {
-      call_unary(static_cast<expr::UnaryOp>(instruction.other), cells, used);
+      call_unary(static_cast<ir::UnaryOp>(instruction.other), cells, used);
     } else {
       const Source right = sources[instruction.source];
-      call_binary(static_cast<expr::BinaryOp>(instruction.other), cells,
+      call_binary(static_cast<ir::BinaryOp>(instruction.other), cells,
                   reinterpret_cast<const T*>(right.cells) + (position & right.mask), used);
     }
     with_source<Opcode::Load>({reinterpret_cast<const std::byte*>(cells), 0});

@@ -21,7 +21,7 @@ enum class Opcode : std::uint8_t {
   Save,
   /// Takes `source` where the accumulator is not 0, and `other` elsewhere.
   Select,
-  // These leave the registers. `other` is the expr::UnaryOp or expr::BinaryOp.
+  // These leave the registers. `other` is the ir::UnaryOp or ir::BinaryOp.
   CallUnary, CallBinary,
 };
 // clang-format on

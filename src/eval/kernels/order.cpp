@@ -9,7 +9,7 @@
 namespace onnx2expr::eval {
 namespace {
 
-using expr::Aggregator;
+using ir::Aggregator;
 
 template <class T>
 T median(std::span<const T> cells, T* scratch) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "eval/kernels/kernel.hpp"
-#include "expr/operators.hpp"
+#include "ir/operators.hpp"
 
 namespace onnx2expr::eval {
 
@@ -11,7 +11,7 @@ class OrderKernel final : public Kernel {
  public:
   struct Spec {
     bool doubles = false;
-    expr::Aggregator aggregator = expr::Aggregator::Median;
+    ir::Aggregator aggregator = ir::Aggregator::Median;
     std::int64_t rows = 1;
     std::int64_t columns = 1;
   };

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "eval/kernels/nest.hpp"
-#include "expr/operators.hpp"
+#include "ir/operators.hpp"
 
 namespace onnx2expr::eval {
 
@@ -21,7 +21,7 @@ class ReduceKernel final : public Kernel {
  public:
   struct Spec {
     bool doubles = false;
-    expr::Aggregator aggregator = expr::Aggregator::Sum;
+    ir::Aggregator aggregator = ir::Aggregator::Sum;
     std::int64_t count = 1;
     std::int64_t stride = 0;
     /// One step for each result, through the input.
@@ -43,6 +43,6 @@ class ReduceKernel final : public Kernel {
   std::int64_t parts_ = 1;
 };
 
-ReduceRoutine reduce_routine(expr::Aggregator aggregator, bool doubles);
+ReduceRoutine reduce_routine(ir::Aggregator aggregator, bool doubles);
 
 }  // namespace onnx2expr::eval

@@ -14,7 +14,7 @@ HWY_BEFORE_NAMESPACE();
 namespace onnx2expr::eval::HWY_NAMESPACE {
 namespace {
 
-using expr::Aggregator;
+using ir::Aggregator;
 
 /// Max and min start from the first cell, as Vespa's do: a NaN there stays, and any other is passed over.
 template <class T, Aggregator kAggregator>
@@ -128,7 +128,7 @@ namespace onnx2expr::eval {
 
 HWY_EXPORT(choose_reduce);
 
-ReduceRoutine reduce_routine(expr::Aggregator aggregator, bool doubles) {
+ReduceRoutine reduce_routine(ir::Aggregator aggregator, bool doubles) {
   return HWY_DYNAMIC_DISPATCH(choose_reduce)(aggregator, doubles);
 }
 

@@ -8,19 +8,19 @@
 namespace onnx2expr::eval {
 namespace {
 
-using expr::Aggregator;
-using expr::BinaryOp;
+using ir::Aggregator;
+using ir::BinaryOp;
 
 /// The result of an operation on numbers, or of one that changes nothing.
 std::optional<Value> shortcut(Graph& graph, Operation operation, ElementType type,
                               std::span<const Value> operands) {
   const auto first = graph.number_of(operands[0]);
-  if (const auto* op = std::get_if<expr::UnaryOp>(&operation); op != nullptr && first) {
-    return graph.number(expr::apply(*op, *first), type);
+  if (const auto* op = std::get_if<ir::UnaryOp>(&operation); op != nullptr && first) {
+    return graph.number(ir::apply(*op, *first), type);
   }
   if (const auto* op = std::get_if<BinaryOp>(&operation)) {
     const auto second = graph.number_of(operands[1]);
-    if (first && second) return graph.number(expr::apply(*op, *first, *second), type);
+    if (first && second) return graph.number(ir::apply(*op, *first, *second), type);
     if (*op == BinaryOp::Mul && (first == 1 || second == 1)) return operands[first == 1 ? 1 : 0];
     if (*op == BinaryOp::Pow && second == 2) {
       return cellwise(graph, BinaryOp::Mul, type, std::array{operands[0], operands[0]});

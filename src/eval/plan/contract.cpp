@@ -251,11 +251,11 @@ Value contract(Graph& graph, Value left, Value right, const Axes& axes) {
   Axes rest = axes;
   std::erase_if(rest, [&](const Axis& axis) { return contains(shared, axis.id); });
   const Value sums =
-      shared.empty() ? cellwise(graph, expr::BinaryOp::Mul, graph.type_of(left), std::array{left, right})
+      shared.empty() ? cellwise(graph, ir::BinaryOp::Mul, graph.type_of(left), std::array{left, right})
                      : Contraction(graph, merge_axes(graph, left, shared), merge_axes(graph, right, shared),
                                    {shared.front().id, cells_in(shared)})
                            .build();
-  return reduce(graph, sums, expr::Aggregator::Sum, rest);
+  return reduce(graph, sums, ir::Aggregator::Sum, rest);
 }
 
 }  // namespace onnx2expr::eval

@@ -27,27 +27,27 @@ class ForestStep final : public Kernel {
 
 }  // namespace
 
-const PlannedForest* Forests::at(expr::Expr node) {
-  const bool may_be = node.is(expr::BinaryOp::Add) || node.is(expr::Kind::If);
+const PlannedForest* Forests::at(ir::Expr node) {
+  const bool may_be = node.is(ir::BinaryOp::Add) || node.is(ir::Kind::If);
   if (!may_be || !node.is_scalar() || !node.is_closed() || !node.uses_features()) return nullptr;
   if (const auto known = forests_.find(node); known != forests_.end()) return &known->second;
 
   // Partial sums are searched once, or a long sum would be searched again at each of its terms.
   std::int64_t leaves = 0;
-  std::vector<expr::Expr> searched;
-  std::vector<expr::Expr> terms{node};
+  std::vector<ir::Expr> searched;
+  std::vector<ir::Expr> terms{node};
   while (!terms.empty()) {
-    const expr::Expr term = terms.back();
+    const ir::Expr term = terms.back();
     terms.pop_back();
-    if (term.is(expr::Kind::If) && recognizer_.is_tree(term)) leaves += recognizer_.leaf_count(term);
-    if (term.is(expr::BinaryOp::Add) && plain_sums_.insert(term).second) {
+    if (term.is(ir::Kind::If) && recognizer_.is_tree(term)) leaves += recognizer_.leaf_count(term);
+    if (term.is(ir::BinaryOp::Add) && plain_sums_.insert(term).second) {
       searched.push_back(term);
       terms.insert(terms.end(), {term[0], term[1]});
     }
   }
   std::optional<PlannedForest> forest = leaves >= kLeastForestLeaves ? plan_forest(node) : std::nullopt;
   if (!forest) return nullptr;
-  for (const expr::Expr sum : searched) plain_sums_.erase(sum);
+  for (const ir::Expr sum : searched) plain_sums_.erase(sum);
   return &forests_.emplace(node, std::move(*forest)).first->second;
 }
 

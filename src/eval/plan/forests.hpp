@@ -5,7 +5,7 @@
 
 #include "eval/forest.hpp"
 #include "eval/plan/graph.hpp"
-#include "expr/forest.hpp"
+#include "ir/forest.hpp"
 
 namespace onnx2expr::eval {
 
@@ -13,12 +13,12 @@ namespace onnx2expr::eval {
 class Forests {
  public:
   /// Null unless the node is the top of a sum with trees in it, or a large tree. Ask from the top down.
-  const PlannedForest* at(expr::Expr node);
+  const PlannedForest* at(ir::Expr node);
 
  private:
-  expr::ForestRecognizer recognizer_;
-  std::unordered_map<expr::Expr, PlannedForest> forests_;
-  std::unordered_set<expr::Expr> plain_sums_;
+  ir::ForestRecognizer recognizer_;
+  std::unordered_map<ir::Expr, PlannedForest> forests_;
+  std::unordered_set<ir::Expr> plain_sums_;
 };
 
 /// The sum of the trees, from the forest's features along an axis.

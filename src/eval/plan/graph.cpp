@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "expr/rounding.hpp"
+#include "ir/rounding.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
 
@@ -66,7 +66,7 @@ Value Graph::add(Node node, const Axes& order) {
 }
 
 Value Graph::number(double value) {
-  return number(value, expr::is_float(value) ? ElementType::Float : ElementType::Double);
+  return number(value, ir::is_float(value) ? ElementType::Float : ElementType::Double);
 }
 
 Value Graph::number(double value, ElementType type) {

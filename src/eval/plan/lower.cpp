@@ -4,28 +4,28 @@
 #include <array>
 #include <numeric>
 
-#include "expr/rounding.hpp"
-#include "expr/walk.hpp"
+#include "ir/rounding.hpp"
+#include "ir/walk.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::eval {
 namespace {
 
-using expr::Aggregator;
-using expr::BinaryOp;
-using expr::CellType;
-using expr::Expr;
-using expr::Kind;
-using expr::UnaryOp;
+using ir::Aggregator;
+using ir::BinaryOp;
+using ir::CellType;
+using ir::Expr;
+using ir::Kind;
+using ir::UnaryOp;
 
 ElementType precision_of(CellType cell) {
   return cell == CellType::Double ? ElementType::Double : ElementType::Float;
 }
 
 bool gives_truth(Operation operation) {
-  if (const auto* op = std::get_if<UnaryOp>(&operation)) return expr::gives_truth(*op);
+  if (const auto* op = std::get_if<UnaryOp>(&operation)) return ir::gives_truth(*op);
   const auto* op = std::get_if<BinaryOp>(&operation);
-  return op != nullptr && expr::gives_truth(*op);
+  return op != nullptr && ir::gives_truth(*op);
 }
 
 /// Whether the operation, on floats, gives the same in float as in double.
@@ -42,7 +42,7 @@ bool is_exact_in_floats(Expr node) {
 bool prefers_floats(Expr body) {
   const auto is_inside = [](Expr node) { return !node.is_closed() && !node.is(Kind::Peek); };
   return !is_inside(body) ||
-         std::ranges::all_of(expr::postorder(std::span(&body, 1), is_inside),
+         std::ranges::all_of(ir::postorder(std::span(&body, 1), is_inside),
                              [&](Expr node) { return !is_inside(node) || is_exact_in_floats(node); });
 }
 
@@ -51,7 +51,7 @@ std::optional<BinaryOp> pairwise_operation(Expr node) {
   const Expr operand = node[0];
   const bool is_pair = operand.is(Kind::Concat) && node.names().size() == 1 &&
                        operand.name() == node.name() && operand.type().size_of(node.name()) == 2;
-  if (!is_pair || operand.type().cell() != expr::decay(operand.type().cell())) return std::nullopt;
+  if (!is_pair || operand.type().cell() != ir::decay(operand.type().cell())) return std::nullopt;
   switch (node.aggregator()) {
     case Aggregator::Max: return BinaryOp::Max;
     case Aggregator::Min: return BinaryOp::Min;
@@ -115,7 +115,7 @@ AxisId Lowering::axis_named(const std::string& name) {
   return known->second;
 }
 
-Axes Lowering::axes_of(const expr::Type& type) {
+Axes Lowering::axes_of(const ir::Type& type) {
   Axes axes;
   std::int64_t stride = type.cell_count();
   for (const auto& [name, size] : type.dimensions()) {
@@ -124,7 +124,7 @@ Axes Lowering::axes_of(const expr::Type& type) {
   return axes;
 }
 
-Axes Lowering::axes_named(const expr::Type& type, const expr::Names& names) {
+Axes Lowering::axes_named(const ir::Type& type, const ir::Names& names) {
   Axes axes;
   for (const std::string& name : names) {
     if (const std::int64_t size = type.size_of(name); size > 1) axes.push_back({axis_named(name), size});
@@ -133,7 +133,7 @@ Axes Lowering::axes_named(const expr::Type& type, const expr::Names& names) {
 }
 
 bool Lowering::is_used_once(Expr node) {
-  if (use_counts_.empty()) use_counts_ = expr::use_counts(roots_);
+  if (use_counts_.empty()) use_counts_ = ir::use_counts(roots_);
   return use_counts_[node] == 1;
 }
 
@@ -168,7 +168,7 @@ Lowering::Result Lowering::visit(Visit& visit) {
     default: break;
   }
   if (const PlannedForest* trees = forests_.at(node)) return forest(*trees);
-  if (const Expr exact = node.is_scalar() ? expr::unrounded(node) : Expr()) {
+  if (const Expr exact = node.is_scalar() ? ir::unrounded(node) : Expr()) {
     const auto operand = need(std::span(&exact, 1), visit.scope);
     return operand ? Result(round_scalar(operand->front())) : std::nullopt;
   }
@@ -197,9 +197,9 @@ Value Lowering::from_operands(Expr node, Values operands, ScopeId scope) {
       return rank_cells(graph_, convert(graph_, operands[0], precision_of(cell)), node.aggregator(),
                         axes_of(node.type()));
     case Kind::Rename: {
-      const expr::Dimensions& before = node[0].type().dimensions();
+      const ir::Dimensions& before = node[0].type().dimensions();
       for (Axis& axis : operands[0].axes) {
-        const auto is_this = [&](const expr::Dimension& each) { return axis_named(each.name) == axis.id; };
+        const auto is_this = [&](const ir::Dimension& each) { return axis_named(each.name) == axis.id; };
         const auto old = std::ranges::find_if(before, is_this);
         if (old != before.end()) axis.id = axis_named(node.names()[old - before.begin()]);
       }
@@ -270,7 +270,7 @@ Lowering::Result Lowering::forest(const PlannedForest& forest) {
 }
 
 Lowering::Result Lowering::literal(Expr node, ScopeId scope) {
-  const expr::Type& type = node.type();
+  const ir::Type& type = node.type();
   const AxisId flat = graph_.new_axis();
   const Result cells = stack(node.operands(), scope, flat);
   if (!cells) return std::nullopt;
@@ -298,7 +298,7 @@ Lowering::Result Lowering::lambda(Visit& visit) {
 }
 
 Lowering::Result Lowering::generate(Visit& visit) {
-  const expr::Type& type = visit.node.type();
+  const ir::Type& type = visit.node.type();
   if (visit.inner == 0) {
     Scope scope{visit.scope, prefers_floats(visit.node[0]), {}, scopes_[visit.scope].parameters};
     for (const auto& [name, size] : type.dimensions())

@@ -8,7 +8,7 @@
 
 #include "eval/plan/forests.hpp"
 #include "eval/plan/operations.hpp"
-#include "expr/expr.hpp"
+#include "ir/expr.hpp"
 
 namespace onnx2expr::eval {
 
@@ -16,17 +16,17 @@ namespace onnx2expr::eval {
 /// lambda is lowered once, for all its cells together. Only reads the pool, and does not recurse.
 class Lowering {
  public:
-  Lowering(Graph& graph, Forests& forests, std::vector<expr::Expr> roots)
+  Lowering(Graph& graph, Forests& forests, std::vector<ir::Expr> roots)
       : graph_(graph), forests_(forests), roots_(std::move(roots)) {}
 
-  void bind(expr::Expr feature, Value value);
+  void bind(ir::Expr feature, Value value);
   /// For one of the roots.
-  Value lower(expr::Expr root);
+  Value lower(ir::Expr root);
 
   /// The type's dimensions of more than one cell, with row-major strides.
-  Axes axes_of(const expr::Type& type);
+  Axes axes_of(const ir::Type& type);
   /// Cuts the value's precision to that of the cells.
-  Value round_to(const Value& value, expr::CellType cell);
+  Value round_to(const Value& value, ir::CellType cell);
 
  private:
   using ScopeId = std::uint32_t;
@@ -46,7 +46,7 @@ class Lowering {
   };
 
   struct Visit {
-    expr::Expr node;
+    ir::Expr node;
     ScopeId scope = 0;
     /// Of the node's body, once it has been opened.
     ScopeId inner = 0;
@@ -55,41 +55,41 @@ class Lowering {
   using Result = std::optional<Value>;
   using Values = std::vector<Value>;
 
-  static std::uint64_t key_of(expr::Expr node, ScopeId scope);
+  static std::uint64_t key_of(ir::Expr node, ScopeId scope);
   /// The values, or nothing if some must be lowered first. Then the caller is visited again.
-  std::optional<Values> need(std::span<const expr::Expr> nodes, ScopeId scope);
+  std::optional<Values> need(std::span<const ir::Expr> nodes, ScopeId scope);
 
   Result visit(Visit& visit);
-  Value from_operands(expr::Expr node, Values operands, ScopeId scope);
+  Value from_operands(ir::Expr node, Values operands, ScopeId scope);
   Value index(const std::string& name, ScopeId scope);
   Value round_scalar(const Value& value);
   Value select(Values& operands, ElementType type);
   Value membership(const Values& operands, ElementType type);
-  Result literal(expr::Expr node, ScopeId scope);
+  Result literal(ir::Expr node, ScopeId scope);
   Result forest(const PlannedForest& forest);
   Result lambda(Visit& visit);
   Result generate(Visit& visit);
-  Result reduction(expr::Expr node, ScopeId scope);
+  Result reduction(ir::Expr node, ScopeId scope);
 
   // lower_lists.cpp: expressions that stand side by side. Those of one form are computed together.
   struct Batch;
-  Result concat(expr::Expr node, ScopeId scope);
-  Result stack(std::span<const expr::Expr> scalars, ScopeId scope, AxisId along);
-  Result together(const std::vector<expr::Expr>& nodes, Batch& batch);
+  Result concat(ir::Expr node, ScopeId scope);
+  Result stack(std::span<const ir::Expr> scalars, ScopeId scope, AxisId along);
+  Result together(const std::vector<ir::Expr>& nodes, Batch& batch);
   Value side_by_side(const Values& values, const Axis& along);
-  std::size_t form_of(expr::Expr node, int depth);
+  std::size_t form_of(ir::Expr node, int depth);
 
   AxisId axis_named(const std::string& name);
-  Axes axes_named(const expr::Type& type, const expr::Names& names);
-  bool is_used_once(expr::Expr node);
+  Axes axes_named(const ir::Type& type, const ir::Names& names);
+  bool is_used_once(ir::Expr node);
 
   Graph& graph_;
   Forests& forests_;
-  std::vector<expr::Expr> roots_;
+  std::vector<ir::Expr> roots_;
   std::unordered_map<std::uint64_t, Value> values_;
   std::unordered_map<std::string, AxisId> axes_;
-  std::unordered_map<expr::Expr, int> use_counts_;
-  std::unordered_map<expr::Expr, std::size_t> forms_;
+  std::unordered_map<ir::Expr, int> use_counts_;
+  std::unordered_map<ir::Expr, std::size_t> forms_;
   std::vector<Scope> scopes_{1};
   std::vector<Visit> pending_;
 };

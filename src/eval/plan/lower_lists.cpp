@@ -3,13 +3,13 @@
 #include <map>
 
 #include "eval/plan/lower.hpp"
-#include "expr/rounding.hpp"
+#include "ir/rounding.hpp"
 
 namespace onnx2expr::eval {
 namespace {
 
-using expr::Expr;
-using expr::Kind;
+using ir::Expr;
+using ir::Kind;
 
 /// Past these, expressions are lowered one by one. They bound the recursion, and the work on shared parts.
 constexpr int kFormDepth = 24;
@@ -31,7 +31,7 @@ bool is_batchable(Expr node) {
 
 /// A rounding to float counts as one operation.
 std::vector<Expr> operands_of(Expr node) {
-  if (const Expr exact = expr::unrounded(node)) return {exact};
+  if (const Expr exact = ir::unrounded(node)) return {exact};
   return {node.operands().begin(), node.operands().end()};
 }
 
@@ -41,7 +41,7 @@ bool is_same_operation(Expr left, Expr right) {
   switch (left.kind()) {
     case Kind::Unary: return left.unary_op() == right.unary_op();
     case Kind::Binary: return left.binary_op() == right.binary_op();
-    case Kind::If: return !expr::unrounded(left) == !expr::unrounded(right);
+    case Kind::If: return !ir::unrounded(left) == !ir::unrounded(right);
     case Kind::Peek:
       return left.names() == right.names() && (left[0] == right[0] || left[0].type().cell_count() == 1);
     case Kind::Rename: return left.names() == right.names();
@@ -133,8 +133,8 @@ Lowering::Result Lowering::together(const std::vector<Expr>& nodes, Batch& batch
     if (Result operand = together(column, batch)) operands.push_back(std::move(*operand));
   }
   if (operands.size() < columns.size()) return result;
-  result = expr::unrounded(first) ? round_scalar(operands.front())
-                                  : from_operands(first, std::move(operands), batch.scope);
+  result = ir::unrounded(first) ? round_scalar(operands.front())
+                                : from_operands(first, std::move(operands), batch.scope);
   return result;
 }
 

@@ -43,12 +43,12 @@ struct Pick {
 Value peek(Graph& graph, Value source, std::span<const Pick> picks);
 
 /// Computes in the value's type.
-Value reduce(Graph& graph, Value value, expr::Aggregator aggregator, const Axes& axes);
+Value reduce(Graph& graph, Value value, ir::Aggregator aggregator, const Axes& axes);
 
 /// The sum of the products along `axes`. Both values have one type.
 Value contract(Graph& graph, Value left, Value right, const Axes& axes);
 
 /// Each cell's rank among the cells along `axes`.
-Value rank_cells(Graph& graph, const Value& value, expr::Aggregator first, const Axes& axes);
+Value rank_cells(Graph& graph, const Value& value, ir::Aggregator first, const Axes& axes);
 
 }  // namespace onnx2expr::eval

@@ -10,22 +10,21 @@
 namespace onnx2expr::eval {
 namespace {
 
-using expr::Expr;
+using ir::Expr;
 
-void bind_input(Graph& graph, Lowering& lowering, const expr::Input& input, Node node,
-                const Axis& documents) {
+void bind_input(Graph& graph, Lowering& lowering, const ir::Input& input, Node node, const Axis& documents) {
   const std::int64_t cells = cell_count(input.shape);
   const bool is_float = node.type == ElementType::Float;
   const Value whole = graph.add(std::move(node), {documents, {graph.new_axis(), cells}});
   for (std::size_t at = 0; at < input.features.size(); ++at) {
     const Expr feature = input.features[at];
-    const expr::Type& type = feature.type();
+    const ir::Type& type = feature.type();
     if (type.cell_count() * std::ssize(input.features) != cells) {
       fail(ErrorKind::BadData, "input '{}' has {} cells, which do not fit {} feature(s) of type {}",
            input.name, cells, input.features.size(), to_string(type));
     }
     if (!feature.uses_features()) continue;
-    const bool needs_double = type.cell() == expr::CellType::Double && !is_float;
+    const bool needs_double = type.cell() == ir::CellType::Double && !is_float;
     Value value = convert(graph, whole, needs_double ? ElementType::Double : ElementType::Float);
     value.offset += static_cast<std::int64_t>(at);
     value.axes = lowering.axes_of(type);
@@ -64,11 +63,11 @@ class Plan::Lease {
   std::unique_ptr<Workspace> workspace_;
 };
 
-Plan::Plan(const expr::Program& program, Forests& forests, std::vector<Feed> feeds, std::int64_t block,
+Plan::Plan(const ir::Program& program, Forests& forests, std::vector<Feed> feeds, std::int64_t block,
            int threads)
     : feeds_(std::move(feeds)), block_(block) {
   std::vector<std::pair<Expr, ElementType>> wanted;
-  for (const expr::Output& output : program.outputs) wanted.emplace_back(output.value, output.element_type);
+  for (const ir::Output& output : program.outputs) wanted.emplace_back(output.value, output.element_type);
   wanted.emplace_back(program.score, ElementType::Double);
   std::vector<Expr> roots;
   for (const auto& [root, type] : wanted) {

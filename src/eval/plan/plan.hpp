@@ -7,7 +7,7 @@
 
 #include "eval/plan/forests.hpp"
 #include "eval/plan/schedule.hpp"
-#include "expr/program.hpp"
+#include "ir/program.hpp"
 
 namespace onnx2expr::eval {
 
@@ -29,7 +29,7 @@ class Plan {
     std::int64_t bytes_per_document = 0;
   };
 
-  Plan(const expr::Program& program, Forests& forests, std::vector<Feed> feeds, std::int64_t block,
+  Plan(const ir::Program& program, Forests& forests, std::vector<Feed> feeds, std::int64_t block,
        int threads);
 
   const std::vector<Feed>& feeds() const { return feeds_; }

@@ -56,8 +56,8 @@ class Composer {
         united(united(product[0].type().names(), outer_.input.type().names()), outer_.weights.type().names());
     for (std::string& name : inner.summed) {
       const std::string fresh = take_unused_name(taken);
-      inner.input = expr::rename(inner.input, {{name, fresh}});
-      inner.weights = expr::rename(inner.weights, {{name, fresh}});
+      inner.input = ir::rename(inner.input, {{name, fresh}});
+      inner.weights = ir::rename(inner.weights, {{name, fresh}});
       name = fresh;
     }
     Expr near = seen(inner.weights, view);

@@ -13,7 +13,7 @@ struct Scaled {
   BinaryOp op;
   Expr scale;
 
-  Expr applied_to(Expr other) const { return expr::binary(op, other, scale); }
+  Expr applied_to(Expr other) const { return ir::binary(op, other, scale); }
   bool fits(Expr weights) const { return outside(scale.type().names(), weights.type()).empty(); }
 };
 
@@ -35,7 +35,7 @@ Expr absorbing(Expr value, const Scaled& scaled, const Site& site, int depth) {
   if (is_sum(value)) {
     const Expr left = absorbing(value[0], scaled, site, depth - 1);
     const Expr right = left ? absorbing(value[1], scaled, site, depth - 1) : Expr();
-    return right ? expr::binary(value.binary_op(), left, right) : Expr();
+    return right ? ir::binary(value.binary_op(), left, right) : Expr();
   }
   const auto linear = as_linear(value);
   if (!linear || !scaled.fits(linear->weights) || !within(linear->summed, scaled.scale.type()).empty() ||

@@ -38,8 +38,8 @@ Expr pool_first(Expr value, const Site& site) {
   if (view) view->source = cells;
   Expr result = nan_keeping_extreme(view ? as_generate(*view) : cells, extreme.aggregator(), extreme.names());
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    result = step->is(Kind::Binary) ? expr::binary(step->binary_op(), result, in_windows((*step)[1]))
-                                    : expr::unary(step->unary_op(), result);
+    result = step->is(Kind::Binary) ? ir::binary(step->binary_op(), result, in_windows((*step)[1]))
+                                    : ir::unary(step->unary_op(), result);
   }
   return result.type() == value.type() ? result : Expr();
 }

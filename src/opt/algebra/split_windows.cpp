@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
 #include "opt/forms.hpp"
 #include "opt/index_formula.hpp"
 #include "opt/learned.hpp"
@@ -37,14 +37,14 @@ Expr at_tap(Expr value, const Term& tap, std::int64_t position) {
   if (size == tap.size) return slice(value, tap.dimension, position, 1);
   const auto run = static_cast<double>(tap.divisor);
   const Expr rest = value.pool().index(tap.dimension);
-  const Expr index = ((expr::unary(UnaryOp::Floor, rest / run) * static_cast<double>(tap.size) +
+  const Expr index = ((ir::unary(UnaryOp::Floor, rest / run) * static_cast<double>(tap.size) +
                        static_cast<double>(position)) *
                       run) +
                      (rest % run);
-  expr::Dimensions dimensions = value.type().dimensions();
+  ir::Dimensions dimensions = value.type().dimensions();
   dimensions[value.type().axis_of(tap.dimension)].size = size / tap.size;
-  return expr::generate(Type(value.type().cell(), dimensions),
-                        expr::substitute_indices(cell_of(value), {{tap.dimension, index}}));
+  return ir::generate(Type(value.type().cell(), dimensions),
+                      ir::substitute_indices(cell_of(value), {{tap.dimension, index}}));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 namespace onnx2expr::opt {
 namespace {
 
-Expr summed(Expr value, const Names& names) { return expr::reduce(value, Aggregator::Sum, names); }
+Expr summed(Expr value, const Names& names) { return ir::reduce(value, Aggregator::Sum, names); }
 
 /// The product with one factor summed over those of `names` that the other lacks; empty if there are none.
 Expr with_summed_factor(const Product& product, const Names& names) {

@@ -1,4 +1,4 @@
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
 #include "opt/forms.hpp"
 #include "opt/index_formula.hpp"
 #include "opt/rules.hpp"
@@ -46,7 +46,7 @@ Expr through_bias(const View& view) {
   const std::string& stacked = sum[0].name();
   const Expr position = view.indices[sum.type().axis_of(stacked)];
   if (!position.is(Kind::Number) || sum[1].uses_features() || sum[1].type().has(stacked)) return {};
-  return as_generate(within_part(view, expr::peek(sum[0], {{stacked, position}}) + sum[1]));
+  return as_generate(within_part(view, ir::peek(sum[0], {{stacked, position}}) + sum[1]));
 }
 
 /// A view of a literal is a literal.
@@ -55,7 +55,7 @@ Expr through_literal(const View& view) {
   if (!table || view.type.is_scalar() || table->domain.rank() < view.type.rank()) return {};
   std::vector<Expr> cells;
   for (const std::int64_t offset : table->values) cells.push_back(view.source[offset]);
-  return expr::literal(view.type, cells);
+  return ir::literal(view.type, cells);
 }
 
 /// A generate that also converts its cells is a view of a cast, or a cast of a view, whichever casts less.
@@ -65,12 +65,12 @@ Expr without_conversion(Expr value) {
   if (value[0].is_closed()) return {};
   if (!source.is_closed() || source.type().cell() == value.type().cell()) return {};
   if (source.type().cell_count() > value.type().cell_count()) {
-    return expr::cell_cast(expr::generate(value.type().with_cell(source.type().cell()), value[0]),
-                           value.type().cell());
+    return ir::cell_cast(ir::generate(value.type().with_cell(source.type().cell()), value[0]),
+                         value.type().cell());
   }
   std::vector<Expr> operands(value[0].operands().begin(), value[0].operands().end());
-  operands[0] = expr::cell_cast(source, value.type().cell());
-  return expr::generate(value.type(), expr::with_operands(value[0], operands));
+  operands[0] = ir::cell_cast(source, value.type().cell());
+  return ir::generate(value.type(), ir::with_operands(value[0], operands));
 }
 
 }  // namespace
@@ -82,7 +82,7 @@ Expr compose_views(Expr value, const Site& site) {
   const auto view = as_view(value);
   if (!view) return {};
   const Expr source = view->source;
-  if (is_formula(source)) return expr::generate(view->type, in_cells(source[0], source.type().cell()));
+  if (is_formula(source)) return ir::generate(view->type, in_cells(source[0], source.type().cell()));
   // A rename is left for `name_dimensions` to absorb.
   if (value.is(Kind::Rename)) return {};
   if (const Expr shorter = source.is(Kind::Concat) ? through_concat(*view) : Expr()) return shorter;
@@ -96,8 +96,8 @@ Expr compose_views(Expr value, const Site& site) {
                                        view->type.cell_count() <= inner->source.type().cell_count() / 2 ||
                                        inner->source.type().cell_count() < source.type().cell_count());
   if (!is_worthwhile) return simplest_form(*view);
-  const expr::Address address = address_of(*view);
-  for (Expr& index : inner->indices) index = expr::substitute_indices(index, address);
+  const ir::Address address = address_of(*view);
+  for (Expr& index : inner->indices) index = ir::substitute_indices(index, address);
   inner->type = view->type;
   return as_generate(*inner);
 }

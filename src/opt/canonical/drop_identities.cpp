@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "expr/rounding.hpp"
+#include "ir/rounding.hpp"
 #include "opt/bounds.hpp"
 #include "opt/forms.hpp"
 #include "opt/rules.hpp"
@@ -68,7 +68,7 @@ Expr with_unrounded_indices(Expr peek) {
   for (Expr& index : std::span(operands).subspan(1)) {
     if (index.is_closed()) index = without_rounding(index);
   }
-  return expr::with_operands(peek, operands);
+  return ir::with_operands(peek, operands);
 }
 
 /// Whether each cell of the value is NaN where that of `source` is.
@@ -100,11 +100,11 @@ Expr without_unit_factors(Expr value) {
   const Expr body = rebuild_body(value.operands().back(), [](Expr node, std::span<const Expr> operands) {
     if (operands.empty()) return node;
     return node.is(BinaryOp::Mul) && operands[1].is_number(1) ? operands[0]
-                                                              : expr::with_operands(node, operands);
+                                                              : ir::with_operands(node, operands);
   });
   std::vector<Expr> operands = inputs_of(value);
   operands.push_back(body);
-  return expr::with_operands(value, operands);
+  return ir::with_operands(value, operands);
 }
 
 }  // namespace
@@ -112,7 +112,7 @@ Expr without_unit_factors(Expr value) {
 Expr drop_identities(Expr value, const Site& site) {
   if (value.is(Kind::Binary)) {
     if (const Expr kept = without_neutral_operand(value, site))
-      return expr::cell_cast(kept, value.type().cell());
+      return ir::cell_cast(kept, value.type().cell());
     if (const Expr kept = without_closed_gate(value, site)) return kept;
   }
   if (value.is(Kind::Map) || value.is(Kind::Join)) return without_unit_factors(value);
@@ -125,15 +125,15 @@ Expr drop_identities(Expr value, const Site& site) {
   }
   if (value.is(Kind::CellCast) && value[0].is(Kind::CellCast) &&
       (value[0][0].is_truth() || holds_all_of(value[0].type().cell(), value[0][0].type().cell()))) {
-    return expr::cell_cast(value[0][0], value.type().cell());
+    return ir::cell_cast(value[0][0], value.type().cell());
   }
-  if (const Expr raw = value.is(UnaryOp::IsNan) ? expr::unrounded(value[0]) : Expr())
+  if (const Expr raw = value.is(UnaryOp::IsNan) ? ir::unrounded(value[0]) : Expr())
     return unary(UnaryOp::IsNan, raw);
   if (value.is(Kind::Peek) && value.is_scalar() && value[0].is(Kind::Literal))
     return cell_of_literal(value, site);
   if (value.is(Kind::Peek)) return with_unrounded_indices(value);
   if (value.is(Kind::Generate) && value[0].is(Kind::Peek))
-    return expr::generate(value.type(), with_unrounded_indices(value[0]));
+    return ir::generate(value.type(), with_unrounded_indices(value[0]));
   return value.is(Kind::If) && value[1] == value[2] ? value[1] : Expr();
 }
 

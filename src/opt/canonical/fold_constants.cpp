@@ -21,7 +21,7 @@ std::int64_t stored_cells(Expr value) {
 }
 
 Expr constant_or_fill(Expr value, const Tensor& cells) {
-  if (is_uniform(cells)) return expr::fill(value.pool(), value.type(), cells.at(0));
+  if (is_uniform(cells)) return ir::fill(value.pool(), value.type(), cells.at(0));
   return value.pool().constant(value.type(), cells);
 }
 
@@ -42,7 +42,7 @@ Expr fold_constants(Expr value, const Site& /*site*/) {
 }
 
 Expr settle_constants(Expr value, const Site& site) {
-  if (value.is(Kind::Rename) && value[0].is_fill()) return expr::generate(value.type(), value[0][0]);
+  if (value.is(Kind::Rename) && value[0].is_fill()) return ir::generate(value.type(), value[0][0]);
   if (!value.is(Kind::Rename) || !value[0].is(Kind::Constant)) return {};
   if (!std::ranges::is_sorted(value.names()))
     return value.pool().constant(value.type(), eval::evaluate(value));

@@ -9,14 +9,14 @@ Expr leak_by_maximum(Expr value, const Site& site) {
   const Expr below = value[1][0];
   const Expr slope = value[1][1];
   const bool is_rectified = above.is(UnaryOp::Relu) || (above.is(BinaryOp::Max) && above[1].is_number(0));
-  if (!is_rectified || below != expr::binary(BinaryOp::Min, above[0], 0) || above[0].type() != value.type() ||
+  if (!is_rectified || below != ir::binary(BinaryOp::Min, above[0], 0) || above[0].type() != value.type() ||
       !site.is_private(above)) {
     return {};
   }
   const Bounds bounds = bounds_of(slope);
   // A slope that is 0 as a float would make NaN of an infinite x.
   const bool shrinks = !bounds.may_be_nan && bounds.low > 1e-30 && bounds.high <= 1;
-  return shrinks ? expr::binary(BinaryOp::Max, above[0], above[0] * slope) : Expr();
+  return shrinks ? ir::binary(BinaryOp::Max, above[0], above[0] * slope) : Expr();
 }
 
 }  // namespace onnx2expr::opt

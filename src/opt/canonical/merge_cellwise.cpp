@@ -13,9 +13,9 @@ Expr merge_cellwise(Expr value, const Site& site) {
         half[0].type().cell() == value.type().cell();
     if (!fills_its_side || !half.uses_document() || !site.is_private(half)) return {};
   }
-  const Expr inputs = expr::concat(value[0][0], value[1][0], value.name());
+  const Expr inputs = ir::concat(value[0][0], value[1][0], value.name());
   // `split_cellwise` would take that apart again.
-  return mixes_query_and_document(inputs) ? Expr() : expr::unary(value[0].unary_op(), inputs);
+  return mixes_query_and_document(inputs) ? Expr() : ir::unary(value[0].unary_op(), inputs);
 }
 
 }  // namespace onnx2expr::opt

@@ -26,7 +26,7 @@ bool append_cells(Expr part, std::vector<Expr>& cells) {
 Expr pack_scalars(Expr value, const Site& site) {
   if (value.is(Kind::CellCast) && value[0].is(Kind::Literal) && value[0].type().cell() == CellType::Double &&
       site.is_private(value[0])) {
-    return expr::literal(value.type(), value[0].operands());
+    return ir::literal(value.type(), value[0].operands());
   }
   if (!value.is(Kind::Concat) || value.type().rank() != 1 || value.type().cell_count() > kMostCells)
     return {};
@@ -35,7 +35,7 @@ Expr pack_scalars(Expr value, const Site& site) {
     const bool keeps_cells = part.is_scalar() || part.type().cell() == value.type().cell();
     if (!keeps_cells || !append_cells(part, cells)) return {};
   }
-  return expr::literal(value.type(), cells);
+  return ir::literal(value.type(), cells);
 }
 
 }  // namespace onnx2expr::opt

@@ -57,15 +57,15 @@ Expr from_choice(const Choice& choice, const Type& type, const Site& site) {
   const Expr below = takes_above ? choice.other : choice.taken;
 
   if (const double slope = slope_of(below, x); above == x && limit.is_number(0) && slope > 0)
-    return expr::binary(slope <= 1 ? BinaryOp::Max : BinaryOp::Min, x, below);
+    return ir::binary(slope <= 1 ? BinaryOp::Max : BinaryOp::Min, x, below);
   // Of 0 and -0, a comparison and a maximum may pick different ones.
   if (limit.is_number(0) && site.need() != Need::Hidden) return {};
   if (choice.taken == limit && choice.other == x)
-    return expr::binary(takes_above ? BinaryOp::Min : BinaryOp::Max, x, limit);
+    return ir::binary(takes_above ? BinaryOp::Min : BinaryOp::Max, x, limit);
   if (!takes_above || above != x || below != limit) return {};
   // This one turns NaN into the limit, which a maximum does not.
   const Expr cell = x.pool().parameter(0);
-  return expr::map(x, expr::if_else(expr::binary(BinaryOp::Greater, cell, limit), cell, limit));
+  return ir::map(x, ir::if_else(ir::binary(BinaryOp::Greater, cell, limit), cell, limit));
 }
 
 /// The maximum of two tensors tests the second for NaN. Of x and a multiple of x, both are NaN or neither.
@@ -75,9 +75,8 @@ Expr without_nan_test(Expr value) {
   const Expr second = value.pool().parameter(1);
   if (slope_of(value[0], value[1]) == 0 && slope_of(value[1], value[0]) == 0) return {};
   for (const BinaryOp op : {BinaryOp::Max, BinaryOp::Min}) {
-    if (value[2] ==
-        expr::if_else(expr::unary(UnaryOp::IsNan, second), second, expr::binary(op, first, second)))
-      return expr::binary(op, value[0], value[1]);
+    if (value[2] == ir::if_else(ir::unary(UnaryOp::IsNan, second), second, ir::binary(op, first, second)))
+      return ir::binary(op, value[0], value[1]);
   }
   return {};
 }

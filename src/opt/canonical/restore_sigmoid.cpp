@@ -22,8 +22,8 @@ Expr restore_sigmoid(Expr value, const Site& site) {
   }
   const Expr x = negated(sum[0][0]);
   if (x.type() != value.type()) return {};
-  if (value[0].is_number(1)) return expr::unary(UnaryOp::Sigmoid, x);
-  return value[0] == x ? x * expr::unary(UnaryOp::Sigmoid, x) : Expr();
+  if (value[0].is_number(1)) return ir::unary(UnaryOp::Sigmoid, x);
+  return value[0] == x ? x * ir::unary(UnaryOp::Sigmoid, x) : Expr();
 }
 
 }  // namespace onnx2expr::opt

@@ -13,11 +13,11 @@ Expr softmax_of(Expr powers, Expr total, const Site& site) {
   const Expr x = powers[0][0];
   if (x.type() != powers.type()) return {};
   // A NaN reaches each cell through the total, so the largest cell need not keep it.
-  const Expr largest = expr::reduce(x, Aggregator::Max, total.names());
+  const Expr largest = ir::reduce(x, Aggregator::Max, total.names());
   const Expr shift = powers[0][1];
   if (shift != largest && shift != nan_keeping_extreme(x, Aggregator::Max, total.names())) return {};
-  const Expr plain = expr::unary(UnaryOp::Exp, x - largest);
-  return plain / expr::reduce(plain, Aggregator::Sum, total.names());
+  const Expr plain = ir::unary(UnaryOp::Exp, x - largest);
+  return plain / ir::reduce(plain, Aggregator::Sum, total.names());
 }
 
 }  // namespace

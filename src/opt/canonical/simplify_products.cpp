@@ -17,7 +17,7 @@ Expr summed(Expr terms, const Names& names, int depth) {
   };
   if (depth == 0 || !terms.is(Kind::Concat) || !std::ranges::contains(names, terms.name()) ||
       !std::ranges::all_of(terms.operands(), is_whole)) {
-    return expr::reduce(terms, Aggregator::Sum, within(names, terms.type()));
+    return ir::reduce(terms, Aggregator::Sum, within(names, terms.type()));
   }
   const Expr left = summed(terms[0], names, depth - 1);
   return left + summed(terms[1], names, depth - 1);
@@ -29,20 +29,20 @@ Expr simplify_products(Expr value, const Site& site) {
   if (!value.is(Aggregator::Sum) && !value.is(Aggregator::Avg)) return {};
   const Expr terms = value[0];
   if (terms.is(BinaryOp::Pow) && terms[1].is_number(2)) {
-    return expr::reduce(terms[0] * terms[0], value.aggregator(), value.names());
+    return ir::reduce(terms[0] * terms[0], value.aggregator(), value.names());
   }
   if (!site.may_round()) return {};
   // Vespa vectorizes a sum where it does not a mean.
   if (value.is(Aggregator::Avg) && (!value.is_scalar() || terms.is(BinaryOp::Mul))) {
     const std::int64_t count = terms.type().cell_count() / value.type().cell_count();
-    return expr::reduce(terms, Aggregator::Sum, value.names()) / static_cast<double>(count);
+    return ir::reduce(terms, Aggregator::Sum, value.names()) / static_cast<double>(count);
   }
 
   if (!site.is_private(terms) || value.is(Aggregator::Avg)) return {};
   if (terms.is(Kind::Concat))
     return value.is_scalar() ? Expr() : summed(terms, value.names(), kDeepestConcat);
   if (!terms.is(BinaryOp::Mul) || !terms[1].is(Kind::Number) || !is_moderate(terms[1])) return {};
-  return expr::reduce(terms[0], Aggregator::Sum, value.names()) * terms[1];
+  return ir::reduce(terms[0], Aggregator::Sum, value.names()) * terms[1];
 }
 
 }  // namespace onnx2expr::opt

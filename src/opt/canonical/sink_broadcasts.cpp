@@ -19,7 +19,7 @@ Expr below_cellwise(Expr value, const Site& site) {
 Expr below_reduce(Expr value, const Site& site) {
   const Expr part = repeated_part(value[0]);
   if (!part || value.is(Aggregator::Count) || value.is(Aggregator::Prod)) return {};
-  Expr reduced = expr::reduce(part, value.aggregator(), within(value.names(), part.type()));
+  Expr reduced = ir::reduce(part, value.aggregator(), within(value.names(), part.type()));
   if (value.is(Aggregator::Sum)) {
     double copies = 1;
     for (const std::string& name : outside(value.names(), part.type()))

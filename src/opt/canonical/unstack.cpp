@@ -32,15 +32,15 @@ Expr side_by_side(Expr value, int depth) {
   const auto& [dimension, size] = positions->domain.dimensions()[0];
 
   const auto flattened = [&](Expr half, std::int64_t length) {
-    expr::Dimensions dimensions = view->type.without({dimension}).dimensions();
+    ir::Dimensions dimensions = view->type.without({dimension}).dimensions();
     if (length > 1) dimensions.push_back({dimension, length});
     const Type type(view->type.cell(), std::move(dimensions));
     if (half.is_scalar() || half.type().cell_count() != type.cell_count()) return Expr();
-    return side_by_side(reshape(expr::cell_cast(half, type.cell()), type), depth + 1);
+    return side_by_side(reshape(ir::cell_cast(half, type.cell()), type), depth + 1);
   };
   const Expr left = flattened(stack[0], seam);
   const Expr right = flattened(stack[1], size - seam);
-  return left && right ? expr::concat(left, right, dimension) : value;
+  return left && right ? ir::concat(left, right, dimension) : value;
 }
 
 /// A stack along the last axis flattens to cells that alternate. The layer's weights take its shape instead.
@@ -51,9 +51,9 @@ Expr into_weights(const Linear& layer) {
   Names taken = layer.weights.type().names();
   Names names;
   for (int axis = 0; axis < view->source.type().rank(); ++axis) names.push_back(take_unused_name(taken));
-  const Expr stack = expr::rename_all(view->source, names);
+  const Expr stack = ir::rename_all(view->source, names);
 
-  View weights{layer.weights, expr::join_type(layer.weights.type().without(layer.summed), stack.type()), {}};
+  View weights{layer.weights, ir::join_type(layer.weights.type().without(layer.summed), stack.type()), {}};
   weights.type = weights.type.with_cell(stack.type().cell());
   View cells{view->source, stack.type(), {}};
   for (const std::string& name : names) cells.indices.push_back(stack.pool().index(name));

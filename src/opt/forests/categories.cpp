@@ -5,8 +5,8 @@
 #include <numeric>
 #include <optional>
 
-#include "expr/build.hpp"
-#include "expr/categories.hpp"
+#include "ir/build.hpp"
+#include "ir/categories.hpp"
 #include "opt/forests/rewrites.hpp"
 
 // A set is a few runs in an order of the categories, and so a few thresholds on a feature that gives each
@@ -81,7 +81,7 @@ class Categories {
  public:
   explicit Categories(Expr source) : source_(source) {}
 
-  void add(const expr::CategorySet& set, Branches leaves) {
+  void add(const ir::CategorySet& set, Branches leaves) {
     for (const Expr member : set.members) {
       if (positions_.emplace(member.number(), values_.size()).second) values_.push_back(member);
     }
@@ -98,7 +98,7 @@ class Categories {
   }
 
   /// Empty if the set's own indicator is cheaper.
-  Expr branch(const expr::CategorySet& set, Expr inside, Expr outside, Branches leaves) {
+  Expr branch(const ir::CategorySet& set, Expr inside, Expr outside, Branches leaves) {
     // A branch that has grown too deep to be a tree has no count.
     if (leaves.inside == 0 || leaves.outside == 0) return {};
     const Members members = members_of(set);
@@ -118,7 +118,7 @@ class Categories {
   }
 
  private:
-  Members members_of(const expr::CategorySet& set) const {
+  Members members_of(const ir::CategorySet& set) const {
     Members members(values_.size());
     members[kMissing] = set.has_nan;
     for (const Expr member : set.members) members[positions_.at(member.number())] = true;
@@ -161,12 +161,12 @@ class Categories {
     for (std::size_t i = 0; i < order.size(); ++i) {
       const double place = first + static_cast<double>(i);
       for (const std::size_t category : place == 0 ? std::vector<std::size_t>() : order[i]) {
-        const Expr is_it = category == kMissing ? unary(expr::UnaryOp::IsNan, source_)
-                                                : binary(expr::BinaryOp::Equal, source_, values_[category]);
+        const Expr is_it = category == kMissing ? unary(ir::UnaryOp::IsNan, source_)
+                                                : binary(ir::BinaryOp::Equal, source_, values_[category]);
         terms.push_back(place == 1 ? is_it : is_it * place);
       }
     }
-    return {balanced(expr::BinaryOp::Add, terms), first};
+    return {balanced(ir::BinaryOp::Add, terms), first};
   }
 
   static Expr select_run(const Place& place, std::span<const Run> runs, Expr inside, Expr outside) {
@@ -174,33 +174,33 @@ class Categories {
     const std::size_t half = runs.size() / 2;
     const Expr below = select_run(place, runs.first(half), inside, outside);
     const Expr above = select_run(place, runs.subspan(half), inside, outside);
-    return expr::branch({place.feature, place.first + static_cast<double>(runs[half].first_place)}, below,
-                        above);
+    return ir::branch({place.feature, place.first + static_cast<double>(runs[half].first_place)}, below,
+                      above);
   }
 
   Expr source_;
   std::vector<Expr> values_{Expr(), Expr()};
   std::map<double, std::size_t> positions_;
-  std::vector<std::pair<expr::CategorySet, Branches>> uses_;
+  std::vector<std::pair<ir::CategorySet, Branches>> uses_;
   std::vector<Order> orders_;
   std::vector<Place> places_;
 };
 
 /// The set that a node tests for; its second branch is the set's inside.
-std::optional<expr::CategorySet> set_of(Expr node) {
-  const expr::Split split = *expr::as_split(node[0]);
+std::optional<ir::CategorySet> set_of(Expr node) {
+  const ir::Split split = *ir::as_split(node[0]);
   return split.threshold > 0 && split.threshold <= 1 ? as_category_set(split.feature) : std::nullopt;
 }
 
 }  // namespace
 
 Trees order_categories(const Trees& trees) {
-  expr::ForestRecognizer recognizer;
+  ir::ForestRecognizer recognizer;
   const auto sizes = [&](Expr inside, Expr outside) {
     return Branches{recognizer.leaf_count(inside), recognizer.leaf_count(outside)};
   };
   std::unordered_map<Expr, Categories> by_source;
-  for (const Expr node : expr::branch_nodes(trees)) {
+  for (const Expr node : ir::branch_nodes(trees)) {
     if (const auto set = set_of(node)) {
       by_source.try_emplace(set->source, set->source).first->second.add(*set, sizes(node[2], node[1]));
     }
@@ -208,7 +208,7 @@ Trees order_categories(const Trees& trees) {
   if (by_source.empty()) return trees;
   for (auto& [source, categories] : by_source) categories.choose_orders();
 
-  return expr::rebuild_trees(trees, [&](Expr node, Expr outside, Expr inside) {
+  return ir::rebuild_trees(trees, [&](Expr node, Expr outside, Expr inside) {
     const auto set = set_of(node);
     const Expr result =
         set ? by_source.at(set->source).branch(*set, inside, outside, sizes(inside, outside)) : Expr();

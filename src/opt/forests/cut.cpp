@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "expr/build.hpp"
+#include "ir/build.hpp"
 #include "opt/forests/rewrites.hpp"
 
 namespace onnx2expr::opt {
@@ -64,10 +64,10 @@ class Cutter {
     if (run.covers(leaves)) return node;
     const Expr below = piece(node[1], run);
     const Expr above = piece(node[2], run.after(recognizer_.leaf_count(node[1])));
-    return expr::branch(*expr::as_split(node[0]), below, above);
+    return ir::branch(*ir::as_split(node[0]), below, above);
   }
 
-  expr::ForestRecognizer recognizer_;
+  ir::ForestRecognizer recognizer_;
 };
 
 }  // namespace

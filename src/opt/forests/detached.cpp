@@ -1,7 +1,7 @@
 #include "opt/forests/detached.hpp"
 
-#include "expr/rounding.hpp"
-#include "expr/walk.hpp"
+#include "ir/rounding.hpp"
+#include "ir/walk.hpp"
 #include "opt/forests/rewrites.hpp"
 #include "opt/passes.hpp"
 #include "tensor/fail.hpp"
@@ -11,11 +11,11 @@ namespace {
 
 /// Rebuilds the values over the nodes that already have an image, and gives one to each node on the way.
 std::vector<Expr> substitute(std::vector<Expr> values, Images& images) {
-  for (const Expr node : expr::postorder(values, [&](Expr node) { return !images.contains(node); })) {
+  for (const Expr node : ir::postorder(values, [&](Expr node) { return !images.contains(node); })) {
     if (images.contains(node)) continue;
     std::vector<Expr> operands;
     for (const Expr operand : node.operands()) operands.push_back(images.at(operand));
-    images[node] = expr::with_operands(node, operands);
+    images[node] = ir::with_operands(node, operands);
   }
   for (Expr& value : values) value = images.at(value);
   return values;
@@ -37,8 +37,8 @@ bool is_scalar_arithmetic(Expr node) { return node.is_scalar() && !node.is(Kind:
 
 void speed_up_forests(Dataflow& flow) {
   Images images;
-  expr::ForestRecognizer recognizer;
-  for (const expr::Forest& forest : expr::find_forests(flow.root_values())) {
+  ir::ForestRecognizer recognizer;
+  for (const ir::Forest& forest : ir::find_forests(flow.root_values())) {
     const Expr root = with_features(forest, substitute(forest.features, images));
     images[forest.root] = root == forest.root          ? fastest_form(forest)
                           : recognizer.is_forest(root) ? fastest_form(recognizer.describe(root))
@@ -50,7 +50,7 @@ void speed_up_forests(Dataflow& flow) {
 DetachedForests::DetachedForests(Dataflow& flow) : first_tensor_root_(flow.roots.size()) {
   Images images;
   std::vector<Expr> all_features;
-  for (expr::Forest& forest : expr::find_forests(flow.root_values())) {
+  for (ir::Forest& forest : ir::find_forests(flow.root_values())) {
     std::vector<Expr> features = substitute(forest.features, images);
     all_features.append_range(features);
     const std::string name =
@@ -61,7 +61,7 @@ DetachedForests::DetachedForests(Dataflow& flow) : first_tensor_root_(flow.roots
   if (forests_.empty()) return;
   substitute(flow, images);
 
-  for (const Expr node : expr::postorder(all_features, is_scalar_arithmetic)) {
+  for (const Expr node : ir::postorder(all_features, is_scalar_arithmetic)) {
     if (is_scalar_arithmetic(node) || node.is(Kind::Feature)) continue;
     tensors_.push_back(node);
     flow.roots.push_back({node, Need::Exact});

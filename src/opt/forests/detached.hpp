@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "expr/forest.hpp"
+#include "ir/forest.hpp"
 #include "opt/dataflow.hpp"
 
 namespace onnx2expr::opt {
@@ -21,7 +21,7 @@ class DetachedForests {
 
  private:
   struct Detached {
-    expr::Forest forest;
+    ir::Forest forest;
     Expr stand_in;
     /// The forest's features, over the stand-ins of earlier forests.
     std::vector<Expr> features;

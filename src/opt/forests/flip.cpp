@@ -1,35 +1,35 @@
 #include <array>
 #include <cmath>
 
-#include "expr/build.hpp"
-#include "expr/rounding.hpp"
+#include "ir/build.hpp"
+#include "ir/rounding.hpp"
 #include "opt/forests/rewrites.hpp"
 
 namespace onnx2expr::opt {
 
 Trees flip_splits(const Trees& trees, const Odds& odds) {
-  const auto would_gain = [&](const expr::Split& split) {
+  const auto would_gain = [&](const ir::Split& split) {
     return std::isfinite(split.threshold) && odds.is_below_median(split);
   };
   std::unordered_map<Expr, double> savings;
   for (const Expr tree : trees) {
-    for (const Expr node : expr::branch_nodes({&tree, 1})) {
-      const expr::Split split = *expr::as_split(node[0]);
+    for (const Expr node : ir::branch_nodes({&tree, 1})) {
+      const ir::Split split = *ir::as_split(node[0]);
       double& saving = savings[split.feature];
       if (saving <= kDerivedFeatureCost && would_gain(split))
         saving += (2 * odds.of_reaching(split) - 1) * kReachedNodeCost;
     }
   }
-  return expr::rebuild_trees(trees, [&](Expr node, Expr below, Expr above) {
-    const expr::Split split = *expr::as_split(node[0]);
+  return ir::rebuild_trees(trees, [&](Expr node, Expr below, Expr above) {
+    const ir::Split split = *ir::as_split(node[0]);
     if (savings.at(split.feature) <= kDerivedFeatureCost || !would_gain(split)) {
       return with_operands(node, std::array{node[0], below, above});
     }
-    const expr::Split flipped{.feature = -split.feature,
-                              .threshold = expr::least_float_above(-split.threshold),
-                              .nan_is_less = !split.nan_is_less};
+    const ir::Split flipped{.feature = -split.feature,
+                            .threshold = ir::least_float_above(-split.threshold),
+                            .nan_is_less = !split.nan_is_less};
     std::swap(below, above);
-    return expr::branch(flipped, below, above);
+    return ir::branch(flipped, below, above);
   });
 }
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "expr/build.hpp"
+#include "ir/build.hpp"
 #include "opt/forests/rewrites.hpp"
 
 namespace onnx2expr::opt {
@@ -12,19 +12,19 @@ constexpr std::size_t kMostConditions = 10;
 
 /// Once flipped, a split is reached on its rarer side.
 double rarity(Expr condition, const Odds& odds) {
-  const double reaching = odds.of_reaching(*expr::as_split(condition));
+  const double reaching = odds.of_reaching(*ir::as_split(condition));
   return std::min(reaching, 1 - reaching);
 }
 
 double reached_nodes(Expr node, const Odds& odds) {
-  if (!node.is(expr::Kind::If)) return 0;
+  if (!node.is(ir::Kind::If)) return 0;
   // Even a node that is never reached takes memory.
   constexpr double kLeast = 0.02;
   return kLeast + rarity(node[0], odds) + reached_nodes(node[1], odds) + reached_nodes(node[2], odds);
 }
 
 /// Whether a condition's outcome leaves only that same outcome for another.
-bool implies(const expr::Split& known, bool is_below, const expr::Split& other) {
+bool implies(const ir::Split& known, bool is_below, const ir::Split& other) {
   if (known.feature != other.feature) return false;
   const bool covers_nan = known.nan_is_less != is_below || other.nan_is_less == is_below;
   return covers_nan && (is_below ? known.threshold <= other.threshold : known.threshold >= other.threshold);
@@ -44,19 +44,19 @@ class Table {
       below.pop_back();
       return result;
     };
-    const expr::Split split = *expr::as_split(conditions_[level]);
+    const ir::Split split = *ir::as_split(conditions_[level]);
     for (std::size_t earlier = 0; earlier < level; ++earlier) {
-      if (implies(*expr::as_split(conditions_[earlier]), below[earlier], split))
+      if (implies(*ir::as_split(conditions_[earlier]), below[earlier], split))
         return build_side(below[earlier]);
     }
     const Expr first = build_side(true);
-    return expr::branch(split, first, build_side(false));
+    return ir::branch(split, first, build_side(false));
   }
 
  private:
   Expr leaf(const std::vector<bool>& below) const {
     Expr node = tree_;
-    while (node.is(expr::Kind::If)) {
+    while (node.is(ir::Kind::If)) {
       node = node[below[std::ranges::find(conditions_, node[0]) - conditions_.begin()] ? 1 : 2];
     }
     return node;
@@ -67,7 +67,7 @@ class Table {
 };
 
 Expr reordered(Expr tree, const Odds& odds) {
-  const std::vector<Expr> nodes = expr::branch_nodes({&tree, 1});
+  const std::vector<Expr> nodes = ir::branch_nodes({&tree, 1});
   std::vector<Expr> conditions;
   for (const Expr node : nodes) {
     if (!std::ranges::contains(conditions, node[0])) conditions.push_back(node[0]);

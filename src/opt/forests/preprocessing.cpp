@@ -3,10 +3,10 @@
 #include <limits>
 #include <optional>
 
-#include "expr/build.hpp"
-#include "expr/cell_function.hpp"
-#include "expr/cell_reader.hpp"
-#include "expr/rounding.hpp"
+#include "ir/build.hpp"
+#include "ir/cell_function.hpp"
+#include "ir/cell_reader.hpp"
+#include "ir/rounding.hpp"
 #include "opt/forests/rewrites.hpp"
 #include "opt/forms.hpp"
 
@@ -18,10 +18,9 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// The operand of a step that keeps or reverses the order of numbers, and makes no NaN; else nothing.
 Expr monotone_operand(Expr step) {
   if (const Expr rounded = unrounded(step)) return rounded;
-  if (step.is(expr::UnaryOp::Neg)) return step[0];
+  if (step.is(ir::UnaryOp::Neg)) return step[0];
   if (step.is(Kind::If)) {
-    const bool imputes =
-        step[0].is(expr::UnaryOp::IsNan) && step[0][0] == step[2] && step[1].is(Kind::Number);
+    const bool imputes = step[0].is(ir::UnaryOp::IsNan) && step[0][0] == step[2] && step[1].is(Kind::Number);
     return imputes ? step[2] : Expr();
   }
   if (!step.is(Kind::Binary) || !step[1].is(Kind::Number) || !std::isfinite(step[1].number())) return {};
@@ -32,14 +31,14 @@ Expr monotone_operand(Expr step) {
 
 /// A feature that is a monotone function of one input cell's float value.
 struct Preprocessed {
-  expr::CellFunction function;
+  ir::CellFunction function;
   Expr raw;
 };
 
 class Folder {
  public:
   Expr fold(Expr node, Expr below, Expr above) {
-    const expr::Split split = *expr::as_split(node[0]);
+    const ir::Split split = *ir::as_split(node[0]);
     const auto [feature, is_new_feature] = features_.try_emplace(split.feature);
     if (is_new_feature) feature->second = as_preprocessed(split.feature);
     if (!feature->second) return with_operands(node, std::array{node[0], below, above});
@@ -47,21 +46,21 @@ class Folder {
     const auto [entry, is_new] = moved_.try_emplace(node[0]);
     if (is_new) entry->second = move(split, *feature->second);
     const Moved& moved = entry->second;
-    return expr::branch(moved.split, moved.first_is_below ? below : above,
-                        moved.second_is_below ? below : above);
+    return ir::branch(moved.split, moved.first_is_below ? below : above,
+                      moved.second_is_below ? below : above);
   }
 
  private:
   /// A split on the raw value, and which of the old branches each of its own is.
   struct Moved {
-    expr::Split split;
+    ir::Split split;
     bool first_is_below = false;
     bool second_is_below = false;
   };
 
   std::optional<Preprocessed> as_preprocessed(Expr feature) {
     Expr step = reader_.cell(feature, 0);
-    std::optional<expr::CellFunction> function = expr::CellFunction::of(step);
+    std::optional<ir::CellFunction> function = ir::CellFunction::of(step);
     if (!function) return std::nullopt;
     const Expr raw = round_to_float(function->source());
     while (step && step != raw) step = monotone_operand(step);
@@ -69,7 +68,7 @@ class Folder {
     return Preprocessed{std::move(*function), raw};
   }
 
-  static Moved move(const expr::Split& split, const Preprocessed& feature) {
+  static Moved move(const ir::Split& split, const Preprocessed& feature) {
     const auto goes_below = [&](double raw) {
       const double value = feature.function(static_cast<float>(raw));
       return std::isnan(value) ? split.nan_is_less : value < split.threshold;
@@ -78,11 +77,11 @@ class Folder {
     const bool at_top = goes_below(kInfinity);
     const bool when_missing = goes_below(std::nan(""));
     if (at_bottom == at_top) return {{feature.raw, -kInfinity, true}, when_missing, at_top};
-    const double threshold = static_cast<float>(expr::bisect(-kInfinity, kInfinity, goes_below).second);
+    const double threshold = static_cast<float>(ir::bisect(-kInfinity, kInfinity, goes_below).second);
     return {{feature.raw, threshold, when_missing == at_bottom}, at_bottom, at_top};
   }
 
-  expr::CellReader reader_ = expr::CellReader::down_to_features();
+  ir::CellReader reader_ = ir::CellReader::down_to_features();
   std::unordered_map<Expr, std::optional<Preprocessed>> features_;
   std::unordered_map<Expr, Moved> moved_;
 };
@@ -91,7 +90,7 @@ class Folder {
 
 Trees fold_preprocessing(const Trees& trees) {
   Folder folder;
-  return expr::rebuild_trees(
+  return ir::rebuild_trees(
       trees, [&](Expr node, Expr below, Expr above) { return folder.fold(node, below, above); });
 }
 

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "expr/rounding.hpp"
+#include "ir/rounding.hpp"
 
 namespace onnx2expr::opt {
 
-Expr fastest_form(const expr::Forest& forest) {
-  if (!forest.has_float_numbers || !std::ranges::all_of(forest.features, expr::is_float_valued))
+Expr fastest_form(const ir::Forest& forest) {
+  if (!forest.has_float_numbers || !std::ranges::all_of(forest.features, ir::is_float_valued))
     return forest.root;
   Trees trees = fold_preprocessing(forest.trees);
   if (forest.suits_fast_forest()) {

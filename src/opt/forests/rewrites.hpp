@@ -3,7 +3,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "expr/forest.hpp"
+#include "ir/forest.hpp"
 #include "opt/cost.hpp"
 
 /// Rewrites of trees that make FastForest faster, and leave each document's leaves as they are. FastForest
@@ -11,14 +11,14 @@
 /// not. The trees have float numbers and float-valued features. One may come back as a Number.
 namespace onnx2expr::opt {
 
-using Trees = std::vector<expr::Expr>;
+using Trees = std::vector<ir::Expr>;
 
 /// Nanoseconds in Vespa's rank program.
 inline constexpr double kDerivedFeatureCost = kFunctionCost + 3;
 inline constexpr double kReachedNodeCost = 0.5;
 
 /// A scalar with the forest's value, by the rewrites below where they apply.
-expr::Expr fastest_form(const expr::Forest& forest);
+ir::Expr fastest_form(const ir::Forest& forest);
 
 /// Moves scaling and imputing of a feature into the thresholds and missing-value directions.
 Trees fold_preprocessing(const Trees& trees);
@@ -31,11 +31,11 @@ Trees order_categories(const Trees& trees);
 class Odds {
  public:
   explicit Odds(const Trees& trees);
-  double of_reaching(const expr::Split& split) const;
-  bool is_below_median(const expr::Split& split) const;
+  double of_reaching(const ir::Split& split) const;
+  bool is_below_median(const ir::Split& split) const;
 
  private:
-  std::unordered_map<expr::Expr, std::vector<double>> thresholds_;
+  std::unordered_map<ir::Expr, std::vector<double>> thresholds_;
 };
 
 /// Reorders the levels of oblivious trees, so that the widest test what is rarest.

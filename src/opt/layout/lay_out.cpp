@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
 #include "opt/cost.hpp"
 #include "opt/forms.hpp"
 #include "opt/layout/order_hints.hpp"
@@ -10,20 +10,20 @@
 namespace onnx2expr::opt {
 
 std::string name_in(const Names& frame, const std::string& name) {
-  return expr::axis_name(static_cast<int>(std::ranges::find(frame, name) - frame.begin()),
-                         static_cast<int>(frame.size()));
+  return ir::axis_name(static_cast<int>(std::ranges::find(frame, name) - frame.begin()),
+                       static_cast<int>(frame.size()));
 }
 
 Expr Placed::within(const Names& frame) const {
   Names names;
   for (const std::string& name : order) names.push_back(name_in(frame, name));
-  return expr::rename_all(value, names);
+  return ir::rename_all(value, names);
 }
 
 namespace {
 
 Type type_in(const Names& frame, const Type& type) {
-  expr::Dimensions dimensions = type.dimensions();
+  ir::Dimensions dimensions = type.dimensions();
   for (auto& [name, size] : dimensions) name = name_in(frame, name);
   return {type.cell(), std::move(dimensions)};
 }
@@ -35,7 +35,7 @@ class Layout {
     const std::vector<Expr> roots = flow.root_values();
     const std::vector<Expr> order = schedule(roots);
     hints_ = order_hints(roots, order);
-    uses_ = expr::use_counts(roots);
+    uses_ = ir::use_counts(roots);
     Images images;
     for (const Expr value : order) images[value] = (placed_[value] = place(value)).value;
     adopt(flow, order, images, [&](Expr root) { return as_written(root); });
@@ -43,7 +43,7 @@ class Layout {
 
  private:
   Expr as_written(Expr value) const {
-    return expr::rename_all(placed_.at(value).value, placed_.at(value).order);
+    return ir::rename_all(placed_.at(value).value, placed_.at(value).order);
   }
 
   Placed place(Expr value) {
@@ -95,7 +95,7 @@ class Layout {
       std::vector<Expr> inputs = inputs_of(value);
       for (Expr& input : inputs) input = placed_.at(input).within(frame);
       const bool is_concat = value.is(Kind::Concat);
-      results.push_back({is_concat ? expr::concat(inputs[0], inputs[1], name_in(frame, value.name()))
+      results.push_back({is_concat ? ir::concat(inputs[0], inputs[1], name_in(frame, value.name()))
                                    : with_inputs(value, inputs),
                          frame});
     }
@@ -127,22 +127,22 @@ class Layout {
     for (const std::string& name : value.names()) names.push_back(name_in(input.order, name));
     const Expr cells = input.within(input.order);
     std::vector<Placed> results{
-        {expr::reduce(cells, value.aggregator(), names), within(input.order, value.type())}};
+        {ir::reduce(cells, value.aggregator(), names), within(input.order, value.type())}};
     // Vespa vectorizes a reduction only if its result is a tensor.
     if (value.is_scalar() && (value.is(Aggregator::Max) || value.is(Aggregator::Min))) {
-      const Expr one = expr::fill(value.pool(), Type(CellType::Float, {{"A", 1}}), 1);
+      const Expr one = ir::fill(value.pool(), Type(CellType::Float, {{"A", 1}}), 1);
       results.push_back(
-          {expr::peek(expr::reduce(cells * one, value.aggregator(), names), {{"A", value.pool().number(0)}}),
+          {ir::peek(ir::reduce(cells * one, value.aggregator(), names), {{"A", value.pool().number(0)}}),
            {}});
     }
     return results;
   }
 
   Expr peek_in(const Names& frame, Expr peek, std::span<const Expr> indices) const {
-    expr::Address address;
+    ir::Address address;
     for (const std::string& name : peek.names())
       address.emplace_back(name_in(frame, name), indices[address.size()]);
-    return expr::peek(placed_.at(peek[0]).within(frame), std::move(address));
+    return ir::peek(placed_.at(peek[0]).within(frame), std::move(address));
   }
 
   std::vector<Placed> of_peek(Expr value) const {
@@ -162,12 +162,12 @@ class Layout {
       if (node.is_closed()) return placed_.at(node).value;
       if (node.is(Kind::Index)) return node.pool().index(name_in(frame, node.name()));
       return node.is(Kind::Peek) ? peek_in(placed_.at(node[0]).order, node, operands.subspan(1))
-                                 : expr::with_operands(node, operands);
+                                 : ir::with_operands(node, operands);
     });
     const Type type = type_in(frame, value.type());
     // Filling by a multiplication is vectorized, and a generate's body is not.
     const bool is_run_time_fill = body.is_closed() && body.uses_features() && type.cell() <= CellType::Float;
-    return {is_run_time_fill ? expr::fill(value.pool(), type, 1) * body : expr::generate(type, body), frame};
+    return {is_run_time_fill ? ir::fill(value.pool(), type, 1) * body : ir::generate(type, body), frame};
   }
 
   std::vector<Placed> of_view(Expr value, const View& view) {
@@ -182,11 +182,11 @@ class Layout {
 
     std::vector<Placed> results;
     for (const Names& frame : frames) {
-      expr::Address renaming;
+      ir::Address renaming;
       for (const std::string& name : frame)
         renaming.emplace_back(name, value.pool().index(name_in(frame, name)));
       View placed{source.value, type_in(frame, view.type), indices};
-      for (Expr& index : placed.indices) index = expr::substitute_indices(index, renaming);
+      for (Expr& index : placed.indices) index = ir::substitute_indices(index, renaming);
       if (!value.uses_features()) return {{as_generate(placed), frame}};
       for (const Expr spelling : view_spellings(placed)) results.push_back({spelling, frame});
     }

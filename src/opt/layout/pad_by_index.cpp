@@ -33,10 +33,10 @@ Expr is_inside(const View& view) {
   std::vector<Expr> tests;
   for (std::size_t axis = 0; axis < view.indices.size(); ++axis) {
     const auto size = static_cast<double>(view.source.type().dimensions()[axis].size);
-    tests.push_back(expr::binary(BinaryOp::GreaterEqual, view.indices[axis], 0));
-    tests.push_back(expr::binary(BinaryOp::Less, view.indices[axis], size));
+    tests.push_back(ir::binary(BinaryOp::GreaterEqual, view.indices[axis], 0));
+    tests.push_back(ir::binary(BinaryOp::Less, view.indices[axis], size));
   }
-  return expr::balanced(BinaryOp::And, tests);
+  return ir::balanced(BinaryOp::And, tests);
 }
 
 }  // namespace
@@ -57,9 +57,9 @@ Expr pad_by_index(Expr value, const Site& site) {
 
   const Expr image = view->source;
   const std::int64_t count = image.type().cell_count();
-  const Expr cells = expr::concat(reshape(image, Type(image.type().cell(), {{"k", count}})), filler, "k");
+  const Expr cells = ir::concat(reshape(image, Type(image.type().cell(), {{"k", count}})), filler, "k");
   const Expr index =
-      expr::if_else(is_inside(*view), offset_of(*view), value.pool().number(static_cast<double>(count)));
+      ir::if_else(is_inside(*view), offset_of(*view), value.pool().number(static_cast<double>(count)));
   const Expr form = as_generate({cells, view->type, {index}});
   return cost_above(form, {&image, 1}) < cost_above(value, {&image, 1}) ? form : Expr();
 }

@@ -10,8 +10,8 @@ namespace {
 Expr doubled(Expr value, const std::string& dimension, std::int64_t count) {
   if (count == 1) return value;
   const Expr half = doubled(value, dimension, count / 2);
-  const Expr even = expr::concat(half, half, dimension);
-  return count % 2 == 0 ? even : expr::concat(even, value, dimension);
+  const Expr even = ir::concat(half, half, dimension);
+  return count % 2 == 0 ? even : ir::concat(even, value, dimension);
 }
 
 /// The cells of `value` with each of the `repeats` at its place among the `loops`.
@@ -41,7 +41,7 @@ Expr transposed_run(Expr source, const Walk& walk, const Type& loops) {
   for (auto i = moving.rbegin(); i != moving.rend(); stride *= walk.loops[*i++].size) {
     if (walk.loops[*i].stride != stride) return {};
   }
-  return expr::rename_all(reshape(source, Type::positional(loops.cell(), shape), walk.start), names);
+  return ir::rename_all(reshape(source, Type::positional(loops.cell(), shape), walk.start), names);
 }
 
 }  // namespace
@@ -61,13 +61,13 @@ std::vector<Expr> view_spellings(const View& view) {
     spellings.push_back(reshape(run, view.type));
     return spellings;
   }
-  spellings.push_back(reshape(run * expr::fill(run.pool(), repeats, 1), view.type));
+  spellings.push_back(reshape(run * ir::fill(run.pool(), repeats, 1), view.type));
   spellings.push_back(reshape(doubled_along(run, repeats, loops), view.type));
   // Vespa vectorizes a join only along a last dimension that both sides have.
-  const expr::Dimension& innermost = repeats.dimensions().back();
+  const ir::Dimension& innermost = repeats.dimensions().back();
   if (innermost != loops.dimensions().back()) {
     const Type ones(loops.cell(), {innermost, loops.dimensions().back()});
-    const Expr widened = run * expr::fill(run.pool(), ones, 1);
+    const Expr widened = run * ir::fill(run.pool(), ones, 1);
     spellings.push_back(reshape(doubled_along(widened, repeats.without({innermost.name}), loops), view.type));
   }
   return spellings;

@@ -61,42 +61,42 @@ Expr rational(Expr x, const OddRational& f) {
 
 /// Some twenty vectorized passes: the fastest form for many cells.
 Expr in_passes(Expr x, const OddRational& f) {
-  const Expr above = expr::binary(BinaryOp::Max, x, coefficient_for(x, -f.limit));
-  return rational(expr::binary(BinaryOp::Min, above, coefficient_for(x, f.limit)), f);
+  const Expr above = ir::binary(BinaryOp::Max, x, coefficient_for(x, -f.limit));
+  return rational(ir::binary(BinaryOp::Min, above, coefficient_for(x, f.limit)), f);
 }
 
 /// One compiled call for each cell: the fastest form for few.
 Expr in_lambda(Expr x, double limit, Expr inside, Expr outside) {
-  const Expr size = expr::unary(UnaryOp::Fabs, x.pool().parameter(0));
-  return expr::map(x, expr::if_else(expr::binary(BinaryOp::Less, size, limit), inside, outside));
+  const Expr size = ir::unary(UnaryOp::Fabs, x.pool().parameter(0));
+  return ir::map(x, ir::if_else(ir::binary(BinaryOp::Less, size, limit), inside, outside));
 }
 
 Expr in_lambda(Expr x, const OddRational& f) {
-  expr::Pool& pool = x.pool();
+  ir::Pool& pool = x.pool();
   const Expr cell = pool.parameter(0);
-  const Expr below = expr::if_else(expr::binary(BinaryOp::Less, cell, 0), pool.number(-1), cell);
-  const Expr outside = expr::if_else(expr::binary(BinaryOp::Greater, cell, 0), pool.number(1), below);
+  const Expr below = ir::if_else(ir::binary(BinaryOp::Less, cell, 0), pool.number(-1), cell);
+  const Expr outside = ir::if_else(ir::binary(BinaryOp::Greater, cell, 0), pool.number(1), below);
   return in_lambda(x, f.limit, rational(cell, f), outside);
 }
 
 Expr sigmoid_in_lambda(Expr x) {
   const Expr cell = x.pool().parameter(0);
   return in_lambda(x, kMidSigmoid.limit, rational(cell, kMidSigmoid) + 0.5,
-                   expr::unary(UnaryOp::Sigmoid, cell));
+                   ir::unary(UnaryOp::Sigmoid, cell));
 }
 
 /// Far below 0 the power overflows, which needs no clamp.
 Expr sigmoid_by_powers(Expr x) {
-  const Expr y = expr::binary(BinaryOp::Min, x * coefficient_for(x, kSigmoidScale),
-                              coefficient_for(x, kSigmoidLimit * kSigmoidScale));
+  const Expr y = ir::binary(BinaryOp::Min, x * coefficient_for(x, kSigmoidScale),
+                            coefficient_for(x, kSigmoidLimit * kSigmoidScale));
   return 1 / (squared(1 - (squared(monic(y, kSigmoidRoot), 2) * y), 5) + 1);
 }
 
 /// With e = exp(depth) - 1, exp(-depth) - 1 is -1 / (1 / e + 1), in which nothing cancels.
 Expr elu_by_powers(Expr x) {
-  const Expr depth = expr::binary(BinaryOp::Max, x * -1, 0);
+  const Expr depth = ir::binary(BinaryOp::Max, x * -1, 0);
   const Expr excess = squared(polynomial(depth, kEluRoot), 2) * depth;
-  return expr::binary(BinaryOp::Max, x, 0) - (1 / ((1 / excess) + 1));
+  return ir::binary(BinaryOp::Max, x, 0) - (1 / ((1 / excess) + 1));
 }
 
 /// An input of -inf, or one so low that the power overflows, gives exactly 0.
@@ -111,7 +111,7 @@ Expr softmax_by_powers(Expr value) {
   if (!largest.is(Aggregator::Max) || largest[0] != x || largest.names() != total.names()) return {};
   const Expr depth = largest - x;
   const Expr approximate = 1 / squared((squared(polynomial(depth, kSoftmaxRoot), 2) * depth) + 1, 4);
-  return approximate / expr::reduce(approximate, Aggregator::Sum, total.names());
+  return approximate / ir::reduce(approximate, Aggregator::Sum, total.names());
 }
 
 std::vector<Expr> hidden_forms(Expr value) {

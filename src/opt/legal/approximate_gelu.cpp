@@ -87,7 +87,7 @@ Expr gelu_of(Expr scaled_x, Expr scaled_gate, const Site& site) {
   });
   if (gelu == kGelus.end()) return {};
 
-  const Expr size = expr::binary(BinaryOp::Max, x, x * -1);
+  const Expr size = ir::binary(BinaryOp::Max, x, x * -1);
   const Expr form = ((1 - (1 / squared(polynomial(size, gelu->root), gelu->squarings))) * size) + x;
   const Expr other = (approximate_activations(activation, site) + 1) * x;
   if (cost_above(form, {&x, 1}) >= cost_above(other, {&x, 1})) return {};

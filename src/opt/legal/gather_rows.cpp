@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
 #include "opt/bounds.hpp"
 #include "opt/cost.hpp"
 #include "opt/forms.hpp"
@@ -16,11 +16,11 @@ constexpr std::int64_t kMostLookups = 1024;
 constexpr std::int64_t kLargestOneHotTable = 64;
 
 /// The row at each position of the lookups that are not yet `fixed`, in row-major order.
-void append_rows(const Gather& gather, expr::Address& fixed, std::vector<Expr>& rows) {
+void append_rows(const Gather& gather, ir::Address& fixed, std::vector<Expr>& rows) {
   if (std::ssize(fixed) == gather.lookups.rank()) {
-    expr::Address address = gather.address;
-    for (auto& [name, index] : address) index = expr::substitute_indices(index, fixed);
-    return rows.push_back(expr::peek(gather.table, std::move(address)));
+    ir::Address address = gather.address;
+    for (auto& [name, index] : address) index = ir::substitute_indices(index, fixed);
+    return rows.push_back(ir::peek(gather.table, std::move(address)));
   }
   const auto& [name, size] = gather.lookups.dimensions()[fixed.size()];
   for (std::int64_t position = 0; position < size; ++position) {
@@ -30,7 +30,7 @@ void append_rows(const Gather& gather, expr::Address& fixed, std::vector<Expr>& 
   }
 }
 
-Expr stacked(std::span<const Expr> rows, std::span<const expr::Dimension> dimensions) {
+Expr stacked(std::span<const Expr> rows, std::span<const ir::Dimension> dimensions) {
   if (dimensions.empty()) return rows[0];
   const std::size_t group = rows.size() / dimensions[0].size;
   std::vector<Expr> parts;
@@ -41,10 +41,10 @@ Expr stacked(std::span<const Expr> rows, std::span<const expr::Dimension> dimens
 
 Expr by_slices(const Gather& gather, const Type& type) {
   if (gather.lookups.cell_count() > kMostLookups) return {};
-  expr::Address fixed;
+  ir::Address fixed;
   std::vector<Expr> rows;
   append_rows(gather, fixed, rows);
-  return rows[0].is_scalar() ? expr::literal(type, rows) : stacked(rows, gather.lookups.dimensions());
+  return rows[0].is_scalar() ? ir::literal(type, rows) : stacked(rows, gather.lookups.dimensions());
 }
 
 /// For a table of few rows, such as BERT's token types.
@@ -56,16 +56,16 @@ Expr by_one_hot(const Gather& gather) {
       !bounds_of(gather.table).is_finite()) {
     return {};
   }
-  expr::Pool& pool = index.pool();
+  ir::Pool& pool = index.pool();
   // An index is a whole number, and a float holds all that are in range.
-  const Expr positions = expr::generate(gather.lookups.with_cell(CellType::Double), without_rounding(index));
-  const Expr own = expr::generate(Type(CellType::Double, {{name, size}}), pool.index(name));
+  const Expr positions = ir::generate(gather.lookups.with_cell(CellType::Double), without_rounding(index));
+  const Expr own = ir::generate(Type(CellType::Double, {{name, size}}), pool.index(name));
   // A peek cuts its index toward zero.
-  const Expr whole = expr::unary(UnaryOp::Floor, expr::unary(UnaryOp::Fabs, pool.parameter(0)));
-  const Expr hit = expr::binary(BinaryOp::Equal, whole, pool.parameter(1)) *
-                   expr::binary(BinaryOp::Greater, pool.parameter(0), -1);
-  return sum_product(expr::cell_cast(expr::join(positions, own, hit), gather.table.type().cell()),
-                     gather.table, {name});
+  const Expr whole = ir::unary(UnaryOp::Floor, ir::unary(UnaryOp::Fabs, pool.parameter(0)));
+  const Expr hit = ir::binary(BinaryOp::Equal, whole, pool.parameter(1)) *
+                   ir::binary(BinaryOp::Greater, pool.parameter(0), -1);
+  return sum_product(ir::cell_cast(ir::join(positions, own, hit), gather.table.type().cell()), gather.table,
+                     {name});
 }
 
 }  // namespace

@@ -27,12 +27,12 @@ Expr narrow_products(Expr value, const Site& /*site*/) {
 
   // Only the inner product has a vector loop for bytes. The extra dimension keeps Vespa from choosing
   // another.
-  const Expr rows = expr::rename(linear->weights, {{value.type().names()[0], "j"}, {linear->summed[0], "k"}});
+  const Expr rows = ir::rename(linear->weights, {{value.type().names()[0], "j"}, {linear->summed[0], "k"}});
   const Expr bytes =
-      expr::cell_cast(rows * expr::fill(value.pool(), Type(CellType::Float, {{"i", 1}}), 1), CellType::Int8);
-  const Expr product = sum_product(expr::rename_all(widened[0], {"k"}), bytes, {"i", "k"});
+      ir::cell_cast(rows * ir::fill(value.pool(), Type(CellType::Float, {{"i", 1}}), 1), CellType::Int8);
+  const Expr product = sum_product(ir::rename_all(widened[0], {"k"}), bytes, {"i", "k"});
   const bool is_cheaper = instruction_for(product).nanoseconds < instruction_for(value).nanoseconds;
-  return is_cheaper ? expr::rename_all(product, value.type().names()) : Expr();
+  return is_cheaper ? ir::rename_all(product, value.type().names()) : Expr();
 }
 
 }  // namespace onnx2expr::opt

@@ -61,7 +61,7 @@ Expr by_parts(Expr step, const std::vector<Expr>& inputs, Need need, int depth) 
     return cellwise_on(step, inputs, need);
   const Expr left = by_parts(step, halves_of(inputs, concat, 0), need, depth + 1);
   const Expr right = by_parts(step, halves_of(inputs, concat, 1), need, depth + 1);
-  return expr::concat(left, right, concat.name());
+  return ir::concat(left, right, concat.name());
 }
 
 }  // namespace

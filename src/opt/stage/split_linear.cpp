@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "eval/evaluator.hpp"
-#include "expr/walk.hpp"
+#include "ir/walk.hpp"
 #include "opt/cost.hpp"
 #include "opt/forms.hpp"
 #include "opt/gather.hpp"
@@ -35,14 +35,13 @@ Expr unrepeated(Expr value) { return repeated_part(value) ? repeated_part(value)
 std::optional<Gather> rows_of(Expr value) {
   const auto view = as_view(value);
   if (!view || !view->source.is(Kind::Generate)) return as_gather(value);
-  return as_gather(
-      expr::generate(value.type(), expr::substitute_indices(view->source[0], address_of(*view))));
+  return as_gather(ir::generate(value.type(), ir::substitute_indices(view->source[0], address_of(*view))));
 }
 
 /// Whether more weights for the part leave its terms about as large as they are. That can be shown for the
 /// rows of a constant table, by trying each.
 bool has_room_for(const Part& part, Expr weights, const Names& summed) {
-  const auto size = [](Expr value) { return expr::unary(UnaryOp::Fabs, value); };
+  const auto size = [](Expr value) { return ir::unary(UnaryOp::Fabs, value); };
   auto rows = rows_of(unrepeated(part.input));
   if (!rows || weights.type() != part.weights.type()) return false;
   rows->table = size(rows->table);
@@ -69,7 +68,7 @@ void absorb_sums(std::vector<Part>& parts, const Names& summed) {
       continue;
     }
     left->weights = left->weights + part->weights;
-    right->weights = expr::binary(part->input.binary_op(), right->weights, part->weights);
+    right->weights = ir::binary(part->input.binary_op(), right->weights, part->weights);
     part = parts.erase(part);
   }
 }
@@ -94,8 +93,8 @@ Part joined(std::span<const Part> parts, const std::string& dimension, CellType 
   if (parts.size() == 1) return parts[0];
   const Part left = joined(parts.first(parts.size() / 2), dimension, cell);
   const Part right = joined(parts.subspan(parts.size() / 2), dimension, cell);
-  return {expr::cell_cast(expr::concat(left.input, right.input, dimension), cell),
-          expr::cell_cast(expr::concat(left.weights, right.weights, dimension), cell)};
+  return {ir::cell_cast(ir::concat(left.input, right.input, dimension), cell),
+          ir::cell_cast(ir::concat(left.weights, right.weights, dimension), cell)};
 }
 
 Expr over_concat(Expr value, const Linear& linear, const Site& site) {

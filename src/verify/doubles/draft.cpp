@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::verify {
@@ -30,7 +30,7 @@ Values::Values(const Subject& subject) {
   }
   for (const auto& [name, value] : subject.lowered->fixed_inputs)
     known_[name] = {value.element_type(), value.shape()};
-  for (const expr::Input& input : subject.lowered->program.inputs)
+  for (const ir::Input& input : subject.lowered->program.inputs)
     known_[input.name] = {input.element_type, input.shape, true};
   for (const auto& [node, output] : subject.lowered->values) {
     if (node->op_type != "ZipMap")

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "load/model.hpp"
+#include "onnx/load/model.hpp"
 #include "onnx2expr/data.hpp"
 
 namespace onnx2expr::verify {

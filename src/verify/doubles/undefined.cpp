@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/value.hpp"
+#include "onnx/builder/value.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::verify {

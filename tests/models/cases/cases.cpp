@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "load/file.hpp"
+#include "onnx/load/file.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {

@@ -1,0 +1,1 @@
+add_component(app USES vespa io)

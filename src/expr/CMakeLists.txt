@@ -1,3 +1,0 @@
-# Vespa compares strings by their XXH3 hash.
-find_library(XXHASH_LIBRARY xxhash REQUIRED)
-add_component(expr HOT USES tensor LINKS ${XXHASH_LIBRARY})

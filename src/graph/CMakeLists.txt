@@ -1,1 +1,0 @@
-add_component(graph USES load expr eval)

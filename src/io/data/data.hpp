@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+
+#include "io/data/rows.hpp"
+#include "onnx2expr/data.hpp"
+#include "onnx2expr/profile.hpp"
+
+namespace onnx2expr::io {
+
+/// Hands over the documents of each file in order, a block at a time.
+void read_data(const RankProfile& profile, const DataOptions& options, int threads,
+               const std::function<void(const Rows&)>& take);
+
+/// Documents from tensors in memory, named as arrays in a file would be.
+Rows rows_from(const RankProfile& profile, const NamedTensors& inputs, const DataOptions& options = {});
+/// The same from a table in memory, whose columns are named as those of a file would be.
+Rows rows_of_table(const RankProfile& profile, const Table& table, const DataOptions& options);
+
+/// Throws if a 64-bit integer input has a value past 2^53. The tensors are in the order of the inputs.
+void require_exact_integers(const RankProfile& profile, std::span<const Tensor> inputs);
+
+}  // namespace onnx2expr::io

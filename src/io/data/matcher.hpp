@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/data/intake.hpp"
+
+/// Decides which columns, arrays or fields feed which inputs, for files and for values in memory alike.
+/// Where there is not exactly one way to read them, it throws.
+namespace onnx2expr::io {
+
+/// What the names are of.
+enum class Container : std::uint8_t {
+  Table,
+  /// A table too, but this row of a file is not yet known to be its header.
+  HeaderRow,
+  /// These two have no order.
+  Arrays,
+  Fields,
+};
+
+/// Columns count from 0.
+struct ColumnUse {
+  std::size_t column = 0;
+  /// With several cells, the column holds lists.
+  Slot slot;
+};
+
+struct Match {
+  std::vector<ColumnUse> uses;
+  std::optional<std::size_t> expected;
+  std::optional<std::size_t> id;
+};
+
+Match match_columns(const Intake& intake, const std::vector<std::string>& names, Container container);
+/// Only those that the user chose.
+std::vector<ColumnUse> chosen_columns(const Intake& intake, const std::vector<std::string>& names,
+                                      Container container);
+
+/// `what` is "column", "array" or "field".
+[[noreturn]] void refuse_missing(const std::vector<Slot>& missing, std::string_view what,
+                                 const std::vector<std::string>& found);
+
+}  // namespace onnx2expr::io

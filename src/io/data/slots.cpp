@@ -1,0 +1,58 @@
+#include "io/data/slots.hpp"
+
+#include "onnx2expr/escape.hpp"
+#include "tensor/strings.hpp"
+
+namespace onnx2expr::io {
+
+std::vector<std::string> names_of_feature(const std::string& feature) {
+  std::vector<std::string> names{feature};
+  for (const std::string_view wrapper : {"attribute(", "query(", "constant(", "rankingExpression("}) {
+    if (feature.starts_with(wrapper) && feature.find(')') == feature.size() - 1) {
+      names.push_back(feature.substr(wrapper.size(), feature.size() - wrapper.size() - 1));
+    }
+  }
+  // Older Vespa versions report a function under this name.
+  if (!feature.contains('(')) names.push_back("rankingExpression(" + feature + ")");
+  return names;
+}
+
+Slot whole_slot(const RankProfile& profile, std::size_t input) {
+  const RankProfile::Input& declared = profile.inputs[input];
+  Slot slot{.input = input, .shape = declared.shape, .names = {declared.onnx}};
+  // A manifest and Python can hold the name only in this form.
+  if (std::string valid = as_utf8(declared.onnx); valid != declared.onnx)
+    slot.names.push_back(std::move(valid));
+  if (declared.features.size() == 1) {
+    slot.feature = declared.features.front();
+    slot.names.append_range(names_of_feature(slot.feature));
+  }
+  return slot;
+}
+
+std::vector<Slot> feature_slots(const RankProfile& profile, std::size_t input) {
+  const RankProfile::Input& declared = profile.inputs[input];
+  if (declared.features.size() == 1) return {whole_slot(profile, input)};
+  std::vector<Slot> slots;
+  for (const std::string& feature : declared.features) {
+    slots.push_back(
+        {.input = input, .first = std::ssize(slots), .names = names_of_feature(feature), .feature = feature});
+  }
+  return slots;
+}
+
+std::vector<Slot> cell_slots(const Slot& slot) {
+  std::vector<Slot> cells;
+  for (std::int64_t cell = 0; cell < slot.cells(); ++cell) {
+    cells.push_back({.input = slot.input, .first = slot.first + cell, .names = {slot.names.front()}});
+  }
+  return cells;
+}
+
+std::string quoted_slots(const std::vector<Slot>& slots) {
+  std::vector<std::string> names;
+  for (const Slot& slot : slots) names.push_back(slot.names.front());
+  return quoted_names(names);
+}
+
+}  // namespace onnx2expr::io

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "onnx2expr/profile.hpp"
+
+namespace onnx2expr::io {
+
+/// A run of one input's cells that data can give under one name.
+struct Slot {
+  std::size_t input = 0;
+  std::int64_t first = 0;
+  Shape shape;
+  /// What data may call it, the best name first.
+  std::vector<std::string> names;
+  /// Empty for a slot that spans several features, or is a part of one.
+  std::string feature;
+
+  std::int64_t cells() const { return cell_count(shape); }
+  /// Slots with the same source hold the same values.
+  const std::string& source() const { return feature.empty() ? names.front() : feature; }
+};
+
+/// The feature itself, and its short forms: "age" for "attribute(age)".
+std::vector<std::string> names_of_feature(const std::string& feature);
+
+Slot whole_slot(const RankProfile& profile, std::size_t input);
+/// One for each of the input's features.
+std::vector<Slot> feature_slots(const RankProfile& profile, std::size_t input);
+std::vector<Slot> cell_slots(const Slot& slot);
+
+/// Their best names, for a message.
+std::string quoted_slots(const std::vector<Slot>& slots);
+
+}  // namespace onnx2expr::io

@@ -1,0 +1,172 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/operators.hpp"
+#include "ir/type.hpp"
+#include "onnx2expr/tensor.hpp"
+
+namespace onnx2expr::ir {
+
+/// What a node is, with its operands and the accessors that apply to it.
+enum class Kind : std::uint8_t {
+  Number,     ///< number()
+  String,     ///< name() is the text, number() its hash
+  Feature,    ///< name(), such as "attribute(x)"; a value that Vespa supplies
+  Constant,   ///< value(): a tensor whose cells are known
+  Index,      ///< name(): the position along a dimension of an enclosing Generate
+  Parameter,  ///< number() is 0 or 1: an argument of the nearest lambda
+  Unary,      ///< [operand], unary_op(); cellwise
+  Binary,     ///< [left, right], binary_op(); cellwise. A number is first rounded to a float tensor's cells
+  If,         ///< [condition, then, else]; selects a whole value
+  In,         ///< [operand, members...]; cellwise, and each member is a Number or a String
+  Map,        ///< [operand, body]; the body is scalar, and sees only Parameter 0
+  Join,       ///< [left, right, body]; the body sees Parameters 0 and 1
+  Reduce,     ///< [operand], aggregator(), names(): the reduced dimensions, sorted
+  Rename,     ///< [operand], names(): the new name of each of the operand's dimensions, in their order
+  Concat,     ///< [left, right], name()
+  CellCast,   ///< [operand]
+  CellOrder,  ///< [operand], aggregator() is Max or Min
+  Generate,   ///< [body]; the body is scalar, and sees an Index for each dimension of type()
+  Literal,    ///< [one scalar for each cell, row-major]
+  Peek,       ///< [tensor, one scalar for each of names()], names() sorted; a partial address slices
+};
+
+class Pool;
+struct Node;
+
+/// A handle to an immutable node of a DAG. Equal expressions in one pool are the same node.
+class Expr {
+ public:
+  Expr() = default;
+  explicit Expr(const Node* node) : node_(node) {}
+
+  explicit operator bool() const { return node_ != nullptr; }
+  bool operator==(const Expr&) const = default;
+
+  Pool& pool() const;
+  /// Dense from 0, and larger than every operand's: sorting by id is a topological order.
+  std::uint32_t id() const;
+  Kind kind() const;
+  const Type& type() const;
+  std::span<const Expr> operands() const;
+  Expr operator[](std::size_t operand) const { return operands()[operand]; }
+
+  double number() const;
+  const std::string& name() const { return names().front(); }
+  const Names& names() const;
+  const Tensor& value() const;
+  UnaryOp unary_op() const;
+  BinaryOp binary_op() const;
+  Aggregator aggregator() const;
+
+  bool is(Kind kind) const { return this->kind() == kind; }
+  bool is(UnaryOp op) const { return is(Kind::Unary) && unary_op() == op; }
+  bool is(BinaryOp op) const { return is(Kind::Binary) && binary_op() == op; }
+  bool is(Aggregator op) const { return is(Kind::Reduce) && aggregator() == op; }
+  bool is_number(double value) const { return is(Kind::Number) && number() == value; }
+  bool is_scalar() const { return type().is_scalar(); }
+  /// A Number or a String, whose value is `number()`.
+  bool is_known() const { return is(Kind::Number) || is(Kind::String); }
+  /// A Generate with one number in every cell.
+  bool is_fill() const { return is(Kind::Generate) && (*this)[0].is(Kind::Number); }
+  /// A test, whose cells are all 0 or 1.
+  bool is_truth() const {
+    if (is(Kind::Unary)) return gives_truth(unary_op());
+    return is(Kind::Binary) ? gives_truth(binary_op()) : is(Kind::In);
+  }
+  /// A Unary or a Binary that is written as a symbol.
+  bool is_operator() const {
+    if (is(Kind::Unary)) return is_symbol(unary_op());
+    return is(Kind::Binary) && is_symbol(binary_op());
+  }
+
+  /// The Index names that no Generate inside this expression binds, sorted.
+  const Names& free_indices() const;
+  bool uses_parameter() const;
+  /// Needs nothing from a surrounding Generate or lambda, so it can be a function of its own.
+  bool is_closed() const { return free_indices().empty() && !uses_parameter(); }
+  /// Reads any Feature.
+  bool uses_features() const;
+  /// Reads a Feature that may differ between the documents of one query.
+  bool uses_document() const;
+
+ private:
+  const Node* node_ = nullptr;
+};
+
+/// For ir/ alone: everything else goes through Expr.
+struct Node {
+  Pool* pool = nullptr;
+  const Type* type = nullptr;
+  const Names* names = nullptr;
+  const Names* free_indices = nullptr;
+  const Tensor* value = nullptr;
+  const Expr* operands = nullptr;
+  double number = 0;
+  std::uint32_t operand_count = 0;
+  std::uint32_t id = 0;
+  Kind kind = Kind::Number;
+  std::uint8_t op = 0;
+  bool uses_parameter = false;
+  bool uses_features = false;
+  bool uses_document = false;
+};
+
+/// Owns nodes, and makes the leaves; ir/build.hpp makes the rest. Not for several threads at once.
+class Pool {
+ public:
+  Pool();
+  ~Pool();
+  Pool(const Pool&) = delete;
+  Pool& operator=(const Pool&) = delete;
+
+  Expr number(double value);
+  Expr string(const std::string& text);
+  /// `query(..)` and `constant(..)` are the same for all documents of a query.
+  Expr feature(const std::string& name, const Type& type);
+  /// Converts the cells to the type's; a scalar type gives a Number. Equal constants are one node.
+  Expr constant(const Type& type, const Tensor& cells);
+  Expr index(const std::string& dimension);
+  Expr parameter(int position);
+
+  /// One more than the largest id.
+  std::uint32_t size() const;
+
+  /// For ir/build.cpp: the one node with these fields, which the caller has checked.
+  Expr make(Kind kind, std::uint8_t op, const Type& type, std::span<const Expr> operands,
+            const Names& names = {});
+
+ private:
+  struct Storage;
+  std::unique_ptr<Storage> storage_;
+};
+
+inline Pool& Expr::pool() const { return *node_->pool; }
+inline std::uint32_t Expr::id() const { return node_->id; }
+inline Kind Expr::kind() const { return node_->kind; }
+inline const Type& Expr::type() const { return *node_->type; }
+inline std::span<const Expr> Expr::operands() const { return {node_->operands, node_->operand_count}; }
+inline double Expr::number() const { return node_->number; }
+inline const Names& Expr::names() const { return *node_->names; }
+inline const Tensor& Expr::value() const { return *node_->value; }
+inline UnaryOp Expr::unary_op() const { return static_cast<UnaryOp>(node_->op); }
+inline BinaryOp Expr::binary_op() const { return static_cast<BinaryOp>(node_->op); }
+inline Aggregator Expr::aggregator() const { return static_cast<Aggregator>(node_->op); }
+inline const Names& Expr::free_indices() const { return *node_->free_indices; }
+inline bool Expr::uses_parameter() const { return node_->uses_parameter; }
+inline bool Expr::uses_features() const { return node_->uses_features; }
+inline bool Expr::uses_document() const { return node_->uses_document; }
+
+}  // namespace onnx2expr::ir
+
+/// By id, never by address, so that iteration order is the same on every run.
+template <>
+struct std::hash<onnx2expr::ir::Expr> {
+  std::size_t operator()(onnx2expr::ir::Expr expression) const noexcept { return expression.id(); }
+};

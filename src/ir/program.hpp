@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/expr.hpp"
+
+namespace onnx2expr::ir {
+
+/// Both ends included.
+struct Interval {
+  double low = 0;
+  double high = 0;
+};
+
+/// One input of the model, less pinned and zero-sized ones.
+struct Input {
+  std::string name;
+  ElementType element_type = ElementType::Float;
+  Shape shape;
+  /// One Feature that holds all the cells in row-major order, or one scalar Feature for each cell.
+  /// A string arrives as its `string_value`.
+  std::vector<Expr> features;
+  /// What the model needs of the values, where that is known: indices in range, masks of 0 and 1.
+  std::optional<Interval> valid;
+};
+
+struct Output {
+  std::string name;
+  ElementType element_type = ElementType::Float;
+  Shape shape;
+  /// Holds the cells in row-major order; empty if there are none.
+  Expr value;
+  /// For class labels and ZipMap: the text of each class. A String output holds positions in this list.
+  std::vector<std::string> labels;
+};
+
+/// A value to be written as a function of its own. The emitter adds others, and picks the final names.
+struct Function {
+  std::string name_hint;
+  Expr value;
+};
+
+/// A compiled model, from lowering through optimization to the emitter, and again when read back from text.
+struct Program {
+  std::shared_ptr<Pool> pool = std::make_shared<Pool>();
+  std::vector<Input> inputs;
+  std::vector<Output> outputs;
+  /// The scalar to rank by; empty if none was chosen or implied.
+  Expr score;
+  /// Intermediate values that the user wants in results.
+  std::vector<Function> match_features;
+  std::vector<Function> functions;
+  /// By expression id: the names of the model's nodes that an expression finishes computing.
+  std::map<std::uint32_t, std::vector<std::string>> origins;
+};
+
+}  // namespace onnx2expr::ir

@@ -1,0 +1,158 @@
+#include "ir/scanner.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "ir/words.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::ir {
+namespace {
+
+/// A feature's name may have these two as well, but a dimension's may not.
+bool is_name_letter(char letter) { return is_word_letter(letter) || letter == '@' || letter == '$'; }
+
+}  // namespace
+
+char Scanner::next() {
+  for (; position_ < source_.size(); ++position_) {
+    const char letter = source_[position_];
+    if (letter != ' ' && letter != '\n' && letter != '\t' && letter != '\r') return letter;
+  }
+  return 0;
+}
+
+char Scanner::take() {
+  if (position_ == source_.size()) refuse("the text ends too soon");
+  return source_[position_++];
+}
+
+bool Scanner::accept(std::string_view token) {
+  if (next() != token.front() || !source_.substr(position_).starts_with(token)) return false;
+  position_ += token.size();
+  return true;
+}
+
+bool Scanner::accept_word(std::string_view word) {
+  if (!accept(word)) return false;
+  if (position_ == source_.size() || !is_name_letter(source_[position_])) return true;
+  position_ -= word.size();
+  return false;
+}
+
+void Scanner::expect(std::string_view token) {
+  if (!accept(token)) refuse(text("expected '{}'", token));
+}
+
+void Scanner::expect_end() {
+  next();
+  if (position_ != source_.size()) refuse("expected an operator or the end");
+}
+
+std::string_view Scanner::identifier() {
+  if (!is_name_letter(next()) || is_digit(next())) refuse("expected a name");
+  const std::size_t start = position_;
+  while (position_ < source_.size() && is_name_letter(source_[position_])) ++position_;
+  return source_.substr(start, position_ - start);
+}
+
+double Scanner::number() {
+  if (!is_digit(next())) refuse("expected a number");
+  double value = 0;
+  const char* first = source_.data() + position_;
+  const auto [last, error] = std::from_chars(first, source_.data() + source_.size(), value);
+  if (error != std::errc()) refuse("the number is beyond the range of a double");
+  position_ += last - first;
+  return value;
+}
+
+char Scanner::escaped() {
+  const char letter = take();
+  if (letter != 'x') {
+    const std::size_t known = std::string_view("\"'\\fnrt").find(letter);
+    if (known == std::string_view::npos) refuse("unknown escape in a string");
+    return std::string_view("\"'\\\f\n\r\t")[known];
+  }
+  const std::string digits{take(), take()};
+  unsigned char byte = 0;
+  if (std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr != digits.data() + 2) {
+    refuse("expected two hexadecimal digits");
+  }
+  return static_cast<char>(byte);
+}
+
+std::string Scanner::string() {
+  next();
+  const char quote = take();
+  std::string result;
+  for (char letter = take(); letter != quote; letter = take()) result += letter == '\\' ? escaped() : letter;
+  return result;
+}
+
+std::string_view Scanner::feature_suffix() {
+  const std::size_t start = position_;
+  if (source_.substr(position_).starts_with('(')) {
+    int depth = 0;
+    do {
+      if (next() == '"') string();
+      const char letter = take();
+      depth += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');
+    } while (depth > 0);
+  }
+  if (source_.substr(position_).starts_with('.')) {
+    while (position_ < source_.size() && (is_name_letter(source_[position_]) || source_[position_] == '.'))
+      ++position_;
+  }
+  return source_.substr(start, position_ - start);
+}
+
+CellType Scanner::cell_type() {
+  for (const CellType cell : {CellType::Double, CellType::Float, CellType::BFloat16, CellType::Int8}) {
+    if (accept_word(to_string(cell))) return cell;
+  }
+  refuse("expected double, float, bfloat16 or int8");
+}
+
+Type Scanner::tensor_type(Dimensions& written_order) {
+  CellType cell = CellType::Double;
+  if (accept("<")) {
+    cell = cell_type();
+    expect(">");
+  }
+  expect("(");
+  while (!accept(")")) {
+    if (!written_order.empty()) expect(",");
+    std::string name(identifier());
+    if (!is_identifier(name)) refuse("expected only letters, digits and '_' in a dimension's name");
+    if (next() == '{') refuse("expected a dense dimension such as x[8], not a mapped one");
+    expect("[");
+    const double size = number();
+    if (size != std::trunc(size) || size > 0x1p53) refuse("expected a whole number as the size");
+    expect("]");
+    written_order.push_back({std::move(name), static_cast<std::int64_t>(size)});
+  }
+  return {cell, written_order};
+}
+
+void Scanner::refuse(std::string_view problem) const {
+  const std::string_view before = source_.substr(0, position_);
+  const std::string_view rest = source_.substr(position_, 30);
+  fail(ErrorKind::BadExpression, "{} at line {}, column {}, {}", problem,
+       std::ranges::count(before, '\n') + 1, position_ - (before.rfind('\n') + 1) + 1,
+       rest.empty() ? "at the end" : text("before {:?}", rest));
+}
+
+Type parse_type(std::string_view text) {
+  Scanner in(text);
+  Dimensions written;
+  Type type;
+  if (!in.accept_word("double")) {
+    in.expect("tensor");
+    type = in.tensor_type(written);
+  }
+  in.expect_end();
+  return type;
+}
+
+}  // namespace onnx2expr::ir

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "ir/type.hpp"
+
+namespace onnx2expr::ir {
+
+/// Reads the tokens of expression text, skipping white space before each.
+class Scanner {
+ public:
+  explicit Scanner(std::string_view source) : source_(source) {}
+
+  /// The next character, or 0 at the end.
+  char next();
+  bool accept(std::string_view token);
+  /// Like `accept`, but only a whole identifier.
+  bool accept_word(std::string_view word);
+  void expect(std::string_view token);
+  void expect_end();
+
+  std::string_view identifier();
+  double number();
+  std::string string();
+  /// A feature's parameters and output, such as "(title).significance"; empty if it has none.
+  std::string_view feature_suffix();
+  /// What follows the word "tensor" in a type. `written_order` gets the dimensions before sorting.
+  Type tensor_type(Dimensions& written_order);
+  CellType cell_type();
+
+  std::size_t position() const { return position_; }
+  void rewind(std::size_t position) { position_ = position; }
+  /// Throws, with the line, the column and the text there.
+  [[noreturn]] void refuse(std::string_view problem) const;
+
+ private:
+  char take();
+  char escaped();
+
+  std::string_view source_;
+  std::size_t position_ = 0;
+};
+
+}  // namespace onnx2expr::ir

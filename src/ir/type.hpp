@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnx2expr/tensor.hpp"
+
+namespace onnx2expr::ir {
+
+enum class CellType : std::uint8_t { Double, Float, BFloat16, Int8 };
+
+std::string_view to_string(CellType cell);
+/// The element type that stores such cells.
+ElementType element_type(CellType cell);
+/// What arithmetic on such cells gives: double stays, and the rest become float.
+CellType decay(CellType cell);
+
+struct Dimension {
+  std::string name;
+  std::int64_t size = 0;
+
+  bool operator==(const Dimension&) const = default;
+};
+
+using Dimensions = std::vector<Dimension>;
+using Names = std::vector<std::string>;
+
+/// A dense Vespa type. Dimensions sort by name, which is also the order of the cells in memory.
+class Type {
+ public:
+  /// A scalar, which is always a double.
+  Type() = default;
+  /// Sorts the dimensions; throws on a repeated name or a size below 1. With none, the type is a scalar.
+  Type(CellType cell, Dimensions dimensions);
+  /// Dimensions named by `axis_name`.
+  static Type positional(CellType cell, const Shape& shape);
+
+  CellType cell() const { return cell_; }
+  const Dimensions& dimensions() const { return dimensions_; }
+  int rank() const { return static_cast<int>(dimensions_.size()); }
+  bool is_scalar() const { return dimensions_.empty(); }
+  std::int64_t cell_count() const { return cell_count_; }
+  Shape shape() const;
+  Names names() const;
+
+  /// The dimension's position, or -1.
+  int axis_of(std::string_view name) const;
+  bool has(std::string_view name) const { return axis_of(name) >= 0; }
+  /// 1 for an absent dimension.
+  std::int64_t size_of(std::string_view name) const;
+
+  Type with_cell(CellType cell) const { return {cell, dimensions_}; }
+  Type without(const Names& names) const;
+
+  bool operator==(const Type&) const = default;
+
+ private:
+  CellType cell_ = CellType::Double;
+  Dimensions dimensions_;
+  std::int64_t cell_count_ = 1;
+};
+
+/// "d0", "d1", ...; from rank 11 "d00", "d01", ..., so that the names sort in axis order.
+std::string axis_name(int axis, int rank);
+
+/// For example "tensor<float>(d0[1],d1[50])" or "double".
+std::string to_string(const Type& type);
+/// The inverse. Throws ErrorKind::BadExpression.
+Type parse_type(std::string_view text);
+
+/// The type of a cellwise operation on both; throws if a shared dimension differs in size.
+Type join_type(const Type& left, const Type& right);
+Type concat_type(const Type& left, const Type& right, const std::string& dimension);
+
+}  // namespace onnx2expr::ir

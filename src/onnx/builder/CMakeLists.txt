@@ -1,0 +1,1 @@
+add_component(builder USES ir eval)

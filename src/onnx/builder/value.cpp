@@ -1,0 +1,155 @@
+#include "onnx/builder/value.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "eval/evaluator.hpp"
+#include "ir/walk.hpp"
+#include "onnx/builder/builder.hpp"
+#include "onnx/builder/checks.hpp"
+#include "onnx/builder/value_state.hpp"
+#include "onnx/builder/wide.hpp"
+#include "tensor/limits.hpp"
+
+namespace onnx2expr::graph {
+
+Range Range::exactly(double number) { return std::isnan(number) ? Range{} : between(number, number); }
+
+Range Range::of(ElementType type) {
+  switch (type) {
+    case ElementType::Bool: return between(0, 1);
+    case ElementType::Int8: return between(-0x1p7, 0x1p7 - 1);
+    case ElementType::Int16: return between(-0x1p15, 0x1p15 - 1);
+    case ElementType::Int32: return between(-0x1p31, 0x1p31 - 1);
+    case ElementType::Int64: return between(-0x1p63, 0x1p63);
+    case ElementType::UInt8: return between(0, 0x1p8 - 1);
+    case ElementType::UInt16: return between(0, 0x1p16 - 1);
+    case ElementType::UInt32: return between(0, 0x1p32 - 1);
+    case ElementType::UInt64: return between(0, 0x1p64);
+    default: return {};
+  }
+}
+
+double Range::magnitude() const { return std::max(std::fabs(low), std::fabs(high)); }
+
+bool Range::is_inside(const Range& other) const {
+  return low >= other.low && high <= other.high && (other.maybe_nan || !maybe_nan);
+}
+
+Range Range::hull(const Range& other) const {
+  return {std::min(low, other.low), std::max(high, other.high), maybe_nan || other.maybe_nan};
+}
+
+ir::CellType cell_type(ElementType type, const Range& range) {
+  const bool needs_double =
+      is_floating(type) ? type == ElementType::Double : range.magnitude() > kExactInFloat;
+  return needs_double ? ir::CellType::Double : ir::CellType::Float;
+}
+
+std::optional<double> uniform_number(Expr expression) {
+  const Expr cell = expression.is(ir::Kind::Generate) ? expression[0] : expression;
+  return cell.is(ir::Kind::Number) ? std::optional(cell.number()) : std::nullopt;
+}
+
+const Value::State& Value::tensor_state() const {
+  if (!state_) invalid("expected a tensor, but found no value");
+  if (state_->items) invalid("expected a tensor, but found a sequence");
+  return *state_;
+}
+
+Builder& Value::builder() const { return *(is_sequence() ? *state_ : tensor_state()).builder; }
+Expr Value::expr() const { return tensor_state().expression; }
+ElementType Value::type() const { return tensor_state().type; }
+const Shape& Value::shape() const { return tensor_state().shape; }
+int Value::axis(std::int64_t axis) const { return normalize_axis(axis, rank()); }
+const Range& Value::range() const { return tensor_state().range; }
+const std::vector<std::string>& Value::labels() const { return tensor_state().labels; }
+
+Value Value::within(double low, double high) const {
+  if (empty()) return *this;
+  return builder().wrap(type(), expr(),
+                        Range::between(std::max(low, range().low), std::min(high, range().high)));
+}
+
+bool Value::is_constant() const { return empty() || !expr().uses_features(); }
+
+const Tensor& Value::constant() const {
+  const State& state = tensor_state();
+  if (state.cells) return *state.cells;
+  if (!is_constant()) throw NotConstant{expr()};
+  if (empty()) return state.cells.emplace(type(), shape());
+  for (const Expr node : ir::postorder({&state.expression, 1})) {
+    if (node.type().cell_count() <= limits::kCells) continue;
+    fail(ErrorKind::Limit,
+         "a constant of shape {} is past the limit of {} cells. Give the model smaller sizes",
+         to_string(node.type().shape()), limits::kCells);
+  }
+  if (!is_held(*this)) return state.cells.emplace(cells_of(digits_of(*this), type()));
+  const std::optional<double> number = uniform();
+  const Tensor cells = number && size() == 1 ? Tensor::from_doubles(ElementType::Double, {}, {*number})
+                                             : eval::evaluate(expr());
+  if (type() != ElementType::String) return state.cells.emplace(cells.cast(type()).reshaped(shape()));
+  if (labels().empty()) unsupported("the text of a computed string is not known; make it an initializer");
+  std::vector<std::string> strings;
+  for (const std::int64_t position : cells.to_int64s()) strings.push_back(labels().at(position));
+  return state.cells.emplace(Tensor::from_strings(shape(), std::move(strings)));
+}
+
+std::optional<double> Value::uniform() const {
+  // Integers that differ can have one double.
+  const auto varies = [](const Value& digit) { return !digit.uniform(); };
+  const std::optional<Digits>& digits = wide() != nullptr && !wide()->is_held ? wide()->digits : std::nullopt;
+  if (empty() || (digits && std::ranges::any_of(*digits, varies))) return std::nullopt;
+  return uniform_number(expr());
+}
+
+const Wide* Value::wide() const { return tensor_state().wide.get(); }
+
+Value Value::with_wide(std::shared_ptr<const Wide> wide) const {
+  if (wide.get() == this->wide()) return *this;
+  auto state = std::make_shared<State>(tensor_state());
+  state->wide = std::move(wide);
+  return Value(std::move(state));
+}
+
+Value Value::with_labels(std::vector<std::string> labels) const {
+  if (labels == this->labels()) return *this;
+  auto state = std::make_shared<State>(tensor_state());
+  state->labels = std::move(labels);
+  return Value(std::move(state));
+}
+
+bool Value::is_sequence() const { return state_ && state_->items; }
+
+const Values& Value::items() const {
+  if (!state_ || !state_->items)
+    invalid("expected a sequence, but found {}", state_ ? "a tensor" : "no value");
+  return *state_->items;
+}
+
+int normalize_axis(std::int64_t axis, int rank) {
+  check(axis >= -rank && axis < rank, "axis {} is out of range for a tensor of rank {}", axis, rank);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+Integers normalize_axes(const Integers& axes, int rank) {
+  check(std::ssize(axes) <= limits::kRank, "expected at most {} axes, but found {}", limits::kRank,
+        axes.size());
+  Integers positions;
+  for (const std::int64_t axis : axes) {
+    const int position = normalize_axis(axis, rank);
+    if (std::ranges::contains(positions, position))
+      invalid("the axes {} name axis {} twice", to_string(axes), position);
+    positions.push_back(position);
+  }
+  return positions;
+}
+
+Integers axes_between(int first, int end) {
+  Integers axes(std::max(end - first, 0));
+  std::ranges::iota(axes, first);
+  return axes;
+}
+
+}  // namespace onnx2expr::graph

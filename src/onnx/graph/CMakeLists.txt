@@ -1,0 +1,1 @@
+add_component(graph USES load builder)

@@ -1,0 +1,106 @@
+#include <algorithm>
+#include <cmath>
+
+#include "onnx/ops/family.hpp"
+#include "onnx/ops/layers.hpp"
+
+namespace onnx2expr::ops {
+namespace {
+
+Value constant(Context& op) {
+  Builder& build = op.build();
+  if (op.has("value_float")) return build.scalar(ElementType::Float, op.number("value_float"));
+  if (op.has("value_int"))
+    return build.constant(Tensor::from_int64s(ElementType::Int64, {}, {op.integer("value_int")}));
+  if (op.has("value_ints")) return build.integers(op.integers("value_ints"));
+  if (op.has("value_string")) return build.constant(Tensor::from_strings({}, {op.string("value_string")}));
+  if (op.has("value_strings"))
+    return build.constant(
+        Tensor::from_strings({std::ssize(op.strings("value_strings"))}, op.strings("value_strings")));
+  if (op.has("value_floats")) {
+    const std::vector<float>& cells = op.floats("value_floats");
+    return build.constant(ElementType::Float, {std::ssize(cells)}, {cells.begin(), cells.end()});
+  }
+  return build.constant(op.tensor(op.has("sparse_value") ? "sparse_value" : "value"));
+}
+
+Value constant_of_shape(Context& op) {
+  check(op.input(0).rank() == 1, "the shape must be 1-D, but itself has shape {}",
+        to_string(op.input(0).shape()));
+  if (!op.has("value")) return op.build().full(ElementType::Float, op.input_integers(0), 0);
+  const Tensor& value = op.tensor("value");
+  check(value.size() == 1, "value must have one cell, but has shape {}", to_string(value.shape()));
+  return remap(op.build().constant(value), op.input_integers(0), {});
+}
+
+Value range(Context& op) {
+  const ElementType type = op.input(1).type();
+  const double start = op.input_number(0);
+  const double step = op.input_number(2);
+  check(step != 0, "delta must not be 0");
+  const double steps = std::max(std::ceil((op.input_number(1) - start) / step), 0.0);
+  check(steps < kExactInDouble, "it has no end: start is {}, limit {} and delta {}", start,
+        op.input_number(1), step);
+  const double last = start + ((steps - 1) * step);
+  const auto cell = [&](const Indices& index) {
+    const Expr offset = step == 1 ? index[0] : index[0] * step;
+    return start == 0 ? offset : offset + start;
+  };
+  const Shape shape{static_cast<std::int64_t>(steps)};
+  if (!is_floating(type))
+    return op.build().generate(type, shape, cell,
+                               Range::between(std::min(start, last), std::max(start, last)));
+  return cast(op.build().generate(type == ElementType::Double ? type : ElementType::Float, shape, cell),
+              type);
+}
+
+/// The column less the row, for each cell of the matrices in x's last two axes.
+Value diagonal_numbers(const Value& x) {
+  const Range range =
+      Range::between(static_cast<double>(1 - x.size(-2)), static_cast<double>(x.size(-1) - 1));
+  return x.builder().generate(
+      ElementType::Int64, {x.size(-2), x.size(-1)}, [](const Indices& index) { return index[1] - index[0]; },
+      range);
+}
+
+Value eye_like(Context& op) {
+  const Value x = expect_rank(op.input(0), "an input", 2);
+  const ElementType type = op.has("dtype") ? load::element_type_numbered(op.integer("dtype")) : x.type();
+  return cast(equal(diagonal_numbers(x), static_cast<double>(op.integer("k"))), type);
+}
+
+Value trilu(Context& op) {
+  const Value x = op.input(0);
+  const Value distance = diagonal_numbers(x);
+  const Value k = op.has_input(1) ? reshape(op.input(1), {}) : op.build().scalar(ElementType::Int64, 0);
+  return select(op.flag("upper") ? distance >= k : distance <= k, x, op.build().zero(x.type()));
+}
+
+Value one_hot(Context& op) {
+  const std::int64_t depth = op.input_integer(1);
+  const Value values = reshape(op.input(2), {2});
+  check(depth > 0, "depth must be positive, but is {}", depth);
+  const std::int64_t axis = op.integer("axis");
+  const Value indices = unsqueeze(cast(op.input(0), ElementType::Int64), {axis});
+  const Value classes = along(op.build().iota(depth), axis, indices.rank());
+  // A negative index counts from the end since opset 11, and was out of range before. ONNX Runtime
+  // counts from the end there too, so seeded documents keep clear of it.
+  if (op.opset() < 11) op.build().require(indices, 0, graph::kInfinity);
+  const Value is_hot =
+      equal(op.opset() < 11 ? indices : select(indices < 0, indices + static_cast<double>(depth), indices),
+            classes);
+  return select(is_hot, take(values, 0, 1), take(values, 0, 0));
+}
+
+}  // namespace
+
+void register_generators(Registry& registry) {
+  registry.add("Constant", constant);
+  registry.add("ConstantOfShape", constant_of_shape);
+  registry.add("Range", range);
+  registry.add("EyeLike", eye_like);
+  registry.add("Trilu", trilu);
+  registry.add("OneHot", one_hot);
+}
+
+}  // namespace onnx2expr::ops

@@ -1,0 +1,222 @@
+#include "package/emit.hpp"
+
+#include <algorithm>
+
+#include "package/application.hpp"
+#include "package/hidden_names.hpp"
+#include "package/sources.hpp"
+#include "tensor/fail.hpp"
+#include "vespa/functions.hpp"
+
+namespace onnx2expr::package {
+namespace {
+
+using ir::Expr;
+
+/// Vespa's loader makes a map entry for each cell of a JSON constant.
+constexpr std::int64_t kManyJsonCells = 5'000'000;
+
+struct Files {
+  Paths paths;
+  ConstantFormat format = ConstantFormat::Json;
+};
+
+void check_options(const ir::Program& program, const ProfileOptions& options) {
+  vespa::require_profile_name(options.name, "--name");
+  for (const std::string& parent : options.inherits) {
+    vespa::require_profile_name(parent, "--inherits");
+    if (parent == options.name || (!program.score && parent == options.name + "_functions"))
+      fail(ErrorKind::BadOption, "profile '{}' cannot inherit itself; choose another --name", parent);
+  }
+  if (options.rerank_count < 0)
+    fail(ErrorKind::BadOption, "--rerank-count must be positive, not {}", options.rerank_count);
+  if (options.rerank_count > 0 && options.phase == Phase::First)
+    fail(ErrorKind::BadOption,
+         "the first phase scores every match; --rerank-count needs --phase second or global");
+  if (options.phase != Phase::First && !program.score)
+    fail(ErrorKind::BadOption, "a phase needs one number to rank by; choose it with --score");
+  if (options.stateless &&
+      (options.phase != Phase::First || !options.inherits.empty() || options.name.contains('-')))
+    fail(ErrorKind::BadOption, "a stateless model has no --phase, no --inherits, and no '-' in its --name");
+}
+
+/// The container computes the global phase and stateless models in Java, which reads less than C++ does.
+void check_java_side(const ir::Program& program, const ProfileOptions& options,
+                     const Application& application, const std::optional<Files>& files) {
+  const ConstantFormat format = files ? files->format : ConstantFormat::Json;
+  const bool is_global = options.phase == Phase::Global;
+  if (options.stateless && format != ConstantFormat::Json)
+    fail(ErrorKind::BadOption,
+         "Vespa reads a stateless model's constants only as JSON; use --constants json");
+  if (format == ConstantFormat::JsonLz4 && (is_global || application.has_global_phase)) {
+    fail(ErrorKind::BadOption,
+         "Vespa cannot read lz4 constants in a schema that has a global phase; use --constants json or tbf");
+  }
+  if (is_global && application.has_lz4_constants) {
+    fail(ErrorKind::BadOption,
+         "schema '{}' has lz4 constants, which Vespa cannot read once it has a global phase; use --phase "
+         "second, or store those constants as JSON",
+         files->paths.schema);
+  }
+  if (is_global && !application.staged_profile.empty()) {
+    fail(ErrorKind::BadOption,
+         "with a global phase, the container loads each profile of the schema, and '{}' is too deep for "
+         "that; use --phase second",
+         application.staged_profile);
+  }
+  const auto string_input = std::ranges::find(program.inputs, ElementType::String, &ir::Input::element_type);
+  if ((is_global || options.stateless) && string_input != program.inputs.end()) {
+    fail(
+        ErrorKind::BadOption,
+        "input {:?} is a string, which Vespa compares rightly only on content nodes; use a rank profile with "
+        "--phase first or second",
+        string_input->name);
+  }
+}
+
+vespa::ContainerUse container_use(const ProfileOptions& options, const Application& application) {
+  if (options.stateless || options.phase == Phase::Global) return vespa::ContainerUse::Evaluates;
+  return application.has_global_phase ? vespa::ContainerUse::Loads : vespa::ContainerUse::None;
+}
+
+RankProfile::Input describe(const ir::Input& input) {
+  RankProfile::Input described{.onnx = input.name, .element_type = input.element_type, .shape = input.shape};
+  for (const Expr feature : input.features) described.features.push_back(feature.name());
+  described.type = input.features.empty() ? "double" : to_string(input.features.front().type());
+  if (input.valid) {
+    described.lowest = input.valid->low;
+    described.highest = input.valid->high;
+  }
+  return described;
+}
+
+/// A name of ours must not hide, or be hidden by, one that the user has.
+vespa::NameTable free_names(const ir::Program& program, const std::string& model,
+                            const Application& application) {
+  vespa::NameTable names(model);
+  for (const std::string& name : application.names) names.reserve(name);
+  for (const ir::Input& input : program.inputs) {
+    for (const Expr feature : input.features) {
+      for (const std::string& dimension : feature.type().names()) names.reserve(dimension);
+      for (const vespa::Mention& mention : vespa::mentions_in(feature.name())) {
+        if (mention.word == "constant" || mention.word == "rankingExpression")
+          names.reserve(mention.argument);
+        if (vespa::is_feature_name(feature.name()) && mention.is_call) break;
+        names.reserve(mention.word);
+      }
+    }
+  }
+  return names;
+}
+
+/// Why turning FastForest on could change a score that is not the model's; empty if it cannot.
+std::string fast_forest_obstacle(const RankProfile& profile, const Application& application) {
+  if (!application.unseen_parents.empty()) {
+    return text("any forest in profile '{}', which cannot be read here (-o DIR --schema NAME reads it)",
+                application.unseen_parents.front());
+  }
+  if (!application.profile_with_forest.empty())
+    return text("what may be a forest in profile '{}'", application.profile_with_forest);
+  for (const RankProfile::Input& input : profile.inputs) {
+    if (std::ranges::any_of(input.features, may_hold_forest))
+      return text("what may be a forest among the features of input {:?}", input.onnx);
+  }
+  return "";
+}
+
+void choose_fast_forest(RankProfile& profile, const Application& application) {
+  if (application.decides_fast_forest || profile.stateless || profile.phase == Phase::Global) return;
+  const std::string obstacle = fast_forest_obstacle(profile, application);
+  if (obstacle.empty()) {
+    profile.properties[kFastForestProperty] = "true";
+    return;
+  }
+  profile.notes.push_back(
+      text("FastForest is left off, since it would round {}. The scores are right, but the trees run slower. "
+           "To turn it on, set the rank property {} in the inherited profile.",
+           obstacle, kFastForestProperty));
+}
+
+void check_place(RankProfile& profile, const Application& application, const std::optional<Files>& files) {
+  const auto same_name = application.profile_files.find(profile.name);
+  if (same_name != application.profile_files.end() && same_name->second != profile.file) {
+    fail(ErrorKind::BadOption, "{} already defines a profile named '{}'; choose another --name",
+         same_name->second, profile.name);
+  }
+  if (!profile.score.empty() && application.last_inherited_phase > profile.phase) {
+    profile.notes.push_back(text(
+        "An inherited profile has a {0} phase, which reranks the hits after the model has. With --phase {0}, "
+        "the model takes its place.",
+        to_string(application.last_inherited_phase)));
+  }
+  if (!files) return;
+  for (const std::string& parent : application.unseen_parents) {
+    profile.notes.push_back(text("Schema '{}' has no profile '{}' to inherit. Add it before you deploy.",
+                                 profile.schema, parent));
+  }
+  std::int64_t cells = 0;
+  for (const RankProfile::Constant& constant : profile.constants) cells += constant.value.size();
+  if (cells > kManyJsonCells && files->format != ConstantFormat::Tbf && !profile.stateless) {
+    profile.notes.push_back(text(
+        "The constants have {} cells. Vespa loads them faster, and in less memory, with --constants tbf.",
+        cells));
+  }
+}
+
+std::string profile_name(const ir::Program& program, const ProfileOptions& options) {
+  return program.score || options.stateless ? options.name : options.name + "_functions";
+}
+
+vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& options,
+                         const Application& application, const std::optional<Files>& files,
+                         const vespa::NodeLabels& labels) {
+  check_options(program, options);
+  check_java_side(program, options, application, files);
+
+  vespa::Emitted emitted;
+  RankProfile& profile = emitted.profile;
+  profile.model = options.name;
+  profile.name = profile_name(program, options);
+  profile.inherits = options.inherits;
+  profile.phase = options.phase;
+  profile.rerank_count = options.rerank_count;
+  profile.stateless = options.stateless;
+  if (files) {
+    profile.schema = files->paths.schema;
+    profile.file = files->paths.profile_file(profile.name);
+  }
+  for (const ir::Input& input : program.inputs) {
+    profile.inputs.push_back(describe(input));
+    profile.onnx_inputs.push_back(input.name);
+  }
+  if (!options.stateless) find_sources(profile, application);
+
+  const auto file_names = files.transform([](const Files& own) {
+    return vespa::Files{[&](const ir::Type& type, const Tensor& cells) {
+                          return own.paths.constant_file(type, cells, own.format);
+                        },
+                        std::bind_front(&Paths::expression_file, &own.paths)};
+  });
+  const bool has_forest =
+      vespa::write_expressions(program, free_names(program, options.name, application), labels, file_names,
+                               container_use(options, application), emitted);
+  require_no_hidden_name(emitted, application);
+  if (has_forest) choose_fast_forest(profile, application);
+  check_place(profile, application, files);
+  return emitted;
+}
+
+}  // namespace
+
+vespa::Emitted emit(const ir::Program& program, const ProfileOptions& options,
+                    const vespa::NodeLabels& labels) {
+  return emit_into(program, options, {.unseen_parents = options.inherits}, std::nullopt, labels);
+}
+
+vespa::Emitted emit(const ir::Program& program, const ProfileOptions& options, const PackageOptions& package,
+                    const vespa::NodeLabels& labels) {
+  return emit_into(program, options, read_application(options, package, profile_name(program, options)),
+                   Files{.paths = Paths::of(options, package), .format = package.constants}, labels);
+}
+
+}  // namespace onnx2expr::package

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "ir/program.hpp"
+#include "onnx2expr/package.hpp"
+#include "vespa/functions.hpp"
+
+namespace onnx2expr::package {
+
+/// A profile that holds its own constants and expressions. Adds nodes to the program's pool.
+vespa::Emitted emit(const ir::Program& program, const ProfileOptions& options,
+                    const vespa::NodeLabels& labels = {});
+
+/// A profile for `write_package`, which refers to files. Reads the application, and writes nothing.
+vespa::Emitted emit(const ir::Program& program, const ProfileOptions& options, const PackageOptions& package,
+                    const vespa::NodeLabels& labels = {});
+
+}  // namespace onnx2expr::package

@@ -1,0 +1,164 @@
+#include "package/manifest.hpp"
+
+#include <google/protobuf/util/json_util.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "io/message_json.hpp"
+#include "manifest.pb.h"
+#include "onnx2expr/escape.hpp"
+#include "package/constants/constants.hpp"
+#include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
+
+namespace onnx2expr {
+namespace {
+
+using proto::Manifest;
+
+constexpr std::uint32_t kFormatVersion = 1;
+constexpr std::string_view kStateless = "stateless";
+
+void add_all(const std::vector<std::string>& names, google::protobuf::RepeatedPtrField<std::string>* target) {
+  for (const std::string& name : names) target->Add(as_utf8(name));
+}
+
+template <class List, class Source>
+List list_of(const Source& source) {
+  return {source.begin(), source.end()};
+}
+
+void write(const RankProfile::Input& input, Manifest::Input& entry) {
+  entry.set_onnx(as_utf8(input.onnx));
+  if (input.features.size() == 1) {
+    entry.set_feature(as_utf8(input.features.front()));
+  } else {
+    add_all(input.features, entry.mutable_features());
+  }
+  entry.set_type(input.type);
+  entry.set_element_type(to_string(input.element_type));
+  entry.mutable_shape()->Add(input.shape.begin(), input.shape.end());
+  if (input.lowest && std::isfinite(*input.lowest)) entry.set_lowest(*input.lowest);
+  if (input.highest && std::isfinite(*input.highest)) entry.set_highest(*input.highest);
+}
+
+void write(const RankProfile::Constant& constant, Manifest::Constant& entry) {
+  entry.set_feature(constant.feature);
+  entry.set_type(constant.type);
+  if (constant.file.empty()) {
+    entry.set_literal(constant.type + ":" + package::encode_inline(constant.value));
+  } else {
+    entry.set_file(constant.file);
+  }
+}
+
+void write(const RankProfile::Function& function, Manifest::Function& entry) {
+  entry.set_name(function.name);
+  entry.set_type(function.type);
+  entry.set_expression(as_utf8(function.expression));
+  add_all(function.nodes, entry.mutable_nodes());
+  if (!function.file.empty()) entry.set_file(function.file);
+}
+
+void write(const RankProfile::Output& output, Manifest::Output& entry) {
+  entry.set_onnx(as_utf8(output.onnx));
+  if (!output.function.empty()) entry.set_function(output.function);
+  entry.mutable_shape()->Add(output.shape.begin(), output.shape.end());
+  entry.set_element_type(to_string(output.element_type));
+  add_all(output.labels, entry.mutable_labels());
+}
+
+/// The enumerator up to `last` that `to_string` gives this name.
+template <class Enum>
+Enum named(std::string_view name, Enum last, std::string_view what) {
+  for (int number = 0; number <= static_cast<int>(last); ++number) {
+    if (to_string(static_cast<Enum>(number)) == name) return static_cast<Enum>(number);
+  }
+  fail(ErrorKind::BadData, "{:?} is not {}", name, what);
+}
+
+ElementType element_type_named(std::string_view name) {
+  return named(name, ElementType::String, "an element type");
+}
+
+RankProfile::Input read(const Manifest::Input& entry) {
+  RankProfile::Input input{.onnx = entry.onnx(),
+                           .features = list_of<std::vector<std::string>>(entry.features()),
+                           .type = entry.type(),
+                           .element_type = element_type_named(entry.element_type()),
+                           .shape = list_of<Shape>(entry.shape())};
+  if (entry.has_feature()) input.features = {entry.feature()};
+  if (entry.has_lowest()) input.lowest = entry.lowest();
+  if (entry.has_highest()) input.highest = entry.highest();
+  return input;
+}
+
+}  // namespace
+
+std::string RankProfile::manifest() const {
+  Manifest message;
+  message.set_format_version(kFormatVersion);
+  message.set_model(model);
+  message.set_profile(name);
+  if (!schema.empty()) message.set_schema(schema);
+  if (!file.empty()) message.set_file(file);
+  message.set_phase(stateless ? kStateless : to_string(phase));
+  if (rerank_count > 0) message.set_rerank_count(static_cast<std::uint32_t>(rerank_count));
+  add_all(inherits, message.mutable_inherits());
+  for (const Input& input : inputs) write(input, *message.add_inputs());
+  for (const Constant& constant : constants) write(constant, *message.add_constants());
+  for (const Function& function : functions) write(function, *message.add_functions());
+  for (const Output& output : outputs) write(output, *message.add_outputs());
+  if (!score.empty()) message.set_score(score);
+  add_all(match_features, message.mutable_match_features());
+  message.mutable_properties()->insert(properties.begin(), properties.end());
+  add_all(onnx_inputs, message.mutable_onnx_inputs());
+
+  return io::to_json(message);
+}
+
+bool package::starts_like_manifest(std::string_view start) {
+  return start.starts_with('{') && trimmed(start.substr(1)).starts_with(R"("format_version")");
+}
+
+RankProfile package::parse_manifest(std::string_view json) {
+  Manifest message;
+  google::protobuf::util::JsonParseOptions options;
+  options.ignore_unknown_fields = true;
+  const absl::Status status = google::protobuf::util::JsonStringToMessage(json, &message, options);
+  if (!status.ok()) fail(ErrorKind::BadData, "expected a manifest: {}", std::string(status.message()));
+  if (message.format_version() != kFormatVersion) {
+    fail(ErrorKind::BadData, "expected a manifest of format {}, but found format {}; compile the model again",
+         kFormatVersion, message.format_version());
+  }
+
+  using Strings = std::vector<std::string>;
+  const bool is_stateless = message.phase() == kStateless;
+  RankProfile profile{.model = message.model(),
+                      .name = message.profile(),
+                      .inherits = list_of<Strings>(message.inherits()),
+                      .phase = is_stateless ? Phase::First : named(message.phase(), Phase::Global, "a phase"),
+                      .rerank_count = static_cast<int>(message.rerank_count()),
+                      .stateless = is_stateless,
+                      .schema = message.schema(),
+                      .file = message.file(),
+                      .onnx_inputs = list_of<Strings>(message.onnx_inputs()),
+                      .score = message.score(),
+                      .match_features = list_of<Strings>(message.match_features()),
+                      .properties = list_of<std::map<std::string, std::string>>(message.properties())};
+  for (const Manifest::Input& entry : message.inputs()) profile.inputs.push_back(read(entry));
+  for (const Manifest::Constant& entry : message.constants())
+    profile.constants.push_back({.feature = entry.feature(), .type = entry.type(), .file = entry.file()});
+  for (const Manifest::Function& entry : message.functions()) {
+    profile.functions.emplace_back(entry.name(), entry.type(), entry.expression(),
+                                   list_of<Strings>(entry.nodes()), entry.file());
+  }
+  for (const Manifest::Output& entry : message.outputs()) {
+    profile.outputs.emplace_back(entry.onnx(), entry.function(), element_type_named(entry.element_type()),
+                                 list_of<Shape>(entry.shape()), list_of<Strings>(entry.labels()));
+  }
+  return profile;
+}
+
+}  // namespace onnx2expr

@@ -1,0 +1,101 @@
+#include <array>
+
+#include "onnx2expr/profile.hpp"
+#include "package/constants/constants.hpp"
+#include "package/paths.hpp"
+#include "tensor/fail.hpp"
+#include "vespa/names.hpp"
+
+// No text of the model's own gets in here, not even as a comment: only names that we made.
+namespace onnx2expr {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+void append_block(std::string& out, std::string_view head, const Lines& lines) {
+  if (lines.empty()) return;
+  out.append(out.ends_with("{\n") ? "" : "\n").append("    ").append(head).append(" {\n");
+  for (const std::string& line : lines) out.append("        ").append(line).append("\n");
+  out += "    }\n";
+}
+
+std::string inherits_clause(const RankProfile& profile) {
+  std::string clause;
+  for (const std::string& parent : profile.inherits)
+    clause.append(clause.empty() ? " inherits " : ", ").append(parent);
+  return clause;
+}
+
+Lines input_lines(const RankProfile& profile) {
+  Lines lines;
+  for (const RankProfile::Source& input : profile.query_inputs) {
+    // Declaring an inherited input again would drop its default value.
+    if (!input.is_declared) lines.push_back(text("query({}) {}", input.name, input.type));
+  }
+  return lines;
+}
+
+Lines argument_lines(const RankProfile& model) {
+  Lines lines;
+  for (const RankProfile::Input& input : model.inputs) {
+    for (const std::string& name : input.features)
+      lines.push_back(text("{}: {}", name, input.type == "double" ? "tensor()" : input.type));
+  }
+  return lines;
+}
+
+Lines constant_lines(const RankProfile& profile) {
+  Lines lines;
+  for (const RankProfile::Constant& constant : profile.constants) {
+    const std::string value = constant.file.empty()
+                                  ? package::encode_inline(constant.value)
+                                  : "file:" + package::reference_to(profile, constant.file, false);
+    const std::string name =
+        profile.stateless ? vespa::mentions_in(constant.feature).front().argument : constant.feature;
+    lines.push_back(text("{} {}: {}", name, constant.type, value));
+  }
+  return lines;
+}
+
+std::string expression_line(const RankProfile& profile, const RankProfile::Function& function) {
+  if (function.file.empty()) return "expression: " + function.expression;
+  return "expression: file:" + package::reference_to(profile, function.file, true);
+}
+
+Lines phase_lines(const RankProfile& profile) {
+  Lines lines;
+  if (!profile.score.empty()) lines.push_back("expression: " + profile.score);
+  if (profile.rerank_count > 0) lines.push_back(text("rerank-count: {}", profile.rerank_count));
+  return lines;
+}
+
+Lines property_lines(const RankProfile& profile) {
+  Lines lines;
+  for (const auto& [name, value] : profile.properties) lines.push_back(text("{}: {}", name, value));
+  return lines;
+}
+
+}  // namespace
+
+std::string_view to_string(Phase phase) {
+  constexpr std::array<std::string_view, 3> kNames{"first", "second", "global"};
+  return kNames[static_cast<std::size_t>(phase)];
+}
+
+std::string RankProfile::text() const {
+  std::string out =
+      onnx2expr::text("{} {}{} {{\n", stateless ? "model" : "rank-profile", name, inherits_clause(*this));
+  append_block(out, "inputs", stateless ? argument_lines(*this) : input_lines(*this));
+  append_block(out, "constants", constant_lines(*this));
+  for (const Function& function : functions)
+    append_block(out, "function " + function.name + "()", {expression_line(*this, function)});
+  if (stateless) return out + "}\n";
+  append_block(out, std::string(to_string(phase)) + "-phase", phase_lines(*this));
+  // Without the clause, ours would replace the inherited match features.
+  append_block(out, "match-features" + inherits_clause(*this), match_features);
+  append_block(out, "rank-properties", property_lines(*this));
+  out += "}\n";
+  return out;
+}
+
+}  // namespace onnx2expr

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "onnx2expr/profile.hpp"
+#include "vespa/boundaries.hpp"
+#include "vespa/names.hpp"
+#include "vespa/value_names.hpp"
+
+namespace onnx2expr::vespa {
+
+struct Emitted {
+  RankProfile profile;
+  /// The value of each of the profile's functions, in the program's pool.
+  std::vector<ir::Expr> values;
+};
+
+/// Where a package keeps what is too large for the profile's own text.
+struct Files {
+  std::function<std::string(const ir::Type& type, const Tensor& cells)> of_constant;
+  std::function<std::string(const std::string& function, const std::string& text)> of_expression;
+};
+
+/// Fills in the constants, the functions, the outputs, the score and the match features.
+/// Returns whether the functions would gain from FastForest.
+bool write_expressions(const ir::Program& program, NameTable names, const NodeLabels& labels,
+                       const std::optional<Files>& files, ContainerUse container, Emitted& emitted);
+
+}  // namespace onnx2expr::vespa

@@ -1,1 +1,0 @@
-add_suite(emit test_support simdjson::simdjson)

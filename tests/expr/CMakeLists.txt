@@ -1,1 +1,0 @@
-add_suite(expr test_expressions)

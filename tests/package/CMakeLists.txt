@@ -1,0 +1,1 @@
+add_suite(package test_support simdjson::simdjson)

@@ -1,0 +1,1 @@
+add_suite(vespa test_expressions)
