@@ -46,7 +46,7 @@ struct Explanation {
   /// Over the functions that ranking runs.
   double per_document = 0;
   double per_query = 0;
-  /// The same model through Vespa's `onnx()` feature.
+  /// The same model through Vespa's `onnx()` feature; 0 for a package, which does not hold the model.
   double onnx_per_document = 0;
   std::int64_t constant_count = 0;
   std::int64_t constant_bytes = 0;
@@ -55,6 +55,7 @@ struct Explanation {
   /// With the rules, a sentence for each that a cap on rounds or steps cut short.
   std::vector<std::string> caps;
 
+  /// The totals and the costliest functions, and then all functions in order.
   std::string text() const;
   /// One self-contained page, with the graph of functions coloured by cost.
   std::string html() const;

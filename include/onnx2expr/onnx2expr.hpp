@@ -37,6 +37,7 @@ struct CompileOptions {
   /// With no name, the profile takes that of the model's file, and replaces no model from another file.
   ProfileOptions profile{.name = ""};
   /// Where the program is to be written, if that is known. Without it, the profile holds its own constants.
+  /// With it, the options of the model that is replaced fill in those that are left at their defaults.
   std::optional<PackageOptions> package;
   /// Compares the written text with ONNX Runtime. Throws if they differ, or if the score never varies.
   bool verify = true;
@@ -98,6 +99,10 @@ class Program {
 Program compile(const std::string& model_path, const CompileOptions& options = {});
 /// From the bytes of a model that has no external data.
 Program compile_bytes(std::string model, const CompileOptions& options = {});
+
+/// Compiles one of a package's `recorded_models` again, from its file and with its options, for `write` to
+/// put back. `options` overrides those.
+Program recompile(const std::string& directory, const RecordedModel& model, CompileOptions options = {});
 
 /// A program that was written earlier. It can be evaluated, but not verified or written again.
 /// `name` picks one of several models in the package, as "NAME" or "SCHEMA.NAME".

@@ -27,7 +27,7 @@ struct ModelOptions {
   std::map<std::string, Binding> inputs;
   /// One scalar feature or expression for each column.
   std::map<std::string, std::vector<std::string>> features;
-  /// "OUTPUT", "OUTPUT:INDEX" or "OUTPUT=LABEL".
+  /// "OUTPUT", "OUTPUT:INDEX" or "OUTPUT=LABEL"; or a ranking expression over those, such as "ctr * cvr".
   std::string score;
   /// Nodes or values to expose in results.
   std::vector<std::string> match_features;

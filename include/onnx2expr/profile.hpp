@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "onnx2expr/options.hpp"
+#include "onnx2expr/package.hpp"
 #include "onnx2expr/tensor.hpp"
 
 namespace onnx2expr {
@@ -27,6 +29,24 @@ struct ProfileOptions {
   std::vector<std::string> inherits;
   /// Writes a `.model` file for Vespa's stateless model evaluation, in place of a rank profile.
   bool stateless = false;
+  /// Writes no phase, for profiles of your own to inherit. `phase` then says where those call the functions.
+  bool functions_only = false;
+  /// Returns all that the model reads with each hit, so that a saved result can be scored again.
+  bool match_inputs = false;
+};
+
+/// How a model was compiled, apart from what its profile shows.
+struct Recipe {
+  /// The path from the package to the model's file; empty without either.
+  std::string file;
+  /// Of the model and its external data; empty if they cannot be read a second time.
+  std::string checksum;
+  ModelOptions model;
+  /// The pinned inputs whose values are too large to record.
+  std::vector<std::string> large_pins;
+  /// As in `PackageOptions`.
+  std::string schema;
+  ConstantFormat constants = ConstantFormat::Json;
 };
 
 /// A legal name made from any text, such as the stem of a model's file.
@@ -89,12 +109,13 @@ struct RankProfile {
 
   /// The name in `ProfileOptions`.
   std::string model;
-  /// What a query asks for: `model`, or `<model>_functions` if there is no score.
+  /// What a query asks for: `model`, or `<model>_functions` if it has no phase.
   std::string name;
   std::vector<std::string> inherits;
   Phase phase = Phase::First;
   int rerank_count = 0;
   bool stateless = false;
+  bool functions_only = false;
   /// The schema that the profile is in, and its own file; both are empty outside a package.
   std::string schema;
   std::string file;
@@ -111,7 +132,11 @@ struct RankProfile {
   /// The function to rank by; empty if none was chosen or implied.
   std::string score;
   std::vector<std::string> match_features;
+  /// With `match_inputs`, the rank features that are returned beside `match_features`.
+  std::vector<std::string> matched_inputs;
   std::map<std::string, std::string> properties;
+  /// The earliest manifests have none.
+  std::optional<Recipe> recipe;
 
   /// What the user should know before deploying, a sentence or two each.
   std::vector<std::string> notes;
