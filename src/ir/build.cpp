@@ -133,7 +133,7 @@ Expr rename(Expr operand, const Renaming& renaming) {
 }
 
 Expr rename_all(Expr operand, const Names& names) {
-  Dimensions dimensions = operand.type().dimensions();
+  Dimensions dimensions = operand.type().mapped_or_indexed_dimensions();
   if (names.size() != dimensions.size()) {
     fail(ErrorKind::BadExpression, "cannot give {} names to {}", names.size(), to_string(operand.type()));
   }

@@ -130,6 +130,8 @@ class Pool {
   Expr string(const std::string& text);
   /// `query(..)` and `constant(..)` are the same for all documents of a query.
   Expr feature(const std::string& name, const Type& type);
+  /// For a caller who knows what the feature reads. The first answer for a name and a type stays.
+  Expr feature(const std::string& name, const Type& type, bool uses_document);
   /// Converts the cells to the type's; a scalar type gives a Number. Equal constants are one node.
   Expr constant(const Type& type, const Tensor& cells);
   Expr index(const std::string& dimension);

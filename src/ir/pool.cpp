@@ -32,7 +32,7 @@ struct Hash {
   }
   std::size_t operator()(const Type& type) const {
     auto hash = static_cast<std::uint64_t>(type.cell());
-    for (const auto& [name, size] : type.dimensions())
+    for (const auto& [name, size] : type.mapped_or_indexed_dimensions())
       hash = mix(mix(hash, std::hash<std::string>{}(name)), size);
     return hash;
   }
@@ -171,11 +171,15 @@ Expr Pool::string(const std::string& text) {
 }
 
 Expr Pool::feature(const std::string& name, const Type& type) {
-  Node node = storage_->leaf(this, Kind::Feature, type, {name});
-  node.uses_features = true;
   // An expression given as a feature, such as "query(a) * attribute(b)", goes on after the first parenthesis.
   const bool is_one_call = name.find(')') + 1 == name.size();
-  node.uses_document = !(is_one_call && (name.starts_with("query(") || name.starts_with("constant(")));
+  return feature(name, type, !(is_one_call && (name.starts_with("query(") || name.starts_with("constant("))));
+}
+
+Expr Pool::feature(const std::string& name, const Type& type, bool uses_document) {
+  Node node = storage_->leaf(this, Kind::Feature, type, {name});
+  node.uses_features = true;
+  node.uses_document = uses_document;
   return storage_->find_or_add(node);
 }
 

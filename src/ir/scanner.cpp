@@ -125,7 +125,11 @@ Type Scanner::tensor_type(Dimensions& written_order) {
     if (!written_order.empty()) expect(",");
     std::string name(identifier());
     if (!is_identifier(name)) refuse("expected only letters, digits and '_' in a dimension's name");
-    if (next() == '{') refuse("expected a dense dimension such as x[8], not a mapped one");
+    if (accept("{")) {
+      expect("}");
+      written_order.push_back({std::move(name), Dimension::kMapped});
+      continue;
+    }
     expect("[");
     const double size = number();
     if (size != std::trunc(size) || size > 0x1p53) refuse("expected a whole number as the size");

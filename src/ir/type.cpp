@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <utility>
 
 #include "tensor/fail.hpp"
@@ -17,11 +18,12 @@ CellType join_cell(const Type& left, const Type& right) {
 }
 
 Dimensions unite(const Type& left, const Type& right) {
-  Dimensions dimensions = left.dimensions();
-  for (const Dimension& dimension : right.dimensions()) {
-    if (!left.has(dimension.name)) {
+  Dimensions dimensions = left.mapped_or_indexed_dimensions();
+  for (const Dimension& dimension : right.mapped_or_indexed_dimensions()) {
+    const int axis = left.axis_of(dimension.name);
+    if (axis < 0) {
       dimensions.push_back(dimension);
-    } else if (left.size_of(dimension.name) != dimension.size) {
+    } else if (dimensions[axis] != dimension) {
       fail(ErrorKind::BadExpression, "{} and {} differ in the size of {}", to_string(left), to_string(right),
            dimension.name);
     }
@@ -52,11 +54,12 @@ Type::Type(CellType cell, Dimensions dimensions)
     fail(ErrorKind::BadExpression, "a type has two dimensions named {}", repeated->name);
   }
   for (const Dimension& dimension : dimensions_) {
-    if (dimension.size < 1) {
+    if (dimension.is_mapped()) {
+      cell_count_ = 0;
+    } else if (dimension.size < 1) {
       fail(ErrorKind::BadExpression, "dimension {} has size {}, but Vespa needs at least 1", dimension.name,
            dimension.size);
-    }
-    if (__builtin_mul_overflow(cell_count_, dimension.size, &cell_count_)) {
+    } else if (__builtin_mul_overflow(cell_count_, dimension.size, &cell_count_)) {
       fail(ErrorKind::Limit, "{} has more cells than 64 bits can count", to_string(*this));
     }
   }
@@ -70,8 +73,21 @@ Type Type::positional(CellType cell, const Shape& shape) {
   return {cell, std::move(dimensions)};
 }
 
+Type Type::mapped_part() const {
+  Dimensions kept = dimensions_;
+  std::erase_if(kept, std::not_fn(&Dimension::is_mapped));
+  return {cell_, std::move(kept)};
+}
+
+Type Type::dense_part() const { return without(mapped_part().names()); }
+
+void Type::refuse_mapped() const {
+  fail(ErrorKind::BadExpression, "expected a number or a dense tensor, but {} has a mapped dimension",
+       to_string(*this));
+}
+
 Shape Type::shape() const {
-  Shape shape(dimensions_.size());
+  Shape shape(dimensions().size());
   std::ranges::transform(dimensions_, shape.begin(), &Dimension::size);
   return shape;
 }
@@ -89,7 +105,9 @@ int Type::axis_of(std::string_view name) const {
 
 std::int64_t Type::size_of(std::string_view name) const {
   const int axis = axis_of(name);
-  return axis < 0 ? 1 : dimensions_[axis].size;
+  if (axis < 0) return 1;
+  if (dimensions_[axis].is_mapped()) refuse_mapped();
+  return dimensions_[axis].size;
 }
 
 Type Type::without(const Names& names) const {
@@ -109,8 +127,8 @@ std::string to_string(const Type& type) {
   if (type.is_scalar()) return "double";
   std::string result =
       type.cell() == CellType::Double ? "tensor(" : text("tensor<{}>(", to_string(type.cell()));
-  for (const Dimension& dimension : type.dimensions())
-    result += text("{}[{}],", dimension.name, dimension.size);
+  for (const Dimension& dimension : type.mapped_or_indexed_dimensions())
+    result += dimension.name + (dimension.is_mapped() ? "{}," : text("[{}],", dimension.size));
   result.back() = ')';
   return result;
 }

@@ -18,16 +18,21 @@ ElementType element_type(CellType cell);
 CellType decay(CellType cell);
 
 struct Dimension {
+  /// Stands in `size` for a dimension that has labels and no size, such as `k{}`.
+  static constexpr std::int64_t kMapped = INT64_MIN;
+
   std::string name;
   std::int64_t size = 0;
 
+  bool is_mapped() const { return size == kMapped; }
   bool operator==(const Dimension&) const = default;
 };
 
 using Dimensions = std::vector<Dimension>;
 using Names = std::vector<std::string>;
 
-/// A dense Vespa type. Dimensions sort by name, which is also the order of the cells in memory.
+/// A Vespa type. Dimensions sort by name, which is also the order of the cells in memory.
+/// Whatever gives out sizes throws on a type with a mapped dimension, so code opts in to those by name.
 class Type {
  public:
   /// A scalar, which is always a double.
@@ -38,17 +43,22 @@ class Type {
   static Type positional(CellType cell, const Shape& shape);
 
   CellType cell() const { return cell_; }
-  const Dimensions& dimensions() const { return dimensions_; }
+  bool is_dense() const { return cell_count_ > 0; }
+  const Dimensions& dimensions() const { return require_dense().dimensions_; }
+  const Dimensions& mapped_or_indexed_dimensions() const { return dimensions_; }
+  /// The type with only its mapped dimensions, or only its indexed ones.
+  Type mapped_part() const;
+  Type dense_part() const;
   int rank() const { return static_cast<int>(dimensions_.size()); }
   bool is_scalar() const { return dimensions_.empty(); }
-  std::int64_t cell_count() const { return cell_count_; }
+  std::int64_t cell_count() const { return require_dense().cell_count_; }
   Shape shape() const;
   Names names() const;
 
   /// The dimension's position, or -1.
   int axis_of(std::string_view name) const;
   bool has(std::string_view name) const { return axis_of(name) >= 0; }
-  /// 1 for an absent dimension.
+  /// 1 for an absent dimension. Throws for a mapped one.
   std::int64_t size_of(std::string_view name) const;
 
   Type with_cell(CellType cell) const { return {cell, dimensions_}; }
@@ -57,15 +67,22 @@ class Type {
   bool operator==(const Type&) const = default;
 
  private:
+  const Type& require_dense() const {
+    if (!is_dense()) refuse_mapped();
+    return *this;
+  }
+  [[noreturn]] void refuse_mapped() const;
+
   CellType cell_ = CellType::Double;
   Dimensions dimensions_;
+  /// 0 with a mapped dimension.
   std::int64_t cell_count_ = 1;
 };
 
 /// "d0", "d1", ...; from rank 11 "d00", "d01", ..., so that the names sort in axis order.
 std::string axis_name(int axis, int rank);
 
-/// For example "tensor<float>(d0[1],d1[50])" or "double".
+/// For example "tensor<float>(d0[1],d1[50])", "tensor(k{})" or "double".
 std::string to_string(const Type& type);
 /// The inverse. Throws ErrorKind::BadExpression.
 Type parse_type(std::string_view text);

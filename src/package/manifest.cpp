@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "app/constants/constants.hpp"
 #include "io/message_json.hpp"
 #include "manifest.pb.h"
 #include "onnx2expr/escape.hpp"
-#include "package/constants/constants.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
@@ -47,7 +47,7 @@ void write(const RankProfile::Constant& constant, Manifest::Constant& entry) {
   entry.set_feature(constant.feature);
   entry.set_type(constant.type);
   if (constant.file.empty()) {
-    entry.set_literal(constant.type + ":" + package::encode_inline(constant.value));
+    entry.set_literal(constant.type + ":" + app::encode_inline(constant.value));
   } else {
     entry.set_file(constant.file);
   }

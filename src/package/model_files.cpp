@@ -1,7 +1,7 @@
 #include "package/model_files.hpp"
 
+#include "app/constants/constants.hpp"
 #include "ir/type.hpp"
-#include "package/constants/constants.hpp"
 
 namespace onnx2expr::package {
 
@@ -9,8 +9,8 @@ std::vector<PackageFile> model_files(const RankProfile& profile) {
   std::vector<PackageFile> files;
   for (const RankProfile::Constant& constant : profile.constants) {
     if (constant.file.empty()) continue;
-    files.emplace_back(constant.file, encode_constant(ir::parse_type(constant.type), constant.value,
-                                                      format_of_file(constant.file)));
+    files.emplace_back(constant.file, app::encode_constant(ir::parse_type(constant.type), constant.value,
+                                                           app::format_of_file(constant.file)));
   }
   for (const RankProfile::Function& function : profile.functions) {
     if (function.file.empty()) continue;

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "app/constants/constants.hpp"
 #include "io/checksum.hpp"
 #include "ir/words.hpp"
-#include "package/constants/constants.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 #include "vespa/names.hpp"
@@ -65,7 +65,7 @@ std::string Paths::constant_file(const ir::Type& type, const Tensor& value, Cons
     sink(text("{}{}", to_string(value.element_type()), to_string(value.shape())));
     sink({reinterpret_cast<const char*>(value.bytes().data()), value.bytes().size()});
   });
-  const std::string name = text("{}{}", checksum, extension_of(format));
+  const std::string name = text("{}{}", checksum, app::extension_of(format));
   if (schema.empty()) return text("{}/{}.parts/{}", kModelsFolder, model, name);
   // Vespa admits only JSON under constants/.
   return text("{}/{}", format == ConstantFormat::Tbf ? kOwnFolder : "constants", name);

@@ -1,7 +1,7 @@
 #include <array>
 
+#include "app/constants/constants.hpp"
 #include "onnx2expr/profile.hpp"
-#include "package/constants/constants.hpp"
 #include "package/paths.hpp"
 #include "tensor/fail.hpp"
 #include "vespa/names.hpp"
@@ -48,7 +48,7 @@ Lines constant_lines(const RankProfile& profile) {
   Lines lines;
   for (const RankProfile::Constant& constant : profile.constants) {
     const std::string value = constant.file.empty()
-                                  ? package::encode_inline(constant.value)
+                                  ? app::encode_inline(constant.value)
                                   : "file:" + package::reference_to(profile, constant.file, false);
     const std::string name =
         profile.stateless ? vespa::mentions_in(constant.feature).front().argument : constant.feature;

@@ -5,10 +5,10 @@
 #include <functional>
 #include <unordered_map>
 
+#include "app/constants/constants.hpp"
 #include "app/statements.hpp"
 #include "io/files.hpp"
 #include "io/system.hpp"
-#include "package/constants/constants.hpp"
 #include "package/manifest.hpp"
 #include "package/model_files.hpp"
 #include "package/paths.hpp"
@@ -100,8 +100,8 @@ class Reader {
     const std::string file = file_in(line.value(), false);
     values_[feature] = in_context(file.empty() ? feature : file, [&] {
       const ir::Type type = ir::parse_type(words[1]);
-      const Tensor cells = file.empty() ? decode_json(type, std::string(line.value()))
-                                        : decode_constant(type, files_(file), format_of_file(file));
+      const Tensor cells = file.empty() ? app::decode_json(type, std::string(line.value()))
+                                        : app::decode_constant(type, files_(file), app::format_of_file(file));
       return program_.pool->constant(type, cells);
     });
   }

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <utility>
 
+#include "app/constants/constants.hpp"
 #include "ir/type.hpp"
 #include "onnx2expr/profile.hpp"
-#include "package/constants/constants.hpp"
 #include "tensor/fail.hpp"
 
 // All names here are identifiers, so nothing needs escaping.
@@ -43,7 +43,7 @@ std::string sample_value(const std::string& type, double number) {
   const ir::Type dense = ir::parse_type(type);
   if (dense.cell_count() <= kMostCellsShown) {
     const std::vector<double> cells(static_cast<std::size_t>(dense.cell_count()), number);
-    return package::encode_inline(Tensor::from_doubles(ElementType::Double, dense.shape(), cells));
+    return app::encode_inline(Tensor::from_doubles(ElementType::Double, dense.shape(), cells));
   }
   std::string address;
   for (const std::string& name : dense.names())

@@ -1,4 +1,4 @@
-#include "package/constants/constants.hpp"
+#include "app/constants/constants.hpp"
 
 #include <simdjson.h>
 
@@ -37,7 +37,7 @@ Tensor random_bits(const ir::Type& type) {
 }
 
 std::string encoded(const ir::Type& type, const Tensor& value, ConstantFormat format) {
-  return io::bytes_of(package::encode_constant(type, value, format));
+  return io::bytes_of(app::encode_constant(type, value, format));
 }
 
 std::string as_tbf(const ir::Type& type, const Tensor& value) {
@@ -58,8 +58,8 @@ TEST_CASE("every format keeps every bit") {
     const ir::Type type = parse_type(written);
     const Tensor value = random_bits(type);
     for (const ConstantFormat format : kFormats)
-      CHECK(package::decode_constant(type, encoded(type, value, format), format) == value);
-    CHECK(package::decode_json(type, package::encode_inline(value)) == value);
+      CHECK(app::decode_constant(type, encoded(type, value, format), format) == value);
+    CHECK(app::decode_json(type, app::encode_inline(value)) == value);
   }
 }
 
@@ -72,12 +72,12 @@ TEST_CASE("JSON is nested as the shape, and spells what a long or a float would 
   CHECK(json == R"({"values":[[[0.1,-0.0,3,7.038530691851209e-26],
 ["nan","inf","-inf",1099511627776.0]]]}
 )");
-  CHECK(package::decode_json(type, json) == value);
+  CHECK(app::decode_json(type, json) == value);
 }
 
 TEST_CASE("a number in JSON is cut to its cell as Vespa cuts it") {
   const auto read = [](const char* type) {
-    return package::decode_json(parse_type(type), R"({"values":[1.999,200]})").to_doubles();
+    return app::decode_json(parse_type(type), R"({"values":[1.999,200]})").to_doubles();
   };
   CHECK(read("tensor<bfloat16>(x[2])") == std::vector{1.9921875, 200.0});
   CHECK(read("tensor<int8>(x[2])") == std::vector{1.0, -56.0});
@@ -94,7 +94,7 @@ TEST_CASE("the fields of an addressed cell may come in any order") {
   const ir::Type type = parse_type("tensor<float>(x[2],y[2])");
   const std::string json =
       R"({"cells":[{"value":5,"note":[1],"address":{"y":"0","x":1}},{"address":{"x":0,"y":1},"value":7}]})";
-  CHECK(package::decode_json(type, json) == cells_of(type, {0, 7, 5, 0}));
+  CHECK(app::decode_json(type, json) == cells_of(type, {0, 7, 5, 0}));
 }
 
 TEST_CASE("a constant that does not fit its type is an error, never zeros") {
@@ -105,15 +105,15 @@ TEST_CASE("a constant that does not fit its type is an error, never zeros") {
         R"({"cells":[{"address":{"x":1},"value":1}]})", R"({"cells":[{"address":{"x":1,"y":0}}]})",
         R"({"cells":[{"address":{"x":"1","y":0   con  }$"val":6}]})"}) {
     CAPTURE(json);
-    CHECK(error_of([&] { package::decode_json(type, json); }) != "no error");
+    CHECK(error_of([&] { app::decode_json(type, json); }) != "no error");
   }
   for (const ConstantFormat format : kFormats) {
     const std::string bytes = encoded(type, cells_of(type, {1, 2, 3, 4}), format);
     for (std::size_t length = 0; length + 1 < bytes.size(); ++length)
-      CHECK(error_of([&] { package::decode_constant(type, bytes.substr(0, length), format); }) != "no error");
+      CHECK(error_of([&] { app::decode_constant(type, bytes.substr(0, length), format); }) != "no error");
   }
   const std::string bytes = as_tbf(type, cells_of(type, {1, 2, 3, 4}));
-  CHECK_THAT(error_of([&] { package::decode_tbf(parse_type("tensor<float>(x[2],z[2])"), bytes); }),
+  CHECK_THAT(error_of([&] { app::decode_tbf(parse_type("tensor<float>(x[2],z[2])"), bytes); }),
              ContainsSubstring("not a tensor<float>(x[2],z[2])"));
 }
 
@@ -122,9 +122,9 @@ TEST_CASE("Vespa's sample files read alike, and the binary one is written alike"
   const ir::Type type = parse_type("tensor(x[2],y[2])");
   const Tensor expected = cells_of(type, {1, 2, 3, 4});
   for (const ConstantFormat format : kFormats) {
-    const std::string file = folder + "/dense" + std::string(package::extension_of(format));
-    CHECK(package::format_of_file(file) == format);
-    CHECK(package::decode_constant(type, read_file(file), format) == expected);
+    const std::string file = folder + "/dense" + std::string(app::extension_of(format));
+    CHECK(app::format_of_file(file) == format);
+    CHECK(app::decode_constant(type, read_file(file), format) == expected);
   }
   CHECK(as_tbf(type, expected) == read_file(folder + "/dense.tbf"));
 }
@@ -139,10 +139,10 @@ TEST_CASE("each dense case of Vespa's binary format is read in all its forms, an
     if (sample["tensor"]["type"].get(written) != simdjson::SUCCESS || written.contains('{')) continue;
     CAPTURE(written);
     const ir::Type type = parse_type(written);
-    const Tensor value = package::decode_json(type, simdjson::minify(sample["tensor"].value()));
+    const Tensor value = app::decode_json(type, simdjson::minify(sample["tensor"].value()));
     std::set<std::string> forms;
     for (const std::string_view hex : sample["binary"].get_array()) forms.insert(bytes_of_hex(hex));
-    for (const std::string& form : forms) CHECK(package::decode_tbf(type, form) == value);
+    for (const std::string& form : forms) CHECK(app::decode_tbf(type, form) == value);
     CHECK(forms.contains(as_tbf(type, value)));
     ++dense_cases;
   }

@@ -4,9 +4,9 @@
 
 #include <array>
 
+#include "app/constants/constants.hpp"
 #include "fuzz.hpp"
 #include "io/files.hpp"
-#include "package/constants/constants.hpp"
 #include "package/emit.hpp"
 #include "package/read_back.hpp"
 #include "scratch_folder.hpp"
@@ -67,7 +67,7 @@ void try_input(std::string_view input) {
   input.remove_prefix(1);
   if (kind < kFormats.size()) {
     const ir::Type type = ir::parse_type("tensor<float>(x[2],y[2])");
-    const Tensor value = package::decode_constant(type, std::string(input), kFormats[kind]);
+    const Tensor value = app::decode_constant(type, std::string(input), kFormats[kind]);
     require(value.shape() == type.shape());
   } else if (kind - kFormats.size() < kFiles.size()) {
     static Application application;

@@ -253,7 +253,8 @@ std::optional<ir::Type> bound_type(const std::string& input, const ModelOptions&
   const auto binding = options.inputs.find(input);
   if (binding == options.inputs.end() || binding->second.type.empty()) return std::nullopt;
   try {
-    return ir::parse_type(binding->second.type);
+    const ir::Type type = ir::parse_type(binding->second.type);
+    return ir::Type(type.cell(), type.dimensions());
   } catch (const Error& error) {
     fail(ErrorKind::BadOption,
          "input '{}' is bound to {} of type {}, but needs a number or a dense tensor: {}", input,

@@ -1,4 +1,4 @@
-#include "package/constants/constants.hpp"
+#include "app/constants/constants.hpp"
 
 #include <lz4frame.h>
 
@@ -7,7 +7,7 @@
 
 #include "tensor/fail.hpp"
 
-namespace onnx2expr::package {
+namespace onnx2expr::app {
 namespace {
 
 std::size_t checked(std::size_t lz4_result) {
@@ -83,4 +83,4 @@ Tensor decode_constant(const ir::Type& type, std::string bytes, ConstantFormat f
   return decode_json(type, std::move(bytes));
 }
 
-}  // namespace onnx2expr::package
+}  // namespace onnx2expr::app

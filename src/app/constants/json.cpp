@@ -9,12 +9,12 @@
 #include <map>
 #include <optional>
 
+#include "app/constants/constants.hpp"
 #include "ir/rounding.hpp"
-#include "package/constants/constants.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
-namespace onnx2expr::package {
+namespace onnx2expr::app {
 namespace {
 
 namespace json = simdjson::ondemand;
@@ -196,4 +196,4 @@ Tensor decode_json(const ir::Type& type, std::string json) try {
   fail(ErrorKind::BadData, "expected a {} as JSON: {}", to_string(type), error.what());
 }
 
-}  // namespace onnx2expr::package
+}  // namespace onnx2expr::app

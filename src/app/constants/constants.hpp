@@ -10,7 +10,7 @@
 
 /// Dense constants in the forms that Vespa reads. Each keeps every bit of every cell but a NaN's.
 /// A tensor has its type's shape and cells. The readers throw ErrorKind::BadData.
-namespace onnx2expr::package {
+namespace onnx2expr::app {
 
 /// For example ".json.lz4".
 std::string_view extension_of(ConstantFormat format);
@@ -29,4 +29,4 @@ Tensor decode_json(const ir::Type& type, std::string json);
 void write_tbf(const ir::Type& type, const Tensor& value, const io::Sink& sink);
 Tensor decode_tbf(const ir::Type& type, std::string_view bytes);
 
-}  // namespace onnx2expr::package
+}  // namespace onnx2expr::app

@@ -2,11 +2,11 @@
 #include <bit>
 #include <cstring>
 
-#include "package/constants/constants.hpp"
+#include "app/constants/constants.hpp"
 #include "tensor/fail.hpp"
 
 // Vespa's typed binary format: a header with the type, then the cells in row-major order. All is big-endian.
-namespace onnx2expr::package {
+namespace onnx2expr::app {
 namespace {
 
 constexpr std::uint32_t kHasMapped = 1;
@@ -111,4 +111,4 @@ Tensor decode_tbf(const ir::Type& type, std::string_view bytes) {
   return value;
 }
 
-}  // namespace onnx2expr::package
+}  // namespace onnx2expr::app
