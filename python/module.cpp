@@ -88,7 +88,9 @@ CompileOptions compile_options(const nb::dict& given, BorrowedTensors& borrowed)
                      .phase = take<Phase>(given, "phase"),
                      .rerank_count = take<int>(given, "rerank_count"),
                      .inherits = take<std::vector<std::string>>(given, "inherits"),
-                     .stateless = take<bool>(given, "stateless")};
+                     .stateless = take<bool>(given, "stateless"),
+                     .functions_only = take<bool>(given, "functions_only"),
+                     .match_inputs = take<bool>(given, "match_inputs")};
   options.verify = take<bool>(given, "verify");
   options.verify_on = verify_options(given["verify_on"], borrowed);
   return options;
@@ -107,6 +109,17 @@ Program compile_model(const nb::bytes& model, const nb::dict& given) {
   std::string bytes(model.c_str(), model.size());
   const nb::gil_scoped_release released;
   return compile_bytes(std::move(bytes), options);
+}
+
+/// `file`, unless it is empty, takes the place of the recorded one.
+Program recompile_model(const std::string& directory, RecordedModel model, const std::string& file,
+                        const nb::dict& given) {
+  BorrowedTensors borrowed;
+  const CompileOptions options{.verify = take<bool>(given, "verify"),
+                               .verify_on = verify_options(given["verify_on"], borrowed)};
+  if (!file.empty()) model.file = file;
+  const nb::gil_scoped_release released;
+  return recompile(directory, model, options);
 }
 
 /// `values` is a dict of arrays, or a table.
@@ -245,8 +258,8 @@ void bind_program(nb::module_& module) {
       .def(
           "write",
           [](const Program& program, const std::string& directory, const std::string& schema,
-             ConstantFormat constants) {
-            return each(program.write({directory, schema, constants}), printable);
+             ConstantFormat constants, const std::vector<std::string>& forget) {
+            return each(program.write({directory, schema, constants, forget}), printable);
           },
           WithoutGil());
 }
@@ -268,6 +281,13 @@ NB_MODULE(_core, module) {
   module.def("compile_path", compile_path);
   module.def("compile_model", compile_model);
   module.def("open_package", open_package, WithoutGil());
+  nb::class_<RecordedModel>(module, "RecordedModel")
+      .def_ro("name", &RecordedModel::name)
+      .def_ro("schema", &RecordedModel::schema)
+      .def_ro("file", &RecordedModel::file)
+      .def("__repr__", shown_as("<RecordedModel {0.name!r} in {0.schema!r} from {0.file!r}>"));
+  module.def("recorded_models", recorded_models, WithoutGil());
+  module.def("recompile", recompile_model);
   module.def("version", version);
 }
 

@@ -4,7 +4,7 @@ program = onnx2expr.compile("ranker.onnx", inputs={"query": "query(q)"})
 program.write("my-application")
 """
 
-from onnx2expr._core import Constant, Explanation, Function, Input, Output, Report, Rule
+from onnx2expr._core import Constant, Explanation, Function, Input, Output, RecordedModel, Report, Rule
 from onnx2expr._core import version as _version
 from onnx2expr._errors import (
     BadDataError,
@@ -17,7 +17,7 @@ from onnx2expr._errors import (
     MismatchError,
     UnsupportedError,
 )
-from onnx2expr._program import Program, Results, compile, open_package
+from onnx2expr._program import Program, Results, compile, open_package, recompile, recorded_models
 
 __version__ = _version()
 
@@ -36,10 +36,13 @@ __all__ = [
     "MismatchError",
     "Output",
     "Program",
+    "RecordedModel",
     "Report",
     "Results",
     "Rule",
     "UnsupportedError",
     "compile",
     "open_package",
+    "recompile",
+    "recorded_models",
 ]

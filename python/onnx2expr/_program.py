@@ -1,4 +1,5 @@
 import enum
+import functools
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
@@ -29,7 +30,8 @@ class Results(NamedTuple):
 class Program:
     """A compiled model. Several threads may use one at once."""
 
-    def __init__(self, native: _core.Program) -> None:
+    def __init__(self, native: _core.Program, forget: Sequence[str] = ()) -> None:
+        self._forget = list(forget)
         self._native = native
         self._profile = native.profile
 
@@ -85,21 +87,28 @@ class Program:
         directory: FilePath,
         *,
         schema: str | None = None,
-        constants: Literal["json", "lz4", "tbf"] = "json",
+        constants: Literal["json", "lz4", "tbf"] | None = None,
+        forget: str | Sequence[str] = (),
     ) -> list[str]:
         """Writes an application package, or adds the model to a schema of the one that is there.
 
         Writes all the files or changes nothing. Returns further notes.
+        Options that were not given are kept from the model that this one replaces, except those in `forget`,
+        such as "phase" or "all".
         """
-        chosen = _choose(_core.ConstantFormat, constants, "constants")
-        return self._native.write(os.fspath(directory), schema or "", chosen)
+        chosen = _choose(_core.ConstantFormat, constants or "json", "constants")
+        forgotten = [option.replace("_", "-") for option in _texts(forget)] + self._forget
+        if constants == "json":
+            forgotten.append("constants")
+        return self._native.write(os.fspath(directory), schema or "", chosen, forgotten)
 
     def add_to(self, application_package: Any, schema: str | None = None) -> list[str]:
         """Adds the rank profile to a schema of a pyvespa application, with the fields that it lacks.
 
         Returns further notes.
         """
-        return _pyvespa.add_to(application_package, schema, self._profile, self.write)
+        write = functools.partial(self.write, forget="all")
+        return _pyvespa.add_to(application_package, schema, self._profile, write)
 
     def evaluate(
         self,
@@ -169,10 +178,12 @@ def compile(
     features: Mapping[str, Sequence[str]] | None = None,
     score: str | None = None,
     match_features: Sequence[str] = (),
-    phase: Literal["first", "second", "global"] = "first",
+    phase: Literal["first", "second", "global"] | None = None,
     rerank_count: int = 0,
     inherits: str | Sequence[str] = (),
     stateless: bool = False,
+    functions_only: bool = False,
+    match_inputs: bool = False,
     optimize: bool = True,
     verify: bool = True,
     data: Any = None,
@@ -187,8 +198,6 @@ def compile(
     feature and its Vespa type; `features` gives one scalar feature for each column of an input.
     `data` and the options after it give the documents to check on, as for `Program.verify`.
     """
-    if data is not None and not verify:
-        raise BadOptionError("data is only used to verify; leave out either data or verify=False")
     options = {
         "name": name or "",
         "dims": dict(dims or {}),
@@ -198,26 +207,76 @@ def compile(
         "features": {key: _texts(columns) for key, columns in (features or {}).items()},
         "score": score or "",
         "match_features": _texts(match_features),
-        "phase": _choose(_core.Phase, phase, "phase"),
+        "phase": _choose(_core.Phase, phase or "first", "phase"),
         "rerank_count": rerank_count,
         "inherits": _texts(inherits),
         "stateless": stateless,
+        "functions_only": functions_only,
+        "match_inputs": match_inputs,
         "optimize": optimize,
-        "verify": verify,
-        "verify_on": _documents(data, query, columns, no_header, expect, seed=0),
+        **_verification(verify, data, query, columns, no_header, expect),
     }
-    if isinstance(model, str | os.PathLike):
-        return Program(_core.compile_path(os.fspath(model), options))
-    if isinstance(model, bytes | bytearray | memoryview):
-        return Program(_core.compile_model(bytes(model), options))
-    if not hasattr(model, "SerializeToString"):
-        raise TypeError(f"expected a path, bytes or an onnx.ModelProto, but found {type(model).__name__}")
-    return Program(_core.compile_model(model.SerializeToString(), options))
+    # The library takes a default for an option that was not given.
+    return Program(_compile(model, options), forget=["phase"] if phase == "first" else [])
+
+
+def recorded_models(directory: FilePath, name: str | None = None) -> list[_core.RecordedModel]:
+    """The models that were compiled into a package. `name` narrows them down, as "NAME" or "SCHEMA.NAME"."""
+    return _core.recorded_models(os.fspath(directory), name or "")
+
+
+def recompile(
+    directory: FilePath,
+    name: str | None = None,
+    *,
+    model: FilePath | None = None,
+    verify: bool = True,
+    data: Any = None,
+    query: Mapping[str, ArrayLike] | None = None,
+    columns: Columns | None = None,
+    no_header: bool = False,
+    expect: str | None = None,
+) -> Program:
+    """Compiles a package's model again with its recorded options, for `write(directory)` to put back.
+
+    `name` picks one of several. `model` is a file to take in place of the recorded one.
+    """
+    models = recorded_models(directory, name)
+    if len(models) != 1:
+        names = [f"{each.schema}.{each.name}".lstrip(".") for each in recorded_models(directory)]
+        raise BadOptionError(
+            f"expected name= to pick one of the package's models, {names}, but found {name!r}"
+        )
+    options = _verification(verify, data, query, columns, no_header, expect)
+    return Program(_core.recompile(os.fspath(directory), models[0], os.fspath(model or ""), options))
 
 
 def open_package(directory: FilePath, name: str | None = None) -> Program:
     """A program that was written earlier, to evaluate. `name` picks one of several in the package."""
     return Program(_core.open_package(os.fspath(directory), name or ""))
+
+
+def _compile(model: FilePath | bytes | ModelProto, options: dict[str, Any]) -> _core.Program:
+    if isinstance(model, str | os.PathLike):
+        return _core.compile_path(os.fspath(model), options)
+    if isinstance(model, bytes | bytearray | memoryview):
+        return _core.compile_model(bytes(model), options)
+    if not hasattr(model, "SerializeToString"):
+        raise TypeError(f"expected a path, bytes or an onnx.ModelProto, but found {type(model).__name__}")
+    return _core.compile_model(model.SerializeToString(), options)
+
+
+def _verification(
+    verify: bool,
+    data: Any,
+    query: Mapping[str, ArrayLike] | None,
+    columns: Columns | None,
+    no_header: bool,
+    expect: str | None,
+) -> dict[str, Any]:
+    if data is not None and not verify:
+        raise BadOptionError("data is only used to verify; leave out either data or verify=False")
+    return {"verify": verify, "verify_on": _documents(data, query, columns, no_header, expect, seed=0)}
 
 
 def _choose(choices: type[Choice], name: str, option: str) -> Choice:

@@ -3,7 +3,10 @@
 #include <utility>
 
 #include "api/memory.hpp"
+#include "api/recall.hpp"
+#include "api/score_formula.hpp"
 #include "api/state.hpp"
+#include "io/checksum.hpp"
 #include "onnx/load/file.hpp"
 #include "onnx/load/node_labels.hpp"
 #include "onnx/ops/ops.hpp"
@@ -80,7 +83,9 @@ void build(Compilation& stages, Program::State& state) {
   const CompileOptions& options = stages.options;
   const DeclaredTypes declared =
       options.package ? package::declared_types(options.profile, *options.package) : DeclaredTypes();
-  stages.lowered = lower_for_application(*stages.model, options.model, declared);
+  stages.lowered = lower_with_formula(stages.model->graph, options.model, [&](const ModelOptions& plain) {
+    return lower_for_application(*stages.model, plain, declared);
+  });
   vespa::Emitted emitted = optimize_and_emit(stages);
   stages.function_values = std::move(emitted.values);
   state.profile = std::move(emitted.profile);
@@ -103,7 +108,7 @@ void build(Compilation& stages, Program::State& state) {
                costs.onnx_per_document / 1000, costs.per_document / 1000));
     }
   }
-  if (state.profile.score.empty() && !state.profile.stateless) {
+  if (state.profile.score.empty() && !state.profile.stateless && !state.profile.functions_only) {
     state.notes.push_back(score_choices_note(state.profile, stages.lowered.score_choices));
   }
 }
@@ -140,7 +145,7 @@ std::string stamp_of(const std::string& path) {
 }
 
 Program compile_model(const std::shared_ptr<const load::Model>& model, const std::string& file_stamp,
-                      CompileOptions options) {
+                      const std::string& checksum, CompileOptions options) {
   const auto state = std::make_shared<Program::State>();
   state->run = {.model_file = absolute_path(model->path), .is_named = !options.profile.name.empty()};
   if (!model->path.empty()) state->run.inputs.push_back(state->run.model_file);
@@ -153,9 +158,12 @@ Program compile_model(const std::shared_ptr<const load::Model>& model, const std
     const std::string stem = std::filesystem::path(model->path).stem();
     options.profile.name = stem.empty() ? ProfileOptions().name : profile_name_from(stem);
   }
+  const Recall recall(model->graph, state->run, options);
   Compilation& stages = state->compilation.emplace(model, file_stamp, std::move(options));
   const auto work = [&] {
-    build(stages, *state);
+    recall.explaining([&] { build(stages, *state); });
+    state->profile.recipe = recipe_of(stages.options, state->profile, state->run, checksum);
+    state->notes.insert_range(state->notes.begin(), recall.notes(state->profile));
     // The documents may be a pipe or borrowed memory, so a later `write` verifies on a copy of the first.
     const VerifyOptions given =
         std::exchange(stages.options.verify_on, {.seed = stages.options.verify_on.seed});
@@ -178,14 +186,17 @@ Program compile(const std::string& model_path, const CompileOptions& options) {
     const auto model = std::make_shared<const load::Model>(load::load_file(model_path, &external_files));
     CompileOptions with_weights = options;
     with_weights.input_files.append_range(external_files);
-    return compile_model(model, stamp, std::move(with_weights));
+    std::vector<std::string> files{model_path};
+    files.append_range(external_files);
+    return compile_model(model, stamp, checksum_of_files(files), std::move(with_weights));
   });
 }
 
 Program compile_bytes(std::string model, const CompileOptions& options) {
   return within_memory("the model", [&] {
+    const std::string checksum = io::checksum_of([&](const io::Sink& sink) { sink(model); });
     return compile_model(std::make_shared<const load::Model>(load::load_bytes(std::move(model))), "",
-                         options);
+                         checksum, options);
   });
 }
 

@@ -1,7 +1,10 @@
+#include <algorithm>
+
 #include "api/state.hpp"
 #include "opt/estimate.hpp"
 #include "opt/trace.hpp"
 #include "package/application.hpp"
+#include "tensor/fail.hpp"
 
 namespace onnx2expr {
 namespace {
@@ -16,18 +19,16 @@ void add_rules(const Compilation& stages, Explanation& explanation) {
   explanation.caps = std::move(trace.caps);
 }
 
-}  // namespace
-
-Explanation explain(const Compilation& stages, const RankProfile& profile) {
+/// `values` has the value of each of the profile's functions.
+Explanation explain_functions(const RankProfile& profile, std::span<const ir::Expr> values) {
   const bool uses_fast_forest = profile.properties.contains(package::kFastForestProperty);
-  std::vector<opt::FunctionEstimate> estimates =
-      opt::estimate_functions(stages.function_values, uses_fast_forest);
-  Explanation result{.name = profile.name, .onnx_per_document = opt::estimate_onnx(stages.lowered.program)};
+  std::vector<opt::FunctionEstimate> estimates = opt::estimate_functions(values, uses_fast_forest);
+  Explanation result{.name = profile.name};
   for (std::size_t i = 0; i < estimates.size(); ++i) {
     result.functions.push_back(
         {.name = profile.functions[i].name,
          .nodes = profile.functions[i].nodes,
-         .is_per_query = !stages.function_values[i].uses_document(),
+         .is_per_query = !values[i].uses_document(),
          .is_scored = profile.score.empty() || profile.functions[i].name == profile.score,
          .instructions = std::move(estimates[i].instructions),
          .nanoseconds = estimates[i].nanoseconds,
@@ -44,11 +45,42 @@ Explanation explain(const Compilation& stages, const RankProfile& profile) {
   return result;
 }
 
+/// From the text of a package, which its owner may have edited.
+Explanation explain_written(RankProfile profile, const ir::Program& program) {
+  std::map<std::string, std::vector<std::string>> nodes;
+  for (RankProfile::Function& function : profile.functions) nodes[function.name] = std::move(function.nodes);
+  profile.functions.clear();
+  std::vector<ir::Expr> values;
+  for (const auto& [name, value] : program.functions) {
+    profile.functions.push_back({.name = name, .nodes = nodes[name]});
+    values.push_back(value);
+  }
+  if (program.score) {
+    const auto holder = std::ranges::find(values, program.score);
+    profile.score = holder == values.end() ? text("{}-phase", to_string(profile.phase))
+                                           : profile.functions[holder - values.begin()].name;
+    if (holder == values.end()) {
+      profile.functions.push_back({.name = profile.score});
+      values.push_back(program.score);
+    }
+  }
+  return explain_functions(profile, values);
+}
+
+}  // namespace
+
+Explanation explain(const Compilation& stages, const RankProfile& profile) {
+  Explanation result = explain_functions(profile, stages.function_values);
+  result.onnx_per_document = opt::estimate_onnx(stages.lowered.program);
+  return result;
+}
+
 Explanation Program::explain(const ExplainOptions& options) const {
-  const Compilation& stages = state_->require_compilation("explain");
+  if (options.rules) state_->require_compilation("list the rules that fired for");
   const std::scoped_lock lock(state_->compilation_mutex);
-  Explanation explanation = onnx2expr::explain(stages, state_->profile);
-  if (options.rules) add_rules(stages, explanation);
+  if (!state_->compilation) return explain_written(state_->profile, state_->shipped().program);
+  Explanation explanation = onnx2expr::explain(*state_->compilation, state_->profile);
+  if (options.rules) add_rules(*state_->compilation, explanation);
   return explanation;
 }
 

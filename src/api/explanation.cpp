@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "tensor/fail.hpp"
 
@@ -43,14 +44,38 @@ std::string node_list(const Function& function) {
   return list;
 }
 
-std::string summary(const Explanation& explanation) {
-  return text(
-      "Estimated for each document: {}, against {} through onnx() ({:.1f}x)\nEstimated for each query: "
-      "{}\nConstants: {}, {} in memory\n",
-      duration(explanation.per_document), duration(explanation.onnx_per_document),
-      explanation.onnx_per_document / std::max(explanation.per_document, 1.0),
-      duration(explanation.per_query), explanation.constant_count, size(explanation.constant_bytes));
+bool is_per_document(const Function& function) { return function.is_scored && !function.is_per_query; }
+
+std::string totals(const Explanation& explanation) {
+  std::string lines = "Estimated for each document: " + duration(explanation.per_document);
+  if (explanation.onnx_per_document > 0) {
+    lines += text(", against {} through onnx() ({:.1f}x)", duration(explanation.onnx_per_document),
+                  explanation.onnx_per_document / std::max(explanation.per_document, 1.0));
+  }
+  return text("{}\nEstimated for each query: {}\nConstants: {}, {} in memory\n", lines,
+              duration(explanation.per_query), explanation.constant_count, size(explanation.constant_bytes));
 }
+
+/// The functions that take most of a document's time, if there is more than one to choose from.
+std::string costliest(const Explanation& explanation) {
+  constexpr std::size_t kListed = 5;
+  constexpr double kLeastShare = 0.02;
+  std::vector<const Function*> functions;
+  for (const Function& function : explanation.functions) {
+    if (is_per_document(function) && function.nanoseconds > 0) functions.push_back(&function);
+  }
+  if (functions.size() < 2) return "";
+  std::ranges::stable_sort(functions, std::greater(), &Function::nanoseconds);
+  std::string lines = "\nCostliest for each document:\n";
+  for (const Function* function : functions | std::views::take(kListed)) {
+    const double share = function->nanoseconds / explanation.per_document;
+    if (share < kLeastShare && function != functions.front()) break;
+    lines += text("{:>5.0f}%  {:>9}  {}\n", 100 * share, duration(function->nanoseconds), function->name);
+  }
+  return lines;
+}
+
+std::string summary(const Explanation& explanation) { return totals(explanation) + costliest(explanation); }
 
 std::string saving(std::optional<double> nanoseconds) {
   if (!nanoseconds) return "not priced";
@@ -59,15 +84,15 @@ std::string saving(std::optional<double> nanoseconds) {
 
 std::string rule_table(const Explanation& explanation) {
   if (!explanation.rules) return "";
-  if (explanation.rules->empty()) return "No rule fired.\n\n";
+  if (explanation.rules->empty()) return "\nNo rule fired.\n";
   const auto row = [](const auto& stage, const auto& name, const auto& count, const auto& saved) {
     return text("{:<14}  {:<23}  {:>6}  {:>10}\n", stage, name, count, saved);
   };
-  std::string table = row("Stage", "Rule", "Fired", "Saved");
+  std::string table = "\n" + row("Stage", "Rule", "Fired", "Saved");
   for (const auto& [stage, name, count, saved] : *explanation.rules)
     table += row(stage, name, count, saving(saved));
   for (const std::string& cap : explanation.caps) table += text("Cut short: {}\n", cap);
-  return table + "\n";
+  return table;
 }
 
 std::string escaped(std::string_view plain) {
@@ -87,8 +112,6 @@ constexpr std::size_t kLongestName = 44;
 /// Of the time and the frequency, with the spaces around them.
 constexpr std::size_t kCostLetters = 26;
 constexpr std::size_t kLongestInstructions = 80;
-
-bool is_per_document(const Function& function) { return function.is_scored && !function.is_per_query; }
 
 std::string colour_of(const Function& function, double largest) {
   if (!function.is_scored) return "#eee";
@@ -152,21 +175,21 @@ constexpr std::string_view kLegend =
 std::string Explanation::text() const {
   std::size_t width = 0;
   for (const Function& function : functions) width = std::max(width, function.name.size());
-  std::string result;
+  std::string result = summary(*this) + "\n";
   for (const Function& function : functions) {
     result +=
         onnx2expr::text("{:<{}}  {:>9}  {:<12}  {}\n", function.name, width, duration(function.nanoseconds),
                         frequency(function), instruction_list(function));
     if (!function.nodes.empty()) result += "    nodes: " + node_list(function) + "\n";
   }
-  return result + "\n" + rule_table(*this) + summary(*this);
+  return result + rule_table(*this);
 }
 
 std::string Explanation::html() const {
   return onnx2expr::text(
       "<!DOCTYPE html>\n<meta charset='utf-8'>\n<title>{0}</title>\n<style>{1}</style>\n"
       "<h1>{0}</h1>\n<pre>{2}</pre>\n<p>{3}</p>\n{4}\n",
-      escaped(name), kStyle, escaped(rule_table(*this) + summary(*this)), kLegend, picture(functions));
+      escaped(name), kStyle, escaped(summary(*this) + rule_table(*this)), kLegend, picture(functions));
 }
 
 }  // namespace onnx2expr

@@ -48,6 +48,13 @@ std::optional<std::vector<Tensor>> as_one_document(const RankProfile& profile, c
   return tensors;
 }
 
+/// What is left at its default stays as it was planned.
+bool asks_for(const PackageOptions& asked, const PackageOptions& planned) {
+  return asked.directory == planned.directory && (asked.schema.empty() || asked.schema == planned.schema) &&
+         (asked.constants == ConstantFormat::Json || asked.constants == planned.constants) &&
+         (asked.forget.empty() || asked.forget == planned.forget);
+}
+
 }  // namespace
 
 const Program::State::Shipped& Program::State::shipped() const {
@@ -83,17 +90,16 @@ std::vector<std::string> Program::write(const PackageOptions& package,
     package::Run run = state_->run;
     run.manifest_copy = manifest_path;
     const std::optional<PackageOptions>& planned = stages.options.package;
-    if (planned && planned->directory == package.directory && planned->schema == package.schema &&
-        planned->constants == package.constants) {
-      return package::write_package(state_->profile, package, run);
-    }
+    if (planned && asks_for(package, *planned)) return package::write_package(state_->profile, *planned, run);
     // The application's types and the constants' format change the text, so it is made and verified anew.
     CompileOptions options = stages.options;
     options.package = package;
-    const Program placed = compile_model(stages.model, stages.file_stamp, options);
+    const Program placed =
+        compile_model(stages.model, stages.file_stamp, profile().recipe.value().checksum, options);
     std::vector<std::string> further = placed.notes();
     std::erase_if(further, [&](const std::string& note) { return std::ranges::contains(notes(), note); });
-    further.append_range(package::write_package(placed.profile(), package, run));
+    further.append_range(package::write_package(
+        placed.profile(), placed.state_->require_compilation("write").options.package.value(), run));
     return further;
   });
 }

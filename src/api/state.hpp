@@ -63,6 +63,6 @@ Explanation explain(const Compilation& stages, const RankProfile& profile);
 std::string stamp_of(const std::string& path);
 
 Program compile_model(const std::shared_ptr<const load::Model>& model, const std::string& file_stamp,
-                      CompileOptions options);
+                      const std::string& checksum, CompileOptions options);
 
 }  // namespace onnx2expr

@@ -1,9 +1,12 @@
 #include "package/emit.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "package/application.hpp"
 #include "package/hidden_names.hpp"
+#include "package/long_functions.hpp"
+#include "package/model_files.hpp"
 #include "package/sources.hpp"
 #include "tensor/fail.hpp"
 #include "vespa/functions.hpp"
@@ -21,11 +24,16 @@ struct Files {
   ConstantFormat format = ConstantFormat::Json;
 };
 
+std::string profile_name(const ir::Program& program, const ProfileOptions& options) {
+  const bool has_phase = program.score && !options.functions_only;
+  return has_phase || options.stateless ? options.name : options.name + "_functions";
+}
+
 void check_options(const ir::Program& program, const ProfileOptions& options) {
   vespa::require_profile_name(options.name, "--name");
   for (const std::string& parent : options.inherits) {
     vespa::require_profile_name(parent, "--inherits");
-    if (parent == options.name || (!program.score && parent == options.name + "_functions"))
+    if (parent == options.name || parent == profile_name(program, options))
       fail(ErrorKind::BadOption, "profile '{}' cannot inherit itself; choose another --name", parent);
   }
   if (options.rerank_count < 0)
@@ -33,7 +41,11 @@ void check_options(const ir::Program& program, const ProfileOptions& options) {
   if (options.rerank_count > 0 && options.phase == Phase::First)
     fail(ErrorKind::BadOption,
          "the first phase scores every match; --rerank-count needs --phase second or global");
-  if (options.phase != Phase::First && !program.score)
+  if (options.rerank_count > 0 && options.functions_only)
+    fail(ErrorKind::BadOption, "--functions-only writes no phase; set the rerank-count in your own profile");
+  if (options.stateless && (options.functions_only || options.match_inputs))
+    fail(ErrorKind::BadOption, "a stateless model has no --functions-only and no --match-inputs");
+  if (options.phase != Phase::First && !program.score && !options.functions_only)
     fail(ErrorKind::BadOption, "a phase needs one number to rank by; choose it with --score");
   if (options.stateless &&
       (options.phase != Phase::First || !options.inherits.empty() || options.name.contains('-')))
@@ -143,7 +155,7 @@ void check_place(RankProfile& profile, const Application& application, const std
     fail(ErrorKind::BadOption, "{} already defines a profile named '{}'; choose another --name",
          same_name->second, profile.name);
   }
-  if (!profile.score.empty() && application.last_inherited_phase > profile.phase) {
+  if (!profile.score.empty() && !profile.functions_only && application.last_inherited_phase > profile.phase) {
     profile.notes.push_back(text(
         "An inherited profile has a {0} phase, which reranks the hits after the model has. With --phase {0}, "
         "the model takes its place.",
@@ -163,8 +175,22 @@ void check_place(RankProfile& profile, const Application& application, const std
   }
 }
 
-std::string profile_name(const ir::Program& program, const ProfileOptions& options) {
-  return program.score || options.stateless ? options.name : options.name + "_functions";
+/// A match feature cannot be an expression, so one of those is returned by the function that holds it.
+std::vector<std::string> features_to_match(const RankProfile& profile) {
+  std::unordered_map<std::string_view, std::string_view> holders;
+  for (const RankProfile::Function& function : profile.functions)
+    holders.emplace(function.expression, function.name);
+  std::vector<std::string> features;
+  for (const RankProfile::Input& input : profile.inputs) {
+    for (const std::string& feature : input.features) {
+      if (vespa::is_feature_name(feature)) {
+        features.push_back(feature);
+      } else if (holders.contains(feature)) {
+        features.emplace_back(holders.at(feature));
+      }
+    }
+  }
+  return features;
 }
 
 vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& options,
@@ -181,6 +207,7 @@ vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& optio
   profile.phase = options.phase;
   profile.rerank_count = options.rerank_count;
   profile.stateless = options.stateless;
+  profile.functions_only = options.functions_only;
   if (files) {
     profile.schema = files->paths.schema;
     profile.file = files->paths.profile_file(profile.name);
@@ -201,6 +228,12 @@ vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& optio
       vespa::write_expressions(program, free_names(program, options.name, application), labels, file_names,
                                container_use(options, application), emitted);
   require_no_hidden_name(emitted, application);
+  if (!options.stateless) {
+    name_long_functions_apart(emitted, application.hidden_indices,
+                              files.transform([](const Files& own) { return own.paths; }));
+  }
+  if (options.match_inputs) profile.matched_inputs = features_to_match(profile);
+  if (files) require_deployable_sizes(profile);
   if (has_forest) choose_fast_forest(profile, application);
   check_place(profile, application, files);
   return emitted;

@@ -3,6 +3,7 @@
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "app/constants/constants.hpp"
@@ -16,6 +17,7 @@ namespace onnx2expr {
 namespace {
 
 using proto::Manifest;
+using Strings = std::vector<std::string>;
 
 constexpr std::uint32_t kFormatVersion = 1;
 constexpr std::string_view kStateless = "stateless";
@@ -69,6 +71,51 @@ void write(const RankProfile::Output& output, Manifest::Output& entry) {
   add_all(output.labels, entry.mutable_labels());
 }
 
+void write(const Tensor& pin, Manifest::Options::Pin& entry) {
+  entry.set_element_type(to_string(pin.element_type()));
+  entry.mutable_shape()->Add(pin.shape().begin(), pin.shape().end());
+  if (pin.element_type() == ElementType::String) {
+    add_all(list_of<Strings>(pin.cells<std::string>()), entry.mutable_strings());
+  } else if (is_floating(pin.element_type())) {
+    for (const double cell : pin.to_doubles()) entry.add_numbers(cell);
+  } else {
+    const Tensor wide = pin.element_type() == ElementType::UInt64 ? pin : pin.cast(ElementType::Int64);
+    for (const std::int64_t cell : wide.cells<std::int64_t>()) entry.add_integers(cell);
+  }
+}
+
+void write(const Recipe& recipe, Manifest& message) {
+  if (!recipe.file.empty()) message.mutable_source()->set_file(as_utf8(recipe.file));
+  if (!recipe.checksum.empty()) message.mutable_source()->set_checksum(recipe.checksum);
+  Manifest::Options& options = *message.mutable_options();
+  const ModelOptions& model = recipe.model;
+  const auto for_input = [](auto* entry, const std::string& input) {
+    entry->set_input(as_utf8(input));
+    return entry;
+  };
+  for (const auto& [name, size] : model.dims) {
+    Manifest::Options::Dimension& entry = *options.add_dims();
+    entry.set_name(as_utf8(name));
+    entry.set_size(size);
+  }
+  for (const auto& [name, shape] : model.shapes)
+    for_input(options.add_shapes(), name)->mutable_sizes()->Add(shape.begin(), shape.end());
+  for (const auto& [name, pin] : model.pins) write(pin, *for_input(options.add_pins(), name));
+  add_all(recipe.large_pins, options.mutable_large_pins());
+  for (const auto& [name, binding] : model.inputs) {
+    Manifest::Options::Binding& entry = *for_input(options.add_inputs(), name);
+    entry.set_feature(as_utf8(binding.feature));
+    if (!binding.type.empty()) entry.set_type(as_utf8(binding.type));
+  }
+  for (const auto& [name, columns] : model.features)
+    add_all(columns, for_input(options.add_features(), name)->mutable_features());
+  if (!model.score.empty()) options.set_score(as_utf8(model.score));
+  add_all(model.match_features, options.mutable_match_features());
+  options.set_optimize(model.optimize);
+  if (!recipe.schema.empty()) options.set_schema(recipe.schema);
+  options.set_constants(to_string(recipe.constants));
+}
+
 /// The enumerator up to `last` that `to_string` gives this name.
 template <class Enum>
 Enum named(std::string_view name, Enum last, std::string_view what) {
@@ -94,6 +141,40 @@ RankProfile::Input read(const Manifest::Input& entry) {
   return input;
 }
 
+Tensor read(const Manifest::Options::Pin& entry) {
+  const ElementType type = element_type_named(entry.element_type());
+  const auto shape = list_of<Shape>(entry.shape());
+  const auto whole = [&](const auto& cells) {
+    if (cells.size() != cell_count(shape))
+      fail(ErrorKind::BadData, "a pin of shape {} has {} cells", to_string(shape), cells.size());
+    return std::vector(cells.begin(), cells.end());
+  };
+  if (type == ElementType::String) return Tensor::from_strings(shape, whole(entry.strings()));
+  if (is_floating(type)) return Tensor::from_doubles(type, shape, whole(entry.numbers()));
+  const auto integers = std::make_shared<const std::vector<std::int64_t>>(whole(entry.integers()));
+  return type == ElementType::UInt64 ? Tensor::borrow(type, shape, integers->data(), integers)
+                                     : Tensor::from_int64s(type, shape, *integers);
+}
+
+Recipe read(const Manifest::Source& source, const Manifest::Options& options) {
+  Recipe recipe{.file = source.file(),
+                .checksum = source.checksum(),
+                .model = {.score = options.score(),
+                          .match_features = list_of<Strings>(options.match_features()),
+                          .optimize = options.optimize()},
+                .large_pins = list_of<Strings>(options.large_pins()),
+                .schema = options.schema(),
+                .constants = named(options.constants(), ConstantFormat::Tbf, "a format of constants")};
+  ModelOptions& model = recipe.model;
+  for (const auto& dimension : options.dims()) model.dims[dimension.name()] = dimension.size();
+  for (const auto& shape : options.shapes()) model.shapes[shape.input()] = list_of<Shape>(shape.sizes());
+  for (const auto& pin : options.pins()) model.pins[pin.input()] = read(pin);
+  for (const auto& bound : options.inputs()) model.inputs[bound.input()] = {bound.feature(), bound.type()};
+  for (const auto& columns : options.features())
+    model.features[columns.input()] = list_of<Strings>(columns.features());
+  return recipe;
+}
+
 }  // namespace
 
 std::string RankProfile::manifest() const {
@@ -114,8 +195,16 @@ std::string RankProfile::manifest() const {
   add_all(match_features, message.mutable_match_features());
   message.mutable_properties()->insert(properties.begin(), properties.end());
   add_all(onnx_inputs, message.mutable_onnx_inputs());
+  if (functions_only) message.set_functions_only(true);
+  add_all(matched_inputs, message.mutable_matched_inputs());
+  if (recipe) write(*recipe, message);
 
   return io::to_json(message);
+}
+
+std::string_view to_string(ConstantFormat format) {
+  constexpr std::array<std::string_view, 3> kNames{"json", "lz4", "tbf"};
+  return kNames[static_cast<std::size_t>(format)];
 }
 
 bool package::starts_like_manifest(std::string_view start) {
@@ -133,7 +222,6 @@ RankProfile package::parse_manifest(std::string_view json) {
          kFormatVersion, message.format_version());
   }
 
-  using Strings = std::vector<std::string>;
   const bool is_stateless = message.phase() == kStateless;
   RankProfile profile{.model = message.model(),
                       .name = message.profile(),
@@ -147,6 +235,9 @@ RankProfile package::parse_manifest(std::string_view json) {
                       .score = message.score(),
                       .match_features = list_of<Strings>(message.match_features()),
                       .properties = list_of<std::map<std::string, std::string>>(message.properties())};
+  profile.functions_only = message.functions_only();
+  profile.matched_inputs = list_of<Strings>(message.matched_inputs());
+  if (message.has_options()) profile.recipe = read(message.source(), message.options());
   for (const Manifest::Input& entry : message.inputs()) profile.inputs.push_back(read(entry));
   for (const Manifest::Constant& entry : message.constants())
     profile.constants.push_back({.feature = entry.feature(), .type = entry.type(), .file = entry.file()});

@@ -4,6 +4,13 @@
 
 #include "onnx2expr/profile.hpp"
 
+namespace onnx2expr {
+
+/// As `--constants` takes it.
+std::string_view to_string(ConstantFormat format);
+
+}  // namespace onnx2expr
+
 namespace onnx2expr::package {
 
 /// The inverse of `RankProfile::manifest`, less the constants' values, the sources and the notes.

@@ -19,11 +19,6 @@ constexpr auto kReservedSchemaNames = std::to_array<std::string_view>(
      "in",     "limit",    "matches",  "not",     "null",    "offset", "or",
      "output", "position", "select",   "sources", "timeout", "true",   "where"});
 
-std::string own_schema(const std::string& model) {
-  const std::string name = profile_name_from(model);
-  return std::ranges::contains(kReservedSchemaNames, lower_case(name)) ? name + "_doc" : name;
-}
-
 std::string own_folder(const Paths& paths) {
   return paths.schema.empty() ? kOwnFolder : text("{}/{}", kOwnFolder, paths.schema);
 }
@@ -35,6 +30,11 @@ std::string_view base_folder(const RankProfile& profile, bool is_expression) {
 }
 
 }  // namespace
+
+std::string own_schema(const std::string& model) {
+  const std::string name = profile_name_from(model);
+  return std::ranges::contains(kReservedSchemaNames, lower_case(name)) ? name + "_doc" : name;
+}
 
 Paths Paths::of(const ProfileOptions& options, const PackageOptions& package) {
   vespa::require_profile_name(options.name, "--name");

@@ -37,6 +37,8 @@ struct Paths {
   std::string ledger_file() const;
 };
 
+/// The schema of a whole application that is written for this model.
+std::string own_schema(const std::string& model);
 std::string schema_file(const std::string& schema);
 
 /// How the profile's text refers to one of its constant or expression files, and back.

@@ -64,8 +64,14 @@ std::string expression_line(const RankProfile& profile, const RankProfile::Funct
 
 Lines phase_lines(const RankProfile& profile) {
   Lines lines;
-  if (!profile.score.empty()) lines.push_back("expression: " + profile.score);
+  if (!profile.score.empty() && !profile.functions_only) lines.push_back("expression: " + profile.score);
   if (profile.rerank_count > 0) lines.push_back(text("rerank-count: {}", profile.rerank_count));
+  return lines;
+}
+
+Lines match_feature_lines(const RankProfile& profile) {
+  Lines lines = profile.match_features;
+  lines.append_range(profile.matched_inputs);
   return lines;
 }
 
@@ -92,7 +98,7 @@ std::string RankProfile::text() const {
   if (stateless) return out + "}\n";
   append_block(out, std::string(to_string(phase)) + "-phase", phase_lines(*this));
   // Without the clause, ours would replace the inherited match features.
-  append_block(out, "match-features" + inherits_clause(*this), match_features);
+  append_block(out, "match-features" + inherits_clause(*this), match_feature_lines(*this));
   append_block(out, "rank-properties", property_lines(*this));
   out += "}\n";
   return out;

@@ -46,7 +46,8 @@ class Reader {
       if (keyword.ends_with("-phase") && keyword != "match-phase")
         program_.score = in_context(keyword, [&] { return expression_of(statement); });
     }
-    if (manifest_.stateless && !manifest_.score.empty()) program_.score = function_named(manifest_.score);
+    if ((manifest_.stateless || manifest_.functions_only) && !manifest_.score.empty())
+      program_.score = function_named(manifest_.score);
     if (program_.score && !program_.score.is_scalar())
       fail(ErrorKind::BadData, "expected the score to be a number, but it is a {}",
            to_string(program_.score.type()));
@@ -186,11 +187,15 @@ std::map<std::string, std::string> manifests_in(const std::string& directory) {
   return manifests;
 }
 
+bool is_named(const std::string& qualified, const std::string& name) {
+  return name.empty() || name == qualified || qualified.ends_with("." + name);
+}
+
 std::string find_manifest(const std::string& directory, const std::string& name) {
   std::vector<std::string> matches;
   std::string choices;
   for (const auto& [qualified, file] : manifests_in(directory)) {
-    if (name.empty() || name == qualified || qualified.ends_with("." + name)) matches.push_back(file);
+    if (is_named(qualified, name)) matches.push_back(file);
     choices += text("{}'{}'", choices.empty() ? "" : ", ", qualified);
   }
   if (matches.size() == 1) return matches.front();
@@ -210,6 +215,16 @@ ir::Program read_back(const RankProfile& profile) {
   for (const PackageFile& file : model_files(profile)) contents[file.path] = file.content;
   return Reader(profile, [&](const std::string& path) { return io::bytes_of(contents.at(path)); })
       .read(profile.text());
+}
+
+std::vector<RankProfile> read_manifests(const std::string& directory, const std::string& name) {
+  if (!io::exists_in(directory, kOwnFolder)) return {};
+  const io::Descriptor lock = io::lock_for_reading(directory);
+  std::vector<RankProfile> profiles;
+  for (const auto& [qualified, file] : manifests_in(directory)) {
+    if (is_named(qualified, name)) profiles.push_back(read_manifest(directory, file));
+  }
+  return profiles;
 }
 
 StoredModel read_package(const std::string& directory, const std::string& name) {

@@ -19,6 +19,9 @@ struct StoredModel {
   std::vector<std::string> files;
 };
 
+/// The manifests of the models that `name` fits, or of all.
+std::vector<RankProfile> read_manifests(const std::string& directory, const std::string& name = "");
+
 /// Reads a model from a package's files. `name` picks one of several, as "NAME" or "SCHEMA.NAME".
 StoredModel read_package(const std::string& directory, const std::string& name = "");
 

@@ -5,6 +5,7 @@
 
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
+#include "verify/score.hpp"
 
 namespace onnx2expr::verify {
 namespace {
@@ -13,16 +14,6 @@ std::string conflict_between(const ir::Output& output, const Tensor& value) {
   if (value.element_type() == output.element_type && value.shape() == output.shape) return "";
   return text("expected {}{}, but the program has {}{}", to_string(value.element_type()),
               to_string(value.shape()), to_string(output.element_type), to_string(output.shape));
-}
-
-std::vector<double> scores_in(const Columns& columns, const graph::Lowered& lowered, std::int64_t count) {
-  const auto [output, offset] = lowered.score_cell.value();
-  const std::int64_t cells = cell_count(lowered.program.outputs[output].shape);
-  std::vector<double> scores;
-  for (std::int64_t document = 0; document < count; ++document) {
-    scores.push_back(columns[output][static_cast<std::size_t>((document * cells) + offset)]);
-  }
-  return scores;
 }
 
 }  // namespace
@@ -69,7 +60,7 @@ Answers answers_of(const OnnxRuntime& runtime, const Subject& subject,
     }
   }
   if (program.score)
-    answers.columns.push_back(scores_in(answers.columns, *subject.lowered, std::ssize(documents)));
+    answers.columns.push_back(scores_from(answers.columns, *subject.lowered, std::ssize(documents)));
   return answers;
 }
 

@@ -6,6 +6,7 @@
 
 #include "tensor/fail.hpp"
 #include "verify/diagnose.hpp"
+#include "verify/score.hpp"
 #include "verify/seeded.hpp"
 
 namespace onnx2expr::verify {
@@ -69,8 +70,8 @@ Verifier::Side Verifier::make_side(double least_relative) const {
   for (const ir::Output& output : outputs)
     side.tallies.emplace_back(output.name, cell_count(output.shape),
                               tolerance_for(output.element_type, std::max(tolerance_, least_relative)));
-  if (const auto& score = subject().lowered->score_cell) {
-    const ElementType type = outputs[score->output].element_type;
+  if (subject().shipped->score) {
+    const ElementType type = score_type(*subject().lowered);
     side.tallies.push_back(Tally::of_score(type, tolerance_for(type, tolerance_)));
   }
   return side;
@@ -319,10 +320,8 @@ void Verifier::decide(Report& report) const {
   const std::vector<Comparison>& comparisons = report.with_reference.comparisons;
   const auto is_all_nan = [](const Comparison& comparison) { return comparison.nans == comparison.values; };
   const auto all_nan = std::ranges::find_if(comparisons, is_all_nan);
-  const auto& score = subject().lowered->score_cell;
-  const Tolerance noise{
-      .relative =
-          score ? kBitsOfNoise * last_bit(subject().shipped->outputs[score->output].element_type) : 0};
+  const ir::Expr score = subject().shipped->score;
+  const Tolerance noise{.relative = score ? kBitsOfNoise * last_bit(score_type(*subject().lowered)) : 0};
   if (documents_ == 0) {
     report.why_inconclusive = "there were no documents to compare";
   } else if (score && is_all_nan(comparisons.back())) {

@@ -174,7 +174,7 @@ TEST_CASE("Wrong usage exits 2, with a suggestion where there is one") {
       {"eval app --data rows.csv -o scores.xlsx", ".xlsx"},
   };
   for (const auto& [arguments, part] : cases) CHECK(shell.expect(arguments, 2, {part}) == "");
-  CHECK(!shell.run("explain m.onnx --phase global").err.contains("did you mean"));
+  CHECK(!shell.run("explain m.onnx --stateless").err.contains("did you mean"));
 }
 
 TEST_CASE("Help, the version and the operators go to standard output") {

@@ -288,3 +288,28 @@ def test_errors_are_typed_and_say_what_is_wrong(dot, dot_model, tmp_path):
             dot.evaluate({"x": bad, "b": B})
     with pytest.raises(onnx2expr.BadDataError):
         dot.evaluate(X)
+
+
+def test_a_package_keeps_its_wiring_until_told_otherwise(dot_model, tmp_path):
+    path, app = tmp_path / "dot.onnx", tmp_path / "app"
+    onnx.save(dot_model, path)
+    wiring = {"score": "y * 2", "inputs": {"b": "query(b)"}, "phase": "second", "match_inputs": True}
+    onnx2expr.compile(path, **wiring).write(app, constants="tbf")
+
+    def manifest():
+        return json.loads((app / "onnx2expr/dot/dot.json").read_text())
+
+    first = manifest()
+    assert first["matched_inputs"] == ["attribute(x)", "query(b)"]
+    assert [(model.name, model.file) for model in onnx2expr.recorded_models(app)] == [("dot", str(path))]
+    onnx2expr.recompile(app).write(app)
+    assert manifest() == first
+    assert any("--phase second" in note for note in onnx2expr.compile(path).write(app))
+    assert manifest() == first
+    assert onnx2expr.open_package(app).evaluate({"x": X, "b": B}).scores.tolist() == [22, 50]
+
+    onnx2expr.compile(path, phase="first", functions_only=True).write(app, forget="match_inputs")
+    assert (manifest()["phase"], manifest()["profile"]) == ("first", "dot_functions")
+    assert manifest()["matched_inputs"] == []
+    with pytest.raises(onnx2expr.BadOptionError, match=r"dot\.dot"):
+        onnx2expr.recompile(app, "other")

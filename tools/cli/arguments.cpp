@@ -43,7 +43,6 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
 }
 
 void add_model_options(CLI::App& command, Arguments& to) {
-  add_text(command, "model", to.path, "MODEL.onnx", "The ONNX model")->required();
   command.option_defaults()->group("MODEL OPTIONS");
   add_list(command, "--dim", to.dims, "NAME=N", "The size of a symbolic dimension");
   add_list(command, "--shape", to.shapes, "INPUT=1,50", "An input's whole shape");
@@ -53,7 +52,7 @@ void add_model_options(CLI::App& command, Arguments& to) {
   add_list(command, "--features", to.features, "INPUT=@FILE",
            "A scalar feature for each column: one on each line, or a list in place of @FILE");
   add_text(command, "--score", to.score, "OUTPUT[:INDEX|=LABEL]",
-           "The output, and its cell or class, to rank by");
+           "The output, and its cell or class, to rank by; or an expression, such as 'ctr * cvr'");
   add_list(command, "--match-feature", to.match_features, "NODE", "Show a node's value in results");
   add_text(command, "--name", to.name, "NAME", "The profile's name and prefix; by default the file's");
   command.add_option("-O", to.optimization, "-O0 writes one plain function for each node")
@@ -90,12 +89,19 @@ void add_compile(CLI::App& app, Arguments& to) {
   CLI::App& command =
       add_command(app, "compile", "Write a model as a rank profile, and verify the written text",
                   {"compile ranker.onnx", "compile ranker.onnx -o app --input 'user=query(user)'",
-                   "compile trees.onnx -o app --schema item --features input=@features.txt --phase second"});
+                   "compile trees.onnx -o app --schema item --features input=@features.txt --phase second",
+                   "compile retrained.onnx -o app --name trees", "compile -o app"});
+  add_text(command, "model", to.path, "MODEL.onnx",
+           "The ONNX model; without it, those that DIR was compiled from");
   CLI::Option* output = add_text(command, "-o,--output", to.output, "DIR",
                                  "Write an application package, and not standard output");
   add_text(command, "--schema", to.schema, "NAME", "Add to this schema of the application in DIR")
       ->needs(output);
   add_choice(command, "--constants", to.constants, {"json", "lz4", "tbf"}, "The format of constant files")
+      ->needs(output);
+  add_list(command, "--forget", to.forget, "OPTION|all",
+           "Do not keep this option of the model's last compile")
+      ->delimiter(',')
       ->needs(output);
   add_text(command, "--manifest", to.manifest, "FILE", "Also write the program as JSON");
   CLI::Option* no_verify =
@@ -109,6 +115,9 @@ void add_compile(CLI::App& app, Arguments& to) {
       ->option_text("N")
       ->check(CLI::Range(1, INT32_MAX));
   add_list(command, "--inherits", to.inherits, "PROFILE", "A profile to inherit")->delimiter(',');
+  command.add_flag("--functions-only", to.functions_only,
+                   "Write no phase, for profiles of your own to inherit");
+  command.add_flag("--match-inputs", to.match_inputs, "Return all that the model reads with each hit");
   command.add_flag("--stateless", to.stateless, "Write a .model file for stateless model evaluation");
 }
 
@@ -117,6 +126,7 @@ void add_verify(CLI::App& app, Arguments& to) {
       add_command(app, "verify", "Compare a model's expressions with ONNX Runtime, or with expected scores",
                   {"verify ranker.onnx", "verify ranker.onnx --data rows.csv --expect prediction",
                    "verify ranker.onnx --data result.json --query @query.json --expect relevance"});
+  add_text(command, "model", to.path, "MODEL.onnx", "The ONNX model")->required();
   command.add_flag("--json", to.json, "Print the report as JSON");
   add_text(command, "--reproducer", to.reproducer, "DIR",
            "On a mismatch, save the smallest model and input that show it");
@@ -163,10 +173,14 @@ void add_eval(CLI::App& app, Arguments& to) {
 void add_explain(CLI::App& app, Arguments& to) {
   CLI::App& command =
       add_command(app, "explain", "Show what each function is expected to cost in Vespa, beside onnx()",
-                  {"explain ranker.onnx --input 'user=query(user)'", "explain ranker.onnx --html cost.html"});
+                  {"explain ranker.onnx --input 'user=query(user)'", "explain ranker.onnx --html cost.html",
+                   "explain app --name product.ranker"});
+  add_text(command, "model", to.path, "MODEL.onnx|DIR", "The ONNX model, or a package")->required();
+  add_text(command, "--schema", to.schema, "NAME", "The schema, if a package has the name in several");
   add_text(command, "--html", to.html, "FILE", "Also draw the functions, coloured by cost, as one page");
   command.add_flag("--rules", to.rules, "Also list the optimizer's rules that fired, and what each saved");
   add_model_options(command, to);
+  add_phase(command, to);
 }
 
 void add_ops(CLI::App& app, Arguments& to) {

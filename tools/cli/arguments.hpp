@@ -19,7 +19,7 @@ using Texts = std::vector<std::string>;
 /// The command line, as typed. Each `Texts` holds one value for each use of its option.
 struct Arguments {
   std::string command;
-  /// The model, or the package for `eval`.
+  /// The model or the package.
   std::string path;
 
   Texts dims;
@@ -32,13 +32,16 @@ struct Arguments {
   std::string name;
   int optimization = 1;
 
-  std::string phase = "first";
+  std::string phase;
   int rerank_count = 0;
   Texts inherits;
   bool stateless = false;
+  bool functions_only = false;
+  bool match_inputs = false;
   std::string output;
   std::string schema;
-  std::string constants = "json";
+  std::string constants;
+  Texts forget;
   std::string manifest;
   bool no_verify = false;
 
@@ -64,6 +67,12 @@ struct Arguments {
   std::string html;
   bool rules = false;
   bool markdown = false;
+
+  /// Any but `--name`.
+  bool has_model_options() const {
+    return !(dims.empty() && shapes.empty() && pins.empty() && inputs.empty() && features.empty() &&
+             match_features.empty() && score.empty() && optimization > 0);
+  }
 };
 
 /// Nothing, if the command line only asked for help or the version, which have then been printed.

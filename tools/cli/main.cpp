@@ -50,17 +50,43 @@ DataOptions reported_data(const Arguments& arguments) {
   return data;
 }
 
-int run_compile(const Arguments& arguments) {
-  CompileOptions options = compile_options(arguments);
-  options.input_files = files_named_in(arguments);
-  options.verify_on.data = reported_data(arguments);
-  if (!arguments.output.empty()) options.package = package_options(arguments);
-  const Program program = compile(arguments.path, options);
-  clear_progress();
+/// What `--schema` and `--name` choose in a package.
+std::string qualified_name(const Arguments& arguments) {
+  return arguments.schema.empty() || arguments.name.empty() ? arguments.name
+                                                            : arguments.schema + "." + arguments.name;
+}
+
+std::vector<RecordedModel> chosen_models(const std::string& directory, const Arguments& arguments) {
+  std::vector<RecordedModel> models = recorded_models(directory, qualified_name(arguments));
+  std::erase_if(models, [&](const RecordedModel& model) {
+    return !arguments.schema.empty() && model.schema != arguments.schema;
+  });
+  return models;
+}
+
+/// All are compiled before any is written, so one that is refused changes nothing.
+std::vector<Program> compile_all(const Arguments& arguments, const CompileOptions& options) {
+  if (!arguments.path.empty()) return {compile(arguments.path, options)};
+  if (!options.package)
+    throw UsageError(
+        "a model is required, or -o DIR to compile a package's models again; see onnx2expr compile --help");
+  const std::vector<RecordedModel> models = chosen_models(arguments.output, arguments);
+  if (models.empty())
+    throw UsageError(
+        fmt::format("{} holds no such model to compile again; give a model's file", arguments.output));
+  if (models.size() > 1 && !arguments.manifest.empty())
+    throw UsageError("--manifest takes one model; choose it with --name");
+  std::vector<Program> programs;
+  programs.reserve(models.size());
+  for (const RecordedModel& model : models) programs.push_back(recompile(arguments.output, model, options));
+  return programs;
+}
+
+void deliver(const Program& program, const Arguments& arguments) {
   const RankProfile& profile = program.profile();
   print_notes(program.notes());
-  if (options.package) {
-    print_notes(program.write(*options.package, arguments.manifest));
+  if (!arguments.output.empty()) {
+    print_notes(program.write({.directory = arguments.output}, arguments.manifest));
     print_line(fmt::format("wrote {}", (std::filesystem::path(arguments.output) / profile.file).string()));
     if (profile.stateless) {
       print_result(fmt::format("Sample request:\n{}\n", profile.sample_query()));
@@ -77,6 +103,16 @@ int run_compile(const Arguments& arguments) {
     const auto print = report->verdict == Verdict::Verified ? print_line : print_warning;
     print(report->summary());
   }
+}
+
+int run_compile(const Arguments& arguments) {
+  CompileOptions options = compile_options(arguments);
+  options.input_files = files_named_in(arguments);
+  options.verify_on.data = reported_data(arguments);
+  if (!arguments.output.empty()) options.package = package_options(arguments);
+  const std::vector<Program> programs = compile_all(arguments, options);
+  clear_progress();
+  for (const Program& program : programs) deliver(program, arguments);
   return kDone;
 }
 
@@ -141,10 +177,24 @@ int run_eval(const Arguments& arguments) {
   return kDone;
 }
 
+Program program_to_explain(const Arguments& arguments) {
+  if (!std::filesystem::is_directory(arguments.path)) {
+    if (!arguments.schema.empty()) throw UsageError("--schema picks from a package; give its folder");
+    return compile(arguments.path, compile_options(arguments));
+  }
+  if (arguments.has_model_options())
+    throw UsageError(
+        "a package is explained as it was compiled; to try other options, give the model's file");
+  if (arguments.schema.empty() || !arguments.name.empty())
+    return open_package(arguments.path, qualified_name(arguments));
+  const std::vector<RecordedModel> models = chosen_models(arguments.path, arguments);
+  if (models.size() != 1)
+    throw UsageError(fmt::format("schema '{}' has {} models; give --name", arguments.schema, models.size()));
+  return open_package(arguments.path, arguments.schema + "." + models.front().name);
+}
+
 int run_explain(const Arguments& arguments) {
-  CompileOptions options = compile_options(arguments);
-  options.verify = false;
-  const Program program = compile(arguments.path, options);
+  const Program program = program_to_explain(arguments);
   const Explanation explanation = program.explain({.rules = arguments.rules});
   if (!arguments.html.empty()) {
     const std::string html = explanation.html();

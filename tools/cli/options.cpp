@@ -140,22 +140,31 @@ std::map<std::string, std::string> assignments(const Texts& texts, std::string_v
 
 CompileOptions compile_options(const Arguments& arguments) {
   const std::map<std::string, Phase> phases{
-      {"first", Phase::First}, {"second", Phase::Second}, {"global", Phase::Global}};
+      {"", Phase::First}, {"first", Phase::First}, {"second", Phase::Second}, {"global", Phase::Global}};
   return {.model = model_options(arguments),
           .profile = {.name = arguments.name,
                       .phase = phases.at(arguments.phase),
                       .rerank_count = arguments.rerank_count,
                       .inherits = arguments.inherits,
-                      .stateless = arguments.stateless},
+                      .stateless = arguments.stateless,
+                      .functions_only = arguments.functions_only,
+                      .match_inputs = arguments.match_inputs},
           .verify = arguments.command == "compile" && !arguments.no_verify};
 }
 
 PackageOptions package_options(const Arguments& arguments) {
-  const std::map<std::string, ConstantFormat> formats{
-      {"json", ConstantFormat::Json}, {"lz4", ConstantFormat::JsonLz4}, {"tbf", ConstantFormat::Tbf}};
-  return {.directory = arguments.output,
-          .schema = arguments.schema,
-          .constants = formats.at(arguments.constants)};
+  const std::map<std::string, ConstantFormat> formats{{"", ConstantFormat::Json},
+                                                      {"json", ConstantFormat::Json},
+                                                      {"lz4", ConstantFormat::JsonLz4},
+                                                      {"tbf", ConstantFormat::Tbf}};
+  PackageOptions options{.directory = arguments.output,
+                         .schema = arguments.schema,
+                         .constants = formats.at(arguments.constants),
+                         .forget = arguments.forget};
+  // The library takes a default for an option that was not given.
+  if (arguments.phase == "first") options.forget.emplace_back("phase");
+  if (arguments.constants == "json") options.forget.emplace_back("constants");
+  return options;
 }
 
 DataOptions data_options(const Arguments& arguments) {

@@ -38,6 +38,8 @@ struct Lowered {
   /// The same as `program.match_features`, with their ONNX names, types and shapes.
   std::vector<ir::Output> match_features;
   std::optional<ScoreCell> score_cell;
+  /// In place of `score_cell`: an expression whose inputs are outputs of `program`.
+  std::optional<ir::Program> score_formula;
   /// What `--score` could be, if the program has none.
   std::vector<std::string> score_choices;
 };

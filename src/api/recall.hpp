@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "onnx/load/model.hpp"
+#include "onnx2expr/onnx2expr.hpp"
+#include "package/writing/package.hpp"
+
+namespace onnx2expr {
+
+/// Carries a model's options over from the last time that it was compiled into a package.
+class Recall {
+ public:
+  /// Fills in the options that are left at their defaults. Without a package, or an earlier model in it,
+  /// there are none.
+  Recall(const load::Graph& graph, const package::Run& run, CompileOptions& options);
+
+  /// Runs `work`. If that fails, the message also names the options that were filled in.
+  void explaining(const std::function<void()>& work) const;
+  /// Those options, and all that differs from the earlier model's wiring.
+  std::vector<std::string> notes(const RankProfile& compiled) const;
+
+ private:
+  std::optional<RankProfile> earlier_;
+  std::vector<std::string> kept_;
+};
+
+/// What the manifest records of a run.
+Recipe recipe_of(const CompileOptions& options, const RankProfile& profile, const package::Run& run,
+                 const std::string& checksum);
+
+/// Of these files, one after the other; empty if one of them is a pipe or a device.
+std::string checksum_of_files(const std::vector<std::string>& paths);
+
+}  // namespace onnx2expr
