@@ -21,7 +21,7 @@ struct Deployment {
 };
 
 /// Compiles and validates a package as a deployment does. `profile` names a rank profile or a stateless
-/// model.
+/// model; among several schemas, write "schema.profile".
 Deployment deploy(const std::string& directory, const std::string& profile);
 
 /// What a profile's global phase gives for one document. Fails the test if Vespa cannot compute it.

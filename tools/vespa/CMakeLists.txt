@@ -24,3 +24,5 @@ foreach(name vespa_searchlib vespaeval vespalib)
   find_library(${name}_library ${name} PATHS ${ONNX2EXPR_VESPA} PATH_SUFFIXES lib64 lib NO_DEFAULT_PATH REQUIRED)
   target_link_libraries(in_vespa PRIVATE ${${name}_library})
 endforeach()
+
+add_subdirectory(content_node)

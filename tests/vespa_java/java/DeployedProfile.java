@@ -1,9 +1,6 @@
 import ai.vespa.models.evaluation.Model;
 import ai.vespa.models.evaluation.RankProfilesConfigImporter;
-import com.yahoo.config.FileReference;
 import com.yahoo.schema.derived.RankProfileList;
-import com.yahoo.searchlib.rankingexpression.RankingExpression;
-import com.yahoo.searchlib.rankingexpression.parser.ParseException;
 import com.yahoo.vespa.config.search.RankProfilesConfig;
 import com.yahoo.vespa.config.search.core.OnnxModelsConfig;
 import com.yahoo.vespa.config.search.core.RankingConstantsConfig;
@@ -12,7 +9,8 @@ import java.util.Map;
 import java.util.TreeMap;
 
 /** One rank profile or stateless model, in the form that deployment hands to the serving nodes. */
-record DeployedProfile(RankProfilesConfig.Rankprofile config, RankProfileList schema, PackageFiles files) {
+record DeployedProfile(
+        String schemaName, RankProfilesConfig.Rankprofile config, RankProfileList schema, PackageFiles files) {
 
     private static final String BY_REFERENCE = ".expressionName";
     private static final String INLINE = ".rankingScript";
@@ -38,20 +36,18 @@ record DeployedProfile(RankProfilesConfig.Rankprofile config, RankProfileList sc
 
     /** Loads the profile as a container does for the global phase and for stateless evaluation. */
     Model load() {
-        var importer = new RankProfilesConfigImporter(files, null) {
-            @Override
-            protected RankingExpression readExpressionFromFile(String name, FileReference reference)
-                    throws ParseException {
-                return new RankingExpression(name, files.blob(reference));
-            }
-        };
+        var importer = new RankProfilesConfigImporter(files, null);
         var profile = new RankProfilesConfig.Rankprofile.Builder(config);
         return importer.importFrom(
                         new RankProfilesConfig.Builder().rankprofile(profile).build(),
-                        new RankingConstantsConfig.Builder().constant(schema.getConstantsConfig()).build(),
+                        constants(),
                         expressions(),
                         new OnnxModelsConfig.Builder().build())
                 .get(name());
+    }
+
+    RankingConstantsConfig constants() {
+        return new RankingConstantsConfig.Builder().constant(schema.getConstantsConfig()).build();
     }
 
     private RankingExpressionsConfig expressions() {
@@ -61,7 +57,7 @@ record DeployedProfile(RankProfilesConfig.Rankprofile config, RankProfileList sc
     private String longExpression(String name) {
         return expressions().expression().stream()
                 .filter(expression -> expression.name().equals(name))
-                .map(expression -> files.blob(expression.fileref()))
+                .map(expression -> files.text(expression.fileref()))
                 .findFirst()
                 .orElseThrow();
     }

@@ -1,4 +1,5 @@
 import ai.vespa.rankingexpression.importer.vespa.VespaImporter;
+import com.yahoo.config.ConfigInstance;
 import com.yahoo.config.application.api.ApplicationPackage;
 import com.yahoo.config.application.api.DeployLogger;
 import com.yahoo.config.model.NullConfigModelRegistry;
@@ -10,22 +11,29 @@ import com.yahoo.schema.derived.RankProfileList;
 import com.yahoo.vespa.config.search.RankProfilesConfig;
 import com.yahoo.vespa.model.VespaModel;
 import com.yahoo.vespa.model.application.validation.Validation;
+import com.yahoo.vespa.model.search.DocumentDatabase;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.TreeMap;
 import java.util.logging.Level;
 import org.xml.sax.SAXException;
 
 /** An application package after Vespa's config model has compiled and validated it. */
-record Deployment(List<DeployedProfile> profiles, List<String> warnings) {
+record Deployment(
+        VespaModel model,
+        Map<String, DocumentDatabase> schemas,
+        List<DeployedProfile> profiles,
+        PackageFiles files,
+        List<String> warnings) {
 
     /** Vespa warns when its C++ validator is not installed, which says nothing about the package. */
     private static final String MISSING_BACKEND = "vespa-verify-ranksetup-bin";
 
     /** Throws what Vespa throws if it rejects the package. The directory is left as it was. */
-    static Deployment of(Path directory) throws IOException, SAXException {
+    static Deployment of(Path directory, Path scratch) throws IOException, SAXException {
         List<String> warnings = new ArrayList<>();
         DeployLogger logger = (level, message) -> {
             if (level.intValue() >= Level.WARNING.intValue() && !message.contains(MISSING_BACKEND)) {
@@ -37,22 +45,43 @@ record Deployment(List<DeployedProfile> profiles, List<String> warnings) {
         application.validateFileExtensions();
         application.validateXML();
 
-        PackageFiles files = new PackageFiles(directory);
+        PackageFiles files = new PackageFiles(directory, scratch.resolve("files"));
         VespaModel model = build(application, files, logger);
 
         List<DeployedProfile> profiles = new ArrayList<>();
-        addProfiles(model.rankProfileList(), files, profiles); // The stateless models.
+        Map<String, DocumentDatabase> schemas = new TreeMap<>();
+        addProfiles("", model.rankProfileList(), files, profiles); // The stateless models.
         for (var cluster : model.getSearchClusters()) {
             for (var database : cluster.getDocumentDbs()) {
-                addProfiles(database.getDerivedConfiguration().getRankProfileList(), files, profiles);
+                String schema = database.getSchemaName();
+                schemas.put(schema, database);
+                addProfiles(schema, database.getDerivedConfiguration().getRankProfileList(), files, profiles);
             }
         }
-        return new Deployment(profiles, warnings);
+        return new Deployment(model, schemas, profiles, files, warnings);
     }
 
+    /** The config that one schema's content nodes, or the container's components for it, subscribe to. */
+    <T extends ConfigInstance> T config(Class<T> type, String schema) {
+        if (!schemas.containsKey(schema)) {
+            throw new IllegalArgumentException("No content cluster has the schema " + schema);
+        }
+        return model.getConfig(type, schemas.get(schema).getConfigId());
+    }
+
+    /** The config of the first container cluster that takes queries. */
+    <T extends ConfigInstance> T containerConfig(Class<T> type) {
+        var cluster = model.getContainerClusters().values().stream()
+                .filter(candidate -> candidate.getSearch() != null)
+                .findFirst()
+                .orElseThrow(() -> new IllegalArgumentException("No container takes queries"));
+        return model.getConfig(type, cluster.getConfigId());
+    }
+
+    /** The name is NAME or SCHEMA.NAME. */
     DeployedProfile profile(String name) {
         return profiles.stream()
-                .filter(profile -> profile.name().equals(name))
+                .filter(profile -> name.equals(profile.name()) || name.equals(profile.schemaName() + "." + profile.name()))
                 .findFirst()
                 .orElseThrow(() -> new IllegalArgumentException("No rank profile or model named " + name));
     }
@@ -72,10 +101,11 @@ record Deployment(List<DeployedProfile> profiles, List<String> warnings) {
         return model;
     }
 
-    private static void addProfiles(RankProfileList list, PackageFiles files, List<DeployedProfile> profiles) {
+    private static void addProfiles(
+            String schema, RankProfileList list, PackageFiles files, List<DeployedProfile> profiles) {
         var config = new RankProfilesConfig.Builder().rankprofile(list.getRankProfilesConfig()).build();
         for (var profile : config.rankprofile()) {
-            profiles.add(new DeployedProfile(profile, list, files));
+            profiles.add(new DeployedProfile(schema, profile, list, files));
         }
     }
 }

@@ -1,6 +1,8 @@
 import ai.vespa.models.evaluation.FunctionEvaluator;
 import ai.vespa.models.evaluation.Model;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.yahoo.search.Query;
+import com.yahoo.search.result.FeatureData;
 import com.yahoo.tensor.IndexedTensor;
 import com.yahoo.tensor.Tensor;
 import com.yahoo.tensor.TensorType;
@@ -9,9 +11,11 @@ import java.io.IOException;
 import java.io.InputStreamReader;
 import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -47,13 +51,26 @@ public final class Judge {
 
     record Values(Map<String, Value> byName) {}
 
-    record Request(String directory, String profile, List<String> functions, List<Values> documents) {}
+    record Search(String schema, String profile, String query) {}
+
+    record Hit(String id, double relevance, Map<String, Value> matchFeatures) {}
+
+    record Result(String error, List<Hit> hits) {}
+
+    record Request(
+            String directory,
+            String profile,
+            List<String> functions,
+            List<Values> documents,
+            String feed,
+            List<Search> searches) {}
 
     static final class Answer {
         public String error = "";
         public List<String> warnings = List.of();
         public Map<String, String> properties = Map.of();
         public final List<Values> results = new ArrayList<>();
+        public final List<Result> searchResults = new ArrayList<>();
     }
 
     private static final ObjectMapper JSON = new ObjectMapper();
@@ -70,25 +87,76 @@ public final class Judge {
         System.exit(0); // Vespa leaves threads behind.
     }
 
-    private static Answer judge(Request request) {
+    private static Answer judge(Request request) throws IOException {
         Answer answer = new Answer();
+        Path scratch = Files.createTempDirectory("judge");
         String stage = "deployment";
         try {
-            Deployment deployment = Deployment.of(Path.of(request.directory()));
+            Deployment deployment = Deployment.of(Path.of(request.directory()), scratch);
             answer.warnings = deployment.warnings();
-            DeployedProfile profile = deployment.profile(request.profile());
-            answer.properties = profile.properties();
+            ContentNode node = ContentNode.of(deployment, scratch);
+            node.verifyRankSetup();
+            if (!request.profile().isEmpty()) {
+                answer.properties = deployment.profile(request.profile()).properties();
+            }
             if (!request.documents().isEmpty()) {
                 stage = "evaluation";
-                Model model = profile.load();
+                Model model = deployment.profile(request.profile()).load();
                 for (var document : request.documents()) {
                     answer.results.add(evaluate(model, request.functions(), document));
                 }
             }
+            if (!request.searches().isEmpty()) {
+                stage = "container";
+                Container container = new Container(deployment);
+                stage = "feed";
+                Feed feed = new Feed(deployment, request.feed());
+                for (var search : request.searches()) {
+                    answer.searchResults.add(search(container, node, feed, search));
+                }
+            }
         } catch (Exception | StackOverflowError failure) {
             answer.error = stage + causes(failure);
+        } finally {
+            remove(scratch);
         }
         return answer;
+    }
+
+    private static Result search(Container container, ContentNode node, Feed feed, Search search) {
+        String stage = "query";
+        try {
+            Query query = container.parse(search.schema(), search.profile(), search.query());
+            stage = "ranking";
+            List<Hit> hits = new ArrayList<>();
+            for (var hit : container.search(query, search.schema(), node, feed)) {
+                hits.add(new Hit(hit.getId().toString(), hit.getRelevance().getScore(), denseMatchFeatures(hit)));
+            }
+            return new Result("", hits);
+        } catch (Exception | StackOverflowError failure) {
+            return new Result(stage + causes(failure), List.of());
+        }
+    }
+
+    private static Map<String, Value> denseMatchFeatures(com.yahoo.search.result.Hit hit) {
+        Map<String, Value> values = new LinkedHashMap<>();
+        if (hit.getField(Container.MATCH_FEATURES) instanceof FeatureData features) {
+            for (String name : features.featureNames()) {
+                if (features.getTensor(name) instanceof IndexedTensor dense) {
+                    values.put(name, Value.of(dense));
+                }
+            }
+        }
+        return values;
+    }
+
+    /** Follows no link, since those lead into the package. */
+    private static void remove(Path folder) throws IOException {
+        try (var paths = Files.walk(folder)) {
+            for (Path path : paths.sorted(Comparator.reverseOrder()).toList()) {
+                Files.delete(path);
+            }
+        }
     }
 
     private static String causes(Throwable failure) {
