@@ -14,6 +14,7 @@ dependencies:
   - simdjson=4
   - lz4-c=1
   - libzip=1
+  - pugixml=1
   - xxhash=0.8
   - eigen=5
   # Tests

@@ -49,6 +49,7 @@ struct Field {
   Collection collection() const;
   /// The type without its `array<>` or `weightedset<>`.
   std::string value_type() const;
+  bool holds_strings() const;
 };
 
 struct Function {
@@ -123,8 +124,10 @@ struct Schema {
   std::string parent;
   /// The document types that its own inherits.
   std::vector<std::string> document_parents;
-  /// These three hold what it inherits, too.
+  /// These four hold what it inherits, too.
   std::map<std::string, Field> fields;
+  /// The type of each field of each struct.
+  std::map<std::string, std::map<std::string, std::string>> structs;
   std::map<std::string, Value> constants;
   std::map<std::string, OnnxModel> onnx_models;
   /// Only its own, each as it is written.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "app/limits.hpp"
 #include "ir/words.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
@@ -10,15 +11,13 @@ namespace onnx2expr::app {
 namespace {
 
 constexpr std::string_view kSpaces = " \t\r\n\f";
-/// Schemas nest a handful of blocks.
-constexpr int kDeepestBlock = 64;
 
 class Parser {
  public:
   Parser(std::string_view source, std::string_view file) : source_(source), file_(file) {}
 
   std::vector<Statement> block(int depth) {
-    if (depth > kDeepestBlock) refuse("blocks nest too deep");
+    if (depth > limits::kBlockNesting) refuse("blocks nest too deep");
     std::vector<Statement> statements;
     while (skip_blank(), position_ < source_.size()) {
       if (accept('}')) {
@@ -26,16 +25,31 @@ class Parser {
         return statements;
       }
       Statement& statement = statements.emplace_back();
-      if (accept_expression(statement)) continue;
-      statement.head = head();
-      skip_blank();
-      if (accept('{')) statement.body = block(depth + 1);
+      const std::size_t start = position_;
+      if (!accept_expression(statement)) read_head_and_block(statement, depth);
+      statement.whole = trimmed(source_.substr(start, position_ - start));
     }
     if (depth > 0) refuse("expected a '}'");
     return statements;
   }
 
  private:
+  void read_head_and_block(Statement& statement, int depth) {
+    const std::size_t start = position_;
+    std::size_t end = 0;
+    // A document or a struct may name its parents on the next line.
+    do {
+      skip_head();
+      end = position_;
+      skip_blank();
+    } while (source_.substr(position_).starts_with("inherits "));
+    statement.head = trimmed(source_.substr(start, end - start));
+    if (!accept('{')) return move_to(end);
+    const std::size_t first = position_;
+    statement.body = block(depth + 1);
+    statement.block = source_.substr(first, position_ - 1 - first);
+  }
+
   bool accept(char letter) {
     const bool is_next = position_ < source_.size() && source_[position_] == letter;
     position_ += static_cast<std::size_t>(is_next);
@@ -73,8 +87,7 @@ class Parser {
     return true;
   }
 
-  std::string_view head() {
-    const std::size_t start = position_;
+  void skip_head() {
     // The braces of a type such as tensor(key{}) open no block.
     for (int parentheses = 0; position_ < source_.size(); ++position_) {
       const char letter = source_[position_];
@@ -82,7 +95,6 @@ class Parser {
       parentheses += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');
       if (letter == '"' || letter == '\'') skip_quoted(letter);
     }
-    return trimmed(source_.substr(start, position_ - start));
   }
 
   /// Moves to the closing quote, if the line has one.
@@ -116,8 +128,10 @@ std::vector<std::string_view> Statement::words() const {
   for (std::size_t end = 0; end <= head.size(); ++end) {
     const char letter = end < head.size() ? head[end] : ' ';
     parentheses += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');
-    if (parentheses > 0 || (letter != ' ' && letter != '\t' && letter != ',' && letter != ':')) continue;
+    if (parentheses > 0 || (!kSpaces.contains(letter) && letter != ',' && letter != ':' && letter != '#'))
+      continue;
     if (end > start) words.push_back(head.substr(start, end - start));
+    if (letter == '#') end = std::min(head.find('\n', end), head.size());
     start = end + 1;
   }
   return words;

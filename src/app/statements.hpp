@@ -12,6 +12,10 @@ struct Statement {
   /// The text of an `expression`, in either of its forms.
   std::string_view expression;
   std::vector<Statement> body;
+  /// The text between the braces of the block.
+  std::string_view block;
+  /// All of it, from the head to the closing brace.
+  std::string_view whole;
 
   /// The first word of the head, which may have dashes.
   std::string_view keyword() const;

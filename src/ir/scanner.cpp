@@ -18,7 +18,11 @@ bool is_name_letter(char letter) { return is_word_letter(letter) || letter == '@
 char Scanner::next() {
   for (; position_ < source_.size(); ++position_) {
     const char letter = source_[position_];
-    if (letter != ' ' && letter != '\n' && letter != '\t' && letter != '\r') return letter;
+    if (letter == '#') {
+      position_ = std::min(source_.find('\n', position_), source_.size()) - 1;
+    } else if (letter != ' ' && letter != '\n' && letter != '\t' && letter != '\r') {
+      return letter;
+    }
   }
   return 0;
 }
@@ -50,11 +54,33 @@ void Scanner::expect_end() {
   if (position_ != source_.size()) refuse("expected an operator or the end");
 }
 
-std::string_view Scanner::identifier() {
-  if (!is_name_letter(next()) || is_digit(next())) refuse("expected a name");
+std::string_view Scanner::word() {
+  next();
   const std::size_t start = position_;
   while (position_ < source_.size() && is_name_letter(source_[position_])) ++position_;
-  return source_.substr(start, position_ - start);
+  return since(start);
+}
+
+std::string_view Scanner::identifier() {
+  if (!is_name_letter(next()) || is_digit(next())) refuse("expected a name");
+  return word();
+}
+
+std::string_view Scanner::lone_word() const {
+  Scanner ahead = *this;
+  const std::string_view found = ahead.word();
+  return std::string_view(",)]}").contains(ahead.next()) ? found : std::string_view();
+}
+
+bool Scanner::is_at_key() const {
+  Scanner ahead = *this;
+  return !ahead.word().empty() && ahead.accept(":");
+}
+
+bool Scanner::is_at_dimensions() const {
+  Scanner ahead = *this;
+  if (ahead.accept("<")) return !ahead.word().empty() && ahead.accept(">") && ahead.accept("(");
+  return ahead.accept("(") && !ahead.word().empty() && (ahead.accept("[") || ahead.accept("{"));
 }
 
 double Scanner::number() {
@@ -90,21 +116,42 @@ std::string Scanner::string() {
   return result;
 }
 
+void Scanner::skip_group() {
+  int depth = 0;
+  do {
+    while (next() == '"' || next() == '\'') string();
+    if (position_ == source_.size()) refuse("expected a closing bracket");
+    const char letter = take();
+    depth += static_cast<int>(letter == '(' || letter == '[' || letter == '{') -
+             static_cast<int>(letter == ')' || letter == ']' || letter == '}');
+  } while (depth > 0);
+}
+
 std::string_view Scanner::feature_suffix() {
+  const std::size_t after_name = position_;
+  const bool has_parameters = next() == '(';
+  if (!has_parameters) position_ = after_name;
   const std::size_t start = position_;
-  if (source_.substr(position_).starts_with('(')) {
-    int depth = 0;
-    do {
-      if (next() == '"') string();
-      const char letter = take();
-      depth += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');
-    } while (depth > 0);
-  }
+  if (has_parameters) skip_group();
   if (source_.substr(position_).starts_with('.')) {
     while (position_ < source_.size() && (is_name_letter(source_[position_]) || source_[position_] == '.'))
       ++position_;
   }
-  return source_.substr(start, position_ - start);
+  return since(start);
+}
+
+std::string_view Scanner::token_or_group() {
+  const char first = next();
+  const std::size_t start = position_;
+  if (first == '"' || first == '\'') {
+    string();
+  } else if (first == '(' || first == '[' || first == '{') {
+    skip_group();
+  } else {
+    position_ = std::min(source_.find_first_of(" \t\r\n,:#()[]{}\"'", start), source_.size());
+    if (position_ == start) refuse("expected a value");
+  }
+  return since(start);
 }
 
 CellType Scanner::cell_type() {

@@ -7,7 +7,7 @@
 
 namespace onnx2expr::ir {
 
-/// Reads the tokens of expression text, skipping white space before each.
+/// Reads the tokens of expression text, skipping white space and comments before each.
 class Scanner {
  public:
   explicit Scanner(std::string_view source) : source_(source) {}
@@ -25,10 +25,21 @@ class Scanner {
   std::string string();
   /// A feature's parameters and output, such as "(title).significance"; empty if it has none.
   std::string_view feature_suffix();
+  /// A string, a group in brackets of any kind, or else all up to the next space, bracket, comma or colon.
+  std::string_view token_or_group();
   /// What follows the word "tensor" in a type. `written_order` gets the dimensions before sorting.
   Type tensor_type(Dimensions& written_order);
   CellType cell_type();
 
+  /// These three only look ahead. The word or digits that come next, if a comma or a closing bracket follows.
+  std::string_view lone_word() const;
+  /// At a name and a colon.
+  bool is_at_key() const;
+  /// At a type's `<float>(` or `(x[`.
+  bool is_at_dimensions() const;
+
+  /// The text from `start` to here.
+  std::string_view since(std::size_t start) const { return source_.substr(start, position_ - start); }
   std::size_t position() const { return position_; }
   void rewind(std::size_t position) { position_ = position; }
   /// Throws, with the line, the column and the text there.
@@ -37,6 +48,9 @@ class Scanner {
  private:
   char take();
   char escaped();
+  /// May be empty.
+  std::string_view word();
+  void skip_group();
 
   std::string_view source_;
   std::size_t position_ = 0;

@@ -1,5 +1,3 @@
-#include <array>
-
 #include "app/constants/constants.hpp"
 #include "onnx2expr/profile.hpp"
 #include "package/paths.hpp"
@@ -82,11 +80,6 @@ Lines property_lines(const RankProfile& profile) {
 }
 
 }  // namespace
-
-std::string_view to_string(Phase phase) {
-  constexpr std::array<std::string_view, 3> kNames{"first", "second", "global"};
-  return kNames[static_cast<std::size_t>(phase)];
-}
 
 std::string RankProfile::text() const {
   std::string out =

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/operators.hpp"
+#include "ir/scanner.hpp"
 #include "ir/words.hpp"
 #include "onnx2expr/profile.hpp"
 #include "tensor/fail.hpp"
@@ -100,6 +101,29 @@ bool is_feature_name(std::string_view text) {
     text.remove_prefix(end + 1);
   }
   return text.empty() || (text.starts_with('.') && is_list(text.substr(1), '.'));
+}
+
+std::optional<Reference> reference_in(std::string_view text) try {
+  ir::Scanner in(text);
+  Reference reference{.name = in.identifier()};
+  if (in.accept("(") && !in.accept(")")) {
+    do {
+      in.next();
+      const std::size_t start = in.position();
+      std::string_view argument;
+      do {
+        if (!in.accept(":")) in.token_or_group();
+        argument = in.since(start);
+      } while (in.next() != ',' && in.next() != ')');
+      reference.arguments.push_back(argument);
+    } while (in.accept(","));
+    in.expect(")");
+  }
+  if (in.next() == '.') reference.output = in.feature_suffix().substr(1);
+  in.expect_end();
+  return reference;
+} catch (const Error&) {
+  return std::nullopt;
 }
 
 std::vector<Mention> mentions_in(std::string_view expression) {

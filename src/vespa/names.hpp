@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -16,6 +17,17 @@ void require_profile_name(const std::string& name, std::string_view option);
 
 /// Tells a rank feature or a function, such as "bm25(title)", from an expression, such as "log(age)".
 bool is_feature_name(std::string_view text);
+
+/// A rank feature or a call of a function, taken apart. It points into the text.
+struct Reference {
+  std::string_view name;
+  std::vector<std::string_view> arguments;
+  /// What follows the first dot, such as "weight" in "attribute(tags,k).weight".
+  std::string_view output;
+};
+
+/// Nothing for any other expression.
+std::optional<Reference> reference_in(std::string_view text);
 
 /// A word in expression text, with what follows it in parentheses.
 struct Mention {

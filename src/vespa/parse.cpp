@@ -8,43 +8,45 @@
 
 #include "ir/build.hpp"
 #include "ir/scanner.hpp"
+#include "ir/words.hpp"
 #include "tensor/cells.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
+#include "vespa/chain.hpp"
+#include "vespa/composites.hpp"
 
 namespace onnx2expr::vespa {
 namespace {
 
 using namespace ir;  // NOLINT(google-build-using-namespace): nearly each line makes a node.
 
-struct Infix {
-  std::string_view symbol;
-  int precedence;
-};
-
-constexpr int kComparison = 3;
-constexpr int kPower = 6;
 // Longer symbols come before their prefixes.
-constexpr std::array<Infix, 15> kInfixes{{{"+", 4},
-                                          {"-", 4},
-                                          {"*", 5},
-                                          {"/", 5},
-                                          {"%", 5},
-                                          {"^", kPower},
-                                          {"<=", kComparison},
-                                          {"<", kComparison},
-                                          {">=", kComparison},
-                                          {">", kComparison},
-                                          {"==", kComparison},
-                                          {"!=", kComparison},
-                                          {"~=", kComparison},
-                                          {"&&", 2},
-                                          {"||", 1}}};
+constexpr auto kInfixes =
+    std::to_array<std::pair<std::string_view, BinaryOp>>({{"+", BinaryOp::Add},
+                                                          {"<=", BinaryOp::LessEqual},
+                                                          {"<", BinaryOp::Less},
+                                                          {">=", BinaryOp::GreaterEqual},
+                                                          {">", BinaryOp::Greater},
+                                                          {"-", BinaryOp::Sub},
+                                                          {"*", BinaryOp::Mul},
+                                                          {"/", BinaryOp::Div},
+                                                          {"%", BinaryOp::Fmod},
+                                                          {"^", BinaryOp::Pow},
+                                                          {"==", BinaryOp::Equal},
+                                                          {"!=", BinaryOp::NotEqual},
+                                                          {"~=", BinaryOp::Approx},
+                                                          {"&&", BinaryOp::And},
+                                                          {"||", BinaryOp::Or}});
 
 class Parser {
  public:
-  Parser(Pool& pool, std::string_view source, const Resolver& resolve)
-      : pool_(pool), in_(source), resolve_(resolve) {}
+  Parser(Pool& pool, std::string_view source, const Resolver& resolve, const Surroundings* surroundings)
+      : pool_(pool),
+        in_(source),
+        resolve_(resolve),
+        surroundings_(surroundings),
+        scope_{.is_rewritten = surroundings != nullptr},
+        depth_(surroundings != nullptr ? *surroundings->depth : own_depth_) {}
 
   Expr whole() {
     const Expr result = expression();
@@ -57,6 +59,8 @@ class Parser {
   struct Scope {
     Address names;
     bool sees_features = true;
+    /// Deployment leaves lambdas, indices and the cells of literals as they are.
+    bool is_rewritten = false;
   };
 
   void descend() {
@@ -66,27 +70,52 @@ class Parser {
     }
   }
 
-  Expr expression(int lowest_precedence = 0) {
+  Expr expression() {
     descend();
-    Expr left = value();
-    while (const Expr longer = continue_from(left, lowest_precedence)) left = longer;
+    const std::size_t first = terms_.size();
+    for (std::optional<BinaryOp> op = BinaryOp::Add; op; op = infix(first)) {
+      const std::size_t variables = variables_;
+      const Expr term = value();
+      terms_.push_back({*op, term, variables_ == variables && term.is(Kind::Number)});
+    }
+    const Expr result = end_chain(first);
+    if (!result.type().is_dense()) beyond_nodes_.push_back(result);
     --depth_;
-    return left;
+    return result;
   }
 
-  Expr continue_from(Expr left, int lowest_precedence) {
+  Expr unrewritten_expression() {
+    const bool outer = std::exchange(scope_.is_rewritten, false);
+    const Expr result = expression();
+    scope_.is_rewritten = outer;
+    return result;
+  }
+
+  /// Takes the terms from `first` off the stack.
+  Expr end_chain(std::size_t first) {
+    const ChainRules rules{scope_.is_rewritten, surroundings_ != nullptr && surroundings_->is_java};
+    const std::span<Term> terms = std::span(terms_).subspan(first);
+    const Expr result = terms.size() == 1 ? terms.front().value : value_of_chain(terms, rules);
+    terms_.resize(first);
+    return result;
+  }
+
+  /// The next operator of the chain that starts at `first`, if it goes on.
+  std::optional<BinaryOp> infix(std::size_t first) {
     const char next = in_.next();
-    if (next == ',' || next == ')') return {};
-    if (lowest_precedence <= kComparison && in_.accept_word("in")) return membership(left);
-    for (const auto& [symbol, precedence] : kInfixes) {
-      if (precedence < lowest_precedence || !in_.accept(symbol)) continue;
-      const Expr right = expression(precedence == kPower ? kPower : precedence + 1);
-      // The printer's ways to copy and to negate a number would hide the forms that the evaluator looks for.
-      if (symbol == "*" && left.is_number(1) && right.is_scalar()) return right;
-      if (symbol == "*" && right.is_number(-1) && left.is_scalar()) return -left;
-      if (const auto op = binary_op_spelled(symbol)) return binary(*op, left, right);
+    if (next == ',' || next == ')') return std::nullopt;
+    while (in_.accept_word("in")) {
+      // It binds as a comparison does, but to deployment it ends the chain.
+      std::size_t start = scope_.is_rewritten ? first : terms_.size() - 1;
+      while (start > first && !is_logical(terms_[start].op)) --start;
+      const BinaryOp before = terms_[start].op;
+      const Expr test = membership(end_chain(start));
+      terms_.push_back({before, test});
     }
-    return {};
+    for (const auto& [symbol, op] : kInfixes) {
+      if (in_.accept(symbol)) return op;
+    }
+    return std::nullopt;
   }
 
   Expr membership(Expr operand) {
@@ -101,9 +130,31 @@ class Parser {
 
   /// A prefix binds tighter than an address.
   Expr value() {
+    in_.next();
+    const std::size_t start = in_.position();
+    const std::size_t earlier = beyond_nodes_.size();
     Expr result = prefixed();
-    while (in_.accept("{")) result = address(result);
-    return result;
+    while (in_.next() == '{' || in_.next() == '[') result = address(result);
+    return beyond_nodes_.size() == earlier ? result : sealed(result, start, earlier);
+  }
+
+  /// Nodes may be mapped, but nothing computes them. So a value with a mapped operand becomes a leaf.
+  Expr sealed(Expr result, std::size_t start, std::size_t earlier) {
+    if (surroundings_ == nullptr)
+      in_.refuse("only Vespa computes mapped and random tensors, such as the one");
+    // It may depend on an index, so the generate around it is the leaf.
+    if (!scope_.names.empty()) return result;
+    beyond_nodes_.push_back(result);
+    const std::vector<Expr> operands(beyond_nodes_.begin() + static_cast<std::ptrdiff_t>(earlier),
+                                     beyond_nodes_.end());
+    beyond_nodes_.resize(earlier);
+    return surroundings_->opaque(in_.since(start), result.type(), operands);
+  }
+
+  /// Stands for an operation that has no node, until `sealed` puts a leaf in its place.
+  Expr without_node(const Type& type, std::span<const Expr> operands, bool is_random = false) {
+    beyond_nodes_.append_range(operands);
+    return beyond_nodes_.emplace_back(pool_.feature(is_random ? "#random" : "#mapped", type, is_random));
   }
 
   Expr prefixed() {
@@ -126,8 +177,11 @@ class Parser {
     if (in_.next() != '(' && bound != scope_.names.rend()) return bound->second;
     if (word == "true" || word == "false") return pool_.number(word == "true" ? 1 : 0);
     if (word == "tensor") return tensor();
+    if ((word == "range" || word == "diag" || word == "random") && in_.is_at_dimensions())
+      return pattern(word);
     const std::size_t after_word = in_.position();
     if (in_.accept("(")) {
+      if (word == "switch") return selection();
       if (const Expr result = call(word)) return then(")", result);
     }
     in_.rewind(after_word);
@@ -145,6 +199,7 @@ class Parser {
     if (!scope_.sees_features) in_.refuse(text("a lambda can use only its own parameters, not '{}',", name));
     const Expr result = resolve_ ? resolve_(name) : Expr();
     if (!result) in_.refuse(text("unknown name '{}'", name));
+    if (result.is(Kind::Number) && surroundings_ != nullptr && !surroundings_->is_literal(name)) ++variables_;
     return result;
   }
 
@@ -153,28 +208,108 @@ class Parser {
     if (word == "if") return conditional();
     // The form in which deployment refers to a function.
     if (word == "rankingExpression") return feature(std::string(in_.identifier()));
+    if (surroundings_ != nullptr && surroundings_->hides_built_in(word)) return {};
     if (const auto op = unary_op_spelled(word)) return unary(*op, expression());
+    if (const auto kind = aggregator_spelled(word)) return aggregate(*kind);
     if (const auto op = binary_op_spelled(word)) {
       const Expr left = argument();
       return binary(*op, left, expression());
     }
     if (word == "join" || word == "merge" || word == "concat") return call_on_two(word);
-    constexpr std::array<std::string_view, 6> kOnOne{"map",    "map_subspaces", "reduce",
+    constexpr std::array<std::string_view, 7> kOnOne{"map",    "map_subspaces", "filter_subspaces", "reduce",
                                                      "rename", "cell_cast",     "cell_order"};
-    return std::ranges::contains(kOnOne, word) ? call_on_one(word) : Expr();
+    return std::ranges::contains(kOnOne, word) ? call_on_one(word) : composite(word);
+  }
+
+  /// Such as `sum(t, x)`. `max` and `min` are cellwise, unless a dimension or nothing follows the tensor.
+  Expr aggregate(Aggregator kind) {
+    const Expr operand = expression();
+    if ((kind != Aggregator::Max && kind != Aggregator::Min) || in_.next() == ')')
+      return reduction(operand, kind);
+    const std::size_t comma = in_.position();
+    in_.expect(",");
+    const bool names_dimension = !operand.is_scalar() && operand.type().has(in_.lone_word());
+    if (!names_dimension)
+      return binary(kind == Aggregator::Max ? BinaryOp::Max : BinaryOp::Min, operand, expression());
+    in_.rewind(comma);
+    return reduction(operand, kind);
+  }
+
+  Expr composite(std::string_view word) {
+    if (word == "unpack_bits") return unpacking();
+    if (word == "argmax" || word == "argmin") {
+      const Expr operand = expression();
+      return mark_extremes(operand, word == "argmax" ? Aggregator::Max : Aggregator::Min,
+                           dimensions_of(operand));
+    }
+    if (word == "top") {
+      const Expr count = argument();
+      const Expr operand = expression();
+      if (operand.type().is_dense()) in_.refuse("top needs a mapped dimension");
+      return without_node((operand * operand).type(), std::array{count, operand});
+    }
+    const Composite* found = composite_named(word);
+    if (found == nullptr) return {};
+    std::vector<Expr> tensors(found->tensors);
+    std::ranges::generate(tensors, [this] { return argument(); });
+    return found->expand(tensors, dimension());
+  }
+
+  Expr unpacking() {
+    const Expr packed = expression();
+    const CellType cell = in_.accept(",") ? in_.cell_type() : CellType::Float;
+    const std::string_view order = in_.accept(",") ? in_.identifier() : "big";
+    if (order != "big" && order != "little") in_.refuse("expected big or little");
+    if (packed.type().is_dense()) return unpack_bits(packed, cell, order == "big");
+    return without_node(unpacked_type(packed.type(), cell), {&packed, 1});
+  }
+
+  Expr pattern(std::string_view word) {
+    Dimensions written;
+    const Type type = in_.tensor_type(written);
+    if (word == "random") return without_node(Type(type.cell(), type.dimensions()), {}, true);
+    return word == "range" ? range(pool_, type) : diagonal(pool_, type);
+  }
+
+  Expr on_subspaces(Expr operand, bool filters) {
+    const Type& type = operand.type();
+    if (type.is_dense()) {
+      if (filters) in_.refuse("filter_subspaces needs a mapped dimension");
+      // A dense tensor is its own only subspace.
+      if (!operand.is_closed()) in_.refuse("map_subspaces over an index or a parameter is not supported");
+      return lambda({operand});
+    }
+    const Type inner = lambda({without_node(type.dense_part(), {&operand, 1})}).type();
+    if (filters) return without_node(type, {});
+    Dimensions dimensions = type.mapped_part().mapped_or_indexed_dimensions();
+    dimensions.append_range(inner.dimensions());
+    return without_node(Type(inner.is_scalar() ? decay(type.cell()) : inner.cell(), dimensions), {});
+  }
+
+  /// What follows `switch(`.
+  Expr selection() {
+    const Expr subject = then(")", expression());
+    in_.expect("{");
+    std::vector<std::pair<Expr, Expr>> cases;
+    while (in_.accept_word("case")) {
+      const Expr test = binary(BinaryOp::Equal, subject, then(":", expression()));
+      cases.emplace_back(test, argument());
+    }
+    in_.expect("default");
+    in_.expect(":");
+    Expr result = then("}", expression());
+    for (; !cases.empty(); cases.pop_back())
+      result = if_else(cases.back().first, cases.back().second, result);
+    return result;
   }
 
   Expr call_on_one(std::string_view word) {
     const Expr operand = argument();
     if (word == "map") return map(operand, lambda({pool_.parameter(0)}));
-    if (word == "reduce") return reduction(operand);
+    if (word == "reduce") return reduction(operand, aggregator());
     if (word == "rename") return renaming(operand);
     if (word == "cell_order") return cell_order(operand, aggregator());
-    if (word == "map_subspaces") {
-      // A dense tensor is its own only subspace.
-      if (!operand.is_closed()) in_.refuse("map_subspaces over an index or a parameter is not supported");
-      return lambda({operand});
-    }
+    if (word.ends_with("_subspaces")) return on_subspaces(operand, word == "filter_subspaces");
     const CellType cell = in_.cell_type();
     if (operand.is_scalar() && cell != CellType::Double) in_.refuse("a scalar can be cast only to double");
     return cell_cast(operand, cell);
@@ -183,8 +318,9 @@ class Parser {
   Expr call_on_two(std::string_view word) {
     const Expr left = argument();
     const Expr right = argument();
-    if (word == "concat") return concat(left, right, std::string(in_.identifier()));
-    if (word == "merge" && left.type().dimensions() != right.type().dimensions()) {
+    if (word == "concat") return concat(left, right, dimension());
+    if (word == "merge" &&
+        left.type().mapped_or_indexed_dimensions() != right.type().mapped_or_indexed_dimensions()) {
       in_.refuse("merge needs the same dimensions on both sides");
     }
     return join(left, right, lambda({pool_.parameter(0), pool_.parameter(1)}));
@@ -224,18 +360,27 @@ class Parser {
     return *found;
   }
 
-  Expr reduction(Expr operand) {
-    const Aggregator kind = aggregator();
+  std::string dimension() {
+    const std::string_view name = in_.identifier();
+    return surroundings_ != nullptr ? surroundings_->dimension(name) : std::string(name);
+  }
+
+  /// Those that are listed next, or else all.
+  Names dimensions_of(Expr operand) {
     Names names;
-    while (in_.accept(",")) names.emplace_back(in_.identifier());
-    if (names.empty() && operand.is_scalar() && kind == Aggregator::Count) return pool_.number(1);
-    return reduce(operand, kind, names.empty() ? operand.type().names() : names);
+    while (in_.accept(",")) names.push_back(dimension());
+    return names.empty() ? operand.type().names() : names;
+  }
+
+  Expr reduction(Expr operand, Aggregator kind) {
+    const Names names = dimensions_of(operand);
+    return names.empty() && kind == Aggregator::Count ? pool_.number(1) : reduce(operand, kind, names);
   }
 
   Names name_list() {
-    if (!in_.accept("(")) return {std::string(in_.identifier())};
-    Names names{std::string(in_.identifier())};
-    while (in_.accept(",")) names.emplace_back(in_.identifier());
+    if (!in_.accept("(")) return {dimension()};
+    Names names{dimension()};
+    while (in_.accept(",")) names.push_back(dimension());
     in_.expect(")");
     return names;
   }
@@ -262,42 +407,105 @@ class Parser {
     return static_cast<std::int64_t>(position);
   }
 
+  /// In `t[2]` and `t{label}`, which name none: the only one that is indexed, or mapped.
+  std::string only_dimension(const Type& type, bool wants_mapped) {
+    const Names names = (type.rank() == 1 ? type
+                         : wants_mapped   ? type.mapped_part()
+                                          : type.dense_part())
+                            .names();
+    if (names.size() != 1) in_.refuse(text("an address in {} must name its dimension", to_string(type)));
+    return names.front();
+  }
+
+  Expr index(const Type& type, const std::string& dimension) {
+    const bool is_mapped = !type.is_dense() && type.mapped_part().has(dimension);
+    const std::string_view word = in_.lone_word();
+    if (is_identifier(word)) {
+      if (!is_mapped) in_.refuse(text("'{0}' is a label here; for its value, write ({0})", word));
+      return pool_.string(std::string(in_.identifier()));
+    }
+    if (is_mapped || (word.empty() && in_.next() != '"')) return unrewritten_expression();
+    return pool_.number(static_cast<double>(label(type, dimension)));
+  }
+
   Expr address(Expr tensor) {
+    const Type& type = tensor.type();
+    const bool is_position = in_.accept("[");
+    if (!is_position) in_.expect("{");
     Address indices;
     do {
-      std::string name(in_.identifier());
-      in_.expect(":");
-      const Expr index = in_.accept("(") ? then(")", expression())
-                                         : pool_.number(static_cast<double>(label(tensor.type(), name)));
-      indices.emplace_back(std::move(name), index);
+      const bool is_named = !is_position && in_.is_at_key();
+      std::string name = is_named ? std::string(in_.identifier()) : only_dimension(type, !is_position);
+      if (is_named) in_.expect(":");
+      if (!type.has(name)) in_.refuse(text("{} has no dimension {}", to_string(type), name));
+      const Expr position = index(type, name);
+      indices.emplace_back(std::move(name), position);
     } while (in_.accept(","));
-    return then("}", peek(tensor, std::move(indices)));
+    in_.expect(is_position ? "]" : "}");
+    if (type.is_dense()) return peek(tensor, std::move(indices));
+    Names names;
+    std::vector<Expr> operands{tensor};
+    for (const auto& [name, position] : indices) {
+      names.push_back(name);
+      operands.push_back(position);
+    }
+    return without_node(type.without(names), operands);
   }
 
   Expr tensor() {
     Dimensions written;
     const Type type = in_.tensor_type(written);
-    if (in_.accept(":")) return in_.accept("{") ? addressed_cells(type) : listed_cells(type, written);
+    if (in_.accept(":")) {
+      if (type.is_dense()) return in_.accept("{") ? addressed_cells(type) : listed_cells(type, written);
+      std::vector<Expr> cells;
+      labelled_cells(cells);
+      return without_node(type, cells);
+    }
     Scope inner = scope_;
-    for (const Dimension& dimension : written)
+    for (const Dimension& dimension : type.dimensions())
       inner.names.emplace_back(dimension.name, pool_.index(dimension.name));
     return generate(type, body(std::move(inner)));
   }
 
-  /// Nested lists, whose levels follow the dimensions as they were written. Missing cells are 0.
+  /// The cells of a literal with a mapped dimension, in any of its forms. The labels are passed over.
+  void labelled_cells(std::vector<Expr>& cells) {
+    const bool is_list = in_.accept("[");
+    if (!is_list && !in_.accept("{")) return cells.push_back(unrewritten_expression());
+    descend();
+    for (bool is_first = true; !in_.accept(is_list ? "]" : "}"); is_first = false) {
+      if (!is_first) in_.expect(",");
+      if (!is_list) {
+        in_.token_or_group();
+        in_.expect(":");
+      }
+      labelled_cells(cells);
+    }
+    --depth_;
+  }
+
+  /// Nested lists, whose levels follow the dimensions as they were written, or one flat list. Missing cells
+  /// are 0.
   Expr listed_cells(const Type& type, const Dimensions& written) {
     std::vector<Expr> cells = zero_cells(type);
     const std::vector<std::int64_t> strides = strides_of(type.shape());
+    const std::size_t start = in_.position();
+    const bool is_flat = written.size() > 1 && in_.accept("[") && !in_.accept("[");
+    in_.rewind(start);
     std::vector<std::int64_t> path;
     do {
-      for (; path.size() < written.size(); path.push_back(0)) in_.expect("[");
+      for (; path.size() < written.size(); path.push_back(0)) {
+        if (!is_flat || path.empty()) in_.expect("[");
+      }
       std::int64_t offset = 0;
       for (std::size_t level = 0; level < path.size(); ++level) {
         if (path[level] >= written[level].size)
           in_.refuse(text("too many cells along {}", written[level].name));
         offset += path[level] * strides[type.axis_of(written[level].name)];
       }
-      cells[offset] = expression();
+      cells[offset] = unrewritten_expression();
+      while (is_flat && path.size() > 1 &&
+             (in_.next() != ',' || path.back() + 1 == written[path.size() - 1].size))
+        path.pop_back();
       for (; !path.empty() && !in_.accept(","); path.pop_back()) in_.expect("]");
       if (!path.empty()) ++path.back();
     } while (!path.empty());
@@ -322,7 +530,7 @@ class Parser {
       }
       in_.expect("}");
       in_.expect(":");
-      cells[offset] = expression();
+      cells[offset] = unrewritten_expression();
     }
     return literal(type, cells);
   }
@@ -338,14 +546,22 @@ class Parser {
   Pool& pool_;
   Scanner in_;
   const Resolver& resolve_;
+  const Surroundings* surroundings_;
   Scope scope_;
-  int depth_ = 0;
+  int own_depth_ = 0;
+  int& depth_;
+  /// Those of all the chains that are being read.
+  std::vector<Term> terms_;
+  /// Counts the names whose value is a number to us, but not to deployment.
+  std::size_t variables_ = 0;
+  /// What has been read of the values that `sealed` will make leaves.
+  std::vector<Expr> beyond_nodes_;
 };
 
 }  // namespace
 
-Expr parse(Pool& pool, std::string_view text, const Resolver& resolve) {
-  return Parser(pool, text, resolve).whole();
+Expr parse(Pool& pool, std::string_view text, const Resolver& resolve, const Surroundings* surroundings) {
+  return Parser(pool, text, resolve, surroundings).whole();
 }
 
 }  // namespace onnx2expr::vespa

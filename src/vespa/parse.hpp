@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -8,10 +9,31 @@
 
 namespace onnx2expr::vespa {
 
-/// What a name such as "m_y", "constant(w)" or "attribute(x)" stands for; an empty Expr if nothing.
+/// What a name such as "m_y", "constant(w)" or "scaled(attribute(x), 2)" stands for; an empty Expr if
+/// nothing.
 using Resolver = std::function<ir::Expr(const std::string& name)>;
 
-/// Reads dense ranking expressions as Vespa's C++ engine does. Throws ErrorKind::BadExpression.
-ir::Expr parse(ir::Pool& pool, std::string_view text, const Resolver& resolve = {});
+/// What text in an application has around it.
+struct Surroundings {
+  /// Whether a function of the user's takes the place of this cellwise built-in.
+  std::function<bool(std::string_view word)> hides_built_in;
+  /// Whether deployment writes a number in place of this name.
+  std::function<bool(const std::string& name)> is_literal;
+  /// The dimension that a name stands for, which is another if the name is a function's parameter.
+  std::function<std::string(std::string_view name)> dimension;
+  /// The leaf for a piece of the text that no node can compute, such as a sum over a mapped dimension.
+  std::function<ir::Expr(std::string_view text, const ir::Type& type, std::span<const ir::Expr> operands)>
+      opaque;
+  /// The container's Java evaluator will run the text, and not a content node.
+  bool is_java = false;
+  /// Counts the nesting of all texts that are being read, since the resolver may read another.
+  int* depth = nullptr;
+};
+
+/// Reads a ranking expression as Vespa's C++ engine does, with the functions and short forms that deployment
+/// expands. With `surroundings`, it also follows deployment's rewrites; without, it refuses what no node can
+/// compute. Throws ErrorKind::BadExpression.
+ir::Expr parse(ir::Pool& pool, std::string_view text, const Resolver& resolve = {},
+               const Surroundings* surroundings = nullptr);
 
 }  // namespace onnx2expr::vespa

@@ -1,0 +1,386 @@
+#include "app/resolve.hpp"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <unordered_map>
+#include <utility>
+
+#include "app/leaves.hpp"
+#include "app/limits.hpp"
+#include "app/tokens.hpp"
+#include "ir/build.hpp"
+#include "ir/words.hpp"
+#include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
+#include "vespa/engines.hpp"
+#include "vespa/names.hpp"
+#include "vespa/parse.hpp"
+
+namespace onnx2expr::app {
+namespace {
+
+using ir::BinaryOp;
+using ir::Expr;
+
+/// Past this many functions inside each other, the next is read first and apart, which spares the stack.
+constexpr std::size_t kDeepestFunction = 32;
+
+/// Already says in which file and function it is.
+struct PlacedError : Error {
+  using Error::Error;
+};
+
+/// Unwinds to the top, which reads this function and then starts again.
+struct Postponed : std::exception {
+  Postponed(const Function& wanted, Phase wanted_in) : function(&wanted), phase(wanted_in) {}
+  const Function* function;
+  Phase phase;
+};
+
+/// A text that is being read, with the arguments of its function.
+struct Frame {
+  struct Argument {
+    std::string_view parameter;
+    /// As the caller wrote it, and with the caller's own arguments put in.
+    std::string_view written;
+    std::string text;
+    Expr value;
+  };
+
+  /// The call whose body this is; empty for any other text.
+  std::string call;
+  std::string_view body;
+  std::vector<Argument> arguments;
+  Frame* caller = nullptr;
+
+  Argument* argument(std::string_view name) {
+    const auto found = std::ranges::find(arguments, name, &Argument::parameter);
+    return found == arguments.end() ? nullptr : &*found;
+  }
+
+  /// On one line, with each argument in place of its parameter.
+  std::string substituted(std::string_view text) {
+    text = trimmed(text);
+    if (const Argument* whole = argument(text)) return whole->text;
+    std::string result;
+    while (!text.empty()) {
+      const std::string_view word(text.begin(), std::ranges::find_if_not(text, ir::is_word_letter));
+      std::size_t length = std::max<std::size_t>(word.size(), 1);
+      if (text.front() == '"') length = std::min(text.find('"', 1), text.size() - 1) + 1;
+      const Argument* found = result.ends_with('.') ? nullptr : argument(word);
+      if (found != nullptr) {
+        result += vespa::reference_in(found->text) ? found->text : "(" + found->text + ")";
+      } else if (trimmed(text.substr(0, 1)).empty()) {
+        result += result.ends_with(' ') ? "" : " ";
+      } else {
+        result += text.substr(0, length);
+      }
+      text.remove_prefix(length);
+      if (result.size() > limits::kExpandedBytes) break;
+    }
+    return result;
+  }
+};
+
+/// The cellwise functions that only the container has.
+Expr java_function(std::string_view name, Expr value) {
+  ir::Pool& pool = value.pool();
+  if (name == "abs") return ir::unary(ir::UnaryOp::Fabs, value);
+  if (name == "square") return value * value;
+  if (name == "sign") return (2 * ir::binary(BinaryOp::GreaterEqual, value, 0)) - 1;
+  const Expr cell = pool.parameter(0);
+  return ir::map(value, ir::if_else(ir::unary(ir::UnaryOp::IsNan, cell), pool.number(0),
+                                    ir::unary(ir::UnaryOp::Floor, cell + 0.5)));
+}
+
+}  // namespace
+
+class Resolver::Names {
+ public:
+  Names(ir::Pool& pool, Scope scope) : pool_(pool), scope_(std::move(scope)), leaves_(pool, scope_) {}
+
+  const Leaves& leaves() const { return leaves_; }
+  void define(const std::string& name, Expr value) { defined_[name] = value; }
+
+  Expr expression(std::string_view text) {
+    return from_the_top([&] {
+      Frame frame;
+      return parse(text, frame);
+    });
+  }
+
+  Expr phase() {
+    return from_the_top([&] { return score_of(scope_.phase); });
+  }
+
+ private:
+  template <class Work>
+  Expr from_the_top(const Work& work) {
+    std::vector<Postponed> waiting;
+    for (;;) {
+      phase_ = waiting.empty() ? scope_.phase : waiting.back().phase;
+      depth_ = 0;
+      open_functions_ = 0;
+      try {
+        if (waiting.empty()) return work();
+        Frame top;
+        resolve(waiting.back().function->name + "()", top);
+        waiting.pop_back();
+      } catch (const Postponed& next) {
+        if (std::ranges::contains(waiting, next.function, &Postponed::function)) refuse_loop(*next.function);
+        waiting.push_back(next);
+      }
+    }
+  }
+
+  [[noreturn]] static void refuse_loop(const Function& function) {
+    throw PlacedError(ErrorKind::BadExpression,
+                      text("{}: function '{}' calls itself", function.span.where(), function.name));
+  }
+
+  Expr parse(std::string_view source, Frame& frame) {
+    const vespa::Surroundings surroundings{
+        .hides_built_in = [&](std::string_view word) { return hides_built_in(word); },
+        .is_literal = [&](const std::string& name) { return is_literal(name); },
+        .dimension = [&](std::string_view name) { return frame.substituted(name); },
+        .opaque =
+            [&](std::string_view part, const ir::Type& type, std::span<const Expr> operands) {
+              // A function's name is what a list of match features can have.
+              const bool is_body = !frame.call.empty() && trimmed(part) == trimmed(frame.body);
+              return leaves_.supplied(is_body ? frame.call : spend(frame.substituted(part)), type, operands,
+                                      false);
+            },
+        .is_java = phase_ == Phase::Global,
+        .depth = &depth_};
+    return vespa::parse(
+        pool_, source, [&](const std::string& name) { return resolve(name, frame); }, &surroundings);
+  }
+
+  /// Reads an expression of the application, and says where a fault in it is.
+  Expr parse_placed(const Span& written, std::string_view what, Frame frame) {
+    try {
+      const Span source =
+          scope_.application != nullptr ? scope_.application->expression_text(written) : written;
+      frame.body = source.text();
+      if (!frame.arguments.empty()) spend(frame.body.size());
+      return parse(frame.body, frame);
+    } catch (const PlacedError&) {
+      throw;
+    } catch (const Error& error) {
+      throw PlacedError(error.kind(), text("{}: {}: {}", written.where(), what, error.what()));
+    }
+  }
+
+  void spend(std::size_t bytes) {
+    expanded_bytes_ += bytes;
+    if (expanded_bytes_ > limits::kExpandedBytes)
+      fail(ErrorKind::Limit, "functions with arguments expand to more than {} bytes", limits::kExpandedBytes);
+  }
+
+  std::string spend(std::string made) {
+    spend(made.size());
+    return made;
+  }
+
+  Expr score_of(Phase phase) {
+    const Setting* written = scope_.profile.setting(phase, "expression");
+    if (written == nullptr && phase != Phase::First)
+      fail(ErrorKind::BadOption, "profile '{}' has no {} phase", scope_.profile.name, to_string(phase));
+    const Phase outer = std::exchange(phase_, phase);
+    const std::string what = text("the {} phase", to_string(phase));
+    Frame top;
+    const Expr score =
+        written != nullptr ? parse_placed(written->span, what, {}) : resolve("nativeRank", top);
+    phase_ = outer;
+    if (!score.is_scalar())
+      fail(ErrorKind::BadExpression, "{} must give a number, but gives {}", what, to_string(score.type()));
+    return score;
+  }
+
+  const Function* function_named(std::string_view name) const {
+    const auto found = scope_.profile.functions.find(std::string(name));
+    return found == scope_.profile.functions.end() ? nullptr : &found->second;
+  }
+
+  const Value* constant_named(std::string_view name) const {
+    const auto found = scope_.profile.constants.find(std::string(name));
+    return found == scope_.profile.constants.end() ? nullptr : &found->second;
+  }
+
+  bool hides_built_in(std::string_view word) const {
+    const Function* function = function_named(word);
+    if (function == nullptr) return false;
+    return function->parameters.size() == 1 ? ir::unary_op_spelled(word).has_value()
+                                            : function->parameters.size() == 2 && ir::binary_op_spelled(word);
+  }
+
+  bool is_literal(const std::string& name) const {
+    const std::string_view word = std::string_view(name).substr(0, name.find('('));
+    const Function* function = function_named(word);
+    return function != nullptr ? function->is_inline : word == "constant" || constant_named(word) != nullptr;
+  }
+
+  Expr resolve(const std::string& name, Frame& frame) {
+    if (name.starts_with('$')) return leaves_.query({"query", {name.substr(1)}});
+    // Deployment puts in constants before it binds parameters.
+    if (const Value* constant = constant_named(name); constant != nullptr && constant->file.empty())
+      return leaves_.constant(*constant);
+    if (Frame::Argument* argument = frame.argument(name)) {
+      if (!argument->value) argument->value = parse(argument->written, *frame.caller);
+      return argument->value;
+    }
+    const std::optional<vespa::Reference> reference = vespa::reference_in(name);
+    if (!reference) fail(ErrorKind::BadExpression, "expected a rank feature or a call, not {:?}", name);
+    Call call{.name = std::string(reference->name), .output = std::string(reference->output)};
+    for (const std::string_view argument : reference->arguments)
+      call.arguments.push_back(frame.arguments.empty() ? frame.substituted(argument)
+                                                       : spend(frame.substituted(argument)));
+
+    const std::string key = call.text();
+    if (const auto given = defined_.find(key); given != defined_.end()) return given->second;
+    auto& known = values_[static_cast<std::size_t>(phase_)];
+    if (const auto found = known.find(key); found != known.end()) return found->second;
+    const Expr value = compute(call, reference->arguments, frame);
+    return known[key] = value;
+  }
+
+  Expr compute(const Call& call, std::span<const std::string_view> written, Frame& frame) {
+    const Function* function = function_named(call.name);
+    if (function != nullptr && function->parameters.size() == written.size() && call.output.empty())
+      return call_function(*function, call, written, frame);
+    if (call.name == "attribute") return leaves_.attribute(call);
+    if (call.name == "query") return leaves_.query(call);
+    if (call.name == "constant" && written.size() == 1) return constant(call);
+    if (const RankFeature* feature = rank_feature_named(call.name))
+      return rank_feature(*feature, call, written, frame);
+    if (is_token_function(call.name)) {
+      std::vector<Expr> arguments;
+      for (const std::string_view argument : written) arguments.push_back(parse(argument, frame));
+      return token_tensor(call.name, arguments);
+    }
+    constexpr std::array<std::string_view, 4> kOnlyInJava{"abs", "round", "sign", "square"};
+    if (std::ranges::contains(kOnlyInJava, call.name) && written.size() == 1) {
+      if (phase_ == Phase::Global) return java_function(call.name, parse(written[0], frame));
+      fail(ErrorKind::BadExpression,
+           "content nodes have no function '{}', so only a global phase can use it{}", call.name,
+           call.name == "abs" ? "; write fabs" : "");
+    }
+    if (call.name == "onnx" || call.name == "onnxModel" || call.name == "onnx_vespa")
+      fail(ErrorKind::Unsupported, "cannot tell the type of {}, which is the output of another model",
+           call.text());
+    if (function != nullptr) {
+      fail(ErrorKind::BadExpression, "function '{}' takes {} arguments and has no outputs, unlike {}",
+           call.name, function->parameters.size(), call.text());
+    }
+    if (scope_.has_unseen_parents && call.output.empty()) return unseen_function(call);
+    refuse_unknown(call);
+  }
+
+  Expr call_function(const Function& function, const Call& call, std::span<const std::string_view> written,
+                     Frame& caller) {
+    Frame frame{.call = call.text(), .caller = &caller};
+    for (const Frame* outer = &caller; outer != nullptr; outer = outer->caller) {
+      if (outer->call.substr(0, outer->call.find('(')) == function.name) refuse_loop(function);
+    }
+    if (written.empty() && open_functions_ >= kDeepestFunction) throw Postponed(function, phase_);
+    if (open_functions_ > kDeepestFunction + limits::kCallNesting)
+      fail(ErrorKind::Limit, "calls with arguments nest more than {} deep", limits::kCallNesting);
+    for (std::size_t position = 0; position < written.size(); ++position)
+      frame.arguments.push_back({function.parameters[position], written[position], call.arguments[position]});
+    ++open_functions_;
+    const Expr value =
+        parse_placed(function.expression, text("function '{}'", function.name), std::move(frame));
+    --open_functions_;
+    // We compute what a content node does, so the branches that we write for Java fall away.
+    const bool may_test_engine = !value.uses_features() && value.is_scalar() && !value.is(ir::Kind::Number);
+    return may_test_engine &&
+                   (value == vespa::content_node_test(pool_) || value == vespa::java_tensor_of_one(pool_))
+               ? pool_.number(1)
+               : value;
+  }
+
+  Expr constant(const Call& call) {
+    if (const Value* declared = constant_named(call.arguments[0])) return leaves_.constant(*declared);
+    if (scope_.has_unseen_parents) return leaves_.supplied(call.text(), {}, {}, false);
+    std::vector<std::string> names;
+    for (const auto& [name, value] : scope_.profile.constants) names.push_back(name);
+    fail(ErrorKind::BadExpression, "the profile has no constant '{}'{}", call.arguments[0],
+         did_you_mean(call.arguments[0], names));
+  }
+
+  Expr rank_feature(const RankFeature& feature, const Call& call, std::span<const std::string_view> written,
+                    Frame& frame) {
+    if (phase_ < feature.earliest_phase) {
+      fail(ErrorKind::BadExpression, "{} is not known in the {} phase, but from the {} phase on", call.name,
+           to_string(phase_), to_string(feature.earliest_phase));
+    }
+    std::vector<Expr> operands;
+    for (std::size_t position = 0; const Role role : feature.roles_of(call.arguments)) {
+      if (role == Role::Feature) operands.push_back(parse(written[position], frame));
+      ++position;
+    }
+    if (call.name == "value" && call.output.empty()) return parse(written[0], frame);
+    if (scope_.wants_values && call.name == "firstPhase") return score_of(Phase::First);
+    if (scope_.wants_values && call.name == "secondPhase") return score_of(Phase::Second);
+    if (scope_.wants_values && call.name == "relevanceScore")
+      return score_of(scope_.profile.setting(Phase::Second, "expression") != nullptr ? Phase::Second
+                                                                                     : Phase::First);
+    return leaves_.rank_feature(feature, call, operands);
+  }
+
+  /// With arguments, a near miss of a rank feature is taken for a misspelling.
+  Expr unseen_function(const Call& call) {
+    if (!call.arguments.empty() && !did_you_mean(call.name, built_in_names()).empty()) refuse_unknown(call);
+    return leaves_.supplied(call.text(), {}, {}, true);
+  }
+
+  static std::vector<std::string> built_in_names() {
+    std::vector<std::string> names = rank_feature_names();
+    names.insert(names.end(), {"attribute", "constant", "query"});
+    return names;
+  }
+
+  [[noreturn]] void refuse_unknown(const Call& call) const {
+    std::vector<std::string> names;
+    for (const auto& [name, function] : scope_.profile.functions) names.push_back(name);
+    names.append_range(built_in_names());
+    std::string advice = did_you_mean(call.name, names);
+    if (call.arguments.empty()) {
+      const bool is_field = scope_.application != nullptr &&
+                            scope_.application->schema(scope_.schema).fields.contains(call.name);
+      if (is_field || advice.empty()) advice = text("; for a field, write attribute({})", call.name);
+      if (scope_.profile.inputs.contains(call.name))
+        advice = text("; for the input, write query({})", call.name);
+      if (constant_named(call.name) != nullptr)
+        advice = text("; for a constant in a file, write constant({})", call.name);
+    }
+    fail(ErrorKind::BadExpression,
+         "'{}' is no rank feature, and no function that the profile has or inherits{}", call.name, advice);
+  }
+
+  ir::Pool& pool_;
+  Scope scope_;
+  Leaves leaves_;
+  std::unordered_map<std::string, Expr> defined_;
+  /// By phase, which decides what a function may use and how its operators group.
+  std::array<std::unordered_map<std::string, Expr>, 3> values_;
+  Phase phase_ = Phase::First;
+  /// How many functions are being read.
+  std::size_t open_functions_ = 0;
+  int depth_ = 0;
+  std::size_t expanded_bytes_ = 0;
+};
+
+Resolver::Resolver(ir::Pool& pool, Scope scope) : names_(std::make_unique<Names>(pool, std::move(scope))) {}
+Resolver::~Resolver() = default;
+
+Expr Resolver::expression(std::string_view text) { return names_->expression(text); }
+Expr Resolver::phase() { return names_->phase(); }
+void Resolver::define(const std::string& name, Expr value) { names_->define(name, value); }
+const Leaf* Resolver::leaf(Expr feature) const { return names_->leaves().find(feature); }
+std::vector<const Leaf*> Resolver::leaves(std::span<const Expr> roots) const {
+  return names_->leaves().under(roots);
+}
+
+}  // namespace onnx2expr::app
