@@ -1,7 +1,7 @@
 #include "package/emit.hpp"
 
 #include <algorithm>
-#include <unordered_map>
+#include <ranges>
 
 #include "package/application.hpp"
 #include "package/hidden_names.hpp"
@@ -175,22 +175,24 @@ void check_place(RankProfile& profile, const Application& application, const std
   }
 }
 
-/// A match feature cannot be an expression, so one of those is returned by the function that holds it.
-std::vector<std::string> features_to_match(const RankProfile& profile) {
-  std::unordered_map<std::string_view, std::string_view> holders;
-  for (const RankProfile::Function& function : profile.functions)
-    holders.emplace(function.expression, function.name);
-  std::vector<std::string> features;
-  for (const RankProfile::Input& input : profile.inputs) {
-    for (const std::string& feature : input.features) {
-      if (vespa::is_feature_name(feature)) {
-        features.push_back(feature);
-      } else if (holders.contains(feature)) {
-        features.emplace_back(holders.at(feature));
-      }
+/// A match feature cannot be an expression, so each of those gets a function, as a node's value does.
+ir::Program with_expressions_matched(ir::Program program) {
+  for (const ir::Input& input : program.inputs) {
+    for (std::size_t cell = 0; cell < input.features.size(); ++cell) {
+      if (vespa::is_feature_name(input.features[cell].name())) continue;
+      program.match_features.emplace_back(
+          input.features.size() == 1 ? input.name : text("{}_{}", input.name, cell), input.features[cell]);
     }
   }
-  return features;
+  return program;
+}
+
+/// The profile's match features past the first `asked` are those of `with_expressions_matched`.
+void match_inputs(RankProfile& profile, std::size_t asked) {
+  for (const RankProfile::Input& input : profile.inputs)
+    profile.matched_inputs.append_range(input.features | std::views::filter(vespa::is_feature_name));
+  profile.matched_inputs.append_range(profile.match_features | std::views::drop(asked));
+  profile.match_features.resize(asked);
 }
 
 vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& options,
@@ -225,14 +227,15 @@ vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& optio
                         std::bind_front(&Paths::expression_file, &own.paths)};
   });
   const bool has_forest =
-      vespa::write_expressions(program, free_names(program, options.name, application), labels, file_names,
+      vespa::write_expressions(options.match_inputs ? with_expressions_matched(program) : program,
+                               free_names(program, options.name, application), labels, file_names,
                                container_use(options, application), emitted);
   require_no_hidden_name(emitted, application);
   if (!options.stateless) {
     name_long_functions_apart(emitted, application.hidden_indices,
                               files.transform([](const Files& own) { return own.paths; }));
   }
-  if (options.match_inputs) profile.matched_inputs = features_to_match(profile);
+  if (options.match_inputs) match_inputs(profile, program.match_features.size());
   if (files) require_deployable_sizes(profile);
   if (has_forest) choose_fast_forest(profile, application);
   check_place(profile, application, files);

@@ -19,8 +19,12 @@ namespace {
 using proto::Manifest;
 using Strings = std::vector<std::string>;
 
-constexpr std::uint32_t kFormatVersion = 1;
 constexpr std::string_view kStateless = "stateless";
+
+/// A reader of format 1 looks for the score in the profile's phase.
+std::uint32_t format_of(const Manifest& message) {
+  return message.functions_only() && message.has_score() ? 2 : 1;
+}
 
 void add_all(const std::vector<std::string>& names, google::protobuf::RepeatedPtrField<std::string>* target) {
   for (const std::string& name : names) target->Add(as_utf8(name));
@@ -179,7 +183,6 @@ Recipe read(const Manifest::Source& source, const Manifest::Options& options) {
 
 std::string RankProfile::manifest() const {
   Manifest message;
-  message.set_format_version(kFormatVersion);
   message.set_model(model);
   message.set_profile(name);
   if (!schema.empty()) message.set_schema(schema);
@@ -198,6 +201,7 @@ std::string RankProfile::manifest() const {
   if (functions_only) message.set_functions_only(true);
   add_all(matched_inputs, message.mutable_matched_inputs());
   if (recipe) write(*recipe, message);
+  message.set_format_version(format_of(message));
 
   return io::to_json(message);
 }
@@ -217,9 +221,9 @@ RankProfile package::parse_manifest(std::string_view json) {
   options.ignore_unknown_fields = true;
   const absl::Status status = google::protobuf::util::JsonStringToMessage(json, &message, options);
   if (!status.ok()) fail(ErrorKind::BadData, "expected a manifest: {}", std::string(status.message()));
-  if (message.format_version() != kFormatVersion) {
+  if (message.format_version() != format_of(message)) {
     fail(ErrorKind::BadData, "expected a manifest of format {}, but found format {}; compile the model again",
-         kFormatVersion, message.format_version());
+         format_of(message), message.format_version());
   }
 
   const bool is_stateless = message.phase() == kStateless;

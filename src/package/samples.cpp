@@ -12,7 +12,7 @@ namespace onnx2expr {
 namespace {
 
 /// A larger tensor is shown as one cell with its address; Vespa takes the others for 0.
-constexpr std::int64_t kMostCellsShown = 1024;
+constexpr std::int64_t kMostCellsShown = 16;
 
 /// For each feature: 1, or the nearest value that the model takes.
 class SampleNumbers {
