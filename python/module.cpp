@@ -53,13 +53,17 @@ Value take(const nb::dict& options, const char* name) {
 
 using ColumnChoices = decltype(DataOptions::columns);
 
+DataOptions data_options(const nb::dict& given, BorrowedTensors& borrowed) {
+  return {.paths = take<std::vector<std::string>>(given, "paths"),
+          .query = borrowed.add_all(given["query"]),
+          .query_file = take<std::string>(given, "query_file"),
+          .expect = take<std::string>(given, "expect"),
+          .columns = take<ColumnChoices>(given, "columns"),
+          .no_header = take<bool>(given, "no_header")};
+}
+
 VerifyOptions verify_options(const nb::dict& given, BorrowedTensors& borrowed) {
-  VerifyOptions options{.data = {.paths = take<std::vector<std::string>>(given, "paths"),
-                                 .query = borrowed.add_all(given["query"]),
-                                 .expect = take<std::string>(given, "expect"),
-                                 .columns = take<ColumnChoices>(given, "columns"),
-                                 .no_header = take<bool>(given, "no_header")},
-                        .seed = take<std::uint64_t>(given, "seed")};
+  VerifyOptions options{.data = data_options(given, borrowed), .seed = take<std::uint64_t>(given, "seed")};
   const nb::handle values = given["values"];
   if (nb::isinstance<nb::dict>(values)) {
     options.inputs = borrowed.add_all(nb::borrow<nb::dict>(values));
@@ -122,6 +126,14 @@ Program recompile_model(const std::string& directory, RecordedModel model, const
   return recompile(directory, model, options);
 }
 
+nb::tuple outputs_and_scores(const RankProfile& profile, const Results& results) {
+  nb::dict outputs;
+  for (std::size_t i = 0; i < results.outputs.size(); ++i) {
+    outputs[as_utf8(profile.outputs[i].onnx).c_str()] = to_array(results.outputs[i]);
+  }
+  return nb::make_tuple(outputs, profile.score.empty() ? nb::none() : to_array(results.scores));
+}
+
 /// `values` is a dict of arrays, or a table.
 nb::tuple evaluate(const Program& program, nb::handle values, const nb::dict& query,
                    const ColumnChoices& columns, int threads) {
@@ -137,12 +149,24 @@ nb::tuple evaluate(const Program& program, nb::handle values, const nb::dict& qu
     const nb::gil_scoped_release released;
     return program.evaluate_table(table, options, threads);
   }();
-  const RankProfile& profile = program.profile();
-  nb::dict outputs;
-  for (std::size_t i = 0; i < results.outputs.size(); ++i) {
-    outputs[as_utf8(profile.outputs[i].onnx).c_str()] = to_array(results.outputs[i]);
-  }
-  return nb::make_tuple(outputs, profile.score.empty() ? nb::none() : to_array(results.scores));
+  return outputs_and_scores(program.profile(), results);
+}
+
+nb::tuple evaluate_files(const Program& program, const nb::dict& given, int threads) {
+  BorrowedTensors borrowed;
+  DataOptions options = data_options(given, borrowed);
+  options.id = take<std::string>(given, "id");
+  options.decimal_comma = take<bool>(given, "decimal_comma");
+  std::vector<std::string> notes;
+  options.on_note = [&](const std::string& note) { notes.push_back(printable(note)); };
+  Block all = [&] {
+    const nb::gil_scoped_release released;
+    std::vector<Block> blocks;
+    program.evaluate(options, [&](const Block& block) { blocks.push_back(block); }, threads);
+    return joined(program.profile(), blocks);
+  }();
+  for (std::string& id : all.ids) id = as_utf8(id);
+  return nb::make_tuple(outputs_and_scores(program.profile(), all.results), all.ids, notes);
 }
 
 Report verify(const Program& program, const nb::dict& given) {
@@ -250,6 +274,7 @@ void bind_program(nb::module_& module) {
       .def_prop_ro("notes", [](const Program& program) { return each(program.notes(), printable); })
       .def_prop_ro("verification", [](const Program& program) { return program.verification(); })
       .def("evaluate", evaluate)
+      .def("evaluate_files", evaluate_files)
       .def(
           "explain", [](const Program& program, bool rules) { return program.explain({.rules = rules}); },
           WithoutGil())
@@ -280,7 +305,7 @@ NB_MODULE(_core, module) {
   bind_program(module);
   module.def("compile_path", compile_path);
   module.def("compile_model", compile_model);
-  module.def("open_package", open_package, WithoutGil());
+  module.def("open_package", open_package, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
   nb::class_<RecordedModel>(module, "RecordedModel")
       .def_ro("name", &RecordedModel::name)
       .def_ro("schema", &RecordedModel::schema)

@@ -15,7 +15,7 @@ MAY_USE: dict[str, set[str]] = {
     "onnx/builder": {"eval"},
     "onnx/graph": {"onnx/load", "onnx/builder"},
     "onnx/ops": {"onnx/graph"},
-    "io/data": {"io", "eval", "onnx/load"},
+    "io/data": {"app", "onnx/load"},
     "opt": {"eval"},
     "vespa": {"opt"},
     "app": {"vespa", "io"},

@@ -56,7 +56,8 @@ struct DataOptions {
 struct Results {
   /// In graph order. N documents replace a leading axis of 1 with N, and otherwise add an axis.
   std::vector<Tensor> outputs;
-  /// A double for each document; no cells if the program has no score.
+  /// A double for each document; no cells if the program has no score. As in Vespa, the first phase gives
+  /// minus infinity for a score that is not finite.
   Tensor scores;
 };
 

@@ -104,9 +104,14 @@ Program compile_bytes(std::string model, const CompileOptions& options = {});
 /// put back. `options` overrides those.
 Program recompile(const std::string& directory, const RecordedModel& model, CompileOptions options = {});
 
-/// A program that was written earlier. It can be evaluated, but not verified or written again.
-/// `name` picks one of several models in the package, as "NAME" or "SCHEMA.NAME".
-Program open_package(const std::string& directory, const std::string& name = "");
+/// A model that was written earlier, or any rank profile of an application. It can be evaluated, but not
+/// verified or written again. `name` picks one of several, as "NAME" or "SCHEMA.NAME". The score is that of
+/// the profile's last phase, unless `phase` chooses another.
+Program open_package(const std::string& directory, const std::string& name = "",
+                     std::optional<Phase> phase = std::nullopt);
+
+/// All the blocks' documents as one block.
+Block joined(const RankProfile& profile, std::span<const Block> blocks);
 
 /// Writes all the blocks' documents as `output_N.pb`, the files of an ONNX test-data folder. It replaces
 /// none of `inputs`, and no expected outputs that lie beside an `input_0.pb`.

@@ -17,7 +17,15 @@ from onnx2expr._errors import (
     MismatchError,
     UnsupportedError,
 )
-from onnx2expr._program import Program, Results, compile, open_package, recompile, recorded_models
+from onnx2expr._program import (
+    FileResults,
+    Program,
+    Results,
+    compile,
+    open_package,
+    recompile,
+    recorded_models,
+)
 
 __version__ = _version()
 
@@ -29,6 +37,7 @@ __all__ = [
     "Constant",
     "Error",
     "Explanation",
+    "FileResults",
     "Function",
     "Input",
     "IoError",

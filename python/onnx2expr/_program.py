@@ -11,6 +11,7 @@ from onnx2expr._errors import BadOptionError
 
 FilePath = str | os.PathLike[str]
 Columns = Mapping[str, str | Iterable[str | int]]
+Query = Mapping[str, ArrayLike] | FilePath
 Choice = TypeVar("Choice", bound=enum.Enum)
 
 
@@ -25,6 +26,16 @@ class Results(NamedTuple):
     """By ONNX name. N documents replace a leading axis of 1 with N, and otherwise add an axis."""
     scores: NDArray[Any] | None
     """A float64 for each document; None if the program has no score."""
+
+
+class FileResults(NamedTuple):
+    outputs: dict[str, NDArray[Any]]
+    scores: NDArray[Any] | None
+    """Both are as in `Results`, for all the files' documents in order."""
+    ids: list[str]
+    """One for each document, or none if the files have none."""
+    notes: list[str]
+    """How the files were read, such as what was skipped."""
 
 
 class Program:
@@ -130,11 +141,34 @@ class Program:
         chosen = _column_names(columns) if columns else {}
         return Results._make(self._native.evaluate(values, dict(query) if query else {}, chosen, threads))
 
+    def evaluate_files(
+        self,
+        paths: FilePath | Sequence[FilePath],
+        *,
+        query: Query | None = None,
+        columns: Columns | None = None,
+        id: str | None = None,
+        no_header: bool = False,
+        decimal_comma: bool = False,
+        threads: int = 0,
+    ) -> FileResults:
+        """Scores Vespa feeds, query results, tables or arrays, as `onnx2expr eval` does.
+
+        `query` has values by name, or is the path of a Vespa query's JSON body. `id` is the column or field
+        that names each document.
+        """
+        if not _paths_in(paths):
+            raise BadOptionError("expected the path of a file, or a list of them; `evaluate` takes values")
+        options = _documents(paths, query, columns, no_header, expect=None, seed=0)
+        options |= {"id": id or "", "decimal_comma": decimal_comma}
+        (outputs, scores), ids, notes = self._native.evaluate_files(options, threads)
+        return FileResults(outputs, scores, ids, notes)
+
     def verify(
         self,
         data: Any = None,
         *,
-        query: Mapping[str, ArrayLike] | None = None,
+        query: Query | None = None,
         columns: Columns | None = None,
         no_header: bool = False,
         expect: str | None = None,
@@ -143,7 +177,7 @@ class Program:
         """Compares the written text with ONNX Runtime. The report is true if they agree.
 
         `data` is what `evaluate` takes, or one or more paths as for `--data`; without it, seeded inputs are
-        used. `query` and `columns` are as for `evaluate`, and `expect` names a column of scores.
+        used. `query` and `columns` are as for `evaluate_files`, and `expect` names a column of scores.
         `no_header` says that a file's columns have no names but 1, 2 and so on.
         """
         return self._native.verify(_documents(data, query, columns, no_header, expect, seed))
@@ -187,7 +221,7 @@ def compile(
     optimize: bool = True,
     verify: bool = True,
     data: Any = None,
-    query: Mapping[str, ArrayLike] | None = None,
+    query: Query | None = None,
     columns: Columns | None = None,
     no_header: bool = False,
     expect: str | None = None,
@@ -232,7 +266,7 @@ def recompile(
     model: FilePath | None = None,
     verify: bool = True,
     data: Any = None,
-    query: Mapping[str, ArrayLike] | None = None,
+    query: Query | None = None,
     columns: Columns | None = None,
     no_header: bool = False,
     expect: str | None = None,
@@ -251,9 +285,16 @@ def recompile(
     return Program(_core.recompile(os.fspath(directory), models[0], os.fspath(model or ""), options))
 
 
-def open_package(directory: FilePath, name: str | None = None) -> Program:
-    """A program that was written earlier, to evaluate. `name` picks one of several in the package."""
-    return Program(_core.open_package(os.fspath(directory), name or ""))
+def open_package(
+    directory: FilePath, name: str | None = None, *, phase: Literal["first", "second", "global"] | None = None
+) -> Program:
+    """A model that was written earlier, or any rank profile of an application, to evaluate.
+
+    `name` picks one of several, as "NAME" or "SCHEMA.NAME". The score is that of the profile's last phase,
+    unless `phase` chooses another.
+    """
+    chosen = _choose(_core.Phase, phase, "phase") if phase else None
+    return Program(_core.open_package(os.fspath(directory), name or "", chosen))
 
 
 def _compile(model: FilePath | bytes | ModelProto, options: dict[str, Any]) -> _core.Program:
@@ -269,7 +310,7 @@ def _compile(model: FilePath | bytes | ModelProto, options: dict[str, Any]) -> _
 def _verification(
     verify: bool,
     data: Any,
-    query: Mapping[str, ArrayLike] | None,
+    query: Query | None,
     columns: Columns | None,
     no_header: bool,
     expect: str | None,
@@ -293,7 +334,7 @@ def _texts(texts: str | Sequence[str]) -> list[str]:
 
 def _documents(
     data: Any,
-    query: Mapping[str, ArrayLike] | None,
+    query: Query | None,
     columns: Columns | None,
     no_header: bool,
     expect: str | None,
@@ -303,7 +344,8 @@ def _documents(
     return {
         "paths": paths,
         "values": {} if paths or data is None else _in_memory(data),
-        "query": dict(query or {}),
+        "query": {} if isinstance(query, str | os.PathLike) else dict(query or {}),
+        "query_file": os.fspath(query) if isinstance(query, str | os.PathLike) else "",
         "columns": _column_names(columns or {}),
         "no_header": no_header,
         "expect": expect or "",

@@ -12,7 +12,6 @@
 #include "onnx/ops/ops.hpp"
 #include "opt/optimize.hpp"
 #include "package/application.hpp"
-#include "package/read_back.hpp"
 #include "tensor/context.hpp"
 
 namespace onnx2expr {
@@ -197,17 +196,6 @@ Program compile_bytes(std::string model, const CompileOptions& options) {
     const std::string checksum = io::checksum_of([&](const io::Sink& sink) { sink(model); });
     return compile_model(std::make_shared<const load::Model>(load::load_bytes(std::move(model))), "",
                          checksum, options);
-  });
-}
-
-Program open_package(const std::string& directory, const std::string& name) {
-  return within_memory(directory, [&] {
-    package::StoredModel stored = package::read_package(directory, name);
-    const auto state = std::make_shared<Program::State>();
-    state->profile = std::move(stored.profile);
-    for (const std::string& file : stored.files) state->run.inputs.push_back(absolute_path(file));
-    state->set_shipped(stored.program);
-    return Program(state);
   });
 }
 

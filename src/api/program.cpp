@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
+#include <limits>
 #include <utility>
 
 #include "api/memory.hpp"
@@ -15,15 +17,25 @@
 namespace onnx2expr {
 namespace {
 
-Results evaluate_documents(const Program::State::Shipped& shipped, const io::Documents& documents,
-                           int threads) {
-  const ir::Program& program = shipped.program;
-  eval::Results results = verify::evaluate(program, shipped.evaluator, documents, threads);
+/// The first phase turns a score that is not finite into the lowest one.
+Results as_returned(const RankProfile& profile, eval::Results results) {
+  if (profile.phase == Phase::First && !profile.stateless && !profile.functions_only) {
+    for (double& score : results.scores.mutable_cells<double>()) {
+      if (!std::isfinite(score)) score = -std::numeric_limits<double>::infinity();
+    }
+  }
+  return {std::move(results.outputs), std::move(results.scores)};
+}
+
+Results evaluate_rows(const Program::State& state, const io::Rows& rows, int threads) {
+  const io::Documents& documents = rows.documents;
+  const ir::Program& program = state.shipped().program;
+  eval::Results results = verify::evaluate(program, state.shipped().evaluator, documents, threads);
   for (std::size_t output = 0; output < program.outputs.size(); ++output) {
     Tensor& values = results.outputs[output];
     values = values.reshaped(io::batched(documents.count, program.outputs[output].shape));
   }
-  return {std::move(results.outputs), std::move(results.scores)};
+  return as_returned(state.profile, std::move(results));
 }
 
 /// The tensors in the order of the inputs, if they are one document just as the model takes it. Matching and
@@ -115,8 +127,15 @@ void Program::write_manifest(const std::string& path) const {
 Results Program::evaluate(std::span<const Tensor> inputs, int threads) const {
   return within_memory("evaluation", [&]() -> Results {
     io::require_exact_integers(profile(), inputs);
-    eval::Results results = state_->shipped().evaluator.run(inputs, threads);
-    return {std::move(results.outputs), std::move(results.scores)};
+    // A query's strings may be numbers to Vespa.
+    std::vector<Tensor> numbers;
+    for (std::size_t input = 0; input < std::min(inputs.size(), profile().inputs.size()); ++input) {
+      if (profile().inputs[input].element_type != ElementType::String) continue;
+      if (numbers.empty()) numbers.assign_range(inputs);
+      numbers[input] = state_->signature().as_numbers(inputs[input], profile().inputs[input].features);
+    }
+    return as_returned(profile(),
+                       state_->shipped().evaluator.run(numbers.empty() ? inputs : numbers, threads));
   });
 }
 
@@ -130,24 +149,23 @@ Results Program::evaluate(const NamedTensors& inputs, const DataOptions& options
       if (const auto document = as_one_document(profile(), inputs, options.query))
         return evaluate(*document, threads);
     }
-    return evaluate_documents(state_->shipped(), io::rows_from(profile(), inputs, options).documents,
-                              threads);
+    return evaluate_rows(*state_, io::rows_from(state_->signature(), inputs, options, io::Values::OfVespa),
+                         threads);
   });
 }
 
 Results Program::evaluate_table(const Table& table, const DataOptions& options, int threads) const {
   return within_memory("evaluation", [&] {
-    return evaluate_documents(state_->shipped(), io::rows_of_table(profile(), table, options).documents,
-                              threads);
+    return evaluate_rows(*state_, io::rows_of_table(state_->signature(), table, options, io::Values::OfVespa),
+                         threads);
   });
 }
 
 void Program::evaluate(const DataOptions& data, const std::function<void(const Block&)>& take,
                        int threads) const {
   within_memory("evaluation", [&] {
-    const State::Shipped& shipped = state_->shipped();
-    io::read_data(profile(), data, threads, [&](const io::Rows& rows) {
-      take({rows.documents.count, evaluate_documents(shipped, rows.documents, threads), rows.ids});
+    io::read_data(state_->signature(), data, io::Values::OfVespa, threads, [&](const io::Rows& rows) {
+      take({rows.documents.count, evaluate_rows(*state_, rows, threads), rows.ids});
     });
   });
 }
@@ -165,22 +183,45 @@ NamedTensors Program::sample_inputs(std::int64_t documents, std::uint64_t seed) 
   });
 }
 
+Block joined(const RankProfile& profile, std::span<const Block> blocks) {
+  return within_memory("joining the results", [&] {
+    Block all;
+    const bool has_ids = std::ranges::any_of(blocks, [](const Block& block) { return !block.ids.empty(); });
+    for (const Block& block : blocks) {
+      all.documents += block.documents;
+      all.ids.append_range(block.ids);
+      if (has_ids) all.ids.resize(static_cast<std::size_t>(all.documents));
+    }
+    const auto join = [&](Tensor whole, const auto& part_of) {
+      std::int64_t filled = 0;
+      for (const Block& block : blocks) {
+        io::copy_cells(part_of(block.results), whole, filled);
+        filled += part_of(block.results).size();
+      }
+      return whole;
+    };
+    for (std::size_t position = 0; position < profile.outputs.size(); ++position) {
+      const RankProfile::Output& output = profile.outputs[position];
+      all.results.outputs.push_back(join({output.element_type, io::batched(all.documents, output.shape)},
+                                         [&](const Results& results) { return results.outputs[position]; }));
+    }
+    all.results.scores = join({ElementType::Double, {profile.score.empty() ? 0 : all.documents}},
+                              [](const Results& results) { return results.scores; });
+    return all;
+  });
+}
+
 void save_outputs(const RankProfile& profile, std::span<const Block> blocks, const std::string& directory,
                   const std::vector<std::string>& inputs) {
   within_memory("saving the outputs", [&] {
-    std::int64_t documents = 0;
-    for (const Block& block : blocks) documents += block.documents;
+    if (profile.outputs.empty())
+      fail(ErrorKind::BadOption, "'{}' is scored as a rank profile, which has no outputs to save",
+           profile.name);
+    const std::vector<Tensor> outputs = joined(profile, blocks).results.outputs;
     std::map<std::string, std::string> files;
-    for (std::size_t position = 0; position < profile.outputs.size(); ++position) {
-      const RankProfile::Output& output = profile.outputs[position];
-      Tensor all(output.element_type, io::batched(documents, output.shape));
-      std::int64_t filled = 0;
-      for (const Block& block : blocks) {
-        io::copy_cells(block.results.outputs[position], all, filled);
-        filled += block.results.outputs[position].size();
-      }
-      files[text("output_{}.pb", position)] = load::serialize(output.onnx, all);
-    }
+    for (std::size_t position = 0; position < outputs.size(); ++position)
+      files[text("output_{}.pb", position)] =
+          load::serialize(profile.outputs[position].onnx, outputs[position]);
     std::vector<std::string> kept = inputs;
     // Outputs beside inputs are the expected ones, whether or not this run has read them.
     if (std::error_code error; std::filesystem::exists(directory + "/input_0.pb", error))

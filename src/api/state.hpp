@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "eval/evaluator.hpp"
+#include "io/data/signature.hpp"
 #include "onnx/graph/lower.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "opt/optimize.hpp"
@@ -47,6 +48,9 @@ struct Program::State {
   /// Parsed from the profile's text on first use.
   const Shipped& shipped() const;
   void set_shipped(const ir::Program& program);
+  /// What data may give for the program; traced through the application on first use.
+  const io::Signature& signature() const;
+  void set_signature(io::Signature signature);
   /// Throws for a program that was read from a package. `action` says what needs the model.
   const Compilation& require_compilation(std::string_view action) const;
   /// `first_documents`, if given, gets a copy of the first of the user's documents.
@@ -55,6 +59,8 @@ struct Program::State {
  private:
   mutable std::once_flag shipped_once_;
   mutable std::unique_ptr<Shipped> shipped_;
+  mutable std::once_flag signature_once_;
+  mutable std::optional<io::Signature> signature_;
 };
 
 Explanation explain(const Compilation& stages, const RankProfile& profile);

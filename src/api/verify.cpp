@@ -62,9 +62,9 @@ Report Program::State::verify(const VerifyOptions& options, NamedTensors* first_
     verifier.add(rows);
   };
   if (is_seeded) verifier.add_samples(options.seed);
-  if (!options.inputs.empty()) add(io::rows_from(profile, options.inputs, data));
-  if (options.table) add(io::rows_of_table(profile, *options.table, data));
-  if (!data.paths.empty()) io::read_data(profile, data, 0, add);
+  if (!options.inputs.empty()) add(io::rows_from(signature(), options.inputs, data, io::Values::OfModel));
+  if (options.table) add(io::rows_of_table(signature(), *options.table, data, io::Values::OfModel));
+  if (!data.paths.empty()) io::read_data(signature(), data, io::Values::OfModel, 0, add);
   Report report = verifier.finish(!options.reproducer.empty());
   if (report.fault && !options.reproducer.empty())
     io::write_files(options.reproducer, report.fault->reproducer);

@@ -227,6 +227,14 @@ std::vector<RankProfile> read_manifests(const std::string& directory, const std:
   return profiles;
 }
 
+std::vector<std::string> model_names(const std::string& directory, const std::string& name) {
+  std::vector<std::string> names;
+  for (const auto& [qualified, file] : manifests_in(directory)) {
+    if (is_named(qualified, name)) names.push_back(qualified);
+  }
+  return names;
+}
+
 StoredModel read_package(const std::string& directory, const std::string& name) {
   const io::Descriptor lock = io::lock_for_reading(directory);
   const std::string manifest_file = find_manifest(directory, name);

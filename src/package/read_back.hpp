@@ -21,6 +21,8 @@ struct StoredModel {
 
 /// The manifests of the models that `name` fits, or of all.
 std::vector<RankProfile> read_manifests(const std::string& directory, const std::string& name = "");
+/// Each as "SCHEMA.NAME", or as "NAME" if it is stateless: the models that `name` fits, or all.
+std::vector<std::string> model_names(const std::string& directory, const std::string& name = "");
 
 /// Reads a model from a package's files. `name` picks one of several, as "NAME" or "SCHEMA.NAME".
 StoredModel read_package(const std::string& directory, const std::string& name = "");

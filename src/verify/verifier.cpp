@@ -147,6 +147,11 @@ std::vector<std::string> Verifier::compare(const io::Rows& rows, Answers answers
               .actual = columns_of(program, evaluate(program, *subject().evaluator, rows.documents)),
               .reference = std::move(answers),
               .stored = stored_columns(rows)};
+  // A result from Vespa has minus infinity for a first-phase score that is not finite.
+  for (std::size_t row = 0; row < rows.expected_scores.size(); ++row) {
+    const double score = block.actual.back()[row];
+    if (rows.expected_scores[row] == -INFINITY && !std::isfinite(score)) block.stored.back()[row] = score;
+  }
   std::vector<Tally>& tallies = with_reference_.tallies;
   for (std::size_t column = 0; column < tallies.size(); ++column) {
     tallies[column].calibrate(block.reference.columns[column]);
@@ -212,8 +217,7 @@ void Verifier::judge(Block& block, std::int64_t row) {
   if (!subject().shipped->score) return;
   const double score = block.actual.back()[row];
   with_reference_.rank_order.add(score, block.reference.columns.back()[row]);
-  if (!block.rows->expected_scores.empty())
-    with_expected_->rank_order.add(score, block.rows->expected_scores[row]);
+  if (!block.rows->expected_scores.empty()) with_expected_->rank_order.add(score, block.stored.back()[row]);
   if (is_telling) scores_ = {std::fmin(scores_.low, score), std::fmax(scores_.high, score)};
 }
 

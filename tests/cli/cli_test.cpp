@@ -43,16 +43,35 @@ TEST_CASE("Each model and profile option reaches the profile") {
   check_mentions(shell.read("m.json"), {R"("score": "m_score")"});
 }
 
+TEST_CASE("eval scores a profile of an application that holds no model") {
+  const Shell shell;
+  shell.write("app/schemas/item.sd", R"(schema item {
+  document item {
+    field n type int { indexing: attribute }
+  }
+  rank-profile mine {
+    first-phase { expression: attribute(n) * query(n) }
+    second-phase { expression: firstPhase + 1 }
+  }
+})");
+  shell.write("feed.jsonl", R"({"put": "id:a:item::1", "fields": {"n": 3}})");
+  const std::string eval = "eval app --name item.mine --data feed.jsonl --query n=2";
+  CHECK(shell.expect(eval, 0) == "id,score\nid:a:item::1,7\n");
+  CHECK(shell.expect(eval + " --phase first", 0) == "id,score\nid:a:item::1,6\n");
+  shell.expect(eval + " --save saved", 1, {"no outputs"});
+  shell.expect(eval + " --format csv -o app/schemas/item.sd", 2, {"item.sd"});
+}
+
 TEST_CASE("eval scores with a written package, in each format") {
   const Shell shell;
   check_mentions(shell.expect("compile m.onnx -o app --constants tbf", 0, {"wrote app/schemas/"}),
                  {"\"put\"", "ranking.profile"});
-  CHECK(shell.expect("eval app --data rows.csv", 0) == "score\n12\nnan\n");
+  CHECK(shell.expect("eval app --data rows.csv", 0) == "score\n12\n-inf\n");
   CHECK(shell.expect("eval app --data rows.csv --id doc --outputs --threads 1", 0) ==
-        "id,score,y\n\"a,\"\"1\",12,12\nb,nan,nan\n");
+        "id,score,y\n\"a,\"\"1\",12,12\nb,-inf,nan\n");
   CHECK(shell.expect("eval app --data rows.csv --id doc --format jsonl", 0) ==
         "{\"id\":\"a,\\\"1\",\"score\":12}\n{\"id\":\"b\",\"score\":null}\n");
-  CHECK(shell.run("eval app --data /dev/stdin", "cat rows.csv |").out == "score\n12\nnan\n");
+  CHECK(shell.run("eval app --data /dev/stdin", "cat rows.csv |").out == "score\n12\n-inf\n");
 
   shell.write("set/input_0.pb", load::serialize("x", floats({3, 2}, {1, 2, 3, 4, 5, 6})));
   shell.expect("eval app --data set --save saved -o scores.npy", 0);

@@ -103,8 +103,9 @@ TEST_CASE("An output keeps its mode, and standard output is written in place") {
     CHECK(shell.read(file) != "earlier");
     CHECK(fs::status(shell.path(file)).permissions() == fs::perms(0600));
   }
-  CHECK(shell.run("eval app --data rows.csv -o /dev/stdout", "echo first;").out == "first\nscore\n12\nnan\n");
-  CHECK(shell.run("eval app --data rows.csv -o /dev/stdout | cat").out == "score\n12\nnan\n");
+  CHECK(shell.run("eval app --data rows.csv -o /dev/stdout", "echo first;").out ==
+        "first\nscore\n12\n-inf\n");
+  CHECK(shell.run("eval app --data rows.csv -o /dev/stdout | cat").out == "score\n12\n-inf\n");
   check_mentions(shell.expect("compile m.onnx --manifest /dev/stdout", 0),
                  {"format_version", "rank-profile m"});
 }

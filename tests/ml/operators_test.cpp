@@ -245,6 +245,7 @@ TEST_CASE("string categories feed a classifier, and a class label is the score")
 
 TEST_CASE("Categories in a query match as Vespa reads them, or are refused where it cannot tell them apart") {
   const ModelOptions from_query{.inputs = {{"c", {"query(c)"}}}};
+  const ModelOptions from_function{.inputs = {{"c", {"chosen"}}}};
   for (const std::string encoder : {"OneHotEncoder <cats_strings = [{}]>",
                                     "LabelEncoder <keys_strings = [{}], values_floats = [1.0, 2.0]>"}) {
     const auto model = [&](std::string_view categories) {
@@ -254,10 +255,15 @@ TEST_CASE("Categories in a query match as Vespa reads them, or are refused where
     };
     CHECK_THAT(profile_text(model(R"("30d", "d")"), from_query),
                ContainsSubstring(R"(query(c) in ["30d", 30])") && ContainsSubstring(R"(query(c) == "d")"));
-    for (const std::string_view alike : {R"("1", "01")", R"("", "0")", R"("3", "3D")"}) {
+    for (const std::string_view alike :
+         {R"("1", "01")", R"("", "0")", R"("3", "3D")", R"("7", "7 ")", R"("16", "0x10")"}) {
       CHECK_THAT(refusal(model(alike), from_query), ContainsSubstring("cannot tell them apart"));
+      CHECK_THAT(refusal(model(alike), from_function), ContainsSubstring("cannot tell them apart"));
       CHECK_THAT(profile_text(model(alike)), ContainsSubstring("attribute(c)"));
     }
+    CHECK_THAT(profile_text(model(R"("2F", "d")"), from_function),
+               ContainsSubstring(R"(chosen in ["2F", 2])"));
+    CHECK_THAT(refusal(model(R"("'tis", "d")"), from_query), ContainsSubstring("apostrophe"));
   }
 }
 

@@ -80,7 +80,7 @@ def test_any_layout_and_type_gives_the_same_scores(dot, x):
 
 def test_a_masked_cell_is_missing(dot):
     x = np.ma.array([[1, 1, 1], [1, 0, 0]], np.float32, mask=[[0, 1, 0], [0, 0, 0]])
-    np.testing.assert_array_equal(dot.evaluate({"x": x, "b": np.zeros((2, 1))}).scores, [np.nan, 1])
+    np.testing.assert_array_equal(dot.evaluate({"x": x, "b": np.zeros((2, 1))}).scores, [-np.inf, 1])
 
 
 def test_a_suitable_array_is_not_copied(dot):
@@ -129,7 +129,7 @@ def test_a_table_feeds_inputs_by_name_by_feature_or_by_number(dot, dot_model):
     assert single.evaluate(pd.DataFrame(X)).scores.tolist() == [1, 5]
     assert single.evaluate(pd.DataFrame(X[:, ::-1], columns=["f2", "f1", "f0"])).scores.tolist() == [1, 5]
     missing = pd.DataFrame({"p": [1, None], "q": [0, 1], "r": [0, 1]}, dtype="Float64")
-    np.testing.assert_equal(single.evaluate(missing, columns={"x": missing.columns}).scores, [1, np.nan])
+    np.testing.assert_equal(single.evaluate(missing, columns={"x": missing.columns}).scores, [1, -np.inf])
     with pytest.raises(onnx2expr.BadDataError, match="3 values in each row, but has 1"):
         single.evaluate(pd.DataFrame({"x": [1, 2, 3]}))
     assert single.evaluate(X).scores.tolist() == [1, 5]
@@ -313,3 +313,28 @@ def test_a_package_keeps_its_wiring_until_told_otherwise(dot_model, tmp_path):
     assert manifest()["matched_inputs"] == []
     with pytest.raises(onnx2expr.BadOptionError, match=r"dot\.dot"):
         onnx2expr.recompile(app, "other")
+
+
+def test_a_feed_is_scored_by_any_profile_and_phase(dot_model, tmp_path):
+    app, feed, body = tmp_path / "app", tmp_path / "feed.jsonl", tmp_path / "query.json"
+    onnx2expr.compile(dot_model, name="dot", features={"b": ["query(b) - attribute(age)"]}).write(app)
+    (app / "schemas/dot/mine.profile").write_text(
+        "rank-profile mine inherits dot {\n second-phase {\n expression: 2 * dot_score\n }\n}\n"
+    )
+    puts = [("dot::1", [1, 1, 1]), ("user::2", [0, 0, 0]), ("dot::3", [2, 2, 2])]
+    feed.write_text(
+        "\n".join(json.dumps({"put": f"id:n:{to}", "fields": {"x": x, "age": 1}}) for to, x in puts)
+    )
+    body.write_text('{"input.query(b)": 4}')
+
+    results = onnx2expr.open_package(app, "dot").evaluate_files(feed, query=body)
+    assert results.scores.tolist() == [9, 15]
+    assert results.outputs["y"].tolist() == [[9], [15]]
+    assert results.ids == ["id:n:dot::1", "id:n:dot::3"]
+    assert "'user'" in results.notes[0]
+    mine = onnx2expr.open_package(app, "dot.mine")
+    assert mine.evaluate_files([feed, feed], query={"b": 1}).scores.tolist() == [12, 24, 12, 24]
+    first = onnx2expr.open_package(app, "dot.mine", phase="first")
+    assert first.evaluate({"x": [1, 1, 1], "age": 1, "b": 4}).scores.tolist() == [9]
+    with pytest.raises(onnx2expr.BadOptionError, match="path"):
+        mine.evaluate_files([])

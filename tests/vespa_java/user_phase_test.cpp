@@ -72,13 +72,13 @@ TEST_CASE("A user's global phase gets the first phase's score for a NaN or an in
     const Tensor z = Tensor::from_doubles(ElementType::Float, {1, kCells}, cells);
     cells[0] = first;
     const std::vector<Tensor> inputs{Tensor::from_doubles(ElementType::Float, {1, kCells}, cells), z};
-    const double expected = plain.evaluate(inputs).scores.at(0);
+    const double expected = plain.evaluate(inputs).outputs.front().at(0);
     const double in_java = phase.score(inputs);
     CAPTURE(expected, in_java);
     // 1 to any power is 1.
     if (std::isnan(first)) CHECK(std::isnan(expected) != activation.starts_with("Pow"));
     CHECK(is_same(in_java, expected));
-    CHECK(is_same(phase.program().evaluate(inputs).scores.at(0), expected));
+    CHECK(is_same(phase.program().evaluate(inputs).outputs.front().at(0), expected));
   }
 }
 

@@ -143,8 +143,10 @@ void add_eval(CLI::App& app, Arguments& to) {
       app, "eval", "Score documents with a written package, or evaluate one expression",
       {"eval app --data rows.csv -o scores.csv", "eval app --data feed.jsonl --query 'query(user)=0.5,1'",
        "eval app --data rows.csv --columns 'input=price,age,f0..f9' --id doc",
+       "eval app --name product.mine --phase first --data visit.jsonl --query @query.json",
        "eval -e 'reduce(a * a, sum)' --let 'a=tensor(x[2]):[3,4]'"});
-  CLI::Option* package = add_text(command, "package", to.path, "DIR", "A package that compile wrote");
+  CLI::Option* package =
+      add_text(command, "package", to.path, "DIR", "A package that compile wrote, or any application");
   add_text(command, "-o,--output", to.output, "FILE", "Write the scores here, and not to standard output")
       ->needs(package);
   add_choice(command, "--format", to.format, {"csv", "jsonl", "npy"},
@@ -153,7 +155,10 @@ void add_eval(CLI::App& app, Arguments& to) {
   add_dependent_flag(command, "--outputs", to.all_outputs, package,
                      "Write each output's cells as well as the score");
   add_text(command, "--save", to.save, "DIR", "Write the outputs as output_N.pb")->needs(package);
-  add_text(command, "--name", to.name, "[SCHEMA.]NAME", "The model, if the package has several")
+  add_text(command, "--name", to.name, "[SCHEMA.]NAME", "The model or the rank profile, if there are several")
+      ->needs(package);
+  add_choice(command, "--phase", to.phase, {"first", "second", "global"},
+             "The phase to score by; by default the last")
       ->needs(package);
   command.add_option("--threads", to.threads, "By default one for each core")
       ->option_text("N")

@@ -158,7 +158,8 @@ int run_eval(const Arguments& arguments) {
   }
   const ScoreFormat format = score_format(arguments);
   const DataOptions data = reported_data(arguments);
-  const Program program = open_package(arguments.path, arguments.name);
+  const Program program = open_package(arguments.path, arguments.name, chosen_phase(arguments));
+  print_notes(program.notes());
   const Texts inputs = all_inputs(arguments, program);
 
   std::optional<ScoreWriter> writer;

@@ -138,12 +138,17 @@ std::map<std::string, std::string> assignments(const Texts& texts, std::string_v
   return values;
 }
 
+std::optional<Phase> chosen_phase(const Arguments& arguments) {
+  for (const Phase phase : {Phase::First, Phase::Second, Phase::Global}) {
+    if (arguments.phase == to_string(phase)) return phase;
+  }
+  return std::nullopt;
+}
+
 CompileOptions compile_options(const Arguments& arguments) {
-  const std::map<std::string, Phase> phases{
-      {"", Phase::First}, {"first", Phase::First}, {"second", Phase::Second}, {"global", Phase::Global}};
   return {.model = model_options(arguments),
           .profile = {.name = arguments.name,
-                      .phase = phases.at(arguments.phase),
+                      .phase = chosen_phase(arguments).value_or(Phase::First),
                       .rerank_count = arguments.rerank_count,
                       .inherits = arguments.inherits,
                       .stateless = arguments.stateless,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 
 #include "arguments.hpp"
@@ -13,6 +14,8 @@ namespace onnx2expr::cli {
 std::map<std::string, std::string> assignments(const Texts& texts, std::string_view option,
                                                std::string_view form);
 
+/// None if `--phase` is not given.
+std::optional<Phase> chosen_phase(const Arguments& arguments);
 /// Without a package.
 CompileOptions compile_options(const Arguments& arguments);
 PackageOptions package_options(const Arguments& arguments);

@@ -22,6 +22,12 @@ RankProfile profile_for(std::string_view file) {
   profile.inputs.push_back({"k", {"query(k)"}, "double", ElementType::Int32, {1, 1}});
   profile.inputs.push_back({"c", {"attribute(c)"}, "double", ElementType::String, {1}});
   profile.inputs.push_back({"f", {"bm25(t)", "g"}, "double", ElementType::Double, {1, 2}});
+  profile.inputs.push_back({"h",
+                            {"log(attribute(a, 1)) + query(k)", "attribute(s, w).weight"},
+                            "double",
+                            ElementType::Float,
+                            {1, 2}});
+  profile.fields = {{"a", "array<int>"}, {"s", "weightedset<string>"}};
   return profile;
 }
 
@@ -54,9 +60,11 @@ void read_option(std::size_t choice, std::string value, const std::string& file)
   cli::compile_options(arguments);
   if (arguments.query.empty() && arguments.columns.empty()) return;
   Table table{.rows = 1};
-  for (const char* name : {"f0", "f1", "f2", "k", "c", "bm25(t)", "g"})
+  for (const char* name :
+       {"f0", "f1", "f2", "k", "c", "bm25(t)", "g", "attribute(a,1)", "attribute(s,w).weight"})
     table.columns.push_back({name, [] { return Tensor::from_strings({1}, {"1"}); }});
-  io::rows_of_table(profile_for(file), table, cli::data_options(arguments));
+  io::rows_of_table(io::Signature(profile_for(file)), table, cli::data_options(arguments),
+                    io::Values::OfModel);
 } catch (const cli::UsageError& error) {
   require(*error.what() != '\0');
 }
@@ -76,7 +84,7 @@ void try_input(std::string_view input) {
                       .id = (choice & 8) != 0 ? "id" : "",
                       .decimal_comma = (choice & 128) != 0};
   if ((choice & 48) == 48) {
-    options.columns = {{"x", {"1..3"}}, {"k", {"4"}}, {"c", {"5"}}, {"f", {"6", "7"}}};
+    options.columns = {{"x", {"1..3"}}, {"k", {"4"}}, {"c", {"5"}}, {"f", {"6", "7"}}, {"h", {"6", "7"}}};
     options.no_header = true;
   }
   if (name == "query") {
@@ -85,7 +93,8 @@ void try_input(std::string_view input) {
     options.paths = {name.ends_with(".pb") ? kFolder.path() : file};
   }
   const RankProfile profile = profile_for(name);
-  io::read_data(profile, options, 1, [&](const io::Rows& rows) { check_rows(profile, rows); });
+  io::read_data(io::Signature(profile), options, io::Values::OfModel, 1,
+                [&](const io::Rows& rows) { check_rows(profile, rows); });
 }
 
 }  // namespace onnx2expr::fuzz

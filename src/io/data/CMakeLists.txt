@@ -1,2 +1,2 @@
 find_package(libzip REQUIRED GLOBAL)
-add_component(data USES io eval load LINKS simdjson::simdjson libzip::zip)
+add_component(data HOT USES app load LINKS simdjson::simdjson libzip::zip)

@@ -61,6 +61,7 @@ void read_matched(Intake& intake, const std::vector<Array>& arrays, const Match&
     }
   }
 
+  intake.prepare(match.derived, Values::OfModel);
   std::vector<Tensor> values(arrays.size());
   for (std::int64_t done = 0; done < total;) {
     const std::int64_t count = std::min(block_size, total - done);
@@ -81,7 +82,7 @@ void read_matched(Intake& intake, const std::vector<Array>& arrays, const Match&
     std::vector<Intake::Part> parts;
     for (const auto& [array, slot] : match.uses) {
       const std::string& name = arrays[array].name.empty() ? slot.names.front() : arrays[array].name;
-      parts.emplace_back(slot, cells_of(array, intake.profile().inputs[slot.input].element_type, name));
+      parts.emplace_back(slot, cells_of(array, intake.signature().inputs()[slot.input].element_type, name));
     }
     Rows rows = intake.new_block(count, source);
     rows.first_number = done;

@@ -27,11 +27,12 @@ std::vector<Tensor> numbered_tensors(const fs::path& folder, std::string_view st
 }
 
 void read_test_data(Intake& intake, const fs::path& folder) {
-  const RankProfile& profile = intake.profile();
+  const Signature& signature = intake.signature();
   const std::vector<Tensor> inputs = numbered_tensors(folder, "input");
   std::vector<std::string> unpinned;
-  for (const RankProfile::Input& input : profile.inputs) unpinned.push_back(input.onnx);
-  const std::vector<std::string>& names = inputs.size() == unpinned.size() ? unpinned : profile.onnx_inputs;
+  for (const RankProfile::Input& input : signature.own_inputs()) unpinned.push_back(input.onnx);
+  const std::vector<std::string>& names =
+      inputs.size() == unpinned.size() ? unpinned : signature.onnx_inputs();
   if (inputs.size() != names.size()) {
     fail(ErrorKind::BadData, "expected an input_N.pb for each of the model's inputs ({}), but found {}",
          quoted_names(names), inputs.size());
@@ -79,7 +80,7 @@ void read_path(Intake& intake, const fs::path& path) {
     read_folder(intake, path);
   } else if (extension == ".npy") {
     // A lone file's name counts only where the model or the user gives it a meaning.
-    const bool is_named = !intake.choices().empty() || is_known_to(intake.profile(), path.stem());
+    const bool is_named = !intake.choices().empty() || is_known_to(intake.signature(), path.stem());
     read_arrays(intake, {open_npy(path, is_named ? path.stem() : "")}, path.string() + " row",
                 intake.block_size());
   } else if (extension == ".npz") {
@@ -93,19 +94,17 @@ void read_path(Intake& intake, const fs::path& path) {
   }
 }
 
-Intake intake_for(const RankProfile& profile, const DataOptions& options, int threads, Intake::Take take) {
-  if (!options.expect.empty() && profile.score.empty()) {
+Intake intake_for(const Signature& signature, const DataOptions& options, Values wanted, int threads,
+                  Intake::Take take) {
+  if (!options.expect.empty() && !signature.has_score()) {
     fail(ErrorKind::BadOption, "--expect compares scores, but the model has none; choose one with --score");
   }
-  NamedTensors body;
-  if (!options.query_file.empty())
-    body = in_context(options.query_file, [&] { return read_query(profile, options.query_file); });
-  return {profile, options, body, threads, std::move(take)};
+  return {signature, options, wanted, threads, std::move(take)};
 }
 
-Rows in_one_block(const RankProfile& profile, const DataOptions& options, const auto& read) {
+Rows in_one_block(const Signature& signature, const DataOptions& options, Values wanted, const auto& read) {
   Rows all;
-  Intake intake = intake_for(profile, options, 1, [&](Rows& rows) { all = std::move(rows); });
+  Intake intake = intake_for(signature, options, wanted, 1, [&](Rows& rows) { all = std::move(rows); });
   read(intake);
   if (all.documents.count == 0) fail(ErrorKind::BadData, "the inputs hold no documents");
   return all;
@@ -130,11 +129,11 @@ double share_of_file(const std::string& path, std::int64_t bytes) {
   return size == 0 ? 0 : static_cast<double>(bytes) / static_cast<double>(size);
 }
 
-void read_data(const RankProfile& profile, const DataOptions& options, int threads,
+void read_data(const Signature& signature, const DataOptions& options, Values wanted, int threads,
                const std::function<void(const Rows&)>& take) {
   // The receiver's own failures are not the file's, so they pass with no name put in front.
   bool is_in_receiver = false;
-  Intake intake = intake_for(profile, options, threads, [&](const Rows& rows) {
+  Intake intake = intake_for(signature, options, wanted, threads, [&](const Rows& rows) {
     is_in_receiver = true;
     take(rows);
     is_in_receiver = false;
@@ -153,15 +152,17 @@ void read_data(const RankProfile& profile, const DataOptions& options, int threa
   }
 }
 
-Rows rows_from(const RankProfile& profile, const NamedTensors& inputs, const DataOptions& options) {
+Rows rows_from(const Signature& signature, const NamedTensors& inputs, const DataOptions& options,
+               Values wanted) {
   std::vector<Array> arrays;
   for (const auto& [name, values] : inputs) arrays.push_back(array_of(name, values));
-  return in_one_block(profile, options,
+  return in_one_block(signature, options, wanted,
                       [&](Intake& intake) { read_arrays(intake, arrays, "row", kOneBlock); });
 }
 
-Rows rows_of_table(const RankProfile& profile, const Table& table, const DataOptions& options) {
-  return in_one_block(profile, options, [&](Intake& intake) { read_columns(intake, table); });
+Rows rows_of_table(const Signature& signature, const Table& table, const DataOptions& options,
+                   Values wanted) {
+  return in_one_block(signature, options, wanted, [&](Intake& intake) { read_columns(intake, table); });
 }
 
 void require_exact_integers(const RankProfile& profile, std::span<const Tensor> inputs) {

@@ -10,7 +10,7 @@ namespace onnx2expr::io {
 /// Values for several documents.
 struct Documents {
   std::int64_t count = 0;
-  /// One for each of the program's inputs, with its element type. It holds the cells of each document in
+  /// One for each of the program's inputs. It holds the cells of each document in
   /// turn, or the cells of one, which all share. Its shape does not matter.
   std::vector<Tensor> inputs;
 };

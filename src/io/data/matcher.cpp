@@ -5,7 +5,9 @@
 #include <map>
 #include <numeric>
 #include <ranges>
+#include <set>
 #include <span>
+#include <utility>
 
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
@@ -43,7 +45,13 @@ class Matcher {
     const auto is_one_input = [](const Slot& left, const Slot& right) { return left.input == right.input; };
     for (const auto slots : std::views::chunk_by(intake_->open_slots(), is_one_input)) take_named(slots);
     take_own_families();
-    if (!missing_.empty() && !take_nameless_array() && !take_only_family()) refuse();
+    const auto is_complete = [&] { return missing_.empty() || take_nameless_array() || take_only_family(); };
+    if (!is_complete()) {
+      const std::set<std::size_t> absent = take_leaves();
+      derive(absent, false);
+      if (!is_complete()) derive(absent, true);
+      if (!is_complete()) refuse();
+    }
     return std::move(match_);
   }
 
@@ -186,17 +194,19 @@ class Matcher {
   /// `slots` are the open features of one input.
   void take_named(std::span<const Slot> slots) {
     Columns found;
+    std::vector<const Slot*> named;
     std::vector<Slot> lacking;
     for (const Slot& slot : slots) {
-      if (const auto column = column_for(slot)) {
+      if (const auto column = intake_->has_chosen_leaf(slot) ? std::nullopt : column_for(slot)) {
         found.push_back(*column);
+        named.push_back(&slot);
       } else {
         lacking.push_back(slot);
       }
     }
     const std::size_t input = slots.front().input;
     if (slots.size() > 1 && intake_->is_wholly_open(input)) {
-      const Slot whole = whole_slot(intake_->profile(), input);
+      const Slot whole = whole_slot(intake_->signature(), input);
       const auto is_borrowed = [&](std::size_t column) {
         return intake_->model_names().is_of_other_input(names()[column], whole);
       };
@@ -208,8 +218,8 @@ class Matcher {
         refuse_two_ways(whole.names.front(), found);
       }
     }
-    if (!lacking.empty()) return missing_.append_range(lacking);
-    for (std::size_t part = 0; part < slots.size(); ++part) claim(slots[part], {found[part]});
+    missing_.append_range(lacking);
+    for (std::size_t part = 0; part < named.size(); ++part) claim(*named[part], {found[part]});
   }
 
   /// Columns such as x_0, x_1 for the input x.
@@ -246,14 +256,49 @@ class Matcher {
     }
   }
 
+  // What Vespa would compute.
+
+  /// Looks for the leaves of the missing features. Returns the inputs of those that the data lacks.
+  std::set<std::size_t> take_leaves() {
+    std::set<std::size_t> leaves;
+    for (const Slot& slot : missing_) {
+      if (slot.has_formula()) leaves.insert_range(slot.origin->operands);
+    }
+    if (leaves.empty()) return {};
+    std::vector<Slot> features = std::exchange(missing_, {});
+    for (const std::size_t leaf : leaves) {
+      if (intake_->is_wholly_open(leaf)) take_named(feature_slots(intake_->signature(), leaf));
+    }
+    take_own_families();
+    const std::vector<Slot> absent = std::exchange(missing_, std::move(features));
+    return std::ranges::to<std::set>(std::views::transform(absent, &Slot::input));
+  }
+
+  void derive(const std::set<std::size_t>& absent_leaves, bool with_defaults) {
+    const auto has_default = [&](const Slot& slot) { return with_defaults && intake_->may_default(slot); };
+    std::erase_if(missing_, [&](const Slot& slot) {
+      std::vector<Slot> derived{slot};
+      if (slot.has_formula()) {
+        for (const std::size_t leaf : slot.origin->operands) {
+          if (absent_leaves.contains(leaf)) derived.push_back(whole_slot(intake_->signature(), leaf));
+        }
+      }
+      if (!std::ranges::all_of(std::views::drop(derived, slot.has_formula() ? 1 : 0), has_default))
+        return false;
+      match_.derived.append_range(derived);
+      return true;
+    });
+  }
+
   // What is left, if one input is.
 
   /// The input that is missing, if it is the only one and lacks all of its cells.
   std::optional<Slot> last_input() const {
     const std::size_t input = missing_.front().input;
-    if (missing_.size() != intake_->profile().inputs[input].features.size() || missing_.back().input != input)
+    if (missing_.size() != intake_->signature().inputs()[input].features.size() ||
+        missing_.back().input != input)
       return std::nullopt;
-    return whole_slot(intake_->profile(), input);
+    return whole_slot(intake_->signature(), input);
   }
 
   bool take_nameless_array() {
@@ -264,6 +309,7 @@ class Matcher {
     const std::optional<Slot> slot = last_input();
     if (!slot || spare.size() > 1 || lone.size() != 1 || !readers_[lone.front()].empty()) return false;
     use(*slot, lone);
+    missing_.clear();
     return true;
   }
 
@@ -278,11 +324,13 @@ class Matcher {
       const bool is_usual = std::ranges::contains(kUsualStems, lower_case(stem));
       const bool has_no_rival = others == 0 || (is_usual && others < slot->cells());
       if (!fills(family, slot->cells()) || !has_no_rival) continue;
+      if (is_known_to(intake_->signature(), names()[family.begin()->second])) continue;
       if (stem.empty() ? container_ == Container::HeaderRow && !has_named_column
-                       : slot->cells() == 1 || is_known_to(intake_->profile(), stem)) {
+                       : slot->cells() == 1 || is_known_to(intake_->signature(), stem)) {
         continue;
       }
       use(*slot, columns_of(family));
+      missing_.clear();
       return true;
     }
     return false;
@@ -327,8 +375,8 @@ class Matcher {
     }
     const Slot& slot = missing_.front();
     const Columns spare = spare_columns();
-    if (missing_.size() > 1 || slot.cells() < 2 || spare.size() < 2)
-      refuse_missing(missing_, noun(), names());
+    if (missing_.size() > 1 || slot.has_formula() || slot.cells() < 2 || spare.size() < 2)
+      refuse_missing(intake_->signature(), missing_, noun(), names());
     std::string ranges;
     for (const std::string& range : ranges_for(slot, spare))
       ranges += text(" or --columns '{}={}'", slot.names.front(), range);
@@ -361,13 +409,22 @@ std::vector<ColumnUse> chosen_columns(const Intake& intake, const std::vector<st
   return Matcher(intake, names, container).match_choices();
 }
 
-void refuse_missing(const std::vector<Slot>& missing, std::string_view what,
+void refuse_missing(const Signature& signature, const std::vector<Slot>& missing, std::string_view what,
                     const std::vector<std::string>& found) {
+  std::string advice;
+  for (const Slot& slot : missing) {
+    if (slot.origin == nullptr || !advice.empty()) continue;
+    std::vector<Slot> leaves;
+    for (const std::size_t leaf : slot.origin->operands) leaves.push_back(whole_slot(signature, leaf));
+    if (!leaves.empty())
+      advice = text(". Or give {}, to compute '{:.100}'", quoted_slots(leaves), slot.feature);
+    if (!slot.origin->obstacle.empty())
+      advice = text(". '{:.100}' cannot be computed here: {}", slot.feature, slot.origin->obstacle);
+  }
   fail(ErrorKind::BadData,
        "there is no {} for {}; found {}. Rename them, choose with --columns NAME=A,B,C, or give a value for "
-       "all "
-       "documents with --query",
-       what, quoted_slots(missing), quoted_briefly(found));
+       "all documents with --query{}",
+       what, quoted_slots(missing), quoted_briefly(found), advice);
 }
 
 }  // namespace onnx2expr::io

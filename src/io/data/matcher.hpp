@@ -32,6 +32,9 @@ struct Match {
   std::vector<ColumnUse> uses;
   std::optional<std::size_t> expected;
   std::optional<std::size_t> id;
+  /// What the data does not give: features to compute from their leaves, and query inputs that keep their
+  /// defaults.
+  std::vector<Slot> derived;
 };
 
 Match match_columns(const Intake& intake, const std::vector<std::string>& names, Container container);
@@ -40,7 +43,7 @@ std::vector<ColumnUse> chosen_columns(const Intake& intake, const std::vector<st
                                       Container container);
 
 /// `what` is "column", "array" or "field".
-[[noreturn]] void refuse_missing(const std::vector<Slot>& missing, std::string_view what,
-                                 const std::vector<std::string>& found);
+[[noreturn]] void refuse_missing(const Signature& signature, const std::vector<Slot>& missing,
+                                 std::string_view what, const std::vector<std::string>& found);
 
 }  // namespace onnx2expr::io

@@ -48,11 +48,14 @@ bool follows(const std::string& name, const std::string& previous) {
 
 }  // namespace
 
-ModelNames::ModelNames(const RankProfile& profile) {
-  for (std::size_t input = 0; input < profile.inputs.size(); ++input) {
-    const RankProfile::Input& declared = profile.inputs[input];
-    Owner& owner = owners_[declared.onnx] = {.input = input};
-    if (declared.features.size() == 1) owner.feature = declared.features.front();
+ModelNames::ModelNames(const Signature& signature) {
+  for (std::size_t input = 0; input < signature.inputs().size(); ++input) {
+    const RankProfile::Input& declared = signature.inputs()[input];
+    // A leaf's input is named by its feature, which an input of the model may have as its own name.
+    if (input < signature.own_inputs().size()) {
+      Owner& owner = owners_[declared.onnx] = {.input = input};
+      if (declared.features.size() == 1) owner.feature = declared.features.front();
+    }
     for (const std::string& feature : declared.features) owners_.emplace(feature, Owner{input, feature});
   }
 }
@@ -104,10 +107,10 @@ std::vector<std::size_t> NameIndex::find(const Slot& slot, const ModelNames& mod
   return found;
 }
 
-bool is_known_to(const RankProfile& profile, const std::string& name) {
+bool is_known_to(const Signature& signature, const std::string& name) {
   const std::string loose = loosened(name);
   const auto is_alike = [&](const std::string& known) { return loosened(known) == loose; };
-  return std::ranges::any_of(profile.inputs, [&](const RankProfile::Input& input) {
+  return std::ranges::any_of(signature.inputs(), [&](const RankProfile::Input& input) {
     return is_alike(input.onnx) || std::ranges::any_of(input.features, [&](const std::string& feature) {
              return std::ranges::any_of(names_of_feature(feature), is_alike);
            });

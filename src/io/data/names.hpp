@@ -15,7 +15,7 @@ namespace onnx2expr::io {
 /// The names of a model's inputs and features. Such a name never serves as a short or loose form of another.
 class ModelNames {
  public:
-  explicit ModelNames(const RankProfile& profile);
+  explicit ModelNames(const Signature& signature);
 
   bool is_of_other_input(const std::string& name, const Slot& slot) const;
   /// Of another input, which does not read the slot's feature.
@@ -48,7 +48,7 @@ class NameIndex {
 };
 
 /// Whether the name could be meant for any input or feature.
-bool is_known_to(const RankProfile& profile, const std::string& name);
+bool is_known_to(const Signature& signature, const std::string& name);
 
 /// Such as "x_3", "x[3]" or "x3", whose stem is "x".
 struct NumberedName {

@@ -49,8 +49,6 @@ void read_table(Intake& intake, const std::string& path);
 
 /// A Vespa feed, or saved query results. `has_lines` says that the name promises JSON Lines.
 void read_json(Intake& intake, const std::string& path, bool has_lines);
-/// The values that the body of a Vespa query has for the profile's features.
-NamedTensors read_query(const RankProfile& profile, const std::string& path);
 
 std::ifstream open_data_file(const std::string& path);
 /// Both are 0 if the file has no known size, as with a pipe.

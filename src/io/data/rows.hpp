@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
@@ -8,6 +9,13 @@
 #include "io/data/documents.hpp"
 
 namespace onnx2expr::io {
+
+enum class Values : std::uint8_t {
+  /// In the element types of the model's inputs, as ONNX Runtime needs them.
+  OfModel,
+  /// In any numeric type, as an expression sees them: a string is its hash, and an unset integer is NaN.
+  OfVespa,
+};
 
 /// Documents, with where they are from and what came with them. Each vector may be empty.
 struct Rows {

@@ -17,26 +17,30 @@ std::vector<std::string> names_of_feature(const std::string& feature) {
   return names;
 }
 
-Slot whole_slot(const RankProfile& profile, std::size_t input) {
-  const RankProfile::Input& declared = profile.inputs[input];
+Slot whole_slot(const Signature& signature, std::size_t input) {
+  const RankProfile::Input& declared = signature.inputs()[input];
   Slot slot{.input = input, .shape = declared.shape, .names = {declared.onnx}};
   // A manifest and Python can hold the name only in this form.
   if (std::string valid = as_utf8(declared.onnx); valid != declared.onnx)
     slot.names.push_back(std::move(valid));
   if (declared.features.size() == 1) {
     slot.feature = declared.features.front();
+    slot.origin = &signature.origin(slot.feature);
     slot.names.append_range(names_of_feature(slot.feature));
   }
   return slot;
 }
 
-std::vector<Slot> feature_slots(const RankProfile& profile, std::size_t input) {
-  const RankProfile::Input& declared = profile.inputs[input];
-  if (declared.features.size() == 1) return {whole_slot(profile, input)};
+std::vector<Slot> feature_slots(const Signature& signature, std::size_t input) {
+  const RankProfile::Input& declared = signature.inputs()[input];
+  if (declared.features.size() == 1) return {whole_slot(signature, input)};
   std::vector<Slot> slots;
   for (const std::string& feature : declared.features) {
-    slots.push_back(
-        {.input = input, .first = std::ssize(slots), .names = names_of_feature(feature), .feature = feature});
+    slots.push_back({.input = input,
+                     .first = std::ssize(slots),
+                     .names = names_of_feature(feature),
+                     .feature = feature,
+                     .origin = &signature.origin(feature)});
   }
   return slots;
 }

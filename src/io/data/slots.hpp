@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "onnx2expr/profile.hpp"
+#include "io/data/signature.hpp"
 
 namespace onnx2expr::io {
 
@@ -17,7 +17,14 @@ struct Slot {
   std::vector<std::string> names;
   /// Empty for a slot that spans several features, or is a part of one.
   std::string feature;
+  /// Of the feature; null if there is none.
+  const Origin* origin = nullptr;
 
+  bool has_formula() const { return origin != nullptr && origin->formula; }
+  /// Null unless the feature is a leaf of that kind.
+  const app::Leaf* leaf(app::Leaf::Kind kind) const {
+    return origin != nullptr && origin->leaf && origin->leaf->kind == kind ? &*origin->leaf : nullptr;
+  }
   std::int64_t cells() const { return cell_count(shape); }
   /// Slots with the same source hold the same values.
   const std::string& source() const { return feature.empty() ? names.front() : feature; }
@@ -26,9 +33,9 @@ struct Slot {
 /// The feature itself, and its short forms: "age" for "attribute(age)".
 std::vector<std::string> names_of_feature(const std::string& feature);
 
-Slot whole_slot(const RankProfile& profile, std::size_t input);
+Slot whole_slot(const Signature& signature, std::size_t input);
 /// One for each of the input's features.
-std::vector<Slot> feature_slots(const RankProfile& profile, std::size_t input);
+std::vector<Slot> feature_slots(const Signature& signature, std::size_t input);
 std::vector<Slot> cell_slots(const Slot& slot);
 
 /// Their best names, for a message.

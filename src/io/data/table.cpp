@@ -141,6 +141,7 @@ void read_table(Intake& intake, const std::string& path) {
   std::ifstream file = open_data_file(path);
   RecordReader reader(file);
   const TableHeader header = find_header(intake, reader.next(kRowsToSearch));
+  intake.prepare(header.match.derived, Values::OfModel);
   reader.resume_at(header.record);
   if (!intake.options().no_header) reader.next(1);
 

@@ -1,10 +1,12 @@
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
+#include <limits>
 #include <map>
+#include <unordered_map>
 
 #include "ir/categories.hpp"
 #include "ir/cell_reader.hpp"
+#include "ir/query_text.hpp"
 #include "ir/rounding.hpp"
 #include "onnx/ops/ml/common.hpp"
 
@@ -24,42 +26,45 @@ struct Table {
   double for_nan = 0;
 };
 
-bool is_query_value(Expr x) { return x.is(ir::Kind::Feature) && x.name().starts_with("query("); }
+/// A function may return a query's value, too.
+bool may_be_query_value(Expr x) { return x.is(ir::Kind::Feature) && !x.name().starts_with("attribute("); }
 
-/// Vespa reads a query value that looks like a number as that number. Its container parses as Java does,
-/// which allows a last letter as in "30d" or "2F".
-std::optional<double> number_in_query(const std::string& text) {
-  char* end = nullptr;
-  const double number = std::strtod(text.c_str(), &end);
-  const std::string_view rest = end;
-  const bool has_suffix =
-      rest.size() == 1 && text.size() > 1 && std::string_view("dDfF").contains(rest) && std::isfinite(number);
-  return rest.empty() || has_suffix ? std::optional(number) : std::nullopt;
+/// What an expression sees where a query gives the text: a Number or a String.
+Expr as_in_query(ir::Pool& pool, const std::string& text) {
+  const std::optional<double> number = ir::number_in_query(text);
+  if (!number) return pool.string(std::string(ir::string_in_query(text)));
+  // All zeros are equal, and no test tells one NaN from another.
+  return pool.number(std::isnan(*number) ? std::numeric_limits<double>::quiet_NaN() : *number + 0.0);
 }
 
 void require_distinct_in_query(Expr x, const Tensor& keys) {
-  if (!is_query_value(x) || keys.element_type() != ElementType::String) return;
-  std::map<std::string, std::string_view> by_number;
+  if (!may_be_query_value(x) || keys.element_type() != ElementType::String) return;
+  std::unordered_map<Expr, std::string_view> by_value;
   for (const std::string& key : keys.cells<std::string>()) {
-    const std::optional<double> number = number_in_query(key);
-    if (!number) continue;
-    const std::string_view other = by_number.emplace(text("{}", *number + 0.0), key).first->second;
-    if (other == key) continue;
-    unsupported(
-        "Vespa reads both of the categories '{}' and '{}' as the number {} in {}, and so cannot tell them "
-        "apart. "
-        "Rename one in the model, or bind the input to an attribute",
-        other, key, *number, x.name());
+    const Expr value = as_in_query(x.pool(), key);
+    const std::string_view other = by_value.emplace(value, key).first->second;
+    if (other != key) {
+      unsupported(
+          "in a query, Vespa reads the categories '{}' and '{}' as one value, so {} cannot tell them apart. "
+          "Rename one in the model, or bind the input straight to an attribute",
+          other, key, x.name());
+    }
+    if (value.is(ir::Kind::String) && value.name() != key) {
+      unsupported(
+          "in a query, Vespa drops the apostrophe that starts the category {:?}, so {} would not match it. "
+          "Rename it in the model, or bind the input straight to an attribute",
+          key, x.name());
+    }
   }
 }
 
 /// Whether the scalar is the key.
 Expr matches(Expr x, Expr key) {
   ir::CategorySet set{.source = x, .members = {key}};
-  if (const auto number =
-          key.is(ir::Kind::String) && is_query_value(x) ? number_in_query(key.name()) : std::nullopt) {
-    set.has_nan = std::isnan(*number);
-    if (!set.has_nan) set.members.push_back(x.pool().number(*number));
+  if (key.is(ir::Kind::String) && may_be_query_value(x)) {
+    const Expr value = as_in_query(x.pool(), key.name());
+    set.has_nan = std::isnan(value.number());
+    if (!set.has_nan && value != key) set.members.push_back(value);
   }
   return indicator_of(set);
 }

@@ -1,0 +1,181 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "api/memory.hpp"
+#include "api/state.hpp"
+#include "app/resolve.hpp"
+#include "io/files.hpp"
+#include "io/system.hpp"
+#include "package/read_back.hpp"
+#include "tensor/context.hpp"
+#include "tensor/strings.hpp"
+
+namespace onnx2expr {
+namespace {
+
+using State = Program::State;
+
+struct ProfileName {
+  std::string schema;
+  std::string profile;
+
+  std::string qualified() const { return schema + "." + profile; }
+};
+
+/// The scope of a profile that we write, which may name parents that are yet to be written.
+app::Scope scope_of(const app::Application& application, const RankProfile& ours,
+                    const app::Profile& written) {
+  return {.application = &application,
+          .schema = ours.schema,
+          .profile = application.with_inherited(written),
+          .phase = ours.phase,
+          .has_unseen_parents = !application.ancestors_of(written).missing.empty()};
+}
+
+std::vector<ProfileName> profiles_in(const app::Application& application, const std::string& name) {
+  std::vector<std::string> schemas = application.schema_names();
+  // A fault in another schema is no reason to refuse this one.
+  const std::string named = name.substr(0, name.find('.'));
+  if (name.contains('.') && std::ranges::contains(schemas, named)) schemas = {named};
+  std::vector<ProfileName> profiles;
+  for (const std::string& schema : schemas) {
+    for (const std::string& profile : application.profile_names(schema))
+      profiles.push_back({schema, profile});
+  }
+  return profiles;
+}
+
+ProfileName find_profile(const app::Application& application, const std::string& name,
+                         const std::vector<std::string>& models) {
+  std::vector<ProfileName> matches;
+  std::vector<std::string> choices = models;
+  for (const ProfileName& profile : profiles_in(application, name)) {
+    const bool is_built_in = profile.profile == "default" || profile.profile == "unranked";
+    if (name.empty() ? !is_built_in : name == profile.profile || name == profile.qualified())
+      matches.push_back(profile);
+    if (!is_built_in && !std::ranges::contains(models, profile.qualified()))
+      choices.push_back(profile.qualified());
+  }
+  if (matches.size() == 1) return matches.front();
+  if (choices.empty()) {
+    fail(ErrorKind::Io,
+         "expected an application with a rank profile in {}; write one with `onnx2expr compile MODEL -o DIR`",
+         application.directory());
+  }
+  fail(ErrorKind::BadOption, "{} holds {}; choose one of {} with --name{}", application.directory(),
+       matches.empty() ? text("no model or profile {:?}", name) : "several profiles", quoted_names(choices),
+       matches.empty() ? did_you_mean(name, choices) : "");
+}
+
+/// A phase of any profile, as a program whose inputs are the leaves.
+void read_profile(const app::Application& application, const ProfileName& name, std::optional<Phase> phase,
+                  State& state) {
+  app::Scope scope{.application = &application,
+                   .schema = name.schema,
+                   .profile = application.profile(name.schema, name.profile)};
+  scope.phase = phase.value_or(scope.profile.last_phase());
+  ir::Program program;
+  app::Resolver resolver(*program.pool, scope);
+  program.score = resolver.phase();
+
+  const app::Setting* expression = scope.profile.setting(scope.phase, "expression");
+  state.profile = {
+      .model = name.profile,
+      .name = name.profile,
+      .phase = scope.phase,
+      .schema = name.schema,
+      .score = expression != nullptr ? std::string(trimmed(expression->span.text())) : "nativeRank"};
+  for (const app::Leaf* leaf : resolver.leaves(std::span(&program.score, 1))) {
+    const RankProfile::Input& input = state.profile.inputs.emplace_back(io::input_of(*leaf));
+    program.inputs.emplace_back(io::numeric_input_of(*leaf)).element_type = input.element_type;
+    state.profile.onnx_inputs.push_back(input.onnx);
+  }
+  state.set_shipped(program);
+  state.set_signature(io::Signature(state.profile, std::move(scope)));
+}
+
+/// The model's own phase is scored from its manifest, which also knows the model's inputs and outputs.
+void read_model(const app::Application& application, const std::string& name, std::optional<Phase> phase,
+                State& state) {
+  package::StoredModel stored = package::read_package(application.directory(), name);
+  const RankProfile& model = stored.profile;
+  state.run.inputs = std::move(stored.files);
+  if (model.stateless && phase) fail(ErrorKind::BadOption, "a stateless model has no phase to choose");
+
+  std::optional<io::Signature> signature;
+  std::optional<ProfileName> other;
+  try {
+    const auto* profiles = model.stateless ? nullptr : &application.schema(model.schema).profiles;
+    if (profiles != nullptr && profiles->contains(model.name)) {
+      const app::Scope scope = scope_of(application, model, profiles->at(model.name));
+      const bool ranks = !model.score.empty() && !model.functions_only;
+      if (!ranks && profiles->contains(model.model) && name.ends_with(model.model)) {
+        other = {model.schema, model.model};
+      } else if (ranks ? phase.value_or(scope.profile.last_phase()) != model.phase : phase.has_value()) {
+        other = {model.schema, model.name};
+        if (!phase) {
+          state.notes.push_back(
+              text("'{}' inherits a {} phase, which gives the score; --phase {} gives the model's own",
+                   model.name, to_string(scope.profile.last_phase()), to_string(model.phase)));
+        }
+      } else {
+        signature.emplace(model, scope);
+      }
+    }
+  } catch (const Error& error) {
+    if (phase.value_or(model.phase) != model.phase) throw;
+    signature.emplace(model).refuse_feeds(error.what());
+  }
+  if (other) return read_profile(application, *other, phase, state);
+  if (!signature) signature.emplace(model);
+  signature->add_functions_of(stored.program);
+  state.set_signature(std::move(*signature));
+  state.set_shipped(stored.program);
+  state.profile = std::move(stored.profile);
+}
+
+}  // namespace
+
+const io::Signature& State::signature() const {
+  std::call_once(signature_once_, [&] {
+    // A schema that is about to be written anew says nothing of the fields.
+    const bool joins_application =
+        compilation && compilation->options.package && !profile.stateless &&
+        (!profile.inherits.empty() || std::ranges::any_of(profile.fields, &RankProfile::Source::is_declared));
+    if (joins_application) {
+      const app::Application application(compilation->options.package->directory);
+      signature_.emplace(
+          profile, scope_of(application, profile,
+                            {.name = profile.name, .schema = profile.schema, .parents = profile.inherits}));
+    } else {
+      signature_.emplace(profile,
+                         app::Scope{.phase = profile.phase, .has_unseen_parents = !profile.inherits.empty()});
+    }
+    signature_->add_functions_of(shipped().program);
+  });
+  return signature_.value();
+}
+
+void State::set_signature(io::Signature signature) {
+  std::call_once(signature_once_, [&] { signature_ = std::move(signature); });
+}
+
+Program open_package(const std::string& directory, const std::string& name, std::optional<Phase> phase) {
+  return within_memory(directory, [&] {
+    const io::Descriptor lock = io::lock_for_reading(directory);
+    const app::Application application(directory);
+    const auto state = std::make_shared<State>();
+    if (package::model_names(directory, name).empty()) {
+      read_profile(application, find_profile(application, name, package::model_names(directory)), phase,
+                   *state);
+    } else {
+      read_model(application, name, phase, *state);
+    }
+    std::vector<std::string>& files = state->run.inputs;
+    for (const std::string& file : application.files_read()) files.push_back(io::path_in(directory, file));
+    for (std::string& file : files) file = std::filesystem::absolute(file);
+    return Program(state);
+  });
+}
+
+}  // namespace onnx2expr
