@@ -17,11 +17,13 @@
 namespace onnx2expr {
 namespace {
 
-/// The first phase turns a score that is not finite into the lowest one.
+/// The first phase turns a score that is not finite into the lowest one. The container does the same to a NaN
+/// that the second phase sends it.
 Results as_returned(const RankProfile& profile, eval::Results results) {
-  if (profile.phase == Phase::First && !profile.stateless && !profile.functions_only) {
+  if (profile.phase != Phase::Global && !profile.stateless && !profile.functions_only) {
     for (double& score : results.scores.mutable_cells<double>()) {
-      if (!std::isfinite(score)) score = -std::numeric_limits<double>::infinity();
+      if (std::isnan(score) || (std::isinf(score) && profile.phase == Phase::First))
+        score = -std::numeric_limits<double>::infinity();
     }
   }
   return {std::move(results.outputs), std::move(results.scores)};

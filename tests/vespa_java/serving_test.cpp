@@ -8,6 +8,7 @@
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 
+#include "onnx2expr/onnx2expr.hpp"
 #include "support/files.hpp"
 #include "support/ml_models.hpp"
 #include "tensor/fail.hpp"
@@ -76,6 +77,11 @@ std::string phase(const std::string& name, const std::string& expression, const 
   return text("{}-phase {{\n expression: {}\n {}\n}}\n", name, expression, more);
 }
 
+bool are_same(const Scores& some, const Scores& others) {
+  return std::ranges::equal(some, others,
+                            [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); });
+}
+
 TEST_CASE("Rank features read fed and unset fields as a content node does", "[apps]") {
   const std::vector<std::pair<std::string, Scores>> features{
       {"attribute(i)", {3, kNan}},
@@ -118,8 +124,7 @@ TEST_CASE("Rank features read fed and unset fields as a content node does", "[ap
     for (const Hit& hit : served.results.at(0).hits)
       cells.append_range(hit.match_features.at(text("f{}", i)));
     CAPTURE(features[i].first, cells);
-    CHECK(std::ranges::equal(cells, features[i].second,
-                             [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }));
+    CHECK(are_same(cells, features[i].second));
   }
 }
 
@@ -168,6 +173,22 @@ TEST_CASE("The last phase gives the relevance", "[apps]") {
   const Shop shop;
   shop.write_profile(profile);
   CHECK(shop.scores() == expected);
+}
+
+TEST_CASE("eval gives what each phase makes of a NaN and of an infinity", "[apps]") {
+  const std::string name = GENERATE("first", "second", "global");
+  const std::string expression = GENERATE("attribute(i)", "1 / attribute(flag)");
+  CAPTURE(name, expression);
+  const Shop shop;
+  shop.write_profile((name == "first" ? "" : phase("first", "1")) + phase(name, expression));
+  const TemporaryFolder data;
+  write_file(data / "feed.jsonl", kFeed);
+  Scores scores;
+  open_package(shop.path(), "item.p").evaluate({.paths = {data / "feed.jsonl"}}, [&](const Block& block) {
+    scores.append_range(block.results.scores.cells<double>());
+  });
+  CAPTURE(scores);
+  CHECK(are_same(scores, shop.scores()));
 }
 
 TEST_CASE("Two schemas that give a long function one name both get the first one's text", "[apps]") {
