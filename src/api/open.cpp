@@ -126,7 +126,8 @@ void read_model(const app::Application& application, const std::string& name, st
     if (phase.value_or(model.phase) != model.phase) throw;
     signature.emplace(model).refuse_feeds(error.what());
   }
-  if (other) return read_profile(application, *other, phase, state);
+  if (other && state.notes.empty()) return read_profile(application, *other, phase, state);
+  if (other) return in_context(state.notes.front(), [&] { read_profile(application, *other, phase, state); });
   if (!signature) signature.emplace(model);
   signature->add_functions_of(stored.program);
   state.set_signature(std::move(*signature));

@@ -147,7 +147,7 @@ inline std::vector<ServedCase> query_cases() {
       string_case(R"("3D")", 3),
       string_case(R"(" 2F ")", 2),
       string_case(R"("01")", 1),
-      string_case(R"("0x1d")", 29),
+      string_case(R"("0x1p3d")", 8),
       string_case(R"("")", 0),
       string_case(R"("'30d")", 100),
       string_case(R"("d")", 200),

@@ -7,7 +7,7 @@
 namespace onnx2expr::testing {
 namespace {
 
-TEST_CASE("Vespa reads fields and queries as the tests of eval say that it does") {
+TEST_CASE("Vespa reads fields and queries as the tests of eval say that it does", "[apps]") {
   for (const ServedCase& served : served_cases()) {
     CAPTURE(served.name);
     const TemporaryFolder folder;

@@ -134,31 +134,33 @@ void AttributeReader::store_value(Json value, Tensor& input, std::int64_t offset
 }
 
 double AttributeReader::number_in(Json value) const {
+  const bool has_fractions = basic_ == Basic::Float || basic_ == Basic::Double;
+  double number = 0;
+  if (has_fractions && value.get(number) == simdjson::SUCCESS) return rounded(number);
   if (value.is_array() || value.is_object() || value.is_null()) {
     // A field with one cell is a number in the schemas that we write, and may be a list in a feed for them.
     Tensor cell(ElementType::Double, {});
     TensorReader({}, 1).store(value, cell, 0);
-    return basic_ == Basic::Float ? static_cast<float>(cell.at(0)) : cell.at(0);
+    return rounded(cell.at(0));
   }
   if (basic_ == Basic::Bool) {
     // Vespa reads any other value as false, 1 too.
     if (value.is_string()) return lower_case(std::string_view(value)) == "true" ? 1 : 0;
     return value.is_bool() && bool(value) ? 1 : 0;
   }
-  if (basic_ != Basic::Float && basic_ != Basic::Double) {
+  if (!has_fractions) {
     const std::optional<std::int64_t> whole = integer_in(value);
     if (!whole) refuse_json(text("a whole number for the {} field", type_), value);
     return whole_number(*whole);
   }
-  double number = 0;
-  if (value.is_string()) {
-    const std::string_view written = value;
-    const auto parsed = ir::number_in_java(written).or_else([&] { return parse_number(written); });
-    if (!parsed) refuse_json("a number", value);
-    number = *parsed;
-  } else {
-    number = value.is_bool() ? static_cast<double>(bool(value)) : double(value);
-  }
+  if (value.is_bool()) return bool(value) ? 1 : 0;
+  const std::string_view written = value;
+  const auto parsed = ir::number_in_java(written).or_else([&] { return parse_number(written); });
+  if (!parsed) refuse_json("a number", value);
+  return rounded(*parsed);
+}
+
+double AttributeReader::rounded(double number) const {
   return basic_ == Basic::Float ? static_cast<float>(number) : number;
 }
 

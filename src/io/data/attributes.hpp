@@ -25,6 +25,7 @@ class AttributeReader {
   void store_entry(Json set, Tensor& input, std::int64_t offset) const;
   void store_value(Json value, Tensor& input, std::int64_t offset) const;
   double number_in(Json value) const;
+  double rounded(double number) const;
   double whole_number(std::int64_t number) const;
 
   std::string type_;

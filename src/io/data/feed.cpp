@@ -143,8 +143,9 @@ class FeedReader {
     // A put may have no fields at all.
     const JsonDocument document{kind, kind == Kind::Record ? value : envelope.fields};
     FieldReader& fields = fields_ ? *fields_ : fields_.emplace(*intake_, document);
+    // Vespa's numbers are doubles, which take twice the memory of a model's floats.
     if (rows_.numbers.empty())
-      rows_ = intake_->new_block(intake_->block_size(), text("{} {}", path_, unit()));
+      rows_ = intake_->new_block((intake_->block_size() + 1) / 2, text("{} {}", path_, unit()));
     fields.read(document, std::ssize(rows_.numbers), rows_.documents);
 
     const auto named = [&](const std::string& name, std::string_view option) {
