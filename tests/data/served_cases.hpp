@@ -136,6 +136,8 @@ inline std::vector<ServedCase> query_cases() {
       of("query(f) double", "query(f)", R"json("ranking.features.query(f)": "2F")json", 2),
       of("", "query(f)", R"json("ranking": {"properties": {"f": 3}})json", 3),
       of("", R"(query(f) == "true")", R"json("input.query(f)": true)json", 1),
+      of("", "now + attribute(f)", R"json("ranking.features.now": 100)json", 105),
+      of("", "attribute(f)", R"json("ranking.features.attribute(f)": 2)json", 2),
       of(matrix, cells, "", 0),
       of(matrix + ": [[1, 2], [3, 4]]", cells, "", 1234),
       matrix_case("[[1, 2], [3, 4]]", 1234),

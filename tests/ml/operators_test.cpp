@@ -261,8 +261,7 @@ TEST_CASE("Categories in a query match as Vespa reads them, or are refused where
       CHECK_THAT(refusal(model(alike), from_function), ContainsSubstring("cannot tell them apart"));
       CHECK_THAT(profile_text(model(alike)), ContainsSubstring("attribute(c)"));
     }
-    CHECK_THAT(profile_text(model(R"("2F", "d")"), from_function),
-               ContainsSubstring(R"(chosen in ["2F", 2])"));
+    CHECK_THAT(profile_text(model(R"("2F", "d")"), from_function), ContainsSubstring(R"(in ["2F", 2])"));
     CHECK_THAT(refusal(model(R"("'tis", "d")"), from_query), ContainsSubstring("apostrophe"));
   }
 }

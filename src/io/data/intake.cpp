@@ -159,11 +159,10 @@ Intake::Intake(const Signature& signature, const DataOptions& options, Values wa
   Assignments query(named, "the query", model_names_);
   Assignments columns(options.columns, "--columns", model_names_);
   const auto take_from_query = [&](const Slot& slot) {
-    const app::Leaf* leaf = slot.leaf(app::Leaf::Kind::Query);
     if (const NamedTensors::value_type* entry = query.take(slot)) {
       in_context(text("query value '{}'", entry->first), [&] { share(slot, entry->second); });
-    } else if (leaf != nullptr && body_.has(slot.feature)) {
-      given_.emplace_back(slot, body_.value(*leaf, keeps_text(slot)));
+    } else if (slot.origin != nullptr && slot.origin->leaf && body_.has(slot.feature)) {
+      given_.emplace_back(slot, body_.value(*slot.origin->leaf, keeps_text(slot)));
     } else {
       return false;
     }

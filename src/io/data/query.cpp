@@ -11,10 +11,12 @@
 namespace onnx2expr::io {
 namespace {
 
-constexpr std::array<std::string_view, 3> kFeaturePrefixes{"input.", "ranking.features.", "rankfeature."};
+constexpr std::array<std::string_view, 4> kFeaturePrefixes{"input.", "ranking.features.", "rankfeature.",
+                                                           "featureoverride."};
 constexpr std::array<std::string_view, 2> kPropertyPrefixes{"ranking.properties.", "rankproperty."};
 
-/// The query input that a parameter such as "input.query(q)" sets; empty if it sets none.
+/// The query input that a parameter such as "input.query(q)" sets, or the feature that it overrides; empty if
+/// it does neither.
 std::string feature_set_by(const std::string& parameter) {
   const auto after = [&](const auto& prefixes) {
     for (const std::string_view prefix : prefixes) {
@@ -28,7 +30,10 @@ std::string feature_set_by(const std::string& parameter) {
   if (name.starts_with('$')) return text("query({})", name.substr(1));
   if (parameter.starts_with("query("))
     fail(ErrorKind::BadData, "Vespa does not read '{0:.100}' in a query; write 'input.{0:.100}'", parameter);
-  return property.empty() ? "" : text("query({})", property);
+  if (!property.empty()) return text("query({})", property);
+  if (name.starts_with("rankingExpression("))
+    fail(ErrorKind::BadData, "it overrides the function {:.100}, which only Vespa can do; remove that", name);
+  return name;
 }
 
 void collect(Json object, const std::string& prefix, std::map<std::string, std::string>& texts) {
@@ -64,10 +69,10 @@ Tensor tensor_in(const std::string& written, const ir::Type& type) {
 }
 
 double number_in(const std::string& written, const app::Leaf& leaf) {
-  if (!leaf.is_declared || leaf.input.type == "string") return ir::value_in_query(written);
+  const bool takes_text = !leaf.is_declared || leaf.input.type == "string";
+  if (leaf.kind == app::Leaf::Kind::Query && takes_text) return ir::value_in_query(written);
   if (const std::optional<double> number = ir::number_in_java(written)) return *number;
-  fail(ErrorKind::BadData, "it is declared as a double, so Vespa takes only a number, and not '{:.40}'",
-       written);
+  fail(ErrorKind::BadData, "it is a double, so Vespa takes only a number, and not '{:.40}'", written);
 }
 
 }  // namespace
@@ -89,7 +94,7 @@ Tensor QueryBody::value(const app::Leaf& leaf, bool keeps_text) const {
   const std::string& written = texts_.at(leaf.node.name());
   return in_context(text("{}: {}", path_, leaf.node.name()), [&] {
     if (!leaf.node.is_scalar()) return tensor_in(written, leaf.node.type());
-    if (keeps_text) return Tensor::from_strings({}, {written});
+    if (keeps_text && leaf.kind == app::Leaf::Kind::Query) return Tensor::from_strings({}, {written});
     return Tensor::from_doubles(ElementType::Double, {}, {number_in(written, leaf)});
   });
 }

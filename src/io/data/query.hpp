@@ -14,7 +14,8 @@ class QueryBody {
   explicit QueryBody(const std::string& path);
 
   bool has(const std::string& feature) const { return texts_.contains(feature); }
-  /// What Vespa reads for a query input that the body has. With `keeps_text`, a string stays one.
+  /// What Vespa reads for a query input that the body has, or for a feature that it overrides.
+  /// With `keeps_text`, a string stays one.
   Tensor value(const app::Leaf& leaf, bool keeps_text) const;
   /// The same for an input that it does not have.
   Tensor default_of(const app::Leaf& leaf, bool keeps_text) const;
