@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "api/memory.hpp"
+#include "api/onnx_outputs.hpp"
 #include "api/recall.hpp"
 #include "api/score_formula.hpp"
 #include "api/state.hpp"
@@ -11,22 +12,17 @@
 #include "onnx/load/node_labels.hpp"
 #include "onnx/ops/ops.hpp"
 #include "opt/optimize.hpp"
-#include "package/application.hpp"
+#include "package/bindings.hpp"
+#include "package/read_back.hpp"
 #include "tensor/context.hpp"
 
 namespace onnx2expr {
 namespace {
 
-using DeclaredTypes = std::map<std::string, std::string>;
-
 /// Lowers with the types that the user's application gives to the bound features.
 graph::Lowered lower_for_application(const load::Model& model, ModelOptions options,
-                                     const DeclaredTypes& declared) {
-  for (auto& [input, binding] : options.inputs) {
-    if (binding.type.empty() && declared.contains(binding.feature))
-      binding.type = declared.at(binding.feature);
-  }
-  graph::Lowered lowered = ops::lower_in_detail(model, options);
+                                     const ir::Declarations& declared) {
+  graph::Lowered lowered = ops::lower_in_detail(model, options, declared);
 
   // The names of the default attributes are known only now.
   bool is_retyped = false;
@@ -34,12 +30,12 @@ graph::Lowered lower_for_application(const load::Model& model, ModelOptions opti
     if (options.inputs.contains(input.name) || options.features.contains(input.name)) continue;
     const ir::Expr feature = input.features.front();
     const auto type = declared.find(feature.name());
-    if (input.features.size() > 1 || type == declared.end() || type->second == to_string(feature.type()))
+    if (input.features.size() > 1 || type == declared.end() || type->second.type == to_string(feature.type()))
       continue;
-    options.inputs[input.name] = {feature.name(), type->second};
+    options.inputs[input.name] = {feature.name(), type->second.type};
     is_retyped = true;
   }
-  return is_retyped ? ops::lower_in_detail(model, options) : std::move(lowered);
+  return is_retyped ? ops::lower_in_detail(model, options, declared) : std::move(lowered);
 }
 
 std::string score_choices_note(const RankProfile& profile, const std::vector<std::string>& choices) {
@@ -80,10 +76,10 @@ vespa::Emitted optimize_and_emit(Compilation& stages) {
 
 void build(Compilation& stages, Program::State& state) {
   const CompileOptions& options = stages.options;
-  const DeclaredTypes declared =
-      options.package ? package::declared_types(options.profile, *options.package) : DeclaredTypes();
-  stages.lowered = lower_with_formula(stages.model->graph, options.model, [&](const ModelOptions& plain) {
-    return lower_for_application(*stages.model, plain, declared);
+  const package::Bindings bound =
+      package::type_bindings(options.model, options.profile, options.package, onnx_output_type);
+  stages.lowered = lower_with_formula(stages.model->graph, bound.options, [&](const ModelOptions& plain) {
+    return lower_for_application(*stages.model, plain, bound.declared);
   });
   vespa::Emitted emitted = optimize_and_emit(stages);
   stages.function_values = std::move(emitted.values);

@@ -130,8 +130,7 @@ const Profile& Application::add_profile(const std::string& schema_name, SourceFi
       profiles_in(schema_name, std::make_shared<SourceFile>(std::move(file)));
   schema(schema_name);
   merged_.clear();
-  add_profiles(schemas_.at(schema_name), profiles);
-  return schemas_.at(schema_name).profiles.at(profiles.at(0).name);
+  return schemas_.at(schema_name).profiles[profiles.at(0).name] = profiles.at(0);
 }
 
 std::vector<std::string> Application::profile_names(const std::string& schema_name) const {

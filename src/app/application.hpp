@@ -31,7 +31,7 @@ class Application {
   /// One that the application lacks has no `file`.
   const Schema& schema(const std::string& name) const;
 
-  /// Puts in the one profile that the text declares, as if it were a file of the schema.
+  /// Puts in the one profile that the text declares, in place of any of that name.
   const Profile& add_profile(const std::string& schema, SourceFile file);
 
   /// The profiles that a query can ask of the schema: its own, and those of the schemas that it inherits.

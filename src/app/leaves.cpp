@@ -246,11 +246,16 @@ Expr Leaves::rank_feature(const RankFeature& feature, const Call& call, std::spa
 Expr Leaves::supplied(const std::string& name, const ir::Type& type, std::span<const Expr> operands,
                       bool uses_document, std::vector<Field> fields) {
   uses_document |= std::ranges::any_of(operands, &Expr::uses_document);
-  Leaf leaf{.node = pool_.feature(name, type, uses_document), .fields = std::move(fields)};
+  Leaf leaf{
+      .node = pool_.feature(name, type, uses_document), .is_declared = true, .fields = std::move(fields)};
   for (const Leaf* operand : under(operands)) {
     if (operand->node != leaf.node) leaf.operands.push_back(operand->node);
   }
   return add(std::move(leaf));
+}
+
+Expr Leaves::unseen(const std::string& name, bool uses_document) {
+  return add({.node = pool_.feature(name, {}, uses_document)});
 }
 
 Expr Leaves::add(Leaf leaf) {

@@ -33,6 +33,8 @@ class Leaves {
   /// A supplied leaf that is computed from the operands, and perhaps from more of the document.
   ir::Expr supplied(const std::string& name, const ir::Type& type, std::span<const ir::Expr> operands,
                     bool uses_document, std::vector<Field> fields = {});
+  /// A scalar that a parent which cannot be read may define.
+  ir::Expr unseen(const std::string& name, bool uses_document);
 
   const Leaf* find(ir::Expr node) const;
   std::vector<const Leaf*> under(std::span<const ir::Expr> roots) const;

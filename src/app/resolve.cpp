@@ -9,7 +9,9 @@
 #include "app/leaves.hpp"
 #include "app/limits.hpp"
 #include "app/tokens.hpp"
+#include "io/files.hpp"
 #include "ir/build.hpp"
+#include "ir/scanner.hpp"
 #include "ir/words.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
@@ -103,11 +105,23 @@ class Resolver::Names {
   const Leaves& leaves() const { return leaves_; }
   void define(const std::string& name, Expr value) { defined_[name] = value; }
 
-  Expr expression(std::string_view text) {
+  Expr expression(std::string_view source) try {
+    taken_for_number_.clear();
+    is_resolving_ = false;
     return from_the_top([&] {
       Frame frame;
-      return parse(text, frame);
+      return parse(source, frame);
     });
+  } catch (const ir::SyntaxError&) {
+    throw;
+  } catch (const Error& error) {
+    if (is_resolving_ || taken_for_number_.empty() || error.kind() != ErrorKind::BadExpression) throw;
+    // Out of sight there may be a declaration with which the types fit.
+    fail(scope_.application == nullptr ? ErrorKind::Unsupported : error.kind(),
+         "{}. Nothing here declares {}, so it counts as a number. Compile into an application that does, "
+         "with -o DIR "
+         "--schema NAME",
+         error.what(), taken_for_number_);
   }
 
   Expr phase() {
@@ -154,7 +168,7 @@ class Resolver::Names {
         .is_java = phase_ == Phase::Global,
         .depth = &depth_};
     return vespa::parse(
-        pool_, source, [&](const std::string& name) { return resolve(name, frame); }, &surroundings);
+        pool_, source, [&](const std::string& name) { return resolve_and_note(name, frame); }, &surroundings);
   }
 
   /// Reads an expression of the application, and says where a fault in it is.
@@ -221,6 +235,15 @@ class Resolver::Names {
     return function != nullptr ? function->is_inline : word == "constant" || constant_named(word) != nullptr;
   }
 
+  Expr resolve_and_note(const std::string& name, Frame& frame) {
+    const bool outer = std::exchange(is_resolving_, true);
+    const Expr value = resolve(name, frame);
+    is_resolving_ = outer;
+    const Leaf* leaf = value.is(ir::Kind::Feature) && value.is_scalar() ? leaves_.find(value) : nullptr;
+    if (leaf != nullptr && !leaf->is_declared) taken_for_number_ = value.name();
+    return value;
+  }
+
   Expr resolve(const std::string& name, Frame& frame) {
     if (name.starts_with('$')) return leaves_.query({"query", {name.substr(1)}});
     // Deployment puts in constants before it binds parameters.
@@ -267,8 +290,7 @@ class Resolver::Names {
            call.name == "abs" ? "; write fabs" : "");
     }
     if (call.name == "onnx" || call.name == "onnxModel" || call.name == "onnx_vespa")
-      fail(ErrorKind::Unsupported, "cannot tell the type of {}, which is the output of another model",
-           call.text());
+      return onnx_output(call);
     if (function != nullptr) {
       fail(ErrorKind::BadExpression, "function '{}' takes {} arguments and has no outputs, unlike {}",
            call.name, function->parameters.size(), call.text());
@@ -300,9 +322,25 @@ class Resolver::Names {
                : value;
   }
 
+  Expr onnx_output(const Call& call) {
+    const auto found = scope_.profile.onnx_models.find(call.arguments.empty() ? "" : call.arguments[0]);
+    if (found == scope_.profile.onnx_models.end() || found->second.file.empty() || !scope_.onnx_output_type)
+      fail(ErrorKind::Unsupported, "cannot tell the type of {}, which is the output of another model",
+           call.text());
+    const OnnxModel& model = found->second;
+    const auto input_type = [&](const std::string& input) {
+      Frame top;
+      return parse(model.inputs.contains(input) ? model.inputs.at(input) : vespa::onnx_name(input), top)
+          .type();
+    };
+    const std::string path = io::path_in(scope_.application->directory(), model.file);
+    return leaves_.supplied(call.text(), scope_.onnx_output_type(path, model, call.output, input_type), {},
+                            true);
+  }
+
   Expr constant(const Call& call) {
     if (const Value* declared = constant_named(call.arguments[0])) return leaves_.constant(*declared);
-    if (scope_.has_unseen_parents) return leaves_.supplied(call.text(), {}, {}, false);
+    if (scope_.has_unseen_parents) return leaves_.unseen(call.text(), false);
     std::vector<std::string> names;
     for (const auto& [name, value] : scope_.profile.constants) names.push_back(name);
     fail(ErrorKind::BadExpression, "the profile has no constant '{}'{}", call.arguments[0],
@@ -332,7 +370,7 @@ class Resolver::Names {
   /// With arguments, a near miss of a rank feature is taken for a misspelling.
   Expr unseen_function(const Call& call) {
     if (!call.arguments.empty() && !did_you_mean(call.name, built_in_names()).empty()) refuse_unknown(call);
-    return leaves_.supplied(call.text(), {}, {}, true);
+    return leaves_.unseen(call.text(), true);
   }
 
   static std::vector<std::string> built_in_names() {
@@ -369,6 +407,9 @@ class Resolver::Names {
   /// How many functions are being read.
   std::size_t open_functions_ = 0;
   int depth_ = 0;
+  /// After an error: whether it came from a name, and the last leaf before it whose type nothing declares.
+  bool is_resolving_ = false;
+  std::string taken_for_number_;
   std::size_t expanded_bytes_ = 0;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -12,6 +13,13 @@
 #include "ir/expr.hpp"
 
 namespace onnx2expr::app {
+
+/// The type of an output of one of the application's ONNX models, by the name that a profile has for it, or
+/// of the first if that is empty. `input_type` gives the type of what feeds an input. Throws
+/// ErrorKind::Unsupported if it cannot tell.
+using OnnxOutputType =
+    std::function<ir::Type(const std::string& path, const OnnxModel& model, const std::string& output,
+                           const std::function<ir::Type(const std::string& input)>& input_type)>;
 
 /// Where an expression stands.
 struct Scope {
@@ -29,6 +37,8 @@ struct Scope {
   /// Declarations beside the application's, such as those of a schema that is yet to be written. Those of the
   /// application go first.
   std::map<std::string, Field> more_fields;
+  /// Without it, an expression that calls `onnx(..)` is ErrorKind::Unsupported.
+  OnnxOutputType onnx_output_type;
 };
 
 /// A value that an expression takes from outside.
@@ -47,7 +57,7 @@ struct Leaf {
   /// A Feature. Its name is the leaf's text, such as "attribute(tags,k).weight", with no spaces between the
   /// arguments of a rank feature. `uses_document()` tells whether it may differ between a query's hits.
   ir::Expr node;
-  /// Whether the application declares the field or the input. If not, it has the type that its use suggests.
+  /// Whether the application, or Vespa itself, declares it. If not, it has the type that its use suggests.
   bool is_declared = false;
 
   /// For an attribute.

@@ -28,7 +28,7 @@ char Scanner::next() {
 }
 
 char Scanner::take() {
-  if (position_ == source_.size()) refuse("the text ends too soon");
+  if (position_ == source_.size()) refuse_syntax("the text ends too soon");
   return source_[position_++];
 }
 
@@ -46,12 +46,12 @@ bool Scanner::accept_word(std::string_view word) {
 }
 
 void Scanner::expect(std::string_view token) {
-  if (!accept(token)) refuse(text("expected '{}'", token));
+  if (!accept(token)) refuse_syntax(text("expected '{}'", token));
 }
 
 void Scanner::expect_end() {
   next();
-  if (position_ != source_.size()) refuse("expected an operator or the end");
+  if (position_ != source_.size()) refuse_syntax("expected an operator or the end");
 }
 
 std::string_view Scanner::word() {
@@ -62,7 +62,7 @@ std::string_view Scanner::word() {
 }
 
 std::string_view Scanner::identifier() {
-  if (!is_name_letter(next()) || is_digit(next())) refuse("expected a name");
+  if (!is_name_letter(next()) || is_digit(next())) refuse_syntax("expected a name");
   return word();
 }
 
@@ -84,11 +84,11 @@ bool Scanner::is_at_dimensions() const {
 }
 
 double Scanner::number() {
-  if (!is_digit(next())) refuse("expected a number");
+  if (!is_digit(next())) refuse_syntax("expected a number");
   double value = 0;
   const char* first = source_.data() + position_;
   const auto [last, error] = std::from_chars(first, source_.data() + source_.size(), value);
-  if (error != std::errc()) refuse("the number is beyond the range of a double");
+  if (error != std::errc()) refuse_syntax("the number is beyond the range of a double");
   position_ += last - first;
   return value;
 }
@@ -97,13 +97,13 @@ char Scanner::escaped() {
   const char letter = take();
   if (letter != 'x') {
     const std::size_t known = std::string_view("\"'\\fnrt").find(letter);
-    if (known == std::string_view::npos) refuse("unknown escape in a string");
+    if (known == std::string_view::npos) refuse_syntax("unknown escape in a string");
     return std::string_view("\"'\\\f\n\r\t")[known];
   }
   const std::string digits{take(), take()};
   unsigned char byte = 0;
   if (std::from_chars(digits.data(), digits.data() + 2, byte, 16).ptr != digits.data() + 2) {
-    refuse("expected two hexadecimal digits");
+    refuse_syntax("expected two hexadecimal digits");
   }
   return static_cast<char>(byte);
 }
@@ -120,7 +120,7 @@ void Scanner::skip_group() {
   int depth = 0;
   do {
     while (next() == '"' || next() == '\'') string();
-    if (position_ == source_.size()) refuse("expected a closing bracket");
+    if (position_ == source_.size()) refuse_syntax("expected a closing bracket");
     const char letter = take();
     depth += static_cast<int>(letter == '(' || letter == '[' || letter == '{') -
              static_cast<int>(letter == ')' || letter == ']' || letter == '}');
@@ -149,7 +149,7 @@ std::string_view Scanner::token_or_group() {
     skip_group();
   } else {
     position_ = std::min(source_.find_first_of(" \t\r\n,:#()[]{}\"'", start), source_.size());
-    if (position_ == start) refuse("expected a value");
+    if (position_ == start) refuse_syntax("expected a value");
   }
   return since(start);
 }
@@ -158,7 +158,7 @@ CellType Scanner::cell_type() {
   for (const CellType cell : {CellType::Double, CellType::Float, CellType::BFloat16, CellType::Int8}) {
     if (accept_word(to_string(cell))) return cell;
   }
-  refuse("expected double, float, bfloat16 or int8");
+  refuse_syntax("expected double, float, bfloat16 or int8");
 }
 
 Type Scanner::tensor_type(Dimensions& written_order) {
@@ -171,7 +171,7 @@ Type Scanner::tensor_type(Dimensions& written_order) {
   while (!accept(")")) {
     if (!written_order.empty()) expect(",");
     std::string name(identifier());
-    if (!is_identifier(name)) refuse("expected only letters, digits and '_' in a dimension's name");
+    if (!is_identifier(name)) refuse_syntax("expected only letters, digits and '_' in a dimension's name");
     if (accept("{")) {
       expect("}");
       written_order.push_back({std::move(name), Dimension::kMapped});
@@ -179,7 +179,7 @@ Type Scanner::tensor_type(Dimensions& written_order) {
     }
     expect("[");
     const double size = number();
-    if (size != std::trunc(size) || size > 0x1p53) refuse("expected a whole number as the size");
+    if (size != std::trunc(size) || size > 0x1p53) refuse_syntax("expected a whole number as the size");
     expect("]");
     written_order.push_back({std::move(name), static_cast<std::int64_t>(size)});
   }
@@ -187,11 +187,19 @@ Type Scanner::tensor_type(Dimensions& written_order) {
 }
 
 void Scanner::refuse(std::string_view problem) const {
+  throw Error(ErrorKind::BadExpression, placed(problem));
+}
+
+void Scanner::refuse_syntax(std::string_view problem) const {
+  throw SyntaxError(ErrorKind::BadExpression, placed(problem));
+}
+
+std::string Scanner::placed(std::string_view problem) const {
   const std::string_view before = source_.substr(0, position_);
   const std::string_view rest = source_.substr(position_, 30);
-  fail(ErrorKind::BadExpression, "{} at line {}, column {}, {}", problem,
-       std::ranges::count(before, '\n') + 1, position_ - (before.rfind('\n') + 1) + 1,
-       rest.empty() ? "at the end" : text("before {:?}", rest));
+  return text("{} at line {}, column {}, {}", problem, std::ranges::count(before, '\n') + 1,
+              position_ - (before.rfind('\n') + 1) + 1,
+              rest.empty() ? "at the end" : text("before {:?}", rest));
 }
 
 Type parse_type(std::string_view text) {

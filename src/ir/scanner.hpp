@@ -4,8 +4,14 @@
 #include <string_view>
 
 #include "ir/type.hpp"
+#include "onnx2expr/error.hpp"
 
 namespace onnx2expr::ir {
+
+/// The text is wrong whatever the types of its names are.
+struct SyntaxError : Error {
+  using Error::Error;
+};
 
 /// Reads the tokens of expression text, skipping white space and comments before each.
 class Scanner {
@@ -46,6 +52,8 @@ class Scanner {
   [[noreturn]] void refuse(std::string_view problem) const;
 
  private:
+  std::string placed(std::string_view problem) const;
+  [[noreturn]] void refuse_syntax(std::string_view problem) const;
   char take();
   char escaped();
   /// May be empty.

@@ -1,30 +1,26 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "app/resolve.hpp"
 #include "package/paths.hpp"
 
 namespace onnx2expr::package {
 
-struct DeclaredField {
-  /// Empty for an imported field.
-  std::string type;
-  bool is_attribute = false;
-};
-
 /// What a profile must know of the application around it, apart from its own earlier files.
 struct Application {
+  /// Null for a profile on standard output, and for a stateless model.
+  std::shared_ptr<app::Application> files;
+  std::string schema;
   /// The schema's file if we leave that as it is; empty if we write it, or if there is none.
   std::string schema_file;
-  /// Those of `schema_file`, and of the schemas and documents that it inherits.
-  std::map<std::string, DeclaredField> fields;
-  /// The type of each `query(..)` and `constant(..)` that the profile inherits, as the schema writes it, and
-  /// of each inherited function whose type we can tell.
-  std::map<std::string, std::string> inherited_types;
+  /// What the profile gets from its parents and its schema.
+  app::Profile inherited;
   /// The functions that the profile inherits, and all constants of the schema.
   std::set<std::string> names;
   /// Deployment puts these constants and inline functions in place of a generate's index of the same name.
@@ -37,27 +33,27 @@ struct Application {
   std::vector<std::string> unseen_parents;
   /// The latest phase that an inherited profile ranks in.
   Phase last_inherited_phase = Phase::First;
-  /// An inherited profile says whether FastForest is on.
-  bool decides_fast_forest = false;
   /// A profile that would share our rank properties, and whose scores FastForest could round.
   std::string profile_with_forest;
   bool has_global_phase = false;
   bool has_lz4_constants = false;
   /// A profile that is too deep for the container to load; empty if there is none.
   std::string staged_profile;
+
+  /// For typing what the profile reads in this phase.
+  app::Scope scope(Phase phase) const;
 };
 
 inline constexpr const char* kFastForestProperty = "vespa.eval.use_fast_forest";
 
-/// `profile` is the name of the one to be written, whose own file is left out.
+/// `profile` is the name of the one to be written, whose own file is left out. Throws if its parents
+/// conflict.
 Application read_application(const ProfileOptions& options, const PackageOptions& package,
                              const std::string& profile);
 
-/// The Vespa type of each feature that the user's application declares, such as "attribute(v)" in the
-/// schema or "query(q)" in an inherited profile. A number or a string is "double". Empty for a new
-/// application.
-std::map<std::string, std::string> declared_types(const ProfileOptions& options,
-                                                  const PackageOptions& package);
+/// Why Vespa would refuse the profile or one that inherits it, for what their parents have; empty if it would
+/// not.
+std::string inheritance_conflict(const RankProfile& profile, const Application& application);
 
 /// Whether a whole application's schema is ours to write again: nobody has edited it or added a model to it.
 bool may_write_schema(const std::string& directory, const Paths& paths);

@@ -137,10 +137,19 @@ std::string fast_forest_obstacle(const RankProfile& profile, const Application& 
 }
 
 void choose_fast_forest(RankProfile& profile, const Application& application) {
-  if (application.decides_fast_forest || profile.stateless || profile.phase == Phase::Global) return;
+  if (application.inherited.rank_properties.contains(kFastForestProperty) || profile.stateless ||
+      profile.phase == Phase::Global)
+    return;
   const std::string obstacle = fast_forest_obstacle(profile, application);
   if (obstacle.empty()) {
     profile.properties[kFastForestProperty] = "true";
+    if (inheritance_conflict(profile, application).empty()) return;
+    profile.properties.clear();
+    profile.notes.push_back(text(
+        "FastForest is left off, since a profile inherits both '{}' and one with rank-properties, and Vespa "
+        "takes those from only one parent. The scores are right, but the trees run slower. To turn it on, "
+        "give the other parent to --inherits.",
+        profile.name));
     return;
   }
   profile.notes.push_back(
@@ -161,6 +170,16 @@ void check_place(RankProfile& profile, const Application& application, const std
         "the model takes its place.",
         to_string(application.last_inherited_phase)));
   }
+  const app::Setting* drop_limit = application.inherited.setting(profile.phase, "rank-score-drop-limit");
+  if (drop_limit != nullptr && !profile.score.empty() && !profile.functions_only) {
+    profile.notes.push_back(text(
+        "The profile inherits `rank-score-drop-limit: {}` from {}, so Vespa drops each hit that the model "
+        "scores at or below that. If the limit was chosen for another score, change it or inherit another "
+        "profile.",
+        drop_limit->value, drop_limit->span.where()));
+  }
+  if (const std::string conflict = inheritance_conflict(profile, application); !conflict.empty())
+    fail(ErrorKind::BadOption, "{}", conflict);
   if (!files) return;
   for (const std::string& parent : application.unseen_parents) {
     profile.notes.push_back(text("Schema '{}' has no profile '{}' to inherit. Add it before you deploy.",
@@ -218,7 +237,7 @@ vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& optio
     profile.inputs.push_back(describe(input));
     profile.onnx_inputs.push_back(input.name);
   }
-  if (!options.stateless) find_sources(profile, application);
+  if (!options.stateless) find_sources(profile, application, program.score && !options.functions_only);
 
   const auto file_names = files.transform([](const Files& own) {
     return vespa::Files{[&](const ir::Type& type, const Tensor& cells) {

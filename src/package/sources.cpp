@@ -1,50 +1,25 @@
 #include "package/sources.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
+#include <map>
 #include <set>
+#include <span>
+#include <unordered_set>
+#include <utility>
 
 #include "ir/rounding.hpp"
 #include "ir/words.hpp"
+#include "package/bindings.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
-#include "vespa/names.hpp"
 
 namespace onnx2expr::package {
 namespace {
 
+using app::Leaf;
 using Input = RankProfile::Input;
 using Source = RankProfile::Source;
-
-/// Features whose first parameter is an index field.
-constexpr auto kTextFeatures = std::to_array<std::string_view>(
-    {"averageFieldLength", "bm25", "elementCompleteness", "elementSimilarity", "fieldLength", "fieldMatch",
-     "fieldTermMatch", "matchCount", "matches", "nativeFieldMatch", "nativeProximity", "nativeRank",
-     "termDistance", "textSimilarity"});
-/// Features whose first parameter is a numeric attribute.
-constexpr auto kAttributeFeatures = std::to_array<std::string_view>({"age", "attribute", "freshness"});
-/// Features that need a field which we cannot declare, since its type is not in their name.
-constexpr auto kOtherFieldFeatures = std::to_array<std::string_view>(
-    {"attributeMatch", "closeness", "closest", "distance", "dotProduct", "itemRawScore", "nativeDotProduct",
-     "rawScore", "tensorFromLabels", "tensorFromWeightedSet"});
-
-/// Every value of the input fits a field of this type.
-std::string field_type_for(ElementType type) {
-  switch (type) {
-    case ElementType::String: return "string";
-    case ElementType::Bool: return "bool";
-    case ElementType::Double: return "double";
-    default: return is_floating(type) ? "float" : "long";
-  }
-}
-
-bool is_same_type(const std::string& declared, const std::string& needed) {
-  if (ir::is_identifier(declared)) return needed == "double";
-  // Mapped dimensions and collections are no dense type.
-  return declared.starts_with("tensor") && !declared.contains('{') && !declared.contains("[]") &&
-         to_string(ir::parse_type(declared)) == needed;
-}
 
 bool fits_float(const Input& input) {
   if (!is_integer(input.element_type) || byte_size(input.element_type) < 4) return true;
@@ -52,133 +27,133 @@ bool fits_float(const Input& input) {
          std::fabs(*input.highest) <= ir::kLargestWholeFloat;
 }
 
+/// The field's or the query input's type as a schema writes it; empty for any other value.
+std::string written_type(const Leaf* leaf) {
+  if (leaf == nullptr || leaf->kind == Leaf::Kind::Supplied) return "";
+  if (leaf->kind == Leaf::Kind::Query) return leaf->input.type;
+  return leaf->output == Leaf::Output::Value ? leaf->field.value_type() : "long";
+}
+
+void require_fit(const Input& input, const std::string& feature, ir::Expr value, const Leaf* leaf) {
+  const std::string written = written_type(leaf);
+  const bool needs_string = input.element_type == ElementType::String;
+  const bool is_string = written == "string" || written == "uri";
+  if (to_string(value.type()) != input.type || (!written.empty() && is_string != needs_string)) {
+    fail(ErrorKind::BadOption,
+         "input {:?} reads {} as {}, but the application declares it as {}. Change the declaration, or bind "
+         "the input to another feature with --input",
+         input.onnx, feature, needs_string ? "a string" : input.type,
+         written.empty() ? to_string(value.type()) : written);
+  }
+  if (written == "float" && !fits_float(input)) {
+    fail(ErrorKind::BadOption,
+         "input {:?} is {}, but {} is a float, which would round values above 16777216. Declare it as long",
+         input.onnx, to_string(input.element_type), feature);
+  }
+}
+
 class Finder {
  public:
-  Finder(RankProfile& profile, const Application& application)
-      : profile_(profile), application_(application) {}
+  Finder(RankProfile& profile, const Application& application, bool ranks)
+      : profile_(profile), application_(application), ranks_(ranks) {}
 
   void find() {
-    // Whole features first: they say more about a type than a mention in an expression does.
-    for (const bool wants_whole : {true, false}) {
-      for (const Input& input : profile_.inputs) {
-        for (const std::string& feature : input.features) {
-          const bool is_whole =
-              vespa::is_feature_name(feature) && !feature.contains('.') && !feature.contains(',');
-          if (is_whole == wants_whole) add_sources_of(input, feature, is_whole);
-        }
+    // Without a phase of its own, the functions are for a phase of the user's, which may be the second.
+    app::Scope scope = application_.scope(ranks_ ? profile_.phase : std::max(profile_.phase, Phase::Second));
+    for (const Input& input : profile_.inputs) {
+      for (const std::string& feature : input.features)
+        declare_source(feature, input.type, input.element_type, scope);
+    }
+    app::Resolver resolver(pool_, std::move(scope));
+    std::vector<ir::Expr> values;
+    for (const Input& input : profile_.inputs) {
+      for (const std::string& feature : input.features) {
+        const ir::Expr value = value_of(input, feature, resolver);
+        if (!value) continue;
+        require_fit(input, feature, value, resolver.leaf(value));
+        values.push_back(value);
       }
     }
+    add_sources(values, resolver);
     note_what_is_missing();
   }
 
  private:
-  void add_sources_of(const Input& input, const std::string& feature, bool is_whole) {
-    const std::vector<vespa::Mention> mentions = vespa::mentions_in(feature);
-    for (const vespa::Mention& mention : is_whole ? std::span(mentions).first(1) : std::span(mentions)) {
-      const std::string& name = mention.argument;
-      const Input* whole_input = is_whole ? &input : nullptr;
-      if (is_whole && !mention.is_call) check_function(feature, input);
-      if (!ir::is_identifier(name)) continue;
-      if (mention.word == "query") {
-        add_query_input(name, whole_input);
-      } else if (mention.word == "constant") {
-        check_constant(name, whole_input);
-      } else if (std::ranges::contains(kAttributeFeatures, mention.word)) {
-        add_attribute(name, mention.word == "attribute" ? whole_input : nullptr);
-      } else if (std::ranges::contains(kTextFeatures, mention.word)) {
-        add_field({.name = name, .type = "string", .is_index = true});
-      } else if (std::ranges::contains(kOtherFieldFeatures, mention.word) &&
-                 application_.schema_file.empty()) {
-        undefined_.insert(text("the field of {}", feature));
+  /// Empty where the type is the user's word, which the application cannot confirm.
+  ir::Expr value_of(const Input& input, const std::string& feature, app::Resolver& resolver) {
+    const bool may_be_defined_later = !application_.files || !ranks_ || !application_.unseen_parents.empty();
+    if (input.type != "double" && may_be_defined_later && is_undefined_name(feature, application_)) {
+      undefined_.insert(feature);
+      return {};
+    }
+    const ir::Expr value = resolve_binding(resolver, input.onnx, feature, true);
+    if (!value && !application_.files) unchecked_.push_back(feature);
+    return value;
+  }
+
+  void add_sources(std::span<const ir::Expr> values, const app::Resolver& resolver) {
+    std::vector<const Leaf*> leaves = resolver.leaves(values);
+    std::unordered_set<const Leaf*> seen(leaves.begin(), leaves.end());
+    for (std::size_t next = 0; next < leaves.size(); ++next) {
+      for (const ir::Expr operand : leaves[next]->operands) {
+        if (seen.insert(resolver.leaf(operand)).second) leaves.push_back(resolver.leaf(operand));
       }
     }
-  }
-
-  /// `declared` is as a schema writes it.
-  static void require_fit(const Input& input, const std::string& feature, const std::string& declared) {
-    const bool needs_string = input.element_type == ElementType::String;
-    const bool is_string = declared == "string" || declared == "uri";
-    if (!is_same_type(declared, input.type) || is_string != needs_string) {
-      fail(
-          ErrorKind::BadOption,
-          "input {:?} reads {} as {}, but the application declares it as {}. Change the declaration, or bind "
-          "the input to another feature with --input",
-          input.onnx, feature, needs_string ? "a string" : input.type, declared);
-    }
-    if (declared == "float" && !fits_float(input)) {
-      fail(ErrorKind::BadOption,
-           "input {:?} is {}, but {} is a float, which would round values above 16777216. Declare it as long",
-           input.onnx, to_string(input.element_type), feature);
+    // A count tells least of a field's type, so it goes last.
+    std::ranges::sort(leaves, {}, [](const Leaf* leaf) {
+      return std::pair(leaf->output == Leaf::Output::Count, leaf->node.id());
+    });
+    for (const Leaf* leaf : leaves) {
+      if (leaf->kind == Leaf::Kind::Query) add_query_input(*leaf);
+      if (leaf->kind == Leaf::Kind::Attribute) add_field(leaf->field, *leaf);
+      for (const app::Field& field : leaf->fields) add_field(field, *leaf);
     }
   }
 
-  void add_query_input(const std::string& name, const Input* input) {
-    Source source{.name = name, .type = input != nullptr ? input->type : "double"};
-    if (input != nullptr && input->element_type == ElementType::String) source.type = "string";
-    const std::string feature = text("query({})", name);
-    if (const auto found = application_.inherited_types.find(feature);
-        found != application_.inherited_types.end()) {
-      if (input != nullptr) require_fit(*input, feature, found->second);
-      source = {.name = name, .type = found->second, .is_declared = true};
-    }
-    if (seen_.insert(feature).second) profile_.query_inputs.push_back(source);
+  /// A query profile type declares a tensor for each rank profile, but not a scalar.
+  void add_query_input(const Leaf& leaf) {
+    const bool is_inherited = application_.inherited.inputs.contains(leaf.input.name);
+    if (!is_inherited && !leaf.is_declared && !ir::is_identifier(leaf.input.name))
+      fail(ErrorKind::BadOption, "{} is no name that a profile can declare: use letters, digits and '_'",
+           leaf.node.name());
+    // A number needs no declaration, which would replace that of a parent which we cannot read.
+    const bool may_be_inherited = !application_.unseen_parents.empty() && leaf.input.type == "double";
+    profile_.query_inputs.push_back(
+        {.name = leaf.input.name,
+         .type = leaf.input.type,
+         .is_declared = is_inherited || may_be_inherited || (leaf.is_declared && !leaf.node.is_scalar())});
   }
 
-  void check_function(const std::string& name, const Input& input) {
-    const auto found = application_.inherited_types.find(name);
-    if (found != application_.inherited_types.end()) {
-      if (input.element_type != ElementType::String) require_fit(input, name, found->second);
+  void add_field(const app::Field& field, const Leaf& reader) {
+    // An imported field is fed with its parent document.
+    if (field.is_imported) return;
+    const bool is_declared = field.span.file != nullptr;
+    if (field.type.empty()) {
+      untyped_fields_.emplace(field.name, reader.node.name());
       return;
     }
-    // A scalar's name may as well be that of a built-in feature.
-    if (input.type == "double") return;
-    if (!application_.names.contains(name)) undefined_.insert(name);
-    profile_.notes.push_back(
-        text("Function {0} is taken to be a {1}. If it has another type, give that as in "
-             "--input 'INPUT={0}:tensor<float>(x[384])'.",
-             name, input.type));
-  }
-
-  void check_constant(const std::string& name, const Input* input) {
-    const std::string feature = text("constant({})", name);
-    const auto found = application_.inherited_types.find(feature);
-    if (found == application_.inherited_types.end()) {
-      undefined_.insert(feature);
-    } else if (input != nullptr) {
-      require_fit(*input, feature, found->second);
-    }
-  }
-
-  void add_attribute(const std::string& name, const Input* input) {
-    const auto found = application_.fields.find(name);
-    if (found != application_.fields.end() && !found->second.is_attribute) {
+    const auto [earlier, is_new] = fields_.emplace(field.name, field);
+    if (!is_new) {
+      const app::Field& chosen = earlier->second;
+      const bool counts =
+          reader.output == Leaf::Output::Count && chosen.collection() != app::Collection::Single;
+      if (is_declared || counts ||
+          (chosen.collection() == field.collection() && chosen.is_index == field.is_index))
+        return;
       fail(ErrorKind::BadOption,
-           "the model reads attribute({0}), but field '{0}' in {1} is not an attribute. Add `attribute` to "
-           "its indexing statement",
-           name, application_.schema_file);
+           "{} reads field '{}' as another kind than an earlier feature does. Declare the field in a schema "
+           "of your own, and compile into that with --schema",
+           reader.node.name(), field.name);
     }
-    if (input == nullptr) return add_field({.name = name, .type = "double"});
-    if (found != application_.fields.end() && !found->second.type.empty())
-      require_fit(*input, text("attribute({})", name), found->second.type);
-    add_field(
-        {.name = name, .type = input->type == "double" ? field_type_for(input->element_type) : input->type});
-  }
-
-  void add_field(Source field) {
-    if (!seen_.insert(field.name).second) return;
-    if (const auto found = application_.fields.find(field.name); found != application_.fields.end()) {
-      // An imported field is fed with its parent document.
-      if (found->second.type.empty()) return;
-      field.type = found->second.type;
-      field.is_declared = true;
-    } else if (ir::is_reserved_field_name(field.name) ||
-               !lower_case_fields_.insert(lower_case(field.name)).second) {
+    if (!is_declared && (!ir::is_identifier(field.name) || ir::is_reserved_field_name(field.name) ||
+                         !lower_case_fields_.insert(lower_case(field.name)).second)) {
       fail(ErrorKind::BadOption,
-           "Vespa takes no field named '{}': the name is reserved, or differs from another only by case. "
+           "Vespa takes no field named '{}': the name is reserved, has a dot, or differs from another only "
+           "by case. "
            "Bind the input to another attribute with --input",
            field.name);
     }
-    profile_.fields.push_back(std::move(field));
+    profile_.fields.push_back({field.name, field.type, field.is_index && !field.is_attribute, is_declared});
   }
 
   void note_what_is_missing() {
@@ -191,6 +166,15 @@ class Finder {
           text("{} lacks fields that the model reads. Add them to its document before you deploy:{}",
                application_.schema_file, fields));
     }
+    if (!unchecked_.empty()) {
+      profile_.notes.push_back(
+          text("Only your application declares the tensors in {}, so the profile declares none of them. "
+               "With -o DIR --schema NAME, they are checked.",
+               quoted_names(unchecked_)));
+    }
+    for (const auto& [field, feature] : untyped_fields_) {
+      if (!fields_.contains(field)) undefined_.insert(text("the field of {}", feature));
+    }
     if (!application_.unseen_parents.empty()) return;
     for (const std::string& feature : undefined_) {
       profile_.notes.push_back(text(
@@ -202,15 +186,20 @@ class Finder {
 
   RankProfile& profile_;
   const Application& application_;
-  std::set<std::string> seen_;
+  bool ranks_;
+  ir::Pool pool_;
+  std::map<std::string, app::Field> fields_;
+  /// Each with a feature that needs it, and does not tell its type.
+  std::map<std::string, std::string> untyped_fields_;
   std::set<std::string> lower_case_fields_;
   std::set<std::string> undefined_;
+  std::vector<std::string> unchecked_;
 };
 
 }  // namespace
 
-void find_sources(RankProfile& profile, const Application& application) {
-  Finder(profile, application).find();
+void find_sources(RankProfile& profile, const Application& application, bool ranks) {
+  Finder(profile, application, ranks).find();
 }
 
 std::string field_text(const Source& field, std::string_view indent) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "ir/operators.hpp"
 #include "ir/scanner.hpp"
@@ -101,6 +102,11 @@ bool is_feature_name(std::string_view text) {
     text.remove_prefix(end + 1);
   }
   return text.empty() || (text.starts_with('.') && is_list(text.substr(1), '.'));
+}
+
+std::string onnx_name(std::string name) {
+  std::ranges::replace_if(name, std::not_fn(ir::is_word_letter), '_');
+  return name;
 }
 
 std::optional<Reference> reference_in(std::string_view text) try {

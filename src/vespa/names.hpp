@@ -18,6 +18,9 @@ void require_profile_name(const std::string& name, std::string_view option);
 /// Tells a rank feature or a function, such as "bm25(title)", from an expression, such as "log(age)".
 bool is_feature_name(std::string_view text);
 
+/// What Vespa calls an input or an output of an `onnx-model` that the block does not name.
+std::string onnx_name(std::string name);
+
 /// A rank feature or a call of a function, taken apart. It points into the text.
 struct Reference {
   std::string_view name;

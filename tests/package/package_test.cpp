@@ -8,7 +8,6 @@
 #include <filesystem>
 #include <thread>
 
-#include "app/function_types.hpp"
 #include "io/files.hpp"
 #include "io/transaction.hpp"
 #include "package/application.hpp"
@@ -35,8 +34,9 @@ schema shop inherits base {
         }
         field title type string { indexing: index }  # not an attribute
         field colour type string { indexing: attribute }
+        field maker type reference<brand> { indexing: attribute }
     }
-    import field brand.rating as rating {}
+    import field maker.rating as rating {}
     rank-profile text {
         inputs {
             query(q) tensor<float>(j[2]): [1, 2]
@@ -64,6 +64,8 @@ class Application : public PackageFolder {
   void add_user_files() const {
     write_file(folder / "services.xml", "<services/>");
     write_file(folder / "schemas/shop.sd", kUserSchema);
+    write_file(folder / "schemas/brand.sd",
+               "schema brand { document brand { field rating type float { indexing: attribute } } }");
     write_file(folder / "schemas/base.sd",
                "schema base { document base { field a type float { indexing: attribute } } }");
   }
@@ -158,7 +160,7 @@ TEST_CASE_METHOD(Application, "the user's files are never overwritten or removed
     CHECK_THAT(refusal(small_ranker()), ContainsSubstring("--schema"));
     CHECK_THAT(refusal(small_ranker(), {.name = "text"}, {.schema = "shop"}),
                ContainsSubstring("already defines"));
-    CHECK_THAT(refusal(small_ranker(), {}, {.schema = "shpo"}), ContainsSubstring("'base', 'shop'"));
+    CHECK_THAT(refusal(small_ranker(), {}, {.schema = "shpo"}), ContainsSubstring("'base', 'brand', 'shop'"));
     write_file(folder / "schemas/shop/m.profile", "rank-profile m {}");
     CHECK_THAT(refusal(small_ranker(), {.name = "m"}, {.schema = "shop"}),
                ContainsSubstring("not written for this"));
@@ -183,26 +185,9 @@ TEST_CASE_METHOD(Application, "the user's files are never overwritten or removed
   }
 }
 
-TEST_CASE("a user's function that names nothing known has no type") {
-  CHECK(app::infer_function_types({{"odd", "$ + 1"}, {"one", "1"}}, {}) == Files{{"one", "double"}});
-}
-
 TEST_CASE_METHOD(Application, "types come from the user's schema, and a mismatch is reported") {
   add_user_files();
   const PackageOptions shop{.directory = folder.path(), .schema = "shop"};
-  const Files types = package::declared_types({.inherits = {"child"}}, shop);
-  CHECK(types == Files{{"attribute(a)", "double"},
-                       {"attribute(colour)", "double"},
-                       {"attribute(emb)", "tensor<bfloat16>(x[384])"},
-                       {"attribute(tags)", "tensor<float>(tag{})"},
-                       {"attribute(title)", "double"},
-                       {"attribute(x)", "tensor<float>(k[3])"},
-                       {"ids", "tensor<float>(d0[1],d1[32])"},
-                       {"m_y", "double"},
-                       {"narrow", "tensor<float>(x[384])"},
-                       {"wide", "tensor<float>(x[768])"},
-                       {"query(q)", "tensor<float>(j[2])"}});
-
   const auto reading = [](const std::string& field, const std::string& type, ElementType element) {
     ProgramText text;
     text.input(field, type).output("y", field).program.inputs[0].element_type = element;
@@ -227,8 +212,7 @@ TEST_CASE_METHOD(Application, "types come from the user's schema, and a mismatch
   };
   CHECK(compile(calling("narrow"), {.inherits = {"text"}}, shop).notes.empty());
   CHECK_THAT(refusal(calling("wide"), {.inherits = {"text"}}, shop), ContainsSubstring("x[768]"));
-  CHECK_THAT(compile(calling("mapped"), {.inherits = {"text"}}, shop).notes.at(0),
-             ContainsSubstring("is taken to be"));
+  CHECK_THAT(refusal(calling("mapped"), {.inherits = {"text"}}, shop), ContainsSubstring("tag{}"));
 }
 
 TEST_CASE_METHOD(Application, "an inherited profile keeps its scores") {

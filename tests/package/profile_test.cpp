@@ -158,6 +158,10 @@ TEST_CASE("a feature that is an expression gets a function, and reads back as an
 
   for (const char* feature : {"1 }\n rank-profile evil {", "a }", "{ a", "file:secret"}) {
     CHECK_THAT(error_of([&] { ProgramText().input("a", "double", feature).score("a + 1").profile(); }),
+               ContainsSubstring("is bound to"));
+  }
+  for (const char* feature : {"now +\n 1", "now # }", "now == \"}\""}) {
+    CHECK_THAT(error_of([&] { ProgramText().input("a", "double", feature).score("a + 1").profile(); }),
                ContainsSubstring("on one line with balanced braces"));
   }
 }
@@ -247,7 +251,9 @@ TEST_CASE("a name is never one of Vespa's words, or one of the user's") {
         package::emit(with_inputs().output(output, "s").program, {.name = model}).profile;
     CHECK(profile.outputs[0].function == model + "_" + output + "_2");
   }
-  CHECK(ProgramText().input("x", "double", "m_y").score("x + 1").profile().score == "m_y_2");
+  CHECK(package::emit(ProgramText().input("x", "double", "m_y").score("x + 1").program,
+                      {.name = "m", .inherits = {"base"}})
+            .profile.score == "m_y_2");
   CHECK(profile_name_from("2024 ranker.v2") == "model_2024_ranker_v2");
   CHECK(profile_name_from("default") == "model_default");
   CHECK(profile_name_from("…") == "model");

@@ -22,7 +22,8 @@ Texts split_list(std::string_view text) {
   Texts items(1);
   int depth = 0;
   for (const char letter : text) {
-    depth += static_cast<int>(letter == '(') - static_cast<int>(letter == ')');
+    depth +=
+        static_cast<int>(letter == '(' || letter == '{') - static_cast<int>(letter == ')' || letter == '}');
     if (letter == ',' && depth == 0) {
       items.emplace_back();
     } else {
@@ -74,11 +75,18 @@ Tensor pinned_value(const std::string& text) {
   return Tensor::from_strings(shape, std::move(values));
 }
 
-/// "attribute(v)", or with a type: "attribute(v):tensor<bfloat16>(x[384])".
+/// Any expression, perhaps with a type at its end: "attribute(v):tensor<bfloat16>(x[384])".
 Binding binding_in(const std::string& text) {
-  const std::size_t separator = text.find_first_of(": ");
-  if (separator == std::string::npos) return {.feature = text};
-  return {.feature = text.substr(0, separator), .type = trimmed(text.substr(separator), ": ")};
+  // No expression ends in a type, since cells or a body follow each of its own.
+  for (const std::string_view word : {"tensor<", "tensor(", "double"}) {
+    const std::size_t start = text.rfind(word);
+    if (start == std::string::npos || start == 0 || (text[start - 1] != ':' && text[start - 1] != ' '))
+      continue;
+    const std::string type = text.substr(start);
+    if (type == "double" || (word != "double" && type.find(')') + 1 == type.size()))
+      return {.feature = trimmed(text.substr(0, start), ": "), .type = type};
+  }
+  return {.feature = text};
 }
 
 /// A list, or "@FILE" for a file with an item on each line.

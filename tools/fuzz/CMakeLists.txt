@@ -20,6 +20,7 @@ endfunction()
 
 add_fuzzer(expression onnx2expr_package)
 add_fuzzer(package onnx2expr_package)
+add_fuzzer(application onnx2expr_app)
 add_fuzzer(data onnx2expr_api)
 target_sources(fuzz_data PRIVATE ../cli/options.cpp)
 target_include_directories(fuzz_data PRIVATE ..)

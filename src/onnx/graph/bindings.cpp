@@ -63,8 +63,12 @@ void check_bound_type(const ir::Input& input, const Binding& binding, const ir::
   if (sizes != without_ones(input.shape) && sizes != Shape{cell_count(input.shape)}) {
     fail(ErrorKind::BadOption,
          "input '{}' has shape {}, but is bound to {} of type {}. Its dimensions, sorted by name, must have "
-         "those sizes",
-         input.name, to_string(input.shape), binding.feature, to_string(type));
+         "those sizes{}",
+         input.name, to_string(input.shape), binding.feature, to_string(type),
+         type.is_scalar()
+             ? ". What no schema or profile here declares counts as a number: compile into your application "
+               "with -o DIR --schema NAME, or give the type as in --input 'INPUT=f:tensor<float>(x[384])'"
+             : "");
   }
   if (input.element_type == ElementType::String && !type.is_scalar()) {
     fail(ErrorKind::BadOption,
@@ -80,8 +84,13 @@ void check_bound_type(const ir::Input& input, const Binding& binding, const ir::
   }
 }
 
-std::vector<Expr> features_for(const ir::Input& input, const ModelOptions& options, FieldNames& fields,
-                               ir::Pool& pool) {
+std::vector<Expr> features_for(const ir::Input& input, const ModelOptions& options,
+                               const ir::Declarations& declarations, FieldNames& fields, ir::Pool& pool) {
+  const auto bound = [&](const std::string& name, const ir::Type& type) {
+    const auto found = declarations.find(name);
+    return found == declarations.end() ? pool.feature(name, type)
+                                       : pool.feature(name, type, found->second.uses_document);
+  };
   const std::int64_t count = cell_count(input.shape);
   std::vector<Expr> features;
   if (const auto columns = options.features.find(input.name); columns != options.features.end()) {
@@ -89,7 +98,7 @@ std::vector<Expr> features_for(const ir::Input& input, const ModelOptions& optio
       fail(ErrorKind::BadOption, "--features gives {} features for input '{}', but its shape {} needs {}",
            columns->second.size(), input.name, to_string(input.shape), count);
     }
-    for (const std::string& column : columns->second) features.push_back(pool.feature(column, {}));
+    for (const std::string& column : columns->second) features.push_back(bound(column, {}));
     return features;
   }
   const auto binding = options.inputs.find(input.name);
@@ -108,7 +117,7 @@ std::vector<Expr> features_for(const ir::Input& input, const ModelOptions& optio
   const ir::Type type = bound_type(input.name, options).value_or(own);
   if (is_bound) check_bound_type(input, binding->second, type);
   const bool is_named = is_bound && !binding->second.feature.empty();
-  return {pool.feature(is_named ? binding->second.feature : fields.attribute_for(input.name), type)};
+  return {bound(is_named ? binding->second.feature : fields.attribute_for(input.name), type)};
 }
 
 Value value_of(const ir::Input& input, Builder& builder) {
@@ -141,7 +150,7 @@ CellType vespa_cells(ElementType type) {
 }
 
 void bind_inputs(const load::Graph& graph, const ModelOptions& options, const InputShapes& shapes,
-                 LazyGraph& operations) {
+                 const ir::Declarations& declarations, LazyGraph& operations) {
   Workspace& workspace = operations.workspace();
   FieldNames fields;
   for (const auto& [name, binding] : options.inputs) fields.reserve(binding.feature);
@@ -160,7 +169,7 @@ void bind_inputs(const load::Graph& graph, const ModelOptions& options, const In
     } else {
       ir::Input& input = workspace.program.inputs.emplace_back(declared.name, *declared.element_type,
                                                                shapes.shapes.at(declared.name));
-      input.features = features_for(input, options, fields, workspace.builder.pool());
+      input.features = features_for(input, options, declarations, fields, workspace.builder.pool());
       operations.bind(declared.name, {value_of(input, workspace.builder)});
     }
   }

@@ -30,8 +30,8 @@ class Lowering {
         workspace_(result_.program, registry),
         operations_(workspace_, graph) {}
 
-  Lowered run(const InputShapes& shapes) && {
-    bind_inputs(graph_, options_, shapes, operations_);
+  Lowered run(const InputShapes& shapes, const ir::Declarations& declared = {}) && {
+    bind_inputs(graph_, options_, shapes, declared, operations_);
     add_outputs();
     add_match_features();
     if (!failures_.empty()) throw workspace_.obstacles.report(workspace_.obstacles.combine(failures_));
@@ -230,7 +230,8 @@ bool has_batch_axis(const load::Graph& graph, const Registry& registry, const Lo
 
 }  // namespace
 
-Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry) {
+Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry,
+              const ir::Declarations& declared) {
   const InputShapes shapes = resolve_shapes(model.graph, options);
   std::set<std::string> inputs;
   std::set<std::string> size_options;
@@ -241,7 +242,7 @@ Lowered lower(const load::Model& model, const ModelOptions& options, const Regis
   const std::string advice = first_few({size_options.begin(), size_options.end()}, " ");
   Lowered lowered;
   try {
-    lowered = Lowering(model.graph, options, registry).run(shapes);
+    lowered = Lowering(model.graph, options, registry).run(shapes, declared);
   } catch (const Error& error) {
     if (inputs.empty() || error.kind() != ErrorKind::BadModel) throw;
     fail(error.kind(), "{}\nAn open leading dimension was taken as 1. If it is no batch axis, give{}",

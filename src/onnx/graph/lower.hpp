@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/declared.hpp"
 #include "ir/program.hpp"
 #include "onnx/load/model.hpp"
 #include "onnx2expr/options.hpp"
@@ -46,6 +47,7 @@ struct Lowered {
 
 /// Lowers what the model's outputs need, and nothing else. One error lists every obstacle.
 /// With a score chosen, an output that cannot be expressed is left out, with a note.
-Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry);
+Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry,
+              const ir::Declarations& declared = {});
 
 }  // namespace onnx2expr::graph

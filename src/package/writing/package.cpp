@@ -49,7 +49,7 @@ class Writer {
 
     if (is_whole_) write_services();
     if (is_whole_ && !profile_.stateless) write_schema();
-    if (!is_whole_ && !exists(schema_file(paths_.schema))) {
+    if (!is_whole_ && app::Application(directory_).schema_file(paths_.schema).empty()) {
       notes_.push_back(text("{} is not there, so the types of its fields were not checked.",
                             io::path_in(directory_, schema_file(paths_.schema))));
     }

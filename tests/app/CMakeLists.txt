@@ -1,0 +1,1 @@
+add_suite(app test_files test_onnx_text onnx2expr_api)
