@@ -8,7 +8,7 @@
 #include "app/statements.hpp"
 #include "ir/scanner.hpp"
 #include "ir/words.hpp"
-#include "tensor/context.hpp"
+#include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 #include "vespa/names.hpp"
 
@@ -183,10 +183,14 @@ class FileReader {
     ir::Scanner in(block.block);
     while (in.next() != 0) {
       const std::size_t start = in.position();
-      Value value = in_context([&] { return span_of(block.block.substr(start)).where(); },
-                               [&] { return read_value(in); });
-      value.span = span_of(trimmed(in.since(start)));
-      values[value.name] = value;
+      try {
+        Value value = read_value(in);
+        value.span = span_of(trimmed(in.since(start)));
+        values[value.name] = value;
+      } catch (const ir::SyntaxError&) {
+        fail(ErrorKind::BadData, "{}: expected a name, and perhaps a type and `: VALUE`",
+             span_of(block.block.substr(start)).where());
+      }
     }
   }
 

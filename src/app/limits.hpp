@@ -9,7 +9,7 @@ namespace onnx2expr::limits {
 inline constexpr std::size_t kSourceBytes = std::size_t{128} << 20;
 /// Blocks inside each other in a schema.
 inline constexpr int kBlockNesting = 64;
-/// Generations of schemas, documents, profiles or query profiles that inherit or import from each other.
+/// Generations of schemas or profiles that inherit or import from each other.
 inline constexpr std::size_t kGenerations = 100;
 /// Calls of functions with arguments inside each other.
 inline constexpr std::size_t kCallNesting = 100;

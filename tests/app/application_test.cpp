@@ -81,7 +81,7 @@ TEST_CASE_METHOD(ShopFolder, "a fault in a file is an error with its line, and o
       {"schema bad {\n document bad inherits bad {} }", "line 2: 'bad' inherits or imports from itself"},
       {"schema bad {\n import field a.b as c {} }", "line 2: 'a' is no field"},
       {"schema bad {\n rank-profile p { function () {} } }", "line 2: expected a function"},
-      {"schema bad { rank-profile p { inputs {\n query(a): , } } }", "line 2: expected a value"},
+      {"schema bad { rank-profile p { inputs {\n query(a): , } } }", "line 2: expected a name"},
       {"schema bad { rank-profile p {}\n rank-profile p {} }", "line 2: profile 'p' is already defined"},
       {std::string(100, '{'), "line 1: blocks nest too deep"},
   };

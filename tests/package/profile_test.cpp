@@ -51,7 +51,7 @@ int nesting(const std::string& expression) {
   return deepest;
 }
 
-TEST_CASE("a profile has its inputs, constants, functions and phase") {
+TEST_CASE("a profile has its constants, functions and phase, and leaves a scalar input to its parents") {
   ProgramText text;
   text.input("x", "tensor<float>(k[5])").input("q", "double", "query(q)");
   text.let("w", "tensor<float>(k[5]):[0.5, -1e-7, 3, -0.0, 1e12]")
@@ -62,10 +62,6 @@ TEST_CASE("a profile has its inputs, constants, functions and phase") {
   const ProfileOptions options{
       .name = "m", .phase = Phase::Second, .rerank_count = 50, .inherits = {"a", "b"}};
   CHECK(package::emit(text.program, options).profile.text() == R"(rank-profile m inherits a, b {
-    inputs {
-        query(q) double
-    }
-
     constants {
         constant(m_fc_weights) tensor<float>(k[5]): [0.5,-0.0000001,3,-0.0,999999995904.0]
     }
