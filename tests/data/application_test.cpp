@@ -117,7 +117,9 @@ TEST_CASE("Any profile is scored by its last phase, or by a chosen one") {
 TEST_CASE("What only Vespa can compute must come with the data") {
   const Shop shop;
   const Program program = shop.open("text");
-  Reading(program, "f.jsonl", kFeed).check_refused({"'bm25(title)'", "'attribute(length)'"});
+  Reading(program, "f.jsonl", kFeed).check_refused({"Only Vespa can compute 'bm25(title)'"});
+  Reading(program, "f.jsonl", kFeed, {.query = {{"bm25(title)", floats({}, {1})}}})
+      .check_refused({"no field for 'attribute(length)'", "derives or imports"});
   CHECK(Reading(program, "f.jsonl", R"({"id": "id:n:item::1", "fields": {"length": 4}})",
                 {.query = {{"bm25(title)", floats({}, {0.5})}}})
             .scores() == Scores{4.5});

@@ -418,6 +418,10 @@ void refuse_missing(const Signature& signature, const std::vector<Slot>& missing
     for (const std::size_t leaf : slot.origin->operands) leaves.push_back(whole_slot(signature, leaf));
     if (!leaves.empty())
       advice = text(". Or give {}, to compute '{:.100}'", quoted_slots(leaves), slot.feature);
+    if (slot.leaf(app::Leaf::Kind::Supplied) != nullptr)
+      advice = text(". Only Vespa can compute '{:.100}', and a match feature returns it", slot.feature);
+    if (const app::Leaf* leaf = slot.leaf(app::Leaf::Kind::Attribute); leaf != nullptr && !leaf->field.is_fed)
+      advice = text(". A feed does not hold '{:.100}', since Vespa derives or imports it", leaf->field.name);
     if (!slot.origin->obstacle.empty())
       advice = text(". '{:.100}' cannot be computed here: {}", slot.feature, slot.origin->obstacle);
   }

@@ -25,7 +25,7 @@ std::string feature_set_by(const std::string& parameter) {
     return std::string();
   };
   const std::string property = after(kPropertyPrefixes);
-  const std::string name = property.empty() ? after(kFeaturePrefixes) : property;
+  std::string name = property.empty() ? after(kFeaturePrefixes) : property;
   if (name.starts_with("query(")) return name;
   if (name.starts_with('$')) return text("query({})", name.substr(1));
   if (parameter.starts_with("query("))
