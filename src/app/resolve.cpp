@@ -156,7 +156,7 @@ class Resolver::Names {
   Expr parse(std::string_view source, Frame& frame) {
     const vespa::Surroundings surroundings{
         .hides_built_in = [&](std::string_view word) { return hides_built_in(word); },
-        .is_literal = [&](const std::string& name) { return is_literal(name); },
+        .pasted_text = [&](const std::string& name) { return pasted_text(name); },
         .dimension = [&](std::string_view name) { return frame.substituted(name); },
         .opaque =
             [&](std::string_view part, const ir::Type& type, std::span<const Expr> operands) {
@@ -229,10 +229,12 @@ class Resolver::Names {
                                             : function->parameters.size() == 2 && ir::binary_op_spelled(word);
   }
 
-  bool is_literal(const std::string& name) const {
+  std::optional<std::string_view> pasted_text(const std::string& name) const {
     const std::string_view word = std::string_view(name).substr(0, name.find('('));
-    const Function* function = function_named(word);
-    return function != nullptr ? function->is_inline : word == "constant" || constant_named(word) != nullptr;
+    if (const Function* function = function_named(word))
+      return function->is_inline ? std::optional(function->expression.text()) : std::nullopt;
+    return word == "constant" || constant_named(word) != nullptr ? std::optional(std::string_view())
+                                                                 : std::nullopt;
   }
 
   Expr resolve_and_note(const std::string& name, Frame& frame) {

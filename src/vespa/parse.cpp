@@ -38,6 +38,24 @@ constexpr auto kInfixes =
                                                           {"&&", BinaryOp::And},
                                                           {"||", BinaryOp::Or}});
 
+bool has_operator_outside_brackets(std::string_view text) {
+  int depth = 0;
+  for (const char letter : text.substr(text.starts_with('-') ? 1 : 0)) {
+    depth += static_cast<int>(letter == '(' || letter == '[' || letter == '{') -
+             static_cast<int>(letter == ')' || letter == ']' || letter == '}');
+    if (depth == 0 && std::string_view("+-*/%^=").contains(letter)) return true;
+  }
+  return false;
+}
+
+/// Whether `left op right` means something else once the parentheses around the right side are gone.
+/// Deployment keeps them only if `op` binds tighter in Java.
+bool regroups(BinaryOp op, Expr right) {
+  if (right.is(Kind::In)) return !is_logical(op);
+  if (right.is(BinaryOp::Fmod)) return op == BinaryOp::Mul || op == BinaryOp::Div || op == BinaryOp::Fmod;
+  return (op == BinaryOp::Sub || op == BinaryOp::Div) && right.is(op);
+}
+
 class Parser {
  public:
   Parser(Pool& pool, std::string_view source, const Resolver& resolve, const Surroundings* surroundings)
@@ -76,12 +94,32 @@ class Parser {
     for (std::optional<BinaryOp> op = BinaryOp::Add; op; op = infix(first)) {
       const std::size_t variables = variables_;
       const Expr term = value();
+      if (terms_.size() > first && is_bare() && regroups(*op, term)) refuse_bare();
       terms_.push_back({*op, term, variables_ == variables && term.is(Kind::Number)});
     }
     const Expr result = end_chain(first);
     if (!result.type().is_dense()) beyond_nodes_.push_back(result);
     --depth_;
     return result;
+  }
+
+  /// Whether the value that ends here is an operation around which deployment writes no parentheses.
+  bool is_bare() {
+    if (!scope_.is_rewritten) return false;
+    in_.next();
+    return in_.position() == bare_end_;
+  }
+
+  void mark_bare() {
+    in_.next();
+    bare_end_ = in_.position();
+  }
+
+  [[noreturn]] void refuse_bare() const {
+    in_.refuse(
+        "deployment drops the parentheses around an `in` or an inline function, and so changes the value. "
+        "Make it "
+        "a function that is not inline. It ends");
   }
 
   Expr unrewritten_expression() {
@@ -111,6 +149,10 @@ class Parser {
       const BinaryOp before = terms_[start].op;
       const Expr test = membership(end_chain(start));
       terms_.push_back({before, test});
+      if (surroundings_ == nullptr) continue;
+      // Deployment's parser takes nothing after the set.
+      mark_bare();
+      return std::nullopt;
     }
     for (const auto& [symbol, op] : kInfixes) {
       if (in_.accept(symbol)) return op;
@@ -134,7 +176,12 @@ class Parser {
     const std::size_t start = in_.position();
     const std::size_t earlier = beyond_nodes_.size();
     Expr result = prefixed();
-    while (in_.next() == '{' || in_.next() == '[') result = address(result);
+    while (in_.next() == '{' || in_.next() == '[') {
+      if (is_bare()) refuse_bare();
+      result = address(result);
+      // Deployment's parser takes one address.
+      if (surroundings_ != nullptr) break;
+    }
     return beyond_nodes_.size() == earlier ? result : sealed(result, start, earlier);
   }
 
@@ -161,16 +208,29 @@ class Parser {
     const bool negates = in_.accept("-");
     if (!negates && !in_.accept("!")) return primary();
     descend();
-    const Expr operand = prefixed();
+    // Deployment's parser takes a second prefix only as `!-x`, or before a number.
+    const bool takes_prefix = surroundings_ == nullptr || (!negates && in_.next() == '-');
+    const Expr operand = takes_prefix ? prefixed() : signed_primary();
+    if (is_bare()) refuse_bare();
     --depth_;
     return unary(negates ? UnaryOp::Neg : UnaryOp::Not, operand);
+  }
+
+  Expr signed_primary() { return in_.accept("-") ? pool_.number(-in_.number()) : primary(); }
+
+  Expr parenthesized() {
+    const Expr result = expression();
+    const bool stays_bare = is_bare() && result.is(Kind::In);
+    in_.expect(")");
+    if (stays_bare) mark_bare();
+    return result;
   }
 
   Expr primary() {
     const char next = in_.next();
     if (next >= '0' && next <= '9') return pool_.number(in_.number());
     if (next == '"' || next == '\'') return pool_.string(in_.string());
-    if (in_.accept("(")) return then(")", expression());
+    if (in_.accept("(")) return parenthesized();
     const std::string_view word = in_.identifier();
     const auto bound =
         std::ranges::find(scope_.names.rbegin(), scope_.names.rend(), word, &Address::value_type::first);
@@ -199,7 +259,10 @@ class Parser {
     if (!scope_.sees_features) in_.refuse(text("a lambda can use only its own parameters, not '{}',", name));
     const Expr result = resolve_ ? resolve_(name) : Expr();
     if (!result) in_.refuse(text("unknown name '{}'", name));
-    if (result.is(Kind::Number) && surroundings_ != nullptr && !surroundings_->is_literal(name)) ++variables_;
+    if (surroundings_ == nullptr) return result;
+    const std::optional<std::string_view> pasted = surroundings_->pasted_text(name);
+    if (!pasted) ++variables_;
+    if (pasted && has_operator_outside_brackets(*pasted) && !result.is(Kind::Number)) mark_bare();
     return result;
   }
 
@@ -221,18 +284,14 @@ class Parser {
     return std::ranges::contains(kOnOne, word) ? call_on_one(word) : composite(word);
   }
 
-  /// Such as `sum(t, x)`. `max` and `min` are cellwise, unless a dimension or nothing follows the tensor.
+  /// Such as `sum(t, x)`. `max` and `min` take two arguments, and are cellwise unless the second is a
+  /// dimension.
   Expr aggregate(Aggregator kind) {
-    const Expr operand = expression();
-    if ((kind != Aggregator::Max && kind != Aggregator::Min) || in_.next() == ')')
-      return reduction(operand, kind);
-    const std::size_t comma = in_.position();
-    in_.expect(",");
-    const bool names_dimension = !operand.is_scalar() && operand.type().has(in_.lone_word());
-    if (!names_dimension)
-      return binary(kind == Aggregator::Max ? BinaryOp::Max : BinaryOp::Min, operand, expression());
-    in_.rewind(comma);
-    return reduction(operand, kind);
+    if (kind != Aggregator::Max && kind != Aggregator::Min) return reduction(expression(), kind);
+    const Expr operand = argument();
+    if (!operand.is_scalar() && operand.type().has(in_.lone_word()))
+      return reduce(operand, kind, {dimension()});
+    return binary(kind == Aggregator::Max ? BinaryOp::Max : BinaryOp::Min, operand, expression());
   }
 
   Expr composite(std::string_view word) {
@@ -552,8 +611,9 @@ class Parser {
   int& depth_;
   /// Those of all the chains that are being read.
   std::vector<Term> terms_;
-  /// Counts the names whose value is a number to us, but not to deployment.
+  /// Counts the names that deployment leaves as they are, even if their value is a number.
   std::size_t variables_ = 0;
+  std::size_t bare_end_ = std::string_view::npos;
   /// What has been read of the values that `sealed` will make leaves.
   std::vector<Expr> beyond_nodes_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -17,8 +18,8 @@ using Resolver = std::function<ir::Expr(const std::string& name)>;
 struct Surroundings {
   /// Whether a function of the user's takes the place of this cellwise built-in.
   std::function<bool(std::string_view word)> hides_built_in;
-  /// Whether deployment writes a number in place of this name.
-  std::function<bool(const std::string& name)> is_literal;
+  /// What deployment writes in place of this name, if it is a constant or an inline function.
+  std::function<std::optional<std::string_view>(const std::string& name)> pasted_text;
   /// The dimension that a name stands for, which is another if the name is a function's parameter.
   std::function<std::string(std::string_view name)> dimension;
   /// The leaf for a piece of the text that no node can compute, such as a sum over a mapped dimension.

@@ -52,6 +52,14 @@ TEST_CASE_METHOD(ShopFolder, "expressions have the values that they have after d
   }
 }
 
+TEST_CASE_METHOD(ShopFolder, "text that deployment would refuse or regroup is refused") {
+  Reading reading(*this);
+  for (const auto& [expression, value] : misread_expressions()) {
+    CAPTURE(expression);
+    check_error([&] { reading->expression(expression); }, ErrorKind::BadExpression, {"at line 1"});
+  }
+}
+
 TEST_CASE_METHOD(ShopFolder, "the global phase has the container's functions and precedence") {
   Reading content_node(*this);
   Reading container(*this, "base", Phase::Global);
@@ -67,7 +75,7 @@ TEST_CASE_METHOD(ShopFolder, "mapped work and features of the match have their t
            {"unpack_bits(attribute(tokens), bfloat16)", "tensor<bfloat16>(b[8],dt{})"},
            {"reduce(query(sparse) * attribute(tokens), max, dt)", "tensor<float>(b[1])"},
            {"attribute(tokens){dt:first}", "tensor<int8>(b[1])"},
-           {"attribute(tokens){\"a b\"}[0]", "double"},
+           {"(attribute(tokens){\"a b\"})[0]", "double"},
            {"rename(top(3, query(sparse)), dt, z)", "tensor<float>(z{})"},
            {"map_subspaces(attribute(tokens), f(row)(sum(row)))", "tensor<float>(dt{})"},
            {"filter_subspaces(attribute(tokens), f(row)(sum(row) > 0))", "tensor<int8>(b[1],dt{})"},

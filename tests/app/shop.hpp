@@ -81,6 +81,8 @@ class ShopFolder {
     function two() { expression: 2 }
     function user() { expression: l2_normalize(query(t), k) }
     function inline gap() { expression: attribute(price) - query(n) }
+    function inline less() { expression: query(n) - 1 }
+    function inline safe() { expression: (query(n) - 1) }
     function overlap() { expression: sum(query(sparse) * attribute(tokens)) }
     function stored() { expression: file:stored }
     function cosh(value) { expression: value + 1000 }
@@ -113,7 +115,7 @@ inline std::vector<std::pair<std::string, double>> expressions_with_values() {
   return {
       {"sum(query(t))", 7},
       {"sum(max(query(m), i) * tensor(j[2]):[10, 1])", 34},
-      {"max(query(t)) + min(query(n), 3) + avg(query(m)) + count(query(t)) + prod(query(t))", 20.5},
+      {"max(query(t), k) + min(query(n), 3) + avg(query(m)) + count(query(t)) + prod(query(t))", 20.5},
       {"sum(argmax(query(t)) * range(k[3])) + sum(argmin(query(m), i) * query(m))", 5},
       {"sum(diag(i[2],j[2]) * query(m))", 5},
       {"sum(l1_normalize(query(m), j)) + sum(softmax(query(m), i))", 4},
@@ -135,6 +137,7 @@ inline std::vector<std::pair<std::string, double>> expressions_with_values() {
        7 + (2 * 8) + (3 * 102) + (4 * 7) + (5 * 8)},
       {"sum(tokenTypeIds(9, query(words), query(words))) * 10 + sum(tokenAttentionMask(9, query(words)))",
        34},
+      {"(less - 2) + (2 * less) + (20 - safe) + if(query(n) in [10], 1, 0)", 37},
       // Deployment rewrites these, and changes their values.
       {"query(n) - 3 - 2", 9},
       {"query(n) - two - 2", 6},
@@ -146,6 +149,13 @@ inline std::vector<std::pair<std::string, double>> expressions_with_values() {
       {"query(zero) || query(n)", 10},
       {"sum(map(query(t), f(a)(a - 3 - 2)))", -8},
   };
+}
+
+/// Text that deployment refuses or regroups, with the value that it seems to have.
+inline std::vector<std::pair<std::string, double>> misread_expressions() {
+  return {{"20 - less", 11},           {"-less", -9},      {"2 * (query(n) in [10])", 2},
+          {"max(query(t))", 4},        {"--query(n)", 10}, {"query(m){i:0}{j:1}", 2},
+          {"query(n) in [10] && 1", 1}};
 }
 
 /// Two parents that Vespa lets no profile have, with the words that name what they share.

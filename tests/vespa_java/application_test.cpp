@@ -35,6 +35,16 @@ TEST_CASE_METHOD(ShopFolder, "Vespa gives a user's expressions the values that w
   }
 }
 
+TEST_CASE_METHOD(ShopFolder, "Vespa refuses or misreads the text that we refuse") {
+  for (const auto& [expression, seeming_value] : misread_expressions()) {
+    CAPTURE(expression);
+    write_profile("p inherits base", text("first-phase {{\n expression: {}\n}}", expression));
+    const Served served = serve(path(), kFeed, {{"item", "p"}});
+    CHECK((served.error.starts_with("deployment: ") ||
+           served.results.at(0).hits.at(0).relevance != seeming_value));
+  }
+}
+
 TEST_CASE_METHOD(ShopFolder, "Vespa refuses the same pairs of parents") {
   write_profile("heir inherits a, b", "second-phase { expression: 1 }");
   for (const auto& [first, second, cause] : conflicts()) {
