@@ -104,9 +104,9 @@ Program compile_bytes(std::string model, const CompileOptions& options = {});
 /// put back. `options` overrides those.
 Program recompile(const std::string& directory, const RecordedModel& model, CompileOptions options = {});
 
-/// A model that was written earlier, or any rank profile of an application. It can be evaluated, but not
-/// verified or written again. `name` picks one of several, as "NAME" or "SCHEMA.NAME". The score is that of
-/// the profile's last phase, unless `phase` chooses another.
+/// A model that was written earlier, or any rank profile of an application. It cannot be written again,
+/// and is verified only while its recorded file is unchanged. `name` picks one of several, as "NAME" or
+/// "SCHEMA.NAME". The score is that of the profile's last phase, unless `phase` chooses another.
 Program open_package(const std::string& directory, const std::string& name = "",
                      std::optional<Phase> phase = std::nullopt);
 

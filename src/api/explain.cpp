@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/state.hpp"
+#include "ir/walk.hpp"
 #include "opt/estimate.hpp"
 #include "opt/trace.hpp"
 #include "package/application.hpp"
@@ -21,7 +22,8 @@ void add_rules(const Compilation& stages, Explanation& explanation) {
 
 /// `values` has the value of each of the profile's functions.
 Explanation explain_functions(const RankProfile& profile, std::span<const ir::Expr> values) {
-  const bool uses_fast_forest = profile.properties.contains(package::kFastForestProperty);
+  const auto property = profile.properties.find(package::kFastForestProperty);
+  const bool uses_fast_forest = property != profile.properties.end() && property->second.contains("true");
   std::vector<opt::FunctionEstimate> estimates = opt::estimate_functions(values, uses_fast_forest);
   Explanation result{.name = profile.name};
   for (std::size_t i = 0; i < estimates.size(); ++i) {
@@ -45,7 +47,7 @@ Explanation explain_functions(const RankProfile& profile, std::span<const ir::Ex
   return result;
 }
 
-/// From the text of a package, which its owner may have edited.
+/// From the text in a package, which its owner may have edited or written.
 Explanation explain_written(RankProfile profile, const ir::Program& program) {
   std::map<std::string, std::vector<std::string>> nodes;
   for (RankProfile::Function& function : profile.functions) nodes[function.name] = std::move(function.nodes);
@@ -62,6 +64,12 @@ Explanation explain_written(RankProfile profile, const ir::Program& program) {
     if (holder == values.end()) {
       profile.functions.push_back({.name = profile.score});
       values.push_back(program.score);
+    }
+  }
+  // A profile of the user's has no manifest to list them.
+  if (profile.file.empty()) {
+    for (const ir::Expr node : ir::postorder(values)) {
+      if (node.is(ir::Kind::Constant)) profile.constants.push_back({.value = node.value()});
     }
   }
   return explain_functions(profile, values);

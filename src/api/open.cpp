@@ -6,6 +6,7 @@
 #include "app/resolve.hpp"
 #include "io/files.hpp"
 #include "io/system.hpp"
+#include "package/later_changes.hpp"
 #include "package/read_back.hpp"
 #include "tensor/context.hpp"
 #include "tensor/strings.hpp"
@@ -67,6 +68,20 @@ ProfileName find_profile(const app::Application& application, const std::string&
        matches.empty() ? did_you_mean(name, choices) : "");
 }
 
+/// The profile may be one of ours, or inherit some.
+void check_models_in(const app::Profile& profile, const app::Application& application, State& state) {
+  for (const std::string& name : package::model_names(application.directory())) {
+    std::string prefix = name.substr(name.find('.') + 1) + "_";
+    std::ranges::replace(prefix, '-', '_');
+    const auto first = profile.functions.lower_bound(prefix);
+    if (!name.starts_with(profile.schema + ".") || first == profile.functions.end() ||
+        !first->first.starts_with(prefix))
+      continue;
+    for (const RankProfile& model : package::read_manifests(application.directory(), name))
+      state.notes.append_range(package::check_later_changes(model, application.directory()));
+  }
+}
+
 /// A phase of any profile, as a program whose inputs are the leaves.
 void read_profile(const app::Application& application, const ProfileName& name, std::optional<Phase> phase,
                   State& state) {
@@ -74,9 +89,11 @@ void read_profile(const app::Application& application, const ProfileName& name, 
                    .schema = name.schema,
                    .profile = application.profile(name.schema, name.profile)};
   scope.phase = phase.value_or(scope.profile.last_phase());
+  check_models_in(scope.profile, application, state);
   ir::Program program;
   app::Resolver resolver(*program.pool, scope);
   program.score = resolver.phase();
+  program.functions = resolver.calls();
 
   const app::Setting* expression = scope.profile.setting(scope.phase, "expression");
   state.profile = {
@@ -85,6 +102,7 @@ void read_profile(const app::Application& application, const ProfileName& name, 
       .phase = scope.phase,
       .schema = name.schema,
       .score = expression != nullptr ? std::string(trimmed(expression->span.text())) : "nativeRank"};
+  state.profile.properties = scope.profile.rank_properties;
   for (const app::Leaf* leaf : resolver.leaves(std::span(&program.score, 1))) {
     const RankProfile::Input& input = state.profile.inputs.emplace_back(io::input_of(*leaf));
     program.inputs.emplace_back(io::numeric_input_of(*leaf)).element_type = input.element_type;
@@ -127,7 +145,10 @@ void read_model(const app::Application& application, const std::string& name, st
     signature.emplace(model).refuse_feeds(error.what());
   }
   if (other && state.notes.empty()) return read_profile(application, *other, phase, state);
-  if (other) return in_context(state.notes.front(), [&] { read_profile(application, *other, phase, state); });
+  if (other)
+    return in_context(std::string(state.notes.front()),
+                      [&] { read_profile(application, *other, phase, state); });
+  state.notes.append_range(package::check_later_changes(model, application.directory()));
   if (!signature) signature.emplace(model);
   signature->add_functions_of(stored.program);
   state.set_signature(std::move(*signature));
@@ -142,7 +163,8 @@ const io::Signature& State::signature() const {
     // A schema that is about to be written anew says nothing of the fields.
     const bool joins_application =
         compilation && compilation->options.package && !profile.stateless &&
-        (!profile.inherits.empty() || std::ranges::any_of(profile.fields, &RankProfile::Source::is_declared));
+        (!profile.inherits.empty() || !compilation->options.package->schema.empty() ||
+         std::ranges::any_of(profile.fields, &RankProfile::Source::is_declared));
     if (joins_application) {
       const app::Application application(compilation->options.package->directory);
       signature_.emplace(
@@ -172,6 +194,7 @@ Program open_package(const std::string& directory, const std::string& name, std:
     } else {
       read_model(application, name, phase, *state);
     }
+    state->directory = std::filesystem::absolute(directory);
     std::vector<std::string>& files = state->run.inputs;
     for (const std::string& file : application.files_read()) files.push_back(io::path_in(directory, file));
     for (std::string& file : files) file = std::filesystem::absolute(file);

@@ -237,6 +237,12 @@ bool may_hide_options(const RankProfile& earlier, const ModelOptions& now) {
          (earlier.inputs.size() < earlier.onnx_inputs.size() && now.pins.empty());
 }
 
+RecordedModel recorded(const RankProfile& manifest, const std::string& directory) {
+  const bool has_file = manifest.recipe && !manifest.recipe->file.empty();
+  const fs::path file = has_file ? (fs::path(directory) / manifest.recipe->file).lexically_normal() : "";
+  return {.name = manifest.model, .schema = manifest.schema, .file = file};
+}
+
 }  // namespace
 
 Recall::Recall(const load::Graph& graph, const package::Run& run, CompileOptions& options) {
@@ -332,13 +338,23 @@ std::string checksum_of_files(const std::vector<std::string>& paths) {
   });
 }
 
+Program source_of(const RankProfile& manifest, const std::string& directory) {
+  const Recipe& recipe = manifest.recipe.value();
+  const RecordedModel model = recorded(manifest, directory);
+  Program source =
+      recompile(directory, model, {.model = {.optimize = recipe.model.optimize}, .verify = false});
+  if (source.profile().recipe.value().checksum == recipe.checksum) return source;
+  fail(ErrorKind::BadOption,
+       "{} has changed since '{}' was compiled from it. Put the earlier file back to verify the package, or "
+       "compile "
+       "again",
+       model.file, model.name);
+}
+
 std::vector<RecordedModel> recorded_models(const std::string& directory, const std::string& name) {
   std::vector<RecordedModel> models;
-  for (const RankProfile& profile : package::read_manifests(directory, name)) {
-    const bool has_file = profile.recipe && !profile.recipe->file.empty();
-    const fs::path file = has_file ? (fs::path(directory) / profile.recipe->file).lexically_normal() : "";
-    models.push_back({.name = profile.model, .schema = profile.schema, .file = file});
-  }
+  for (const RankProfile& profile : package::read_manifests(directory, name))
+    models.push_back(recorded(profile, directory));
   return models;
 }
 

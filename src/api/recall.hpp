@@ -32,6 +32,9 @@ class Recall {
 Recipe recipe_of(const CompileOptions& options, const RankProfile& profile, const package::Run& run,
                  const std::string& checksum);
 
+/// The model of a package, compiled again. Throws if its file has changed since.
+Program source_of(const RankProfile& manifest, const std::string& directory);
+
 /// Of these files, one after the other; empty if one of them is a pipe or a device.
 std::string checksum_of_files(const std::vector<std::string>& paths);
 

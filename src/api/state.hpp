@@ -36,6 +36,8 @@ struct Program::State {
   std::optional<Report> verification;
   /// Its paths are absolute, since the working directory may change before the program is written.
   package::Run run;
+  /// Of a program that was read from a package; absolute too.
+  std::string directory;
   /// Empty for a program that was read from a package.
   std::optional<Compilation> compilation;
   /// Held by whatever may add nodes to the compilation's pools.

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "api/memory.hpp"
+#include "api/recall.hpp"
 #include "api/state.hpp"
 #include "io/data/data.hpp"
 #include "io/transaction.hpp"
@@ -72,7 +73,19 @@ Report Program::State::verify(const VerifyOptions& options, NamedTensors* first_
 }
 
 Report Program::verify(const VerifyOptions& options) const {
-  return within_memory("verification", [&] { return state_->verify(options); });
+  return within_memory("verification", [&] {
+    const RankProfile& written = profile();
+    if (state_->compilation || !written.recipe || written.recipe->file.empty())
+      return state_->verify(options);
+    // What the package holds is compared with the model that it came from.
+    const Program source = source_of(written, state_->directory);
+    State both;
+    both.profile = written;
+    both.compilation = source.state_->compilation;
+    both.set_shipped(state_->shipped().program);
+    both.set_signature(state_->signature());
+    return both.verify(options);
+  });
 }
 
 }  // namespace onnx2expr

@@ -103,6 +103,7 @@ class Resolver::Names {
   Names(ir::Pool& pool, Scope scope) : pool_(pool), scope_(std::move(scope)), leaves_(pool, scope_) {}
 
   const Leaves& leaves() const { return leaves_; }
+  const std::vector<ir::Function>& calls() const { return calls_; }
   void define(const std::string& name, Expr value) { defined_[name] = value; }
 
   Expr expression(std::string_view source) try {
@@ -316,6 +317,7 @@ class Resolver::Names {
     const Expr value =
         parse_placed(function.expression, text("function '{}'", function.name), std::move(frame));
     --open_functions_;
+    if (!function.is_inline) calls_.emplace_back(call.text(), value);
     // We compute what a content node does, so the branches that we write for Java fall away.
     const bool may_test_engine = !value.uses_features() && value.is_scalar() && !value.is(ir::Kind::Number);
     return may_test_engine &&
@@ -405,6 +407,7 @@ class Resolver::Names {
   std::unordered_map<std::string, Expr> defined_;
   /// By phase, which decides what a function may use and how its operators group.
   std::array<std::unordered_map<std::string, Expr>, 3> values_;
+  std::vector<ir::Function> calls_;
   Phase phase_ = Phase::First;
   /// How many functions are being read.
   std::size_t open_functions_ = 0;
@@ -421,6 +424,7 @@ Resolver::~Resolver() = default;
 Expr Resolver::expression(std::string_view text) { return names_->expression(text); }
 Expr Resolver::phase() { return names_->phase(); }
 void Resolver::define(const std::string& name, Expr value) { names_->define(name, value); }
+const std::vector<ir::Function>& Resolver::calls() const { return names_->calls(); }
 const Leaf* Resolver::leaf(Expr feature) const { return names_->leaves().find(feature); }
 std::vector<const Leaf*> Resolver::leaves(std::span<const Expr> roots) const {
   return names_->leaves().under(roots);

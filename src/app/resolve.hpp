@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "app/application.hpp"
-#include "ir/expr.hpp"
+#include "ir/program.hpp"
 
 namespace onnx2expr::app {
 
@@ -92,6 +92,9 @@ class Resolver {
   ir::Expr phase();
   /// From now on, the function with no arguments or the feature of this text is `value`, and is not read.
   void define(const std::string& name, ir::Expr value);
+
+  /// The calls that have been read, each after those that it makes. Inline functions are left out.
+  const std::vector<ir::Function>& calls() const;
 
   /// Null for a node that this resolver did not make.
   const Leaf* leaf(ir::Expr feature) const;

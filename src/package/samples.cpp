@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -33,11 +34,16 @@ class SampleNumbers {
   std::map<std::string, double> numbers_;
 };
 
+/// Empty for a type whose values only the application knows, such as a reference or a struct.
 std::string sample_value(const std::string& type, double number) {
   if (type == "string" || type == "uri") return R"("text")";
   if (type == "bool") return "true";
   if (type.starts_with("array")) return "[]";
-  if (!type.starts_with("tensor")) return type.contains('<') ? "{}" : text("{}", number);
+  if (type.starts_with("weightedset") || type.starts_with("map")) return "{}";
+  if (type == "position") return R"({"lat": 0, "lng": 0})";
+  constexpr std::array<std::string_view, 6> kNumbers{"byte", "int", "long", "float16", "float", "double"};
+  if (std::ranges::contains(kNumbers, type)) return text("{}", number);
+  if (!type.starts_with("tensor")) return "";
   if (type.contains('{')) return R"({"cells": []})";
 
   const ir::Type dense = ir::parse_type(type);
@@ -92,9 +98,9 @@ std::string RankProfile::sample_document() const {
   const SampleNumbers numbers(*this);
   std::string values;
   for (const Source& field : fields) {
-    const double number = numbers.of("attribute(" + field.name + ")");
-    values += onnx2expr::text(R"({}"{}": {})", values.empty() ? "" : ", ", field.name,
-                              sample_value(field.type, number));
+    const std::string value = sample_value(field.type, numbers.of("attribute(" + field.name + ")"));
+    if (!value.empty())
+      values += onnx2expr::text(R"({}"{}": {})", values.empty() ? "" : ", ", field.name, value);
   }
   return onnx2expr::text(R"({{"put": "id:sample:{}::1", "fields": {{{}}}}})", schema_of(*this), values);
 }

@@ -125,8 +125,8 @@ class Finder {
   }
 
   void add_field(const app::Field& field, const Leaf& reader) {
-    // An imported field is fed with its parent document.
-    if (field.is_imported) return;
+    // Indexing computes some fields, and an imported one is fed with its parent document.
+    if (!field.is_fed) return;
     const bool is_declared = field.span.file != nullptr;
     if (field.type.empty()) {
       untyped_fields_.emplace(field.name, reader.node.name());

@@ -1,2 +1,2 @@
-add_suite(cli test_files test_onnx_text onnx2expr_io)
+add_suite(cli test_ml_models)
 add_dependencies(cli_tests onnx2expr_cli)

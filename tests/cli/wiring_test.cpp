@@ -1,9 +1,11 @@
 // How a model is wired into an application: its score, its phase, and what a later run keeps of both.
 #include <catch2/generators/catch_generators.hpp>
+#include <sstream>
 
 #include "cli/shell.hpp"
 #include "io/checksum.hpp"
 #include "onnx/load/file.hpp"
+#include "support/ml_models.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -198,6 +200,31 @@ TEST_CASE("A manifest with no record of options still gives its phase and its bi
   check_mentions(shell.profile(), {"inherits base", "second-phase", "rerank-count: 50"});
 }
 
+TEST_CASE("The samples are short, name only fields that can be fed, and are scored", "[wiring]") {
+  const Shell shell;
+  shell.write("app/schemas/item.sd", R"(schema item {
+    document item {
+      field v type tensor<float>(x[384]) { indexing: attribute }
+      field n type int { indexing: attribute }
+    }
+    field twice type int { indexing: input n * 2 | attribute }
+  })");
+  shell.write_model("m.onnx", R"(g (float[384] v, float[384] q, float[1] k) => (y) {
+    p = MatMul(v, q) y = Add(p, k) })");
+  const std::string compile = "compile m.onnx -o app --schema item --input 'q=query(q)' ";
+  const std::string with_computed = shell.expect(compile + "--input 'k=attribute(twice)'", 0);
+  CHECK(!with_computed.contains("twice"));
+  CHECK(with_computed.size() < 400);
+
+  std::istringstream samples(shell.expect(compile + "--input 'k=attribute(n)'", 0));
+  for (const char* file : {"title", "feed.jsonl", "title", "query.json"}) {
+    std::string line;
+    std::getline(samples, line);
+    shell.write(file, line);
+  }
+  CHECK(shell.expect("eval app --data feed.jsonl --query @query.json", 0).ends_with(",2\n"));
+}
+
 TEST_CASE("explain takes a package, and leads with the total and the costliest parts", "[wiring]") {
   const Shell shell;
   shell.write_model("m.onnx", R"(g (float[64,64] x, float[64,64] q) => (y) {
@@ -214,6 +241,90 @@ TEST_CASE("explain takes a package, and leads with the total and the costliest p
   CHECK(shell.expect("explain app --name m.m", 0) == of_package);
   shell.expect("explain app", 1, {"several models"});
   shell.expect("explain app --name m --score y", 2, {"as it was compiled"});
+}
+
+TEST_CASE("explain takes a profile of the user's, by its last phase or a chosen one", "[wiring]") {
+  const Wired shell;
+  shell.write("app/schemas/product/mine.profile", R"(rank-profile mine inherits m {
+    function boost() { expression: reduce(exp(query(u)), sum) }
+    first-phase { expression: reduce(attribute(x), sum) }
+    second-phase { expression: m_score * boost }
+  })");
+  const std::string last = shell.expect("explain app --name product.mine", 0);
+  check_mentions(last, {"m_score", "second-phase", "\nboost"});
+  CHECK(last.substr(last.find("\nboost"), 50).contains("per query"));
+  const std::string first = shell.expect("explain app --schema product --name mine --phase first", 0);
+  CHECK(first.contains("first-phase"));
+  CHECK(!first.contains("m_score"));
+}
+
+TEST_CASE("With --match-inputs, a saved result is scored and verified as it is", "[wiring]") {
+  const Shell shell;
+  shell.write_model("m.onnx", two_towers(1));
+  shell.expect(
+      "compile m.onnx -o app --match-inputs --input 'user=query(u)' --features 'x=bm25(t),1 + attribute(n)'",
+      0);
+  const std::string profile = shell.read("app/schemas/m/m.profile");
+  check_mentions(profile.substr(profile.find("match-features")), {"bm25(t)", "query(u)", "m_x_1"});
+  const auto hit = [](int relevance, int text_score) {
+    return text(
+        R"json({{"id": "id:n:m::{0}", "relevance": {0}, "fields": {{"matchfeatures": {{"bm25(t)": {1}, "m_x_1": 2,
+      "query(u)": {{"type": "tensor<float>(d0[1],d1[2])", "values": [[10, 1]]}}}}}}}})json",
+        relevance, text_score);
+  };
+  const auto save = [&](int second_relevance) {
+    shell.write("result.json",
+                text(R"({{"root": {{"children": [{}, {}]}}}})", hit(42, 4), hit(second_relevance, 3)));
+  };
+  save(32);
+  CHECK(shell.expect("eval app --data result.json", 0) == "id,score\nid:n:m::42,42\nid:n:m::32,32\n");
+  const std::string verify = "verify app --data result.json --expect relevance";
+  check_mentions(shell.expect(verify, 0), {"verified", "ONNX Runtime"});
+  save(33);
+  shell.expect(verify, 1);
+}
+
+TEST_CASE("verify compares a package's own text with the file that it came from", "[wiring]") {
+  const Wired shell;
+  shell.expect("verify app", 0);
+  const std::string written = shell.profile();
+  std::string edited = written;
+  shell.write("app/schemas/product/m.profile",
+              edited.replace(edited.rfind("expression: m_"), 14, "expression: 2 * m_"));
+  check_mentions(shell.expect("verify app", 1), {"score"});
+  shell.write("app/schemas/product/m.profile", written);
+  shell.write_model("m.onnx", two_towers(3));
+  shell.expect("verify app", 1, {"m.onnx has changed"});
+}
+
+TEST_CASE("A name that is added later, and would change the model's scores, is found", "[wiring]") {
+  const std::string addition = GENERATE("constants { d1: 0 }", "function tanh(v) { expression: v }");
+  const Shell shell;
+  shell.write_model("m.onnx",
+                    R"(g (float[1,2] x) => (y) <int64[2] r = {1, 3}, float[1,6] w = {1, 2, 3, 4, 5, 6}> {
+    t = Tile(x, r) h = Tanh(t) p = Mul(h, w) y = ReduceSum(p) })");
+  shell.expect("compile m.onnx -o app -O0", 0);
+  shell.write("app/schemas/m/mine.profile", "rank-profile mine inherits m {\n constants { boost: 2 }\n}");
+  shell.expect("eval app --data rows.csv", 0);
+  shell.write("app/schemas/m/mine.profile", text("rank-profile mine inherits m {{\n {}\n}}", addition));
+  for (const char* command :
+       {"eval app --data rows.csv", "eval app --name mine --data rows.csv", "compile -o app -O0"})
+    shell.expect(command, 1, {"Rename yours"});
+}
+
+TEST_CASE("A forest that is added later beside FastForest is found, and a rerun makes it safe", "[wiring]") {
+  const Shell shell;
+  const RandomTrees trees{.trees = 60};
+  shell.write("f.onnx", trees.make().regressor(trees.input_type()));
+  shell.expect("compile f.onnx -o app --no-verify", 0);
+  REQUIRE(shell.read("app/schemas/f/f.profile").contains("use_fast_forest"));
+  shell.write("app/schemas/f/mine.profile", R"(rank-profile mine inherits f {
+    second-phase { expression: if(now < 1700000001, 1, 2) + if(now < 1700000002, 3, 4) }
+  })");
+  shell.expect("explain app", 0, {"'mine' may hold a forest"});
+  shell.expect("explain app --name mine", 0, {"'mine' may hold a forest"});
+  shell.expect("compile -o app --name f.f --no-verify", 0, {"FastForest is left off"});
+  CHECK(!shell.run("explain app").err.contains("forest"));
 }
 
 }  // namespace

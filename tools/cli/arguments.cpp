@@ -125,8 +125,9 @@ void add_verify(CLI::App& app, Arguments& to) {
   CLI::App& command =
       add_command(app, "verify", "Compare a model's expressions with ONNX Runtime, or with expected scores",
                   {"verify ranker.onnx", "verify ranker.onnx --data rows.csv --expect prediction",
-                   "verify ranker.onnx --data result.json --query @query.json --expect relevance"});
-  add_text(command, "model", to.path, "MODEL.onnx", "The ONNX model")->required();
+                   "verify app --data result.json --query @query.json --expect relevance"});
+  add_text(command, "model", to.path, "MODEL.onnx|DIR", "The ONNX model, or a package that records its file")
+      ->required();
   command.add_flag("--json", to.json, "Print the report as JSON");
   add_text(command, "--reproducer", to.reproducer, "DIR",
            "On a mismatch, save the smallest model and input that show it");

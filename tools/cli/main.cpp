@@ -116,10 +116,31 @@ int run_compile(const Arguments& arguments) {
   return kDone;
 }
 
+/// A model as the options would compile it, or what a package holds.
+Program program_to_examine(const Arguments& arguments) {
+  if (!std::filesystem::is_directory(arguments.path)) {
+    if (!arguments.schema.empty()) throw UsageError("--schema picks from a package; give its folder");
+    return compile(arguments.path, compile_options(arguments));
+  }
+  if (arguments.has_model_options())
+    throw UsageError("a package is taken as it was compiled; to try other options, give the model's file");
+  std::string name = qualified_name(arguments);
+  if (name.empty() && !arguments.schema.empty()) {
+    const std::vector<RecordedModel> models = chosen_models(arguments.path, arguments);
+    if (models.size() != 1)
+      throw UsageError(
+          fmt::format("schema '{}' has {} models; give --name", arguments.schema, models.size()));
+    name = arguments.schema + "." + models.front().name;
+  }
+  Program program = open_package(arguments.path, name, chosen_phase(arguments));
+  print_notes(program.notes());
+  return program;
+}
+
 int run_verify(const Arguments& arguments) {
   const VerifyOptions options{
       .data = reported_data(arguments), .seed = arguments.seed, .reproducer = arguments.reproducer};
-  const Program program = compile(arguments.path, compile_options(arguments));
+  const Program program = program_to_examine(arguments);
   const Report report = program.verify(options);
   clear_progress();
   if (report.verdict == Verdict::Mismatch) print_notes(program.notes());
@@ -178,24 +199,8 @@ int run_eval(const Arguments& arguments) {
   return kDone;
 }
 
-Program program_to_explain(const Arguments& arguments) {
-  if (!std::filesystem::is_directory(arguments.path)) {
-    if (!arguments.schema.empty()) throw UsageError("--schema picks from a package; give its folder");
-    return compile(arguments.path, compile_options(arguments));
-  }
-  if (arguments.has_model_options())
-    throw UsageError(
-        "a package is explained as it was compiled; to try other options, give the model's file");
-  if (arguments.schema.empty() || !arguments.name.empty())
-    return open_package(arguments.path, qualified_name(arguments));
-  const std::vector<RecordedModel> models = chosen_models(arguments.path, arguments);
-  if (models.size() != 1)
-    throw UsageError(fmt::format("schema '{}' has {} models; give --name", arguments.schema, models.size()));
-  return open_package(arguments.path, arguments.schema + "." + models.front().name);
-}
-
 int run_explain(const Arguments& arguments) {
-  const Program program = program_to_explain(arguments);
+  const Program program = program_to_examine(arguments);
   const Explanation explanation = program.explain({.rules = arguments.rules});
   if (!arguments.html.empty()) {
     const std::string html = explanation.html();
