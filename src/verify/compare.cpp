@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "ir/operators.hpp"
 #include "onnx/load/file.hpp"
 #include "tensor/fail.hpp"
 
