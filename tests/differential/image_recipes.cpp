@@ -7,7 +7,7 @@
 namespace onnx2expr::testing {
 namespace {
 
-using graph::joined;
+using ops::joined;
 
 void convolution(Draft& node) {
   const Tensor x = node.operand({Float}, 3, 5);
