@@ -25,7 +25,6 @@ bool holds_strings(const Tensor& tensor) { return tensor.element_type() == Eleme
 
 template <class Kind>
 void run(typename Kind::Spec spec, const std::byte* const* inputs, Tensor& output) {
-  eval::require(Kind::validate(spec));
   Kind(std::move(spec)).run_all({inputs, output.mutable_bytes().data()}, 0);
 }
 

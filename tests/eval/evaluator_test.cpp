@@ -118,7 +118,7 @@ TEST_CASE("inputs that do not fit are refused") {
   Pool pool;
   CHECK_THROWS_WITH(eval::evaluate(pool.feature("query(q)", {})), ContainsSubstring("value for query(q)"));
   CHECK_THROWS_WITH(
-      eval::evaluate(parse(pool, "reduce(exp(tensor(a[99999])(a) * tensor(b[99999])(b)), sum)")),
+      eval::evaluate(vespa::parse(pool, "reduce(exp(tensor(a[99999])(a) * tensor(b[99999])(b)), sum)")),
       ContainsSubstring("the limit is"));
 }
 
@@ -165,7 +165,7 @@ TEST_CASE("depth costs no stack") {
 
 TEST_CASE("a fill or a product too large to hold is never held") {
   Pool pool;
-  const auto value = [&](const char* text) { return eval::evaluate(parse(pool, text)).at(0); };
+  const auto value = [&](const char* text) { return eval::evaluate(vespa::parse(pool, text)).at(0); };
   CHECK(value("(tensor(a[100000],b[100000])(2) + tensor(a[100000])(a)){a:5,b:7}") == 7);
   CHECK(value("reduce(tensor<float>(i[1100],k[1100])(i < k) * tensor<float>(j[1100],k[1100])(j > k), sum, "
               "k){i:3,j:9}") == 5);

@@ -1,4 +1,5 @@
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -181,18 +182,18 @@ TEST_CASE("large tensors give the same bits on any number of threads, and in a s
 
 TEST_CASE("a kernel's validation names what is wrong") {
   using namespace eval;
-  const auto problem = [](Status status) { return std::string(status.error_or("")); };
-  CHECK(problem(CopyKernel::validate({4})) == "");
-  CHECK(problem(CopyKernel::validate({0})).contains("at least one byte"));
-  CHECK(problem(CopyKernel::validate({4, Nest(3)})).contains("one stride for each buffer"));
-  CHECK(problem(GatherKernel::validate({4, 1, {{ElementType::Bool}}})).contains("must be float"));
-  CHECK(problem(ConvertKernel::validate({ElementType::String})).contains("cannot read"));
-  CHECK(problem(CellwiseKernel::validate({})).contains("no terms"));
+  using Catch::Matchers::ContainsSubstring;
+  CHECK_NOTHROW(CopyKernel({4}));
+  CHECK_THROWS_WITH(CopyKernel({0}), ContainsSubstring("at least one byte"));
+  CHECK_THROWS_WITH(CopyKernel({4, Nest(3)}), ContainsSubstring("one stride for each buffer"));
+  CHECK_THROWS_WITH(GatherKernel({4, 1, {{ElementType::Bool}}}), ContainsSubstring("must be float"));
+  CHECK_THROWS_WITH(ConvertKernel({ElementType::String}), ContainsSubstring("cannot read"));
+  CHECK_THROWS_WITH(configure<CellwiseKernel>({}), ContainsSubstring("no terms"));
   const Term circular{UnaryOp::Neg, {Argument{Argument::Kind::Term, 0}}};
-  CHECK(problem(CellwiseKernel::validate({false, {circular}})).contains("does not precede"));
-  CHECK(problem(ReduceKernel::validate({false, Aggregator::Median})).contains("knows sum"));
-  CHECK(problem(OrderKernel::validate({false, Aggregator::Sum})).contains("knows median"));
-  CHECK(problem(ProductKernel::validate({false, ProductForm::Dots})).contains("consecutive terms"));
+  CHECK_THROWS_WITH(CellwiseKernel({false, {circular}}), ContainsSubstring("does not precede"));
+  CHECK_THROWS_WITH(ReduceKernel({false, Aggregator::Median}), ContainsSubstring("knows sum"));
+  CHECK_THROWS_WITH(OrderKernel({false, Aggregator::Sum}), ContainsSubstring("knows median"));
+  CHECK_THROWS_WITH(ProductKernel({false, ProductForm::Dots}), ContainsSubstring("consecutive terms"));
   CHECK_THROWS(configure<CopyKernel>({0}));
 }
 

@@ -5,7 +5,7 @@
 #include <future>
 #include <vector>
 
-#include "eval/kernels/threads.hpp"
+#include "eval/kernels/kernel.hpp"
 
 void onnx2expr::eval::spread(std::int64_t units, int threads, const std::function<void(Window)>& work) {
   constexpr int kCores = 4;

@@ -26,30 +26,13 @@ struct CellwiseKernel::Strip {
   std::array<Copied, kMaxFormulaInputs> copied;
 };
 
-Status CellwiseKernel::validate(const Spec& spec) {
-  if (spec.formula.empty() || spec.formula.size() > kMaxTerms) {
-    return std::unexpected("a formula has no terms, or too many");
-  }
-  if (spec.nest.buffers() > kMaxFormulaInputs) return std::unexpected("a formula has too many inputs");
-  for (std::size_t term = 0; term < spec.formula.size(); ++term) {
-    for (const Argument& argument : spec.formula[term].arguments) {
-      if (argument.kind == Argument::Kind::Term && argument.position >= term) {
-        return std::unexpected("a term uses one that does not precede it");
-      }
-      if (argument.kind == Argument::Kind::Input && argument.position >= spec.nest.buffers()) {
-        return std::unexpected("a term uses an input that the loops lack");
-      }
-    }
-  }
-  return spec.nest.validate(spec.nest.buffers());
-}
-
 CellwiseKernel::CellwiseKernel(Spec spec)
     : outer_(std::move(spec.nest)),
       code_(assemble(spec.formula, outer_.buffers())),
       machine_(machine_for(spec.doubles)),
       inputs_(outer_.buffers()),
       cell_bytes_(spec.doubles ? 8 : 4) {
+  outer_.validate(inputs_.size());
   const std::int64_t cells = outer_.count();
   const std::int64_t strip_cells = kStripBytes / cell_bytes_;
   const Nest::Loop columns = outer_.pop();

@@ -19,7 +19,6 @@ class CellwiseKernel final : public Kernel {
     Nest nest{0};
   };
 
-  static Status validate(const Spec& spec);
   explicit CellwiseKernel(Spec spec);
 
   void run(const Buffers& buffers, Window window) const override;

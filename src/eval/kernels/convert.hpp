@@ -17,7 +17,6 @@ class ConvertKernel final : public Kernel {
   /// The types that the kernel reads: those that inputs usually have.
   static bool reads(ElementType type);
 
-  static Status validate(const Spec& spec);
   explicit ConvertKernel(const Spec& spec);
 
   void run(const Buffers& buffers, Window window) const override;

@@ -17,20 +17,15 @@ ByteLoop pop(std::vector<ByteLoop>& loops) {
 
 }  // namespace
 
-Status CopyKernel::validate(const Spec& spec) {
-  if (spec.cell_bytes < 1) return std::unexpected("a copy needs cells of at least one byte");
-  for (std::size_t loop = 0; loop < spec.nest.depth(); ++loop) {
-    if (spec.nest.stride(loop, 0) < 1) return std::unexpected("a copy must step forward through its output");
-  }
-  return spec.nest.validate(2);
-}
-
 CopyKernel::CopyKernel(const Spec& spec) : repeat_(repeat_routine()) {
   const Nest& nest = spec.nest;
   const std::int64_t cell = spec.cell_bytes;
+  require(cell >= 1, "a copy needs cells of at least one byte");
+  nest.validate(2);
   std::vector<ByteLoop> loops;
   loops.reserve(nest.depth());
   for (std::size_t loop = 0; loop < nest.depth(); ++loop) {
+    require(nest.stride(loop, 0) >= 1, "a copy must step forward through its output");
     loops.push_back({nest.size(loop), nest.stride(loop, 0) * cell, nest.stride(loop, 1) * cell});
   }
 

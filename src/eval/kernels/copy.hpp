@@ -16,7 +16,6 @@ class CopyKernel final : public Kernel {
     Nest nest{2};
   };
 
-  static Status validate(const Spec& spec);
   explicit CopyKernel(const Spec& spec);
 
   void run(const Buffers& buffers, Window window) const override;

@@ -3,6 +3,8 @@
 #include <optional>
 #include <utility>
 
+#include "eval/kernels/kernel.hpp"
+
 namespace onnx2expr::eval {
 namespace {
 
@@ -52,10 +54,14 @@ Opcode opcode_of(UnaryOp op) {
 class Assembler {
  public:
   Assembler(const Formula& formula, std::size_t inputs) : inputs_(inputs) {
+    require(!formula.empty() && formula.size() <= kMaxTerms, "a formula has no terms, or too many");
+    require(inputs <= kMaxFormulaInputs, "a formula has too many inputs");
     code_.instructions.reserve(2 * formula.size() + 1);
-    for (const Term& term : formula) {
-      for (const Argument& argument : term.arguments) {
-        if (argument.kind == ArgumentKind::Term) ++uses_left_[argument.position];
+    for (std::size_t term = 0; term < formula.size(); ++term) {
+      for (const auto& [kind, position, number] : formula[term].arguments) {
+        require(kind != ArgumentKind::Term || position < term, "a term uses one that does not precede it");
+        require(kind != ArgumentKind::Input || position < inputs, "a term uses an input that the loops lack");
+        if (kind == ArgumentKind::Term) ++uses_left_[position];
       }
     }
     for (; current_ < formula.size(); ++current_) {

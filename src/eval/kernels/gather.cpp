@@ -36,18 +36,15 @@ void add_offsets(const Cell* cells, Picking picking, std::int64_t* offsets, std:
 
 }  // namespace
 
-Status GatherKernel::validate(const Spec& spec) {
-  if (spec.cell_bytes < 1 || spec.run_cells < 1) return std::unexpected("a gather needs runs of some bytes");
-  for (const Index& index : spec.indices) {
+GatherKernel::GatherKernel(Spec spec) : spec_(std::move(spec)) {
+  require(spec_.cell_bytes >= 1 && spec_.run_cells >= 1, "a gather needs runs of some bytes");
+  for (const Index& index : spec_.indices) {
     using enum ElementType;
-    if (index.type != Float && index.type != Double && index.type != Int32 && index.type != Int64) {
-      return std::unexpected("a gather's index must be float, double, int32 or int64");
-    }
+    require(index.type == Float || index.type == Double || index.type == Int32 || index.type == Int64,
+            "a gather's index must be float, double, int32 or int64");
   }
-  return spec.nest.validate(spec.indices.size() + 1);
-}
-
-GatherKernel::GatherKernel(Spec spec) : spec_(std::move(spec)), inner_(spec_.nest.pop()) {
+  spec_.nest.validate(spec_.indices.size() + 1);
+  inner_ = spec_.nest.pop();
   const std::int64_t run = spec_.cell_bytes * spec_.run_cells;
   unit_runs_ = std::clamp<std::int64_t>(kUnitBytes / run, 1, kMaxUnitRuns);
   parts_ = divide_up(inner_.size, unit_runs_);

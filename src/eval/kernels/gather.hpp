@@ -30,7 +30,6 @@ class GatherKernel final : public Kernel {
     Nest nest{0};
   };
 
-  static Status validate(const Spec& spec);
   explicit GatherKernel(Spec spec);
 
   void run(const Buffers& buffers, Window window) const override;

@@ -2,15 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <expected>
+#include <functional>
 #include <memory>
 #include <string_view>
 #include <utility>
 
-namespace onnx2expr::eval {
+#include "tensor/fail.hpp"
 
-/// Fine, or what is wrong with a kernel's specification.
-using Status = std::expected<void, std::string_view>;
+namespace onnx2expr::eval {
 
 /// Some of a kernel's units of work. A cell's value never depends on how the units are split into windows.
 struct Window {
@@ -28,7 +27,12 @@ struct Buffers {
 inline constexpr std::size_t kMaxInputs = 32;
 inline constexpr std::size_t kCacheLine = 64;
 
-/// A loop over cells, configured once. Each kind has a `Spec`, and a static `validate` for it.
+/// Covers units 0 to `units` with windows, on up to `threads` threads; 0 means one for each core.
+/// This is the library's one use of TBB, which ThreadSanitizer cannot follow: its build puts
+/// tests/races/plain_threads.cpp in this function's place.
+void spread(std::int64_t units, int threads, const std::function<void(Window)>& work);
+
+/// A loop over cells, configured once. Each kind has a `Spec`, and its constructor throws if that is wrong.
 class Kernel {
  public:
   virtual ~Kernel() = default;
@@ -41,7 +45,7 @@ class Kernel {
     if (threads == 1 || units_ < 2 || cycles_ < kCyclesForThreads) {
       run(buffers, {0, units_});
     } else {
-      run_on_threads(buffers, threads);
+      spread(units_, threads, [&](Window window) { run(buffers, window); });
     }
   }
 
@@ -56,19 +60,16 @@ class Kernel {
   std::int64_t units_ = 1;
   double cycles_ = 0;
   std::size_t scratch_bytes_ = 0;
-
- private:
-  void run_on_threads(const Buffers& buffers, int threads) const;
 };
 
 using KernelPointer = std::shared_ptr<const Kernel>;
 
-/// Throws the problem, if there is one.
-void require(Status status);
+inline void require(bool holds, std::string_view problem) {
+  if (!holds) fail(ErrorKind::Unsupported, "cannot evaluate this: {}", problem);
+}
 
 template <class Kind>
 KernelPointer configure(typename Kind::Spec spec) {
-  require(Kind::validate(spec));
   return std::make_shared<const Kind>(std::move(spec));
 }
 

@@ -7,20 +7,20 @@
 #include "eval/kernels/product.hpp"
 
 namespace onnx2expr::eval {
-namespace {
 
 /// Eigen packs blocks of this size on the stack, and so allocates nothing.
 constexpr std::int64_t kBlockBytes = EIGEN_STACK_ALLOCATION_LIMIT;
 constexpr std::int64_t kBlockDepth = 128;
 
 template <class T>
-void multiply(const Product& shape, const T* left, const T* right, T* output) {
+void large_product(const Product& shape, const std::byte* left, const std::byte* right, std::byte* output) {
   using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   using Stride = Eigen::OuterStride<>;
-  const Eigen::Map<const Matrix, 0, Stride> first(left, shape.rows, shape.depth, Stride(shape.left_row));
-  const Eigen::Map<const Matrix, 0, Stride> second(right, shape.depth, shape.columns,
+  const Eigen::Map<const Matrix, 0, Stride> first(as<T>(left), shape.rows, shape.depth,
+                                                  Stride(shape.left_row));
+  const Eigen::Map<const Matrix, 0, Stride> second(as<T>(right), shape.depth, shape.columns,
                                                    Stride(shape.right_depth));
-  Eigen::Map<Matrix, 0, Stride> result(output, shape.rows, shape.columns, Stride(shape.output_row));
+  Eigen::Map<Matrix, 0, Stride> result(as<T>(output), shape.rows, shape.columns, Stride(shape.output_row));
 
   constexpr std::int64_t kSide = kBlockBytes / kBlockDepth / static_cast<std::int64_t>(sizeof(T));
   result.setZero();
@@ -37,16 +37,7 @@ void multiply(const Product& shape, const T* left, const T* right, T* output) {
   }
 }
 
-}  // namespace
-
-void large_float_product(const Product& product, const std::byte* left, const std::byte* right,
-                         std::byte* output) {
-  multiply(product, as<float>(left), as<float>(right), as<float>(output));
-}
-
-void large_double_product(const Product& product, const std::byte* left, const std::byte* right,
-                          std::byte* output) {
-  multiply(product, as<double>(left), as<double>(right), as<double>(output));
-}
+template void large_product<float>(const Product&, const std::byte*, const std::byte*, std::byte*);
+template void large_product<double>(const Product&, const std::byte*, const std::byte*, std::byte*);
 
 }  // namespace onnx2expr::eval

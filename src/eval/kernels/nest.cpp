@@ -31,14 +31,11 @@ std::int64_t Nest::count() const {
   return count;
 }
 
-Status Nest::validate(std::size_t buffers) const {
-  if (buffers != buffers_) return std::unexpected("the loops need one stride for each buffer");
-  if (buffers_ > kMaxInputs) return std::unexpected("the loops step through too many buffers");
-  if (depth_ > kMaxDepth) return std::unexpected("the loops nest too deeply");
-  for (std::size_t loop = 0; loop < depth_; ++loop) {
-    if (size(loop) < 1) return std::unexpected("a loop has no steps");
-  }
-  return {};
+void Nest::validate(std::size_t buffers) const {
+  require(buffers == buffers_, "the loops need one stride for each buffer");
+  require(buffers_ <= kMaxInputs, "the loops step through too many buffers");
+  require(depth_ <= kMaxDepth, "the loops nest too deeply");
+  for (std::size_t loop = 0; loop < depth_; ++loop) require(size(loop) >= 1, "a loop has no steps");
 }
 
 }  // namespace onnx2expr::eval

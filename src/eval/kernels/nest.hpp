@@ -41,7 +41,7 @@ class Nest {
   /// The product of the sizes.
   std::int64_t count() const;
 
-  Status validate(std::size_t buffers) const;
+  void validate(std::size_t buffers) const;
 
  private:
   std::size_t buffers_;

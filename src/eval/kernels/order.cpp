@@ -35,46 +35,37 @@ void rank(std::span<const T> cells, bool largest_first, std::uint32_t* order, T*
   for (std::size_t place = 0; place < cells.size(); ++place) ranks[order[place]] = static_cast<T>(place);
 }
 
-}  // namespace
-
-Status OrderKernel::validate(const Spec& spec) {
-  if (spec.aggregator != Aggregator::Median && spec.aggregator != Aggregator::Max &&
-      spec.aggregator != Aggregator::Min) {
-    return std::unexpected("the order kernel knows median, max and min");
+template <class T>
+void order_rows(const OrderKernel::Spec& spec, const Buffers& buffers, Window window) {
+  for (std::int64_t row = window.begin; row < window.end; ++row) {
+    const std::int64_t first = row * spec.columns;
+    const std::span cells(as<T>(buffers.inputs[0]) + first, static_cast<std::size_t>(spec.columns));
+    if (spec.aggregator == Aggregator::Median) {
+      as<T>(buffers.output)[row] = median(cells, as<T>(buffers.scratch) + first);
+    } else {
+      rank(cells, spec.aggregator == Aggregator::Max, as<std::uint32_t>(buffers.scratch) + first,
+           as<T>(buffers.output) + first);
+    }
   }
-  if (spec.rows < 1 || spec.columns < 1 || spec.columns > std::numeric_limits<std::uint32_t>::max()) {
-    return std::unexpected("a row to order has no cells, or too many");
-  }
-  return {};
 }
 
+}  // namespace
+
 OrderKernel::OrderKernel(const Spec& spec) : spec_(spec) {
+  using enum Aggregator;
+  require(spec.aggregator == Median || spec.aggregator == Max || spec.aggregator == Min,
+          "the order kernel knows median, max and min");
+  require(spec.rows >= 1 && spec.columns >= 1 && spec.columns <= std::numeric_limits<std::uint32_t>::max(),
+          "a row to order has no cells, or too many");
   const auto cells = static_cast<std::size_t>(spec.rows * spec.columns);
   units_ = spec.rows;
   cycles_ = 40 * static_cast<double>(cells);
   scratch_bytes_ = cells * (spec.doubles ? sizeof(double) : sizeof(float));
 }
 
-template <class T>
-void OrderKernel::run_as(const Buffers& buffers, Window window) const {
-  for (std::int64_t row = window.begin; row < window.end; ++row) {
-    const std::int64_t first = row * spec_.columns;
-    const std::span cells(as<T>(buffers.inputs[0]) + first, static_cast<std::size_t>(spec_.columns));
-    if (spec_.aggregator == Aggregator::Median) {
-      as<T>(buffers.output)[row] = median(cells, as<T>(buffers.scratch) + first);
-    } else {
-      rank(cells, spec_.aggregator == Aggregator::Max, as<std::uint32_t>(buffers.scratch) + first,
-           as<T>(buffers.output) + first);
-    }
-  }
-}
-
 void OrderKernel::run(const Buffers& buffers, Window window) const {
-  if (spec_.doubles) {
-    run_as<double>(buffers, window);
-  } else {
-    run_as<float>(buffers, window);
-  }
+  return spec_.doubles ? order_rows<double>(spec_, buffers, window)
+                       : order_rows<float>(spec_, buffers, window);
 }
 
 }  // namespace onnx2expr::eval

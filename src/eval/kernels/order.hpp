@@ -16,15 +16,11 @@ class OrderKernel final : public Kernel {
     std::int64_t columns = 1;
   };
 
-  static Status validate(const Spec& spec);
   explicit OrderKernel(const Spec& spec);
 
   void run(const Buffers& buffers, Window window) const override;
 
  private:
-  template <class T>
-  void run_as(const Buffers& buffers, Window window) const;
-
   Spec spec_;
 };
 

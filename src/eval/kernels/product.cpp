@@ -22,37 +22,29 @@ bool is_large(const ProductKernel::Spec& spec) {
 
 }  // namespace
 
-Status ProductKernel::validate(const Spec& spec) {
-  const Product& product = spec.product;
-  if (product.rows < 1 || product.columns < 1 || product.depth < 1) {
-    return std::unexpected("a product needs rows, columns and terms");
-  }
-  if (spec.form == ProductForm::Dots) {
-    if (product.columns != 1 || product.left_depth != 1 || product.right_depth != 1) {
-      return std::unexpected("dot products need consecutive terms, and one column");
-    }
-  } else if (product.right_row != 0) {
-    return std::unexpected("the rows of a matrix product share its right input");
-  }
-  if (spec.panel_columns != 0 && (spec.form != ProductForm::Matrix || product.columns < spec.panel_columns ||
-                                  spec.panel_columns % vector_lanes(spec.doubles) != 0)) {
-    return std::unexpected("panels are whole vectors of a matrix's columns");
-  }
-  return spec.nest.validate(3);
-}
-
-ProductKernel::ProductKernel(Spec spec)
-    : spec_(std::move(spec)), routine_(product_routine(spec_.form, spec_.doubles)) {
+ProductKernel::ProductKernel(Spec spec) : spec_(std::move(spec)) {
   const Product& product = spec_.product;
+  const ProductRoutines routines = product_routines(spec_.doubles);
+  const bool has_dots = spec_.form == ProductForm::Dots;
+  require(product.rows >= 1 && product.columns >= 1 && product.depth >= 1,
+          "a product needs rows, columns and terms");
+  require(!has_dots || (product.columns == 1 && product.left_depth == 1 && product.right_depth == 1),
+          "dot products need consecutive terms, and one column");
+  require(has_dots || product.right_row == 0, "the rows of a matrix product share its right input");
+  spec_.nest.validate(3);
+  routine_ = routines.by_form[std::to_underlying(spec_.form)];
   unit_rows_ = kRowGroup * divide_up(kUnitLeftCells, kRowGroup * product.depth);
-  if (const ProductRoutine large = is_large(spec_) ? large_product_routine(spec_.doubles) : nullptr) {
-    routine_ = large;
+  if (is_large(spec_) && routines.large != nullptr) {
+    routine_ = routines.large;
     unit_rows_ = kLargeUnitRows;
   }
   row_parts_ = divide_up(product.rows, unit_rows_);
   column_parts_ = divide_up(product.columns, kUnitColumns);
   if (spec_.panel_columns != 0) {
-    const std::int64_t lanes = vector_lanes(spec_.doubles);
+    const std::int64_t lanes = routines.lanes;
+    require(spec_.form == ProductForm::Matrix && product.columns >= spec_.panel_columns &&
+                spec_.panel_columns % lanes == 0,
+            "panels are whole vectors of a matrix's columns");
     column_parts_ = product.columns / spec_.panel_columns;
     last_columns_ = lanes * divide_up(product.columns % spec_.panel_columns, lanes);
   }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "eval/kernels/nest.hpp"
 
 namespace onnx2expr::eval {
@@ -45,7 +47,6 @@ class ProductKernel final : public Kernel {
     std::int64_t panel_columns = 0;
   };
 
-  static Status validate(const Spec& spec);
   explicit ProductKernel(Spec spec);
 
   void run(const Buffers& buffers, Window window) const override;
@@ -63,17 +64,19 @@ class ProductKernel final : public Kernel {
   std::int64_t last_columns_ = 0;
 };
 
-ProductRoutine product_routine(ProductForm form, bool doubles);
+/// The best on this processor.
+struct ProductRoutines {
+  std::array<ProductRoutine, 3> by_form;
+  /// `large_product`, or null if the processor lacks the instructions that it was built for.
+  ProductRoutine large;
+  /// Cells in one vector.
+  std::int64_t lanes;
+};
+ProductRoutines product_routines(bool doubles);
 
 /// Eigen's matrix product, which copies blocks of both inputs to suit the caches. The left input's terms must
-/// be consecutive. Null if this processor lacks the instructions that it was built for.
-ProductRoutine large_product_routine(bool doubles);
-void large_float_product(const Product& product, const std::byte* left, const std::byte* right,
-                         std::byte* output);
-void large_double_product(const Product& product, const std::byte* left, const std::byte* right,
-                          std::byte* output);
-
-/// Cells in one vector on this processor.
-std::int64_t vector_lanes(bool doubles);
+/// be consecutive.
+template <class T>
+void large_product(const Product& shape, const std::byte* left, const std::byte* right, std::byte* output);
 
 }  // namespace onnx2expr::eval

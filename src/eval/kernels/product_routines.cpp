@@ -178,22 +178,14 @@ void run_dots(const Product& product, const std::byte* left, const std::byte* ri
 }
 
 template <class T>
-ProductRoutine choose_for(ProductForm form) {
-  if (form == ProductForm::Dots) return run_dots<T>;
-  return form == ProductForm::Lanes ? Tiles<T, true>::run : Tiles<T, false>::run;
+ProductRoutines routines_for() {
+  return {.by_form = {Tiles<T, false>::run, Tiles<T, true>::run, run_dots<T>},
+          .large = HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2 ? nullptr : large_product<T>,
+          .lanes = Tiles<T, false>::kLanes};
 }
 
-ProductRoutine choose_product(ProductForm form, bool doubles) {
-  return doubles ? choose_for<double>(form) : choose_for<float>(form);
-}
-
-ProductRoutine choose_large_product(bool doubles) {
-  if (HWY_ARCH_X86 && HWY_TARGET > HWY_AVX2) return nullptr;
-  return doubles ? large_double_product : large_float_product;
-}
-
-std::int64_t count_lanes(bool doubles) {
-  return doubles ? Tiles<double, false>::kLanes : Tiles<float, false>::kLanes;
+ProductRoutines choose_products(bool doubles) {
+  return doubles ? routines_for<double>() : routines_for<float>();
 }
 
 }  // namespace
@@ -203,19 +195,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace onnx2expr::eval {
 
-HWY_EXPORT(choose_product);
-HWY_EXPORT(choose_large_product);
-HWY_EXPORT(count_lanes);
+HWY_EXPORT(choose_products);
 
-ProductRoutine product_routine(ProductForm form, bool doubles) {
-  return HWY_DYNAMIC_DISPATCH(choose_product)(form, doubles);
-}
-
-ProductRoutine large_product_routine(bool doubles) {
-  return HWY_DYNAMIC_DISPATCH(choose_large_product)(doubles);
-}
-
-std::int64_t vector_lanes(bool doubles) { return HWY_DYNAMIC_DISPATCH(count_lanes)(doubles); }
+ProductRoutines product_routines(bool doubles) { return HWY_DYNAMIC_DISPATCH(choose_products)(doubles); }
 
 }  // namespace onnx2expr::eval
 #endif

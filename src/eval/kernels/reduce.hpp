@@ -28,7 +28,6 @@ class ReduceKernel final : public Kernel {
     Nest nest{1};
   };
 
-  static Status validate(const Spec& spec);
   explicit ReduceKernel(Spec spec);
 
   void run(const Buffers& buffers, Window window) const override;
@@ -42,7 +41,5 @@ class ReduceKernel final : public Kernel {
   std::int64_t unit_size_ = 1;
   std::int64_t parts_ = 1;
 };
-
-ReduceRoutine reduce_routine(ir::Aggregator aggregator, bool doubles);
 
 }  // namespace onnx2expr::eval

@@ -1,8 +1,8 @@
-#include "eval/kernels/threads.hpp"
-
 #include <oneapi/tbb/blocked_range.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+
+#include "eval/kernels/kernel.hpp"
 
 namespace onnx2expr::eval {
 

@@ -81,7 +81,7 @@ class Contraction {
         depth_(depth),
         type_(graph.type_of(left)),
         stage_(std::max(graph.node_of(left).stage, graph.node_of(right).stage)),
-        lanes_(vector_lanes(type_ == ElementType::Double)) {
+        lanes_(product_routines(type_ == ElementType::Double).lanes) {
     consider({ProductForm::Dots, left, right, depth_last(left), depth_last(right)});
     for (const auto& [first, second] : {std::pair(&left, &right), std::pair(&right, &left)}) {
       consider({ProductForm::Matrix, *first, *second});

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "eval/kernels/threads.hpp"
+#include "eval/kernels/kernel.hpp"
 #include "eval/plan/lower.hpp"
 #include "tensor/fail.hpp"
 

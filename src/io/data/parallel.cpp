@@ -4,7 +4,7 @@
 #include <exception>
 #include <vector>
 
-#include "eval/kernels/threads.hpp"
+#include "eval/kernels/kernel.hpp"
 
 namespace onnx2expr::io {
 
