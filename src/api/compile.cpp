@@ -200,12 +200,7 @@ Program open_package(const std::string& directory, const std::string& name) {
   });
 }
 
-std::vector<Operator> operators() {
-  std::vector<Operator> list;
-  for (const ops::OperatorInfo& info : ops::list_operators())
-    list.push_back({info.domain, info.name, info.supported, info.note});
-  return list;
-}
+std::vector<Operator> operators() { return ops::list_operators(); }
 
 std::string operators_page() { return ops::operators_page(); }
 

@@ -13,6 +13,12 @@ inline constexpr std::int64_t kLiteralCells = std::int64_t{1} << 25;
 inline constexpr std::int64_t kUnrolledSteps = 4096;
 /// Axes of a tensor.
 inline constexpr int kRank = 64;
+/// Nodes in a model once its functions are inlined.
+inline constexpr std::int64_t kModelNodes = 1'000'000;
+/// Function calls and subgraphs inside each other.
+inline constexpr int kGraphNesting = 100;
+/// Subgraphs inside each other in a file, which is as deep as Protocol Buffers reads them in full.
+inline constexpr int kSubgraphsInFile = 31;
 /// Nodes of subgraphs, counted again for each turn of a Loop or a Scan.
 inline constexpr std::int64_t kUnrolledNodes = 200'000;
 /// Tensor operations that a whole model lowers to.

@@ -80,7 +80,7 @@ TEST_CASE("Random graphs hold every operator that ONNX Runtime can run") {
       "Expm1",   "FlexAttention",       "GeGLU",   "GroupedMatMul", "LinearAttention",
       "Log1p",   "LogCumSumExp",        "Pack",    "SwiGLU",        "TensorScatter",
       "Unpack"};
-  for (const ops::OperatorInfo& op : ops::list_operators()) {
+  for (const onnx2expr::Operator& op : ops::list_operators()) {
     // The ai.onnx.ml operators have random tests of their own.
     if (!op.supported || op.domain == "ai.onnx.ml" || absent.contains(op.name)) continue;
     const std::string call = "= " + (op.domain == "ai.onnx" ? op.name : op.domain + "." + op.name);

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "differential/recipes.hpp"
-#include "onnx/ops/layers.hpp"
+#include "onnx/ops/family.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {

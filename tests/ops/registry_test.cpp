@@ -12,12 +12,12 @@ namespace onnx2expr::testing {
 namespace {
 
 TEST_CASE("every operator that ONNX defines is lowered, or refused with a reason") {
-  const std::vector<ops::OperatorInfo> operators = ops::list_operators();
+  const std::vector<onnx2expr::Operator> operators = ops::list_operators();
   std::vector<onnx::OpSchema> schemas = onnx::OpSchemaRegistry::get_all_schemas();
   schemas.append_range(load::newer_schemas());
   for (const onnx::OpSchema& schema : schemas) {
     const std::string domain = schema.domain().empty() ? "ai.onnx" : schema.domain();
-    const auto entry = std::ranges::find_if(operators, [&](const ops::OperatorInfo& known) {
+    const auto entry = std::ranges::find_if(operators, [&](const onnx2expr::Operator& known) {
       return known.domain == domain && known.name == schema.Name();
     });
     CAPTURE(schema.Name());

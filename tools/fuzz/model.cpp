@@ -78,7 +78,7 @@ class Mutator {
   }
 
   std::string word_for(const FieldDescriptor* field) {
-    static const std::vector<ops::OperatorInfo> kOperators = ops::list_operators();
+    static const std::vector<onnx2expr::Operator> kOperators = ops::list_operators();
     if (field->name() == "op_type") return pick(kOperators).name;
     std::string word = pick(words_[vocabulary_of(field)]);
     if (field->name() == "raw_data" && word.size() >= sizeof(std::int64_t)) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "onnx/builder/builder.hpp"
 #include "onnx/builder/cellwise.hpp"
 #include "onnx/builder/checks.hpp"
 #include "onnx/builder/operands.hpp"

@@ -52,6 +52,7 @@ enum class Border : std::uint8_t { Edge, Reflect, Wrap };
 /// One amount before and after each axis; a negative one cuts. `fill` has one cell.
 Value pad(const Value& x, const Integers& before, const Integers& after, const Operand& fill = 0.0);
 Value pad(const Value& x, const Integers& before, const Integers& after, Border border);
+Value pad_axis(const Value& x, std::int64_t axis, std::int64_t before, std::int64_t after, double fill = 0);
 /// Moves the cells toward the end of an axis, and fills the gap.
 Value delay(const Value& x, std::int64_t axis, std::int64_t steps, double fill);
 

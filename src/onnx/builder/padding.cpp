@@ -68,12 +68,17 @@ Value pad(const Value& x, const Integers& before, const Integers& after, Border 
   });
 }
 
+Value pad_axis(const Value& x, std::int64_t axis, std::int64_t before, std::int64_t after, double fill) {
+  const auto on_axis = [&](std::int64_t amount) {
+    Integers amounts(x.rank(), 0);
+    amounts[x.axis(axis)] = amount;
+    return amounts;
+  };
+  return pad(x, on_axis(before), on_axis(after), fill);
+}
+
 Value delay(const Value& x, std::int64_t axis, std::int64_t steps, double fill) {
-  Integers before(x.rank(), 0);
-  Integers after(x.rank(), 0);
-  before[x.axis(axis)] = steps;
-  after[x.axis(axis)] = -steps;
-  return pad(x, before, after, fill);
+  return pad_axis(x, axis, steps, -steps, fill);
 }
 
 Value windows(const Value& x, const Integers& kernel, const Integers& strides, const Integers& dilations) {

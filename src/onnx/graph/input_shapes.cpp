@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "onnx/builder/value.hpp"
+#include "onnx2expr/tensor_functions.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
 #include "tensor/strings.hpp"
@@ -96,11 +97,7 @@ Tensor converted_pin(const load::ValueInfo& input, ElementType type, const Tenso
     fail(ErrorKind::BadOption, "--pin gives {} values for input '{}', but its shape {} needs {}",
          cells.size(), input.name, onnx2expr::to_string(shape), count);
   }
-  Tensor repeated(type, shape);
-  for (std::int64_t offset = 0; offset < count; ++offset) {
-    std::ranges::copy(cells.bytes(), repeated.mutable_bytes().begin() + (offset * std::ssize(cells.bytes())));
-  }
-  return repeated;
+  return full(shape, cells.reshaped({}));
 }
 
 /// Gathers sizes from the options, the surest first.

@@ -14,17 +14,6 @@ namespace {
 /// Shapes, axes and counters are folded at once, so that their ranges are exact and their chains stay short.
 constexpr std::int64_t kMaxEagerCells = 1024;
 
-/// The node's inputs, and what its subgraphs take from around it.
-std::vector<const std::string*> dependencies(const load::Node& node) {
-  std::vector<const std::string*> names;
-  names.reserve(node.inputs.size());
-  for (const std::string& input : node.inputs) names.push_back(&input);
-  for (const load::Graph* subgraph : node.subgraphs()) {
-    for (const auto& [name, reader] : subgraph->captures) names.push_back(&name);
-  }
-  return names;
-}
-
 bool has_known_cells(const Value& value) {
   return value.empty() || value.uniform() || value.expr().is(ir::Kind::Constant);
 }
@@ -131,10 +120,10 @@ Values LazyGraph::run(const Values& arguments) {
 void LazyGraph::lower_with_dependencies(const load::Node& root) {
   struct Frame {
     const load::Node* node;
-    std::vector<const std::string*> needs;
+    std::vector<std::string> needs;
     std::size_t next = 0;
   };
-  std::vector<Frame> stack{{&root, dependencies(root)}};
+  std::vector<Frame> stack{{&root, root.reads()}};
   while (!stack.empty()) {
     Frame& frame = stack.back();
     if (frame.next == frame.needs.size()) {
@@ -142,10 +131,10 @@ void LazyGraph::lower_with_dependencies(const load::Node& root) {
       stack.pop_back();
       continue;
     }
-    const std::string& name = *frame.needs[frame.next++];
+    const std::string& name = frame.needs[frame.next++];
     const auto producer = producers_.find(name);
     if (producer != producers_.end() && !outcomes_.contains(name))
-      stack.push_back({producer->second, dependencies(*producer->second)});
+      stack.push_back({producer->second, producer->second->reads()});
   }
 }
 
@@ -166,7 +155,7 @@ void LazyGraph::lower(const load::Node& node) {
       failure = fault(ErrorKind::Unsupported,
                       "this operator is not known. Export the model with the operators that `onnx2expr ops` "
                       "lists, or run it with onnx()");
-    } else if (entry->is_refused()) {
+    } else if (!entry->lower) {
       failure = fault(ErrorKind::Unsupported, entry->note);
     } else if (!causes.empty()) {
       failure = obstacles.combine(causes);
@@ -201,7 +190,7 @@ Values LazyGraph::apply(const Operator& entry, const load::Node& node) {
   // A function body is libonnx's own, and its call has been checked.
   if (function_call_ == nullptr) load::check_signature(node, types);
 
-  Values outputs = entry.lower_one != nullptr ? Values{entry.lower_one(context)} : entry.lower_all(context);
+  Values outputs = entry.lower(context);
   for (int position = static_cast<int>(outputs.size()); position < context.output_count(); ++position) {
     check(!context.has_output(position), "it has {} outputs here, but the node names {}", outputs.size(),
           context.output_count());

@@ -1,10 +1,9 @@
-#include "onnx/load/external_data.hpp"
-
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
 #include <optional>
 
+#include "onnx/load/proto.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
@@ -54,8 +53,10 @@ fs::path locate(const std::string& location, const std::string& model_path) {
 
 }  // namespace
 
-Tensor read_external_data(ElementType type, const Shape& shape, const Entries& entries,
+Tensor read_external_data(const onnx::TensorProto& proto, ElementType type, const Shape& shape,
                           const std::string& model_path) {
+  Entries entries;
+  for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
   const auto location = entries.find("location");
   if (location == entries.end() || location->second.empty()) {
     fail(ErrorKind::BadModel, "its data is external, but has no location");

@@ -6,9 +6,9 @@
 #include <fstream>
 #include <utility>
 
-#include "onnx/load/limits.hpp"
 #include "onnx/load/proto.hpp"
 #include "tensor/context.hpp"
+#include "tensor/limits.hpp"
 
 namespace onnx2expr::load {
 namespace {
@@ -106,14 +106,12 @@ Graph checked_graph(const std::shared_ptr<const onnx::ModelProto>& proto, const 
 }  // namespace
 
 Model load_file(const std::string& path, std::set<std::string>* external_files) {
-  return in_context([&] { return path; },
-                    [&] {
-                      std::ifstream file = open_message(path);
-                      const auto proto = std::make_shared<onnx::ModelProto>();
-                      if (!proto->ParseFromIstream(&file) || !proto->has_graph())
-                        refuse_as_model(*proto, start_of(file));
-                      return Model{.path = path, .graph = checked_graph(proto, path, external_files)};
-                    });
+  return in_context(path, [&] {
+    std::ifstream file = open_message(path);
+    const auto proto = std::make_shared<onnx::ModelProto>();
+    if (!proto->ParseFromIstream(&file) || !proto->has_graph()) refuse_as_model(*proto, start_of(file));
+    return Model{.path = path, .graph = checked_graph(proto, path, external_files)};
+  });
 }
 
 Model load_bytes(std::string bytes) {
@@ -125,20 +123,18 @@ Model load_bytes(std::string bytes) {
 }
 
 Tensor read_tensor_file(const std::string& path) {
-  return in_context([&] { return path; },
-                    [&] {
-                      std::ifstream file = open_message(path);
-                      const auto proto = std::make_shared<onnx::TensorProto>();
-                      if (!proto->ParseFromIstream(&file) || !proto->has_data_type()) {
-                        fail(ErrorKind::BadData,
-                             "expected an ONNX tensor (a TensorProto), but found something else");
-                      }
-                      const Initializer value = read_tensor(*proto, {path, proto});
-                      if (const auto* unsupported = std::get_if<UnsupportedTensor>(&value)) {
-                        fail(ErrorKind::Unsupported, "Vespa has no cells for {}", unsupported->type_name);
-                      }
-                      return std::get<Tensor>(value);
-                    });
+  return in_context(path, [&] {
+    std::ifstream file = open_message(path);
+    const auto proto = std::make_shared<onnx::TensorProto>();
+    if (!proto->ParseFromIstream(&file) || !proto->has_data_type()) {
+      fail(ErrorKind::BadData, "expected an ONNX tensor (a TensorProto), but found something else");
+    }
+    const Initializer value = read_tensor(*proto, {path, proto});
+    if (const auto* unsupported = std::get_if<UnsupportedTensor>(&value)) {
+      fail(ErrorKind::Unsupported, "Vespa has no cells for {}", unsupported->type_name);
+    }
+    return std::get<Tensor>(value);
+  });
 }
 
 }  // namespace onnx2expr::load

@@ -39,6 +39,8 @@ struct Node {
   std::vector<std::string> outputs;
   /// With the defaults of the operator's schema at this opset filled in.
   std::map<std::string, Attribute, std::less<>> attributes;
+  /// The PyTorch module that it came from, such as "encoder.layer.0.query", if the file tells.
+  std::string module_path;
 
   /// Zero or empty if the node has no such attribute of this type.
   template <class Held>
@@ -48,6 +50,8 @@ struct Node {
     return held == nullptr ? Held() : *held;
   }
   std::vector<const Graph*> subgraphs() const;
+  /// The inputs that it has, and the values that its subgraphs take from around it.
+  std::vector<std::string> reads() const;
 };
 
 /// A size, a symbol, or neither.
@@ -86,6 +90,10 @@ struct Model {
   std::shared_ptr<const std::string> bytes;
   Graph graph;
 };
+
+/// Puts each node after those whose values it reads, and otherwise keeps their order, and lists the graph's
+/// captures. Throws on a cycle, or on a value that is defined twice. Subgraphs must be sorted already.
+void sort_nodes(Graph& graph);
 
 /// The element type with this TensorProto.DataType number, as in Cast's `to`; throws if we cannot hold it.
 ElementType element_type_numbered(std::int64_t data_type);

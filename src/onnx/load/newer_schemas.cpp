@@ -3,7 +3,6 @@
 #include <onnx/defs/attr_proto_util.h>
 #include <onnx/defs/schema.h>
 
-#include <algorithm>
 #include <map>
 #include <string>
 

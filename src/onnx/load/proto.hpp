@@ -29,6 +29,9 @@ std::string data_type_name(std::int64_t data_type);
 
 Initializer read_tensor(const onnx::TensorProto& proto, const Source& source);
 Initializer read_tensor(const onnx::SparseTensorProto& proto, const Source& source);
+/// The cells that the tensor's `external_data` entries point to, from inside the model's folder only.
+Tensor read_external_data(const onnx::TensorProto& proto, ElementType type, const Shape& shape,
+                          const std::string& model_path);
 Attribute read_attribute(const onnx::AttributeProto& proto, const Source& source);
 Graph read_model(const onnx::ModelProto& proto, const Source& source);
 /// The function's body as a graph whose inputs and outputs line up with the call's.

@@ -3,10 +3,9 @@
 #include <unordered_map>
 #include <utility>
 
-#include "onnx/load/limits.hpp"
-#include "onnx/load/order.hpp"
 #include "onnx/load/proto.hpp"
 #include "tensor/context.hpp"
+#include "tensor/limits.hpp"
 
 namespace onnx2expr::load {
 namespace {
@@ -52,6 +51,19 @@ ValueInfo read_value_info(const onnx::ValueInfoProto& proto, std::string name) {
     if (dimension.has_dim_value() && dimension.dim_value() >= 0) declared.size = dimension.dim_value();
   }
   return value;
+}
+
+/// PyTorch's newer exporter lists the modules around a node, and then the node itself, as Python prints a
+/// list:
+/// "['', 'net', 'net.fc', 'linear']".
+std::string module_path_of(const onnx::NodeProto& proto) {
+  for (const auto& entry : proto.metadata_props()) {
+    const std::size_t end = entry.value().rfind("', '");
+    if (entry.key() != "pkg.torch.onnx.name_scopes" || end == std::string::npos) continue;
+    const std::string modules = entry.value().substr(0, end);
+    return modules.substr(modules.rfind('\'') + 1);
+  }
+  return "";
 }
 
 /// How the nodes of a graph or of an inlined function are read.
@@ -102,19 +114,37 @@ class GraphReader {
 
   Graph read_main_graph(const onnx::GraphProto& proto, const Scope& scope) {
     inlined_size(proto.node(), 0);
-    Graph graph = read_graph(proto, scope);
-    sort_nodes(graph);
-    if (!graph.captures.empty()) {
-      const auto& [value, reader] = *graph.captures.begin();
-      fail(ErrorKind::BadModel, "{} reads '{}', which no input, initializer or node defines", reader, value);
-    }
-    return graph;
+    return read_graph(proto, scope);
   }
 
-  Graph read_body(const onnx::FunctionProto& function, const Node& call) {
-    Graph body;
-    inline_call(function, call, Scope{.opsets = {{call.domain, call.opset}}}, body.nodes);
-    return body;
+  void inline_call(const onnx::FunctionProto& function, const Node& call, const Scope& caller,
+                   std::vector<Node>& nodes) {
+    if (std::ssize(call.inputs) > function.input_size() ||
+        std::ssize(call.outputs) > function.output_size()) {
+      fail(ErrorKind::BadModel, "function '{}' has {} inputs and {} outputs, but node '{}' has {} and {}",
+           function.name(), function.input_size(), function.output_size(), call.name, call.inputs.size(),
+           call.outputs.size());
+    }
+    Scope scope{.opsets = with_imports(caller.opsets, function.opset_import()),
+                .prefix = call.name + "::",
+                .attributes = call.attributes,
+                .depth = caller.depth + 1};
+    require_nesting(scope.depth);
+    for (int input = 0; input < function.input_size(); ++input) {
+      scope.arguments[function.input(input)] = input < std::ssize(call.inputs) ? call.inputs[input] : "";
+    }
+    for (int output = 0; output < std::ssize(call.outputs); ++output) {
+      const std::string& actual = call.outputs[output];
+      if (actual.empty()) continue;
+      const auto [argument, is_new] = scope.arguments.emplace(function.output(output), actual);
+      // The function hands back one of its inputs, or one value twice.
+      if (!is_new) nodes.push_back(identity(scope, argument->second, actual));
+    }
+    for (const onnx::AttributeProto& fallback : function.attribute_proto()) {
+      if (scope.attributes.contains(fallback.name())) continue;
+      if (auto value = attribute_value(fallback, scope)) scope.attributes.emplace(fallback.name(), *value);
+    }
+    for (const onnx::NodeProto& node : function.node()) read_node(node, scope, nodes);
   }
 
  private:
@@ -175,6 +205,7 @@ class GraphReader {
     }
     graph.nodes.reserve(proto.node_size());
     for (const onnx::NodeProto& node : proto.node()) read_node(node, scope, graph.nodes);
+    sort_nodes(graph);
     return graph;
   }
 
@@ -187,9 +218,7 @@ class GraphReader {
     for (const onnx::NodeProto& node : proto.node()) {
       for (const std::string& output : node.output()) scope.arguments.erase(output);
     }
-    auto graph = std::make_shared<Graph>(read_graph(proto, scope));
-    sort_nodes(*graph);
-    return graph;
+    return std::make_shared<Graph>(read_graph(proto, scope));
   }
 
   /// Nothing, for a reference to an attribute that the function's caller left out.
@@ -213,7 +242,8 @@ class GraphReader {
     require_node_count(++node_count_);
     Node node{.name = distinct_name(scope.prefix + (proto.name().empty() ? proto.op_type() : proto.name())),
               .domain = canonical_domain(proto.domain()),
-              .op_type = proto.op_type()};
+              .op_type = proto.op_type(),
+              .module_path = module_path_of(proto)};
     if (node.op_type.empty()) fail(ErrorKind::BadModel, "node '{}' has no operator", proto.name());
     for (const std::string& input : proto.input()) node.inputs.push_back(scope.value_name(input));
     for (const std::string& output : proto.output()) node.outputs.push_back(scope.value_name(output));
@@ -246,36 +276,6 @@ class GraphReader {
     apply_schema(node);
   }
 
-  void inline_call(const onnx::FunctionProto& function, const Node& call, const Scope& caller,
-                   std::vector<Node>& nodes) {
-    if (std::ssize(call.inputs) > function.input_size() ||
-        std::ssize(call.outputs) > function.output_size()) {
-      fail(ErrorKind::BadModel, "function '{}' has {} inputs and {} outputs, but node '{}' has {} and {}",
-           function.name(), function.input_size(), function.output_size(), call.name, call.inputs.size(),
-           call.outputs.size());
-    }
-    Scope scope{.opsets = with_imports(caller.opsets, function.opset_import()),
-                .prefix = call.name + "::",
-                .attributes = call.attributes,
-                .depth = caller.depth + 1};
-    require_nesting(scope.depth);
-    for (int input = 0; input < function.input_size(); ++input) {
-      scope.arguments[function.input(input)] = input < std::ssize(call.inputs) ? call.inputs[input] : "";
-    }
-    for (int output = 0; output < std::ssize(call.outputs); ++output) {
-      const std::string& actual = call.outputs[output];
-      if (actual.empty()) continue;
-      const auto [argument, is_new] = scope.arguments.emplace(function.output(output), actual);
-      // The function hands back one of its inputs, or one value twice.
-      if (!is_new) nodes.push_back(identity(scope, argument->second, actual));
-    }
-    for (const onnx::AttributeProto& fallback : function.attribute_proto()) {
-      if (scope.attributes.contains(fallback.name())) continue;
-      if (auto value = attribute_value(fallback, scope)) scope.attributes.emplace(fallback.name(), *value);
-    }
-    for (const onnx::NodeProto& node : function.node()) read_node(node, scope, nodes);
-  }
-
   Node identity(const Scope& scope, const std::string& input, const std::string& output) {
     Node node{.name = distinct_name(scope.prefix + "Identity"),
               .op_type = "Identity",
@@ -299,6 +299,10 @@ Graph read_model(const onnx::ModelProto& proto, const Source& source) {
   // Opset imports came with IR version 3.
   if (proto.ir_version() < 3) scope.opsets.emplace("", 1);
   Graph graph = GraphReader(source, proto.functions()).read_main_graph(proto.graph(), scope);
+  if (!graph.captures.empty()) {
+    const auto& [value, reader] = *graph.captures.begin();
+    fail(ErrorKind::BadModel, "{} reads '{}', which no input, initializer or node defines", reader, value);
+  }
   if (graph.outputs.empty()) fail(ErrorKind::BadModel, "the graph has no outputs");
   return graph;
 }
@@ -312,7 +316,8 @@ Graph read_function(const onnx::FunctionProto& function, const Node& call) {
   for (std::size_t output = 0; output < call.outputs.size(); ++output) {
     if (!call.outputs[output].empty()) positional.outputs[output] = text("{}::output {}", call.name, output);
   }
-  Graph body = GraphReader({}, {}).read_body(function, positional);
+  Graph body;
+  GraphReader({}, {}).inline_call(function, positional, {.opsets = {{call.domain, call.opset}}}, body.nodes);
   for (const std::string& input : positional.inputs) body.inputs.push_back({.name = input});
   for (const std::string& output : positional.outputs) body.outputs.push_back({.name = output});
   return body;

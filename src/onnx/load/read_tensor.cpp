@@ -2,9 +2,7 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <utility>
 
-#include "onnx/load/external_data.hpp"
 #include "onnx/load/file.hpp"
 #include "onnx/load/proto.hpp"
 #include "tensor/fail.hpp"
@@ -31,6 +29,12 @@ constexpr std::int64_t kFirstNewerDataType = TensorProto::INT2 + 1;
 
 bool is_data_type(std::int64_t number) {
   return number > 0 && number < kFirstNewerDataType + std::ssize(kNewerDataTypes);
+}
+
+/// Empty for one of ONNX's types that we cannot hold.
+std::optional<ElementType> checked_element_type(std::int64_t number) {
+  if (!is_data_type(number)) fail(ErrorKind::BadModel, "{} is not one of ONNX's element types", number);
+  return find_element_type(number);
 }
 
 Shape checked_shape(const google::protobuf::RepeatedField<std::int64_t>& sizes) {
@@ -81,11 +85,8 @@ Tensor read_cells(const TensorProto& proto, ElementType type, const Shape& shape
     require_count(type, shape, proto.string_data_size(), false);
     return Tensor::from_strings(shape, {proto.string_data().begin(), proto.string_data().end()});
   }
-  if (proto.data_location() == TensorProto::EXTERNAL) {
-    std::map<std::string, std::string> entries;
-    for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
-    return read_external_data(type, shape, entries, source.path);
-  }
+  if (proto.data_location() == TensorProto::EXTERNAL)
+    return read_external_data(proto, type, shape, source.path);
   if (proto.has_raw_data()) {
     require_count(type, shape, proto.raw_data().size(), true);
     return from_bytes(type, shape, proto.raw_data().data(), source);
@@ -139,8 +140,7 @@ std::string data_type_name(std::int64_t data_type) {
 }
 
 ElementType element_type_numbered(std::int64_t data_type) {
-  if (const auto type = find_element_type(data_type)) return *type;
-  if (!is_data_type(data_type)) fail(ErrorKind::BadModel, "{} is not one of ONNX's element types", data_type);
+  if (const auto type = checked_element_type(data_type)) return *type;
   fail(ErrorKind::Unsupported, "Vespa has no cells for {}; export the model with float or 8-bit integers",
        data_type_name(data_type));
 }
@@ -158,10 +158,7 @@ Initializer read_tensor(const TensorProto& proto, const Source& source) {
     if (source.external_files != nullptr && entry.key() == "location")
       source.external_files->insert(source.path.substr(0, source.path.rfind('/') + 1) + entry.value());
   }
-  if (!is_data_type(proto.data_type())) {
-    fail(ErrorKind::BadModel, "{} is not one of ONNX's element types", proto.data_type());
-  }
-  const std::optional<ElementType> type = find_element_type(proto.data_type());
+  const std::optional<ElementType> type = checked_element_type(proto.data_type());
   if (!type) return UnsupportedTensor{data_type_name(proto.data_type())};
   const Shape shape = checked_shape(proto.dims());
   // Any byte but 0 is true, and the cast makes it 1.

@@ -1,20 +1,10 @@
-#include <algorithm>
-
-#include "onnx/load/signature.hpp"
-#include "tensor/fail.hpp"
+#include "onnx/load/runtime_operators.hpp"
 
 namespace onnx2expr::load {
 namespace {
 
-struct Definition {
-  std::vector<Formal> inputs;
-  /// Those that the lowering follows, or that cannot change its result.
-  std::vector<std::string_view> attributes;
-  std::size_t repeated = 0;
-};
-
 /// By domain and name.
-using Definitions = std::map<std::pair<std::string_view, std::string_view>, Definition>;
+using Definitions = std::map<std::pair<std::string_view, std::string_view>, Signature>;
 
 constexpr std::string_view kMicrosoft = "com.microsoft";
 
@@ -24,10 +14,19 @@ Formal floating(std::string_view variable) {
 
 Formal bytes(std::string_view variable) { return {{ElementType::Int8, ElementType::UInt8}, variable}; }
 
-Definitions float_operators() {
+Definitions definitions() {
+  using enum ElementType;
   const Formal t = floating("T");
   const Formal v = floating("V");
-  const Formal index{{ElementType::Int32}};
+  const Formal a = bytes("A");
+  const Formal b = bytes("B");
+  const Formal scale{{Float}};
+  const Formal int32{{Int32}};
+  const Formal integers{{Int8, Int16, Int32, UInt8, UInt16}, "Q"};
+  const Formal packed{{UInt8}};
+  const Formal packed_or_floating{{UInt8, Float16, BFloat16, Float}};
+  const std::vector unary{a, scale, a, scale, a};
+  const std::vector binary{a, scale, a, a, scale, a, scale, a};
   return {
       // In ONNX's own domain, at opsets that lack them.
       {{"", "LayerNormalization"}, {{t, v, v}, {"axis", "epsilon", "stash_type"}}},
@@ -35,12 +34,12 @@ Definitions float_operators() {
       {{"", "ThresholdedRelu"}, {{t}, {"alpha"}}},
 
       {{kMicrosoft, "Attention"},
-       {{t, t, t, index, t, t, index},
+       {{t, t, t, int32, t, t, int32},
         {"do_rotary", "mask_filter_value", "num_heads", "past_present_share_buffer", "qkv_hidden_sizes",
          "rotary_embedding_dim", "scale", "unidirectional"}}},
       {{kMicrosoft, "BiasGelu"}, {{t, t}}},
       {{kMicrosoft, "EmbedLayerNormalization"},
-       {{index, index, t, t, t, t, t, index, index}, {"epsilon", "mask_index_type"}}},
+       {{int32, int32, t, t, t, t, t, int32, int32}, {"epsilon", "mask_index_type"}}},
       {{kMicrosoft, "FastGelu"}, {{t, t}}},
       {{kMicrosoft, "FusedConv"},
        {{t, t, t, t},
@@ -53,27 +52,13 @@ Definitions float_operators() {
       {{kMicrosoft, "FusedMatMul"}, {{t, t}, {"alpha", "transA", "transB", "transBatchA", "transBatchB"}}},
       {{kMicrosoft, "Gelu"}, {{t}}},
       {{kMicrosoft, "MultiHeadAttention"},
-       {{t, t, t, t, index, t, t, t, index, index},
+       {{t, t, t, t, int32, t, t, t, int32, int32},
         {"mask_filter_value", "num_heads", "scale", "unidirectional"}}},
       {{kMicrosoft, "QuickGelu"}, {{t}, {"alpha"}}},
       {{kMicrosoft, "SkipLayerNormalization"}, {{t, t, t, t, t}, {"epsilon"}}},
       {{kMicrosoft, "SkipSimplifiedLayerNormalization"}, {{t, t, t, t}, {"epsilon"}}},
-  };
-}
 
-Definitions quantized_operators() {
-  using enum ElementType;
-  const Formal t = floating("T");
-  const Formal a = bytes("A");
-  const Formal b = bytes("B");
-  const Formal scale{{Float}};
-  const Formal int32{{Int32}};
-  const Formal integers{{Int8, Int16, Int32, UInt8, UInt16}, "Q"};
-  const Formal packed{{UInt8}};
-  const Formal packed_or_floating{{UInt8, Float16, BFloat16, Float}};
-  const std::vector unary{a, scale, a, scale, a};
-  const std::vector binary{a, scale, a, a, scale, a, scale, a};
-  return {
+      // Quantized.
       {{kMicrosoft, "DequantizeLinear"}, {{integers, t, integers}, {"axis"}}},
       {{kMicrosoft, "DynamicQuantizeMatMul"}, {{scale, b, scale, b, scale}}},
       {{kMicrosoft, "MatMulIntegerToFloat"}, {{a, b, t, t, a, b, t}}},
@@ -100,28 +85,12 @@ Definitions quantized_operators() {
   };
 }
 
-const Definitions& definitions() {
-  static const Definitions kDefinitions = [] {
-    Definitions all = float_operators();
-    all.merge(quantized_operators());
-    return all;
-  }();
-  return kDefinitions;
-}
-
 }  // namespace
 
-std::optional<Signature> runtime_signature(const Node& node) {
-  const auto found = definitions().find({node.domain, node.op_type});
-  if (found == definitions().end()) return std::nullopt;
-  const Definition& definition = found->second;
-  for (const auto& [name, value] : node.attributes) {
-    if (is_annotation(name) || std::ranges::contains(definition.attributes, name)) continue;
-    fail(ErrorKind::Unsupported,
-         "attribute '{}' is not known, and may change the result. Export the model with ONNX's own operators",
-         name);
-  }
-  return Signature{definition.inputs, definition.repeated};
+const Signature* runtime_signature(const Node& node) {
+  static const Definitions kDefinitions = definitions();
+  const auto found = kDefinitions.find({node.domain, node.op_type});
+  return found == kDefinitions.end() ? nullptr : &found->second;
 }
 
 }  // namespace onnx2expr::load

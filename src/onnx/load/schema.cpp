@@ -5,7 +5,7 @@
 
 #include "onnx/load/newer_schemas.hpp"
 #include "onnx/load/proto.hpp"
-#include "onnx/load/signature.hpp"
+#include "onnx/load/runtime_operators.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::load {
@@ -19,6 +19,9 @@ constexpr std::array kAttributeTypes{AttributeProto::INT,     AttributeProto::FL
                                      AttributeProto::TENSOR,  AttributeProto::INTS,  AttributeProto::FLOATS,
                                      AttributeProto::STRINGS, AttributeProto::GRAPH, AttributeProto::TENSOR};
 
+/// ONNX reserves such attributes for tools' own notes.
+bool is_annotation(std::string_view attribute) { return attribute.starts_with("__"); }
+
 const OpSchema* find_schema(const Node& node) {
   for (const OpSchema& schema : newer_schemas()) {
     if (node.domain.empty() && schema.Name() == node.op_type && schema.SinceVersion() <= node.opset)
@@ -28,15 +31,13 @@ const OpSchema* find_schema(const Node& node) {
 }
 
 /// The newest opsets that the lowerings follow. A later libonnx knows more, whose meaning we would get wrong.
-constexpr std::array<std::pair<std::string_view, int>, 3> kNewestOpsets{
-    {{"ai.onnx", 29}, {"ai.onnx.ml", 5}, {"ai.onnx.preview", 1}}};
+const std::map<std::string_view, int> kNewestOpsets{
+    {"ai.onnx", 29}, {"ai.onnx.ml", 5}, {"ai.onnx.preview", 1}};
 
 void check_opset(const Node& node) {
   const std::string_view domain = node.domain.empty() ? "ai.onnx" : std::string_view(node.domain);
-  const auto* const known =
-      std::ranges::find(kNewestOpsets, domain, &std::pair<std::string_view, int>::first);
-  if (known == kNewestOpsets.end()) return;
-  const int newest = known->second;
+  if (!kNewestOpsets.contains(domain)) return;
+  const int newest = kNewestOpsets.at(domain);
   if (node.opset < 1) fail(ErrorKind::BadModel, "{} has no opset {}", domain, node.opset);
   if (node.opset > newest) {
     fail(ErrorKind::Unsupported,
@@ -103,6 +104,59 @@ std::optional<onnx::FunctionProto> build_function(const OpSchema& schema, const 
   }
 }
 
+Signature signature_without_schema(const Node& node) {
+  const Signature* signature = runtime_signature(node);
+  if (signature == nullptr) {
+    fail(ErrorKind::BadModel, "opset {} does not have this operator yet. Export the model with a later opset",
+         node.opset);
+  }
+  for (const auto& [name, value] : node.attributes) {
+    if (is_annotation(name) || std::ranges::contains(signature->attributes, name)) continue;
+    fail(ErrorKind::Unsupported,
+         "attribute '{}' is not known, and may change the result. Export the model with ONNX's own operators",
+         name);
+  }
+  return *signature;
+}
+
+Signature signature_of(const Node& node) {
+  const OpSchema* schema = find_schema(node);
+  if (schema == nullptr) return signature_without_schema(node);
+  Signature signature;
+  for (const OpSchema::FormalParameter& formal : schema->inputs()) {
+    const std::string_view variable = formal.GetIsHomogeneous() ? std::string_view(formal.GetTypeStr()) : "";
+    signature.inputs.push_back({tensor_types(formal), variable});
+    if (formal.GetOption() == OpSchema::Variadic) signature.repeated = 1;
+  }
+  // Both take int32 indices from opset 29, and ONNX Runtime's GatherND always did.
+  if (node.op_type == "GatherND" || (node.op_type == "ScatterND" && node.opset >= 29))
+    signature.inputs[1].types = {ElementType::Int32, ElementType::Int64};
+  // Beyond ONNX: the Gather of Vespa's converter takes float indices.
+  if (node.op_type == "Gather")
+    signature.inputs[1].types.append_range(std::array{ElementType::Float, ElementType::Double});
+  return signature;
+}
+
+const Formal& formal_at(const Signature& signature, std::size_t position) {
+  const std::size_t count = signature.inputs.size();
+  if (position < count) return signature.inputs[position];
+  if (signature.repeated == 0) {
+    fail(ErrorKind::Unsupported,
+         "it has more than the {} inputs that are known. Export the model with ONNX's own operators", count);
+  }
+  return signature.inputs[count - signature.repeated + ((position - count) % signature.repeated)];
+}
+
+/// For example "float16, float or double".
+std::string alternatives(const std::vector<ElementType>& types) {
+  if (types.empty()) return "a sequence";
+  std::string list(to_string(types.front()));
+  for (std::size_t i = 1; i < types.size(); ++i) {
+    list += text("{}{}", i + 1 < types.size() ? ", " : " or ", to_string(types[i]));
+  }
+  return list;
+}
+
 }  // namespace
 
 void apply_schema(Node& node) {
@@ -121,22 +175,34 @@ void apply_schema(Node& node) {
   }
 }
 
-std::optional<Signature> standard_signature(const Node& node) {
-  const OpSchema* schema = find_schema(node);
-  if (schema == nullptr) return std::nullopt;
-  Signature signature;
-  for (const OpSchema::FormalParameter& formal : schema->inputs()) {
-    const std::string_view variable = formal.GetIsHomogeneous() ? std::string_view(formal.GetTypeStr()) : "";
-    signature.inputs.push_back({tensor_types(formal), variable});
-    if (formal.GetOption() == OpSchema::Variadic) signature.repeated = 1;
+void check_signature(const Node& node, const std::vector<std::optional<ElementType>>& input_types) {
+  const Signature signature = signature_of(node);
+  struct Bound {
+    std::string_view input;
+    ElementType type;
+  };
+  std::map<std::string_view, Bound> variables;
+  for (std::size_t position = 0; position < input_types.size(); ++position) {
+    const std::optional<ElementType> type = input_types[position];
+    if (!type) continue;
+    const std::string& input = node.inputs[position];
+    const Formal& formal = formal_at(signature, position);
+    if (!std::ranges::contains(formal.types, *type)) {
+      fail(
+          ErrorKind::BadModel,
+          "input '{}' must be {} at opset {}, but is {}. Cast or encode it in the model, or export the model "
+          "with an opset that allows its type",
+          input, alternatives(formal.types), node.opset, to_string(*type));
+    }
+    if (formal.variable.empty()) continue;
+    const Bound& first = variables.try_emplace(formal.variable, input, *type).first->second;
+    if (first.type != *type) {
+      fail(
+          ErrorKind::BadModel,
+          "inputs '{}' and '{}' must have one element type, but are {} and {}. Cast one of them in the model",
+          first.input, input, to_string(first.type), to_string(*type));
+    }
   }
-  // Both take int32 indices from opset 29, and ONNX Runtime's GatherND always did.
-  if (node.op_type == "GatherND" || (node.op_type == "ScatterND" && node.opset >= 29))
-    signature.inputs[1].types = {ElementType::Int32, ElementType::Int64};
-  // Beyond ONNX: the Gather of Vespa's converter takes float indices.
-  if (node.op_type == "Gather")
-    signature.inputs[1].types.append_range(std::array{ElementType::Float, ElementType::Double});
-  return signature;
 }
 
 std::optional<Graph> function_body(const Node& node, const std::vector<ValueInfo>& inputs) {

@@ -1,3 +1,7 @@
+#include <onnx/defs/attr_proto_util.h>
+
+#include <concepts>
+
 #include "onnx/load/file.hpp"
 #include "onnx/load/proto.hpp"
 #include "tensor/fail.hpp"
@@ -5,16 +9,17 @@
 namespace onnx2expr::load {
 namespace {
 
-using onnx::AttributeProto;
-
 /// The oldest with every feature that we write, so that older runtimes read the model.
 constexpr std::int64_t kIrVersion = 8;
 
-[[noreturn]] void refuse(const std::string& name, const UnsupportedTensor& tensor) {
+using load::to_proto;
+
+onnx::TensorProto to_proto(const std::string& name, const UnsupportedTensor& tensor) {
   fail(ErrorKind::Unsupported, "cannot write '{}', which holds {}", name, tensor.type_name);
 }
 
-void write_graph(const Graph& graph, onnx::GraphProto& proto) {
+onnx::GraphProto graph_proto(const Graph& graph) {
+  onnx::GraphProto proto;
   proto.set_name("graph");
   const auto declare = [](const ValueInfo& value, onnx::ValueInfoProto& declared) {
     declared.set_name(value.name);
@@ -22,52 +27,22 @@ void write_graph(const Graph& graph, onnx::GraphProto& proto) {
   };
   for (const ValueInfo& input : graph.inputs) declare(input, *proto.add_input());
   for (const ValueInfo& output : graph.outputs) declare(output, *proto.add_output());
-  for (const auto& [name, value] : graph.initializers) {
-    if (const auto* unsupported = std::get_if<UnsupportedTensor>(&value)) refuse(name, *unsupported);
-    *proto.add_initializer() = to_proto(name, std::get<Tensor>(value));
-  }
+  for (const auto& [name, value] : graph.initializers)
+    *proto.add_initializer() = std::visit([&](const auto& tensor) { return to_proto(name, tensor); }, value);
   for (const Node& node : graph.nodes) *proto.add_node() = to_proto(node);
+  return proto;
 }
 
-struct AttributeWriter {
-  AttributeProto* proto;
-
-  AttributeProto::AttributeType operator()(std::int64_t value) const {
-    proto->set_i(value);
-    return AttributeProto::INT;
+template <class Held>
+onnx::AttributeProto attribute_proto(const std::string& name, const Held& value) {
+  if constexpr (std::same_as<Held, Tensor> || std::same_as<Held, UnsupportedTensor>) {
+    return onnx::MakeAttribute(name, to_proto(name, value));
+  } else if constexpr (std::same_as<Held, std::shared_ptr<const Graph>>) {
+    return onnx::MakeAttribute(name, graph_proto(*value));
+  } else {
+    return onnx::MakeAttribute(name, value);
   }
-  AttributeProto::AttributeType operator()(float value) const {
-    proto->set_f(value);
-    return AttributeProto::FLOAT;
-  }
-  AttributeProto::AttributeType operator()(const std::string& value) const {
-    proto->set_s(value);
-    return AttributeProto::STRING;
-  }
-  AttributeProto::AttributeType operator()(const Tensor& value) const {
-    *proto->mutable_t() = to_proto("", value);
-    return AttributeProto::TENSOR;
-  }
-  AttributeProto::AttributeType operator()(const std::vector<std::int64_t>& values) const {
-    proto->mutable_ints()->Assign(values.begin(), values.end());
-    return AttributeProto::INTS;
-  }
-  AttributeProto::AttributeType operator()(const std::vector<float>& values) const {
-    proto->mutable_floats()->Assign(values.begin(), values.end());
-    return AttributeProto::FLOATS;
-  }
-  AttributeProto::AttributeType operator()(const std::vector<std::string>& values) const {
-    proto->mutable_strings()->Assign(values.begin(), values.end());
-    return AttributeProto::STRINGS;
-  }
-  AttributeProto::AttributeType operator()(const std::shared_ptr<const Graph>& graph) const {
-    write_graph(*graph, *proto->mutable_g());
-    return AttributeProto::GRAPH;
-  }
-  AttributeProto::AttributeType operator()(const UnsupportedTensor& tensor) const {
-    refuse(proto->name(), tensor);
-  }
-};
+}
 
 void collect_opsets(const Graph& graph, std::map<std::string, int>& opsets) {
   for (const Node& node : graph.nodes) {
@@ -115,11 +90,8 @@ onnx::NodeProto to_proto(const Node& node) {
   proto.set_op_type(node.op_type);
   for (const std::string& input : node.inputs) proto.add_input(input);
   for (const std::string& output : node.outputs) proto.add_output(output);
-  for (const auto& [name, value] : node.attributes) {
-    AttributeProto* attribute = proto.add_attribute();
-    attribute->set_name(name);
-    attribute->set_type(std::visit(AttributeWriter{attribute}, value));
-  }
+  for (const auto& [name, value] : node.attributes)
+    *proto.add_attribute() = std::visit([&](const auto& held) { return attribute_proto(name, held); }, value);
   return proto;
 }
 
@@ -127,7 +99,7 @@ std::string serialize(const Graph& graph) {
   onnx::ModelProto model;
   model.set_ir_version(kIrVersion);
   model.set_producer_name("onnx2expr");
-  write_graph(graph, *model.mutable_graph());
+  *model.mutable_graph() = graph_proto(graph);
   std::map<std::string, int> opsets;
   collect_opsets(graph, opsets);
   for (const auto& [domain, version] : opsets) {

@@ -172,12 +172,8 @@ Values scan_batches(const Context& op) {
       row.push_back(std::ssize(row) < states ? take(input, 0, batch)
                                              : slice(take(input, 0, batch), 0, 0, length));
     const Values results = scan_once(op, row);
-    for (std::int64_t i = 0; i < std::ssize(results); ++i) {
-      const Integers before(results[i].rank(), 0);
-      Integers after = before;
-      if (i >= states) after[0] = longest - results[i].size(0);
-      rows[i].push_back(pad(results[i], before, after));
-    }
+    for (std::int64_t i = 0; i < std::ssize(results); ++i)
+      rows[i].push_back(i < states ? results[i] : pad_axis(results[i], 0, 0, longest - results[i].size(0)));
   }
   Values outputs;
   for (const Values& output : rows) outputs.push_back(stack(output, 0));

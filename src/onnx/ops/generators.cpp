@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 
 namespace onnx2expr::ops {
 namespace {

@@ -22,10 +22,10 @@ const graph::Registry& registry() {
   return kRegistry;
 }
 
-std::string supported_section(const std::vector<OperatorInfo>& operators, const std::string& domain) {
+std::string supported_section(const std::vector<Operator>& operators, const std::string& domain) {
   std::string names;
   std::string notes;
-  for (const OperatorInfo& entry : operators) {
+  for (const Operator& entry : operators) {
     if (entry.domain != domain || !entry.supported) continue;
     names += text("{}{}", names.empty() ? "" : ", ", entry.name);
     if (!entry.note.empty()) notes += text("| {} | {} |\n", entry.name, entry.note);
@@ -35,9 +35,9 @@ std::string supported_section(const std::vector<OperatorInfo>& operators, const 
               notes.empty() ? "" : "\n| Operator | Note |\n|---|---|\n", notes);
 }
 
-std::string refused_section(const std::vector<OperatorInfo>& operators) {
+std::string refused_section(const std::vector<Operator>& operators) {
   std::map<std::string, std::string> names_by_reason;
-  for (const OperatorInfo& entry : operators) {
+  for (const Operator& entry : operators) {
     if (entry.supported) continue;
     std::string& names = names_by_reason[entry.note];
     names += text("{}{}", names.empty() ? "" : ", ", entry.name);
@@ -57,17 +57,17 @@ ir::Program lower(const load::Model& model, const ModelOptions& options) {
   return lower_in_detail(model, options).program;
 }
 
-std::vector<OperatorInfo> list_operators() {
-  std::vector<OperatorInfo> operators;
+std::vector<Operator> list_operators() {
+  std::vector<Operator> operators;
   for (const auto& [key, entry] : registry().operators()) {
-    operators.push_back(
-        {entry.domain.empty() ? "ai.onnx" : entry.domain, entry.name, !entry.is_refused(), entry.note});
+    const auto& [domain, name] = key;
+    operators.push_back({domain.empty() ? "ai.onnx" : domain, name, entry.lower != nullptr, entry.note});
   }
   return operators;
 }
 
 std::string operators_page() {
-  const std::vector<OperatorInfo> operators = list_operators();
+  const std::vector<Operator> operators = list_operators();
   std::string page =
       "# Operators\n\n"
       "Each operator is supported at every opset that has it. An input that decides a shape must be known\n"
@@ -75,7 +75,7 @@ std::string operators_page() {
       "[Semantics](semantics.md) covers the edge cases.\n\n"
       "This page comes from the operator registry; `ONNX2EXPR_UPDATE=1 build/bin/ops_tests` rewrites it.\n";
   std::string domain;
-  for (const OperatorInfo& entry : operators) {
+  for (const Operator& entry : operators) {
     if (entry.domain == domain) continue;
     domain = entry.domain;
     page += supported_section(operators, domain);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "onnx/graph/lower.hpp"
+#include "onnx2expr/onnx2expr.hpp"
 
 namespace onnx2expr::ops {
 
@@ -11,17 +12,8 @@ namespace onnx2expr::ops {
 graph::Lowered lower_in_detail(const load::Model& model, const ModelOptions& options);
 ir::Program lower(const load::Model& model, const ModelOptions& options);
 
-struct OperatorInfo {
-  /// "ai.onnx", "ai.onnx.ml", "com.microsoft"...
-  std::string domain;
-  std::string name;
-  bool supported = false;
-  /// For an operator that is not supported: why, and what to do.
-  std::string note;
-};
-
 /// By domain and name.
-std::vector<OperatorInfo> list_operators();
+std::vector<onnx2expr::Operator> list_operators();
 /// The same as a Markdown page.
 std::string operators_page();
 

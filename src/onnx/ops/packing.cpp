@@ -2,7 +2,6 @@
 #include <cmath>
 
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 
 namespace onnx2expr::ops {
 namespace {
@@ -59,10 +58,8 @@ Value to_digits(const Value& numbers, std::int64_t radix, std::int64_t count) {
 /// The reverse. Zeros fill up the last number.
 Value from_digits(const Value& digits, std::int64_t radix, std::int64_t count) {
   const std::int64_t numbers = groups_for(digits.size(-1), count);
-  Integers after(digits.rank(), 0);
-  after.back() = (numbers * count) - digits.size(-1);
-  const Value rows =
-      reshape(pad(digits, Integers(digits.rank(), 0), after), with_last(digits, {numbers, count}));
+  const Value filled = pad_axis(digits, -1, 0, (numbers * count) - digits.size(-1));
+  const Value rows = reshape(filled, with_last(digits, {numbers, count}));
   return sum(rows * place_values(digits.builder(), radix, count), {-1});
 }
 

@@ -1,6 +1,5 @@
 #include "onnx/builder/logarithms.hpp"
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 
 namespace onnx2expr::ops {
 namespace {
@@ -84,6 +83,8 @@ void register_reductions(Registry& registry) {
   registry.add("LogCumSumExp", running_log_sum_exp);
   registry.add("CumSum", running<Aggregator::Sum>);
   registry.add("CumProd", running<Aggregator::Prod>);
+  registry.expand("NegativeLogLikelihoodLoss");
+  registry.expand("SoftmaxCrossEntropyLoss");
 }
 
 }  // namespace onnx2expr::ops

@@ -2,7 +2,7 @@
 #include <limits>
 
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
+#include "tensor/cells.hpp"
 
 namespace onnx2expr::ops {
 namespace {
@@ -45,10 +45,7 @@ Value reshape_to(Context& op) {
 Value squeeze_axes(Context& op) {
   const Value x = op.input(0);
   const Integers axes = op.integers_or_input("axes", 1).value_or(Integers());
-  if (!axes.empty()) return squeeze(x, axes);
-  Shape shape = x.shape();
-  std::erase(shape, 1);
-  return reshape(x, shape);
+  return axes.empty() ? reshape(x, without_ones(x.shape())) : squeeze(x, axes);
 }
 
 Value transpose_axes(Context& op) {
@@ -126,10 +123,8 @@ Value pad_axes(Context& op) {
     before[axes[i]] = pads[i];
     after[axes[i]] = pads[axes.size() + i];
   }
-  const std::string_view mode = op.choice("mode", {"constant", "edge", "reflect", "wrap"});
-  if (mode == "edge") return pad(x, before, after, Border::Edge);
-  if (mode == "reflect") return pad(x, before, after, Border::Reflect);
-  if (mode == "wrap") return pad(x, before, after, Border::Wrap);
+  if (op.choice("mode", {"constant", "edge", "reflect", "wrap"}) != "constant")
+    return pad(x, before, after, op.choice<Border>("mode", {"edge", "reflect", "wrap"}));
   if (op.has("value")) return pad(x, before, after, op.number("value"));
   return pad(x, before, after, op.has_input(2) ? op.input(2) : op.build().zero(x.type()));
 }

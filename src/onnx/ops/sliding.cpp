@@ -2,10 +2,6 @@
 
 #include <algorithm>
 
-#include "onnx/builder/movement.hpp"
-#include "onnx/builder/reduction.hpp"
-#include "onnx/builder/scalar.hpp"
-#include "onnx/ops/layers.hpp"
 #include "tensor/limits.hpp"
 
 namespace onnx2expr::ops {

@@ -77,7 +77,7 @@ Classes::Classes(const Context& op, std::string_view integers_attribute)
 
 Value Classes::at(const Value& positions) const {
   Value indices = cast(positions, ElementType::Int64);
-  if (are_strings()) return retype(indices, ElementType::String).with_labels(texts_);
+  if (integers_.empty()) return retype(indices, ElementType::String).with_labels(texts_);
   if (integers_ == axes_between(0, static_cast<int>(count()))) return indices;
   return gather(positions.builder().integers(integers_), indices);
 }

@@ -29,7 +29,6 @@ class Classes {
   Classes(const Context& op, std::string_view integers_attribute);
 
   std::int64_t count() const { return std::ssize(texts_); }
-  bool are_strings() const { return integers_.empty(); }
   /// The labels at these positions.
   Value at(const Value& positions) const;
   /// The same scores, with their columns named if there is one for each class.

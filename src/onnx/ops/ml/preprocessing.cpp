@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "onnx/ops/layers.hpp"
+#include "onnx/ops/family.hpp"
 #include "onnx/ops/ml/common.hpp"
 
 namespace onnx2expr::ops {

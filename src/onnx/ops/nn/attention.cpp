@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 #include "onnx/ops/nn/quantized.hpp"
 
 namespace onnx2expr::ops {
@@ -101,9 +100,8 @@ Value mask_scores(const Value& scores, const Value& allowed, const Value& bias, 
 
 /// A mask may stop short of the last keys, which it then excludes.
 Value pad_mask(const Value& mask, std::int64_t key_count) {
-  Integers after(expect_rank_from(mask, "attn_mask", 1).rank(), 0);
-  after.back() = std::max<std::int64_t>(0, key_count - mask.size(-1));
-  return pad(mask, Integers(mask.rank(), 0), after, mask.type() == ElementType::Bool ? 0 : -kInfinity);
+  const auto missing = std::max<std::int64_t>(0, key_count - expect_rank_from(mask, "attn_mask", 1).size(-1));
+  return pad_axis(mask, -1, 0, missing, mask.type() == ElementType::Bool ? 0 : -kInfinity);
 }
 
 /// The keys that `is_causal`, the window and `nonpad_kv_seqlen` allow; absent if none of them is set.

@@ -2,7 +2,6 @@
 
 #include "onnx/builder/interpolation.hpp"
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 #include "onnx/ops/nn/activations.hpp"
 #include "onnx/ops/sliding.hpp"
 #include "tensor/limits.hpp"

@@ -4,7 +4,6 @@
 #include <span>
 
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 #include "tensor/strings.hpp"
 
 namespace onnx2expr::ops {

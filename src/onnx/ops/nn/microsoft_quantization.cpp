@@ -1,6 +1,5 @@
 #include "onnx/builder/operands.hpp"
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 #include "onnx/ops/nn/activations.hpp"
 #include "onnx/ops/nn/quantized.hpp"
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 #include "tensor/limits.hpp"
 
 namespace onnx2expr::ops {

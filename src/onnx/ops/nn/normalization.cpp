@@ -1,5 +1,4 @@
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 #include "onnx/ops/nn/quantized.hpp"
 
 namespace onnx2expr::ops {
@@ -115,11 +114,8 @@ Value lower_lrn(Context& op) {
   const Value x = expect_rank_from(op.input(0), "X", 2);
   const std::int64_t size = op.integer("size");
   check(size > 0, "expected a positive size, found {}", size);
-  Integers before(x.rank(), 0);
-  Integers after(x.rank(), 0);
-  before.back() = (size - 1) / 2;
-  after.back() = size / 2;
-  const Value neighbours = windows(pad(move_axis(x * x, 1, -1), before, after), {size}, {1}, {1});
+  const Value squares = pad_axis(move_axis(x * x, 1, -1), -1, (size - 1) / 2, size / 2);
+  const Value neighbours = windows(squares, {size}, {1}, {1});
   const Value energy = move_axis(mean(neighbours, {-1}), -1, 1);
   return x / pow(energy * op.number("alpha") + op.number("bias"), op.number("beta"));
 }

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 #include "onnx/ops/sliding.hpp"
 
 namespace onnx2expr::ops {

@@ -2,7 +2,6 @@
 
 #include "onnx/builder/operands.hpp"
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 #include "onnx/ops/sliding.hpp"
 
 namespace onnx2expr::ops {

@@ -1,5 +1,4 @@
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 #include "onnx/ops/nn/activations.hpp"
 
 namespace onnx2expr::ops {

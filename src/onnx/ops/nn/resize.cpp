@@ -3,7 +3,6 @@
 
 #include "onnx/builder/interpolation.hpp"
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 
 namespace onnx2expr::ops {
 namespace {

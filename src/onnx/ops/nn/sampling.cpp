@@ -1,9 +1,7 @@
 #include <algorithm>
-#include <cmath>
 
 #include "onnx/builder/interpolation.hpp"
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 
 namespace onnx2expr::ops {
 namespace {

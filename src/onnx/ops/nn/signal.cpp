@@ -2,7 +2,6 @@
 #include <numbers>
 
 #include "onnx/ops/family.hpp"
-#include "onnx/ops/layers.hpp"
 #include "tensor/limits.hpp"
 
 namespace onnx2expr::ops {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -17,16 +16,13 @@ struct Formal {
 
 struct Signature {
   std::vector<Formal> inputs;
+  /// Only for ONNX Runtime's operators: those that the lowering follows, or that cannot change its result.
+  std::vector<std::string_view> attributes;
   /// How many of the last inputs may come again and again.
   std::size_t repeated = 0;
 };
 
-/// ONNX reserves such attributes for tools' own notes.
-inline bool is_annotation(std::string_view attribute) { return attribute.starts_with("__"); }
-
-/// By ONNX's schema at the node's opset, if there is one.
-std::optional<Signature> standard_signature(const Node& node);
-/// For the operators that only ONNX Runtime defines. Throws if the node has an attribute that we do not know.
-std::optional<Signature> runtime_signature(const Node& node);
+/// For the operators that only ONNX Runtime defines; null for any other.
+const Signature* runtime_signature(const Node& node);
 
 }  // namespace onnx2expr::load

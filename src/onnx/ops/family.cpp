@@ -1,8 +1,5 @@
-#include "onnx/ops/layers.hpp"
+#include "onnx/ops/family.hpp"
 
-#include "onnx/builder/cellwise.hpp"
-#include "onnx/builder/movement.hpp"
-#include "onnx/builder/reduction.hpp"
 #include "tensor/limits.hpp"
 
 namespace onnx2expr::ops {
