@@ -1,6 +1,7 @@
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
+#include "onnx/load/proto.hpp"
 #include "support/models.hpp"
 
 namespace onnx2expr::testing {
@@ -11,11 +12,15 @@ using Catch::Matchers::ContainsSubstring;
 Tensor matrix(double first) { return floats({3, 3}, {first, 2, 3, 4, 5, 6, 7, 8, 9}); }
 
 /// Two layers with these node names, whose results are each read twice.
-std::string two_layers(const std::string& first, const std::string& second) {
+std::string two_layer_model(const std::string& first, const std::string& second) {
   const std::string source = "g (float[3] x) => (y) { [\"" + first +
                              "\"] a = MatMul(x, v) b = Sin(a) c = Mul(a, b) [\"" + second +
                              "\"] d = MatMul(c, w) e = Cos(d) y = Mul(d, e) }";
-  return profile_text(model_from_text(source, {{"v", matrix(0)}, {"w", matrix(1)}}));
+  return model_from_text(source, {{"v", matrix(0)}, {"w", matrix(1)}});
+}
+
+std::string two_layers(const std::string& first, const std::string& second) {
+  return profile_text(two_layer_model(first, second));
 }
 
 TEST_CASE("A name has as much of its layer's path as tells it from the others") {
@@ -49,6 +54,30 @@ TEST_CASE("A node without a path takes the layer of its parameters") {
       {{"val_6", matrix(0)}, {"net.tower.0.bias", floats({3}, {1, 2, 3})}});
   CHECK_THAT(profile_text(model), ContainsSubstring("function model_tower_0_Add()") &&
                                       ContainsSubstring("constant(model_tower_0_weights)"));
+}
+
+TEST_CASE("A node takes its layer from the modules that PyTorch's newer exporter records") {
+  const auto with_scopes = [](const std::string& first, const std::string& second) {
+    onnx::ModelProto model;
+    REQUIRE(model.ParseFromString(two_layer_model("node_matmul", "node_matmul_1")));
+    for (const auto& [position, scopes] : {std::pair(0, first), std::pair(3, second)}) {
+      auto* metadata = model.mutable_graph()->mutable_node(position)->mutable_metadata_props();
+      metadata->Add()->set_key("namespace");
+      metadata->rbegin()->set_value("['other', 'entry']");
+      metadata->Add()->set_key("pkg.torch.onnx.name_scopes");
+      metadata->rbegin()->set_value(scopes);
+    }
+    return profile_text(model.SerializeAsString());
+  };
+  CHECK_THAT(with_scopes("['', 'net', 'net.block.0', 'net.block.0.query', 'matmul']",
+                         "['', 'net', 'net.block.1', 'net.block.1.query', 'matmul_1']"),
+             ContainsSubstring("function model_block_0_query_MatMul()") &&
+                 ContainsSubstring("constant(model_block_1_query_weights)"));
+  // In the outermost module, in none, and with an entry that is no list.
+  for (const char* scopes : {"['', 'matmul_1']", "['matmul_1']", "', '", ""}) {
+    CHECK_THAT(with_scopes("['', 'head', 'matmul']", scopes),
+               ContainsSubstring("function model_head_MatMul()") && ContainsSubstring("function model_matmul_1()"));
+  }
 }
 
 TEST_CASE("An input's cells and a node's inner steps are named after them") {

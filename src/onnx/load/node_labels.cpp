@@ -20,18 +20,21 @@ std::string_view end_of(std::string_view path) {
   return path.substr(path.size() - std::min(path.size(), kLongestPath));
 }
 
-/// PyTorch names a parameter after its module: "encoder.layer.0.query.bias" is in "encoder/layer.0/query".
+/// The module "encoder.layer.0.query" is the layer "encoder/layer.0/query".
+std::string layer_of_module(std::string_view module_path) {
+  std::string layer(end_of(module_path));
+  for (std::size_t at = 0; at + 1 < layer.size(); ++at) {
+    const bool starts_number = layer[at + 1] >= '0' && layer[at + 1] <= '9';
+    if (layer[at] == '.' && !starts_number) layer[at] = '/';
+  }
+  return layer;
+}
+
+/// PyTorch names a parameter after its module, as in "encoder.layer.0.query.bias".
 std::string layer_of_parameters(const Node& node, const Graph& graph) {
-  for (const std::string& input : node.inputs) {
-    if (!graph.initializers.contains(input) || (!input.ends_with(".weight") && !input.ends_with(".bias")))
-      continue;
-    std::string layer(end_of(input));
-    layer.erase(layer.rfind('.'));
-    for (std::size_t at = 0; at + 1 < layer.size(); ++at) {
-      const bool starts_number = layer[at + 1] >= '0' && layer[at + 1] <= '9';
-      if (layer[at] == '.' && !starts_number) layer[at] = '/';
-    }
-    return layer;
+  for (const std::string_view input : node.inputs) {
+    if (graph.initializers.contains(input) && (input.ends_with(".weight") || input.ends_with(".bias")))
+      return layer_of_module(input.substr(0, input.rfind('.')));
   }
   return "";
 }
@@ -52,6 +55,7 @@ Place place_of(const Node& node, const Graph& graph) {
   if (path.starts_with('/')) path.remove_prefix(1);
   if (const std::size_t slash = path.rfind('/'); slash != std::string_view::npos)
     return {without_repeated_list(path.substr(0, slash)), std::string(path.substr(slash + 1))};
+  if (!node.module_path.empty()) return {layer_of_module(node.module_path), node.op_type};
   if (std::string layer = layer_of_parameters(node, graph); !layer.empty())
     return {std::move(layer), node.op_type};
   // PyTorch's newer exporter starts every name so.
