@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <ranges>
 
 #include "ir/operators.hpp"
 #include "onnx/load/file.hpp"
@@ -50,7 +51,7 @@ double usual_size(std::span<const double> values) {
   return *quartile;
 }
 
-/// Sorts the values, and counts the pairs that were in descending order.
+/// Sorts the values, and counts the pairs that were not in ascending order.
 std::int64_t sort_counting_swaps(std::span<double> values) {
   if (values.size() < 2) return 0;
   const std::span<double> left = values.first(values.size() / 2);
@@ -58,7 +59,7 @@ std::int64_t sort_counting_swaps(std::span<double> values) {
   std::int64_t swaps = sort_counting_swaps(left) + sort_counting_swaps(right);
   auto larger = left.begin();
   for (const double value : right) {
-    while (larger != left.end() && *larger <= value) ++larger;
+    while (larger != left.end() && *larger < value) ++larger;
     swaps += left.end() - larger;
   }
   std::ranges::inplace_merge(values, values.begin() + std::ssize(left));
@@ -181,14 +182,6 @@ bool Tally::allows(double actual, double expected) const {
   return passed <= std::ssize(ranking_) / kScoresForEachPassed;
 }
 
-std::span<double> Tally::part(std::vector<double>& block, std::int64_t row) const {
-  return std::span(block).subspan(static_cast<std::size_t>(row) * cells_, cells_);
-}
-
-std::span<const double> Tally::part(const std::vector<double>& block, std::int64_t row) const {
-  return std::span(block).subspan(static_cast<std::size_t>(row) * cells_, cells_);
-}
-
 std::optional<std::int64_t> Tally::mismatch(std::span<const double> actual,
                                             std::span<const double> expected) const {
   for (std::size_t cell = 0; cell < cells_; ++cell) {
@@ -237,18 +230,13 @@ void RankOrder::add(double actual, double expected) {
 }
 
 void RankOrder::close_run() {
-  // Equal expected scores sort by the actual ones, so such pairs never count as swapped.
+  // Equal expected scores sort by the actual ones, so such a pair counts as swapped only if it ties on both
+  // sides.
   std::ranges::sort(run_);
-  std::vector<double> actual;
-  std::int64_t lower = 0;
-  for (const auto& [expected, score] : run_) {
-    if (!actual.empty() && expected != run_[actual.size() - 1].first) lower = std::ssize(actual);
-    pairs_ += lower;
-    actual.push_back(score);
-  }
-  broken_ += sort_counting_swaps(actual);
+  std::vector<double> actual(std::from_range, run_ | std::views::values);
+  pairs_ += (std::ssize(run_) * (std::ssize(run_) - 1) / 2) - equal_pairs(run_ | std::views::keys);
   // A tie loses the order too.
-  broken_ += equal_pairs(actual) - equal_pairs(run_);
+  broken_ += sort_counting_swaps(actual) - equal_pairs(run_);
   run_.clear();
 }
 

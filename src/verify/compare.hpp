@@ -67,9 +67,6 @@ class Tally {
            std::int64_t row, std::optional<std::int64_t> wrong_cell);
   void add_conflict(const std::string& conflict) { comparison_.conflict = conflict; }
 
-  /// One document's part of a block's values.
-  std::span<const double> part(const std::vector<double>& block, std::int64_t row) const;
-  std::span<double> part(std::vector<double>& block, std::int64_t row) const;
   const Comparison& comparison() const { return comparison_; }
   /// How far a value of the block may be from an expected zero.
   double allowance_at_zero() const { return tolerance_.absolute + (tolerance_.relative * usual_size_); }

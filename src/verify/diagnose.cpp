@@ -1,6 +1,7 @@
 #include "verify/diagnose.hpp"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <span>
 
@@ -9,7 +10,6 @@
 #include "onnx/ops/ops.hpp"
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
-#include "verify/survey.hpp"
 #include "verify/variants.hpp"
 #include "vespa/print.hpp"
 
@@ -44,25 +44,20 @@ class Diagnosis {
  public:
   Diagnosis(const Subject& subject, const std::vector<Tensor>& document)
       : subject_(subject), tolerance_(relative_tolerance(graph())), inputs_(subject.model_inputs(document)) {
+    std::vector<std::string> names;
     for (const LoweredValue& value : subject.lowered->values) {
       const bool is_tensor = value.node->op_type != "ZipMap" && value.output.value;
-      if (is_tensor && value.output.element_type != ElementType::String) candidates_.push_back(&value);
+      if (!is_tensor || value.output.element_type == ElementType::String) continue;
+      candidates_.push_back(&value);
+      names.push_back(value.output.name);
     }
-    std::vector<std::string> names;
-    names.reserve(candidates_.size());
-    for (const LoweredValue* value : candidates_) names.push_back(value->output.name);
-    const std::vector<Tensor> outputs = exposing(graph(), names).run(inputs_);
-    expected_ = inputs_;
-    for (std::size_t output = 0; output < outputs.size(); ++output) {
-      expected_[candidates_[output]->output.name] = outputs[output];
-    }
+    expected_ = values_in(graph(), names, inputs_);
   }
 
   std::optional<NodeFault> find(bool wants_reproducer) const {
     std::optional<Finding> finding;
-    for (std::size_t first = 0; first < candidates_.size() && !finding; first += kValuesAtOnce) {
-      finding = first_wrong(
-          std::span(candidates_).subspan(first, std::min(kValuesAtOnce, candidates_.size() - first)));
+    for (const auto values : candidates_ | std::views::chunk(kValuesAtOnce)) {
+      if (!finding) finding = first_wrong(values);
     }
     // Exposing every value can keep the optimizer from the faulty rewrite, so walk up from the outputs too.
     if (!finding) finding = walk_up();
@@ -118,8 +113,7 @@ class Diagnosis {
       if (!names.contains((*value)->output.name)) continue;
       if (const auto found = first_wrong({&*value, 1})) {
         finding = found;
-        names.clear();
-        collect_reads(*(*value)->node, names);
+        names = {std::from_range, (*value)->node->reads()};
       }
     }
     return finding;
@@ -158,10 +152,7 @@ class Diagnosis {
       }
       if (!distance) continue;
       for (const std::string& output : node->outputs) distances.erase(output);
-      std::set<std::string> reads;
-      collect_reads(*node, reads);
-      reads.erase("");
-      for (const std::string& name : reads) distances.emplace(name, *distance + 1);
+      for (const std::string& name : node->reads()) distances.emplace(name, *distance + 1);
       part.nodes.insert(part.nodes.begin(), *node);
     }
     for (const auto& [name, distance] : distances) {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "onnx2expr/tensor_functions.hpp"
+
 namespace onnx2expr::verify {
 namespace {
 
@@ -13,10 +15,7 @@ bool is_shared(const ir::Input& input, const Tensor& value) {
 /// The evaluator answers once if no input varies.
 Tensor for_each_document(const Tensor& values, const Shape& shape) {
   if (values.size() == cell_count(shape)) return values.reshaped(shape);
-  Tensor repeated(values.element_type(), shape);
-  for (std::int64_t first = 0; first < repeated.size(); first += values.size())
-    io::copy_cells(values, repeated, first);
-  return repeated;
+  return tile(values.reshaped({values.size()}), {shape.front()}).reshaped(shape);
 }
 
 }  // namespace

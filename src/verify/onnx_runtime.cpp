@@ -3,7 +3,6 @@
 #include <sys/resource.h>
 
 #include <algorithm>
-#include <array>
 #include <expected>
 #include <filesystem>
 #include <mutex>
@@ -27,8 +26,6 @@ using runner::Request;
 using runner::Task;
 using runner::Writer;
 
-using Document = std::map<std::string, Tensor>;
-
 constexpr std::size_t kMebibyte = std::size_t{1} << 20;
 
 /// Each allowance grows from these with the size of the model and of the inputs.
@@ -47,15 +44,8 @@ constexpr std::size_t kBatchGrowth = 16;
 constexpr std::size_t kMostBatchDocuments = 4096;
 constexpr std::size_t kMostBatchBytes = 16 * kMebibyte;
 
-constexpr std::array<std::string_view, 1> kLoop{"Loop"};
-constexpr std::array<std::string_view, 7> kByteProducts{
-    "MatMulInteger", "MatMulIntegerToFloat", "DynamicQuantizeMatMul", "QAttention",
-    "QGemm",         "QLinearConv",          "QLinearMatMul"};
-
-bool has_operator(const load::Graph& graph, std::span<const std::string_view> op_types) {
-  return any_node(graph,
-                  [&](const load::Node& node) { return std::ranges::contains(op_types, node.op_type); });
-}
+bool is_loop(const load::Node& node) { return node.op_type == "Loop"; }
+bool multiplies_bytes(const load::Node& node) { return kByteProducts.contains(node.op_type); }
 
 /// Counts weights that are external or sparse too.
 std::size_t size_of(const load::Model& model) {
@@ -118,10 +108,10 @@ Tensor get_tensor(Reader& message) {
   return tensor;
 }
 
-Writer encode(std::span<const Document> documents) {
+Writer encode(std::span<const NamedTensors> documents) {
   Writer all;
   Writer one;
-  for (const Document& document : documents) {
+  for (const NamedTensors& document : documents) {
     one.clear();
     for (const auto& [name, tensor] : document) {
       one.put_text(name);
@@ -150,9 +140,9 @@ class OnnxRuntime::Session {
       : source_(model.bytes ? model.bytes
                             : std::make_shared<const std::string>(std::filesystem::absolute(model.path))),
         size_(size_of(model)),
-        least_seconds_(has_operator(model.graph, kLoop) ? kLeastSecondsWithLoop : kLeastSeconds) {
+        least_seconds_(any_node(model.graph, is_loop) ? kLeastSecondsWithLoop : kLeastSeconds) {
     loading_.put(runner::Loading{.is_path = !model.bytes,
-                                 .multiplies_bytes = has_operator(model.graph, kByteProducts)});
+                                 .multiplies_bytes = any_node(model.graph, multiplies_bytes)});
     const std::set<std::string_view> wanted(outputs.begin(), outputs.end());
     for (const load::ValueInfo& output : model.graph.outputs) {
       if (!wanted.empty() && !wanted.contains(output.name)) continue;
@@ -173,7 +163,7 @@ class OnnxRuntime::Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  std::vector<Outcome> run_each(std::span<const Document> documents) {
+  std::vector<Outcome> run_each(std::span<const NamedTensors> documents) {
     const std::scoped_lock lock(mutex_);
     std::vector<Outcome> outcomes;
     outcomes.reserve(documents.size());
@@ -219,7 +209,8 @@ class OnnxRuntime::Session {
   }
 
   /// Adds an outcome for each document, or none. Returns the bytes that went to and fro.
-  std::expected<std::size_t, Death> run(std::span<const Document> documents, std::vector<Outcome>& outcomes) {
+  std::expected<std::size_t, Death> run(std::span<const NamedTensors> documents,
+                                        std::vector<Outcome>& outcomes) {
     if (!process_) {
       const std::expected<std::string, Death> refusal = load();
       if (!refusal) return std::unexpected(refusal.error());
@@ -255,13 +246,13 @@ class OnnxRuntime::Session {
 OnnxRuntime::OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs)
     : session_(std::make_shared<Session>(model, outputs)) {}
 
-std::vector<Tensor> OnnxRuntime::run(const Document& inputs) const {
+std::vector<Tensor> OnnxRuntime::run(const NamedTensors& inputs) const {
   Outcome outcome = std::move(run_each({&inputs, 1}).front());
   if (outcome.failure.empty()) return std::move(outcome.outputs);
   fail(outcome.is_fatal ? ErrorKind::Unsupported : ErrorKind::BadData, "{}", outcome.failure);
 }
 
-std::vector<Outcome> OnnxRuntime::run_each(std::span<const Document> documents) const {
+std::vector<Outcome> OnnxRuntime::run_each(std::span<const NamedTensors> documents) const {
   return session_->run_each(documents);
 }
 

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "onnx/load/model.hpp"
+#include "onnx2expr/data.hpp"
 
 namespace onnx2expr::verify {
 
@@ -28,11 +28,11 @@ class OnnxRuntime {
   explicit OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs = {});
 
   /// The outputs. A failure is an Error: of the kind Unsupported if it is fatal, and else BadData.
-  std::vector<Tensor> run(const std::map<std::string, Tensor>& inputs) const;
+  std::vector<Tensor> run(const NamedTensors& inputs) const;
 
   /// Runs each document alone, on all cores. Once 2 have run out of time or memory, or 32 have crashed, the
   /// rest are not tried, and fail as fatal.
-  std::vector<Outcome> run_each(std::span<const std::map<std::string, Tensor>> documents) const;
+  std::vector<Outcome> run_each(std::span<const NamedTensors> documents) const;
 
   /// For example "ONNX Runtime 1.32.0".
   static std::string name();

@@ -38,15 +38,22 @@ Columns columns_of(const ir::Program& program, const eval::Results& results) {
 
 bool Answers::rejects_all() const { return !std::ranges::contains(rejections, ""); }
 
-OnnxRuntime runtime_for(const Subject& subject, const load::Model& model) {
+OnnxRuntime Reference::runtime_for(const load::Model& model) const {
   std::vector<std::string> outputs;
-  for (const ir::Output& output : subject.shipped->outputs) outputs.push_back(output.name);
+  for (const ir::Output& output : subject_.shipped->outputs) outputs.push_back(output.name);
   return OnnxRuntime(model, outputs);
 }
 
-Answers answers_of(const OnnxRuntime& runtime, const Subject& subject,
-                   std::span<const NamedTensors> documents) {
-  const ir::Program& program = subject.lowered->program;
+std::vector<NamedTensors> Reference::inputs_of(const io::Documents& documents) const {
+  std::vector<NamedTensors> inputs;
+  for (std::int64_t document = 0; document < documents.count; ++document)
+    inputs.push_back(
+        subject_.model_inputs(document_at(subject_.lowered->program.inputs, documents, document)));
+  return inputs;
+}
+
+Answers Reference::answers_of(const OnnxRuntime& runtime, std::span<const NamedTensors> documents) const {
+  const ir::Program& program = subject_.lowered->program;
   const std::vector<Outcome> outcomes = runtime.run_each(documents);
   Answers answers{.conflicts = std::vector<std::string>(program.outputs.size()),
                   .is_hopeless = std::ranges::all_of(outcomes, &Outcome::is_fatal)};
@@ -69,13 +76,13 @@ Answers answers_of(const OnnxRuntime& runtime, const Subject& subject,
     }
   }
   if (program.score)
-    answers.columns.push_back(scores_in(answers.columns, *subject.lowered, std::ssize(documents)));
+    answers.columns.push_back(scores_in(answers.columns, *subject_.lowered, std::ssize(documents)));
   return answers;
 }
 
 Reference::Reference(const Subject& subject) : subject_(subject) {
   try {
-    runtime_.emplace(runtime_for(subject, *subject.model));
+    runtime_.emplace(runtime_for(*subject.model));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::Io) throw;
     give_up(error.what());
@@ -88,17 +95,11 @@ void Reference::give_up(const std::string& reason) {
 }
 
 Answers Reference::run(const io::Documents& documents) {
+  if (runtime_) return answers_of(*runtime_, inputs_of(documents));
   const ir::Program& program = subject_.lowered->program;
-  if (!runtime_) {
-    if (!plain_) plain_.emplace(program);
-    return {.columns = columns_of(program, evaluate(program, *plain_, documents)),
-            .rejections = std::vector<std::string>(static_cast<std::size_t>(documents.count))};
-  }
-  std::vector<NamedTensors> inputs;
-  inputs.reserve(static_cast<std::size_t>(documents.count));
-  for (std::int64_t document = 0; document < documents.count; ++document)
-    inputs.push_back(subject_.model_inputs(document_at(program.inputs, documents, document)));
-  return answers_of(*runtime_, subject_, inputs);
+  if (!plain_) plain_.emplace(program);
+  return {.columns = columns_of(program, evaluate(program, *plain_, documents)),
+          .rejections = std::vector<std::string>(static_cast<std::size_t>(documents.count))};
 }
 
 }  // namespace onnx2expr::verify

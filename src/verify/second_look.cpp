@@ -1,5 +1,3 @@
-#include "verify/second_look.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <ranges>
@@ -8,8 +6,8 @@
 #include "onnx2expr/error.hpp"
 #include "verify/compare.hpp"
 #include "verify/doubles/in_doubles.hpp"
-#include "verify/doubles/undefined.hpp"
 #include "verify/random.hpp"
+#include "verify/reference.hpp"
 #include "verify/survey.hpp"
 #include "verify/variants.hpp"
 
@@ -75,37 +73,28 @@ void spread_chaos(Uncertainty& found) {
 
 }  // namespace
 
-const OnnxRuntime* SecondLook::doubles(const std::vector<Tensor>& document) {
-  if (reference_->is_onnx_runtime() && !std::exchange(has_tried_doubles_, true)) {
+Answers Reference::run_in_doubles(const io::Documents& documents, int first, int step) const {
+  std::vector<NamedTensors> runs = inputs_of(documents);
+  for (const auto& [position, run] : std::views::enumerate(runs))
+    run.emplace(kRoundingInput, Tensor::from_int64s(ElementType::Double, {}, {first + (position * step)}));
+  return answers_of(*doubles_, runs);
+}
+
+Uncertainty Reference::second_look(const std::vector<Tensor>& document, const Columns& answer,
+                                   const std::function<bool(const Uncertainty&)>& suffices) {
+  if (runtime_ && !std::exchange(has_tried_doubles_, true)) {
     try {
-      doubles_.emplace(
-          runtime_for(subject_, model_of(in_doubles(subject_, subject_.model_inputs(document)))));
+      doubles_ = runtime_for(model_of(in_doubles(subject_, subject_.model_inputs(document))));
     } catch (const Error& error) {
       if (error.kind() == ErrorKind::Io) throw;
     }
   }
-  return doubles_ ? &*doubles_ : nullptr;
-}
-
-Answers SecondLook::run_in_doubles(const io::Documents& documents, int first, int step) const {
-  std::vector<NamedTensors> runs;
-  for (std::int64_t document = 0; document < documents.count; ++document) {
-    runs.push_back(subject_.model_inputs(document_at(subject_.shipped->inputs, documents, document)));
-    runs.back().emplace(kRoundingInput,
-                        Tensor::from_int64s(ElementType::Double, {}, {first + (document * step)}));
-  }
-  return answers_of(*doubles_, subject_, runs);
-}
-
-Uncertainty SecondLook::at(const std::vector<Tensor>& document, const Columns& answer,
-                           const std::function<bool(const Uncertainty&)>& suffices) {
   Uncertainty found{.precise = answer};
   for (const std::vector<double>& column : answer) found.reach.emplace_back(column.size(), 0);
   const Answers first{.columns = answer, .rejections = {""}};
-  if (doubles(document) == nullptr) {
+  if (!doubles_) {
     // All that is left is how the answer moves with the inputs. A tree's may move as far as it likes.
-    if (!has_trees(subject_.model->graph))
-      widen(found.reach, reference_->run(neighbours_of(document)), first);
+    if (!any_node(subject_.model->graph, is_tree)) widen(found.reach, run(neighbours_of(document)), first);
     return found;
   }
 
@@ -123,7 +112,7 @@ Uncertainty SecondLook::at(const std::vector<Tensor>& document, const Columns& a
   if (suffices(found)) return found;
   // A sum that cancels may have come out exact by luck. What it loses on inputs next door shows that.
   const io::Documents neighbours = neighbours_of(document);
-  widen(found.reach, reference_->run(neighbours), run_in_doubles(neighbours, 0, 0));
+  widen(found.reach, run(neighbours), run_in_doubles(neighbours, 0, 0));
   spread_chaos(found);
   return found;
 }

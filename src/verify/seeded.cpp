@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <ranges>
 
 #include "onnx/builder/value.hpp"
 #include "verify/probe_values.hpp"
@@ -48,20 +47,10 @@ bool is_free_float(const ir::Input& input) { return is_floating(input.element_ty
 bool is_number(const ir::Input& input) { return input.element_type != ElementType::String; }
 bool is_whole(const ir::Input& input) { return is_integer(input.element_type); }
 
-/// The values that the model tests for NaN, and all that they come from.
-std::set<std::string> may_be_missing(const load::Graph& graph) {
-  const auto tests = [](const load::Node& node) {
-    return node.op_type == "IsNaN" || node.op_type == "Imputer";
-  };
-  std::set<std::string> names;
-  for (const load::Node& node : graph.nodes | std::views::reverse) {
-    if (tests(node) ||
-        std::ranges::any_of(node.subgraphs(), [&](const auto* body) { return any_node(*body, tests); }) ||
-        std::ranges::any_of(node.outputs, [&](const std::string& name) { return names.contains(name); })) {
-      collect_reads(node, names);
-    }
-  }
-  return names;
+bool tests_for_nan(const load::Node& node) {
+  const auto has_test = [](const load::Graph* body) { return any_node(*body, tests_for_nan); };
+  return node.op_type == "IsNaN" || node.op_type == "Imputer" ||
+         std::ranges::any_of(node.subgraphs(), has_test);
 }
 
 bool tests_sets(const load::Node& node) { return node.attributes.contains("membership_values"); }
@@ -99,6 +88,7 @@ struct Cell {
   std::int64_t document = 0;
   double value = 0;
 };
+using Draw = std::function<double(const Cell&)>;
 
 class Seeder {
  public:
@@ -121,7 +111,7 @@ class Seeder {
     add("wide-range sample", 2 * unusual_, is_whole, std::bind_front(&Seeder::anywhere_in_range, this));
     add_empty();
     for (Seeded& block : std::span(blocks_).subspan(first_extreme)) block.is_extreme = true;
-    if (const std::set<std::string> tested = may_be_missing(graph_); !tested.empty()) {
+    if (const std::set<std::string> tested = values_behind(graph_, tests_for_nan); !tested.empty()) {
       add("incomplete sample", unusual_, is_free_float, [&](const Cell& cell) {
         return tested.contains(cell.input->name) && random_.fraction() < kShareMissing ? NAN : cell.value;
       });
@@ -133,23 +123,27 @@ class Seeder {
   }
 
  private:
+  void redraw(io::Documents& documents, std::size_t position, const Draw& draw) const {
+    const ir::Input& input = program_.inputs[position];
+    const std::int64_t size = cell_count(input.shape);
+    Tensor& tensor = documents.inputs[position];
+    std::vector<double> values = tensor.to_doubles();
+    for (std::int64_t index = 0; index < std::ssize(values); ++index)
+      values[index] = draw({&input, {position, index % size}, index / size, values[index]});
+    tensor = Tensor::from_doubles(tensor.element_type(), tensor.shape(), values);
+  }
+
   /// Adds plain samples in which each cell of the chosen inputs is drawn again, if there are such inputs.
-  void add(std::string source, std::int64_t count, bool (*is_chosen)(const ir::Input&),
-           const std::function<double(const Cell&)>& draw) {
+  void add(std::string source, std::int64_t count, bool (*is_chosen)(const ir::Input&), const Draw& draw) {
     if (std::ranges::none_of(program_.inputs, is_chosen)) return;
     io::Documents documents = sample_documents(program_, count, seed_ + blocks_.size());
     for (std::size_t position = 0; position < program_.inputs.size(); ++position) {
       const ir::Input& input = program_.inputs[position];
       if (!is_chosen(input)) continue;
       const ir::Interval range = admitted(input);
-      const std::int64_t size = cell_count(input.shape);
-      std::vector<double> values = documents.inputs[position].to_doubles();
-      for (std::int64_t index = 0; index < std::ssize(values); ++index) {
-        const double drawn = draw({&input, {position, index % size}, index / size, values[index]});
-        values[index] = std::clamp(is_whole(input) ? std::round(drawn) : drawn, range.low, range.high);
-      }
-      documents.inputs[position] =
-          Tensor::from_doubles(input.element_type, io::stacked(count, input.shape), values);
+      redraw(documents, position, [&](const Cell& cell) {
+        return std::clamp(is_whole(input) ? std::round(draw(cell)) : draw(cell), range.low, range.high);
+      });
     }
     blocks_.push_back(
         {{.documents = as_stored(program_, std::move(documents)), .source = std::move(source)}});
@@ -210,19 +204,6 @@ class Seeder {
     });
   }
 
-  /// Changes each cell of one floating input, in all blocks.
-  void adjust(std::size_t input, const std::function<double(std::int64_t offset, double value)>& change) {
-    if (!is_floating(program_.inputs[input].element_type)) return;
-    const std::int64_t size = cell_count(program_.inputs[input].shape);
-    for (Seeded& block : blocks_) {
-      Tensor& tensor = block.rows.documents.inputs[input];
-      std::vector<double> values = tensor.to_doubles();
-      for (std::int64_t index = 0; index < std::ssize(values); ++index)
-        values[index] = change(index % size, values[index]);
-      tensor = Tensor::from_doubles(tensor.element_type(), tensor.shape(), values);
-    }
-  }
-
   /// A fraction is no category, no quantizer has a scale that is zero, negative or vast, and a recurrent
   /// layer with vast weights is chaotic.
   void make_sensible() {
@@ -231,16 +212,15 @@ class Seeder {
     const std::set<std::string> scales = scales_in(graph_);
     const std::set<std::string> weights = recurrent_weights_in(graph_);
     for (std::size_t input = 0; input < program_.inputs.size(); ++input) {
-      if (scales.contains(program_.inputs[input].name)) {
-        adjust(input,
-               [&](std::int64_t, double) { return random_.magnitude(-8, -3) * random_.between(1, 2); });
-      } else if (weights.contains(program_.inputs[input].name)) {
-        adjust(input, [&](std::int64_t, double) { return random_.bell(); });
-      } else if (!categories.empty()) {
-        adjust(input, [&](std::int64_t offset, double value) {
-          return categories.contains({input, offset}) ? std::round(value) : value;
-        });
-      }
+      const std::string& name = program_.inputs[input].name;
+      const bool is_special = scales.contains(name) || weights.contains(name) || !categories.empty();
+      if (!is_special || !is_floating(program_.inputs[input].element_type)) continue;
+      const auto sensible = [&](const Cell& cell) {
+        if (scales.contains(name)) return random_.magnitude(-8, -3) * random_.between(1, 2);
+        if (weights.contains(name)) return random_.bell();
+        return categories.contains(cell.place) ? std::round(cell.value) : cell.value;
+      };
+      for (Seeded& block : blocks_) redraw(block.rows.documents, input, sensible);
     }
   }
 

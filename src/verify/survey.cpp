@@ -1,6 +1,7 @@
 #include "verify/survey.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "ir/walk.hpp"
 
@@ -12,10 +13,6 @@ std::vector<ir::Expr> output_nodes(const ir::Program& program) {
   return ir::postorder(roots);
 }
 
-bool has_trees(const load::Graph& graph) {
-  return any_node(graph, [](const load::Node& node) { return node.op_type.starts_with("TreeEnsemble"); });
-}
-
 bool any_node(const load::Graph& graph, const std::function<bool(const load::Node&)>& test) {
   return std::ranges::any_of(graph.nodes, [&](const load::Node& node) {
     return test(node) ||
@@ -23,11 +20,14 @@ bool any_node(const load::Graph& graph, const std::function<bool(const load::Nod
   });
 }
 
-void collect_reads(const load::Node& node, std::set<std::string>& names) {
-  names.insert(node.inputs.begin(), node.inputs.end());
-  for (const load::Graph* body : node.subgraphs()) {
-    for (const auto& [name, reader] : body->captures) names.insert(name);
+std::set<std::string> values_behind(const load::Graph& graph,
+                                    const std::function<bool(const load::Node&)>& is_chosen) {
+  std::set<std::string> names;
+  const auto is_behind = [&](const std::string& name) { return names.contains(name); };
+  for (const load::Node& node : graph.nodes | std::views::reverse) {
+    if (is_chosen(node) || std::ranges::any_of(node.outputs, is_behind)) names.insert_range(node.reads());
   }
+  return names;
 }
 
 }  // namespace onnx2expr::verify

@@ -17,10 +17,13 @@ load::Model model_of(load::Graph graph) {
   return {.bytes = std::move(bytes), .graph = std::move(graph)};
 }
 
-OnnxRuntime exposing(load::Graph graph, const std::vector<std::string>& values) {
+NamedTensors values_in(load::Graph graph, const std::vector<std::string>& names, NamedTensors inputs) {
+  if (names.empty()) return inputs;
   graph.outputs.clear();
-  for (const std::string& name : values) graph.outputs.push_back({.name = name});
-  return OnnxRuntime(model_of(std::move(graph)));
+  for (const std::string& name : names) graph.outputs.push_back({.name = name});
+  const std::vector<Tensor> results = OnnxRuntime(model_of(std::move(graph))).run(inputs);
+  for (std::size_t result = 0; result < results.size(); ++result) inputs[names[result]] = results[result];
+  return inputs;
 }
 
 Variant::Variant(const ir::Program& plain, std::optional<opt::Forms> forms)

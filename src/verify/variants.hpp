@@ -18,8 +18,8 @@ load::ValueInfo declaration_of(const std::string& name, const Tensor& value);
 /// A model that has no file.
 load::Model model_of(load::Graph graph);
 
-/// ONNX Runtime on the graph with these values as its outputs.
-OnnxRuntime exposing(load::Graph graph, const std::vector<std::string>& values);
+/// The inputs, and what ONNX Runtime computes from them for these values of the graph.
+NamedTensors values_in(load::Graph graph, const std::vector<std::string>& names, NamedTensors inputs);
 
 /// A program that went through the optimizer, the emitter and the parser, as the one that ships did.
 class Variant {

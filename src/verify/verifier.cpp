@@ -1,12 +1,13 @@
 #include "verify/verifier.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <future>
+#include <ranges>
 
 #include "tensor/fail.hpp"
 #include "verify/diagnose.hpp"
 #include "verify/seeded.hpp"
+#include "verify/variants.hpp"
 
 namespace onnx2expr::verify {
 namespace {
@@ -43,33 +44,100 @@ void require_pinned_values(const io::Rows& rows, const graph::Lowered& lowered) 
   }
 }
 
-std::map<std::string, Tensor> stored_outputs(const io::Rows& rows, const load::Graph& graph) {
+NamedTensors stored_outputs(const io::Rows& rows, const load::Graph& graph) {
   if (!rows.read_expected_outputs) return {};
   const std::vector<Tensor> values = rows.read_expected_outputs();
   if (values.size() > graph.outputs.size()) {
     fail(ErrorKind::BadData, "{} has {} outputs, but the model has {}", rows.location(0), values.size(),
          graph.outputs.size());
   }
-  std::map<std::string, Tensor> outputs;
+  NamedTensors outputs;
   for (std::size_t output = 0; output < values.size(); ++output)
     outputs[graph.outputs[output].name] = values[output];
   return outputs;
 }
 
+/// A subject whose match features are further outputs, of the model and of both programs.
+std::shared_ptr<const Subject> with_match_features(const Subject& subject) {
+  if (subject.lowered->match_features.empty()) return std::make_shared<Subject>(subject);
+  struct Owner : Subject {
+    graph::Lowered own_lowered;
+    ir::Program own_shipped;
+    load::Model own_model;
+    std::optional<eval::Evaluator> own_evaluator;
+  };
+  auto wider = std::make_shared<Owner>(subject, *subject.lowered, *subject.shipped);
+  load::Graph graph = subject.model->graph;
+  for (const auto& [plain, written] :
+       std::views::zip(subject.lowered->match_features, subject.shipped->match_features)) {
+    if (std::ranges::contains(graph.outputs, plain.name, &load::ValueInfo::name)) continue;
+    graph.outputs.push_back({.name = plain.name});
+    wider->own_lowered.program.outputs.push_back(plain);
+    wider->own_shipped.outputs.emplace_back(plain).value = written.value;
+  }
+  wider->own_model = model_of(std::move(graph));
+  wider->model = &wider->own_model;
+  wider->lowered = &wider->own_lowered;
+  wider->shipped = &wider->own_shipped;
+  wider->evaluator = &wider->own_evaluator.emplace(wider->own_shipped);
+  return wider;
+}
+
 }  // namespace
 
-Verifier::Verifier(const Subject& subject)
-    : subject_(subject), tolerance_(relative_tolerance(subject.model->graph)), with_reference_(make_side()) {}
+/// One document's cells in one output, or its score, on each side.
+struct Verifier::Cells {
+  /// Whether rounding in the reference explains the value.
+  bool is_in_reach(double value, std::int64_t cell) const {
+    return is_best_label ||
+           (!precise.empty() && absolute_error(value, precise[cell]) <= kMargin * reach[cell]);
+  }
 
-Reference& Verifier::reference() { return reference_ ? *reference_ : reference_.emplace(subject()); }
+  std::optional<std::int64_t> wrong_cell() const {
+    for (std::int64_t cell = 0; cell < std::ssize(actual); ++cell) {
+      if (tally->allows(actual[cell], expected[cell]) || is_in_reach(actual[cell], cell)) continue;
+      if (precise.empty() || !tally->allows(actual[cell], precise[cell])) return cell;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<std::int64_t> wrong_stored_cell() const {
+    for (std::int64_t cell = 0; cell < std::ssize(stored); ++cell) {
+      // Whatever computed the stored value had to round too.
+      if (!stored_tally->allows(actual[cell], stored[cell]) && !is_in_reach(stored[cell], cell)) return cell;
+    }
+    return std::nullopt;
+  }
+
+  bool differs_from_reference() const { return wrong_cell().has_value(); }
+  bool is_wrong() const { return wrong_cell() || wrong_stored_cell(); }
+
+  Tally* tally = nullptr;
+  std::span<const double> actual;
+  std::span<double> expected;
+  /// Only if the data brought values of its own.
+  Tally* stored_tally = nullptr;
+  std::span<const double> stored;
+  /// Only after a second look: see Uncertainty, and `names_a_best_class`.
+  std::vector<double> precise;
+  std::vector<double> reach;
+  bool is_best_label = false;
+};
+
+Verifier::Verifier(const Subject& subject)
+    : subject_(with_match_features(subject)),
+      tolerance_(relative_tolerance(subject.model->graph)),
+      with_reference_(make_side()) {}
+
+Reference& Verifier::reference() { return reference_ ? *reference_ : reference_.emplace(*subject_); }
 
 Verifier::Side Verifier::make_side(double least_relative) const {
-  const std::vector<ir::Output>& outputs = subject().shipped->outputs;
+  const std::vector<ir::Output>& outputs = subject_->shipped->outputs;
   Side side;
   for (const ir::Output& output : outputs)
     side.tallies.emplace_back(output.name, cell_count(output.shape),
                               tolerance_for(output.element_type, std::max(tolerance_, least_relative)));
-  if (const auto& score = subject().lowered->score_cell) {
+  if (const auto& score = subject_->lowered->score_cell) {
     const ElementType type = outputs[score->output].element_type;
     side.tallies.push_back(Tally::of_score(type, tolerance_for(type, tolerance_)));
   }
@@ -78,7 +146,7 @@ Verifier::Side Verifier::make_side(double least_relative) const {
 
 void Verifier::add_samples(std::uint64_t seed) {
   // ONNX Runtime takes about as long to load a forest as this takes to aim at it.
-  std::future<std::vector<Seeded>> seeding = std::async(seeded_blocks, std::cref(subject()), seed);
+  std::future<std::vector<Seeded>> seeding = std::async(seeded_blocks, std::cref(*subject_), seed);
   reference();
   const std::vector<Seeded> blocks = seeding.get();
   const auto compare_all = [&] {
@@ -99,15 +167,15 @@ void Verifier::add_samples(std::uint64_t seed) {
 }
 
 void Verifier::add(io::Rows rows) {
-  rows.documents = as_stored(*subject().shipped, std::move(rows.documents));
-  require_pinned_values(rows, *subject().lowered);
+  rows.documents = as_stored(*subject_->shipped, std::move(rows.documents));
+  require_pinned_values(rows, *subject_->lowered);
   Answers answers = reference().run(rows.documents);
   // The fault is not the user's if ONNX Runtime runs no seeded document either.
   const auto is_rejected = [&](const Seeded& seeded) {
     return reference().run(seeded.rows.documents).rejects_all();
   };
   if (documents_ == 0 && answers.rejects_all() && rows.documents.count > 0 &&
-      (answers.is_hopeless || std::ranges::all_of(seeded_blocks(subject(), 0), is_rejected))) {
+      (answers.is_hopeless || std::ranges::all_of(seeded_blocks(*subject_, 0), is_rejected))) {
     reference().give_up(answers.rejections.front());
     answers = reference().run(rows.documents);
   }
@@ -120,12 +188,12 @@ void Verifier::add(io::Rows rows) {
 }
 
 Columns Verifier::stored_columns(const io::Rows& rows) {
-  const std::map<std::string, Tensor> stored = stored_outputs(rows, subject().model->graph);
+  const NamedTensors stored = stored_outputs(rows, subject_->model->graph);
   if (stored.empty() && rows.expected_scores.empty()) return {};
   if (!with_expected_) with_expected_ = make_side(kTestDataTolerance);
   Columns columns(with_expected_->tallies.size());
-  for (std::size_t column = 0; column < subject().shipped->outputs.size(); ++column) {
-    const ir::Output& output = subject().shipped->outputs[column];
+  for (std::size_t column = 0; column < subject_->shipped->outputs.size(); ++column) {
+    const ir::Output& output = subject_->shipped->outputs[column];
     if (!stored.contains(output.name)) continue;
     const Tensor& expected = stored.at(output.name);
     if (expected.size() == rows.documents.count * cell_count(output.shape)) {
@@ -141,158 +209,103 @@ Columns Verifier::stored_columns(const io::Rows& rows) {
 }
 
 std::vector<std::string> Verifier::compare(const io::Rows& rows, Answers answers) {
-  const ir::Program& program = *subject().shipped;
-  Block block{.rows = &rows,
-              .actual = columns_of(program, evaluate(program, *subject().evaluator, rows.documents)),
-              .reference = std::move(answers),
-              .stored = stored_columns(rows)};
+  const ir::Program& program = *subject_->shipped;
+  Columns actual = columns_of(program, evaluate(program, *subject_->evaluator, rows.documents));
+  Columns stored = stored_columns(rows);
   std::vector<Tally>& tallies = with_reference_.tallies;
   for (std::size_t column = 0; column < tallies.size(); ++column) {
-    tallies[column].calibrate(block.reference.columns[column]);
-    if (!block.stored.empty()) with_expected_->tallies[column].calibrate(block.stored[column]);
+    tallies[column].calibrate(answers.columns[column]);
+    if (!stored.empty()) with_expected_->tallies[column].calibrate(stored[column]);
   }
   if (documents_ == 0 && !tallies.empty()) allowance_at_zero_ = tallies.back().allowance_at_zero();
-  for (std::size_t output = 0; output < block.reference.conflicts.size(); ++output) {
-    if (!block.reference.conflicts[output].empty())
-      tallies[output].add_conflict(block.reference.conflicts[output]);
+  for (std::size_t output = 0; output < answers.conflicts.size(); ++output) {
+    if (!answers.conflicts[output].empty()) tallies[output].add_conflict(answers.conflicts[output]);
   }
   for (std::int64_t row = 0; row < rows.documents.count; ++row) {
-    if (block.reference.rejections[row].empty()) judge(block, row);
-  }
-  return std::move(block.reference.rejections);
-}
-
-void Verifier::judge(Block& block, std::int64_t row) {
-  std::vector<Tally>& tallies = with_reference_.tallies;
-  std::optional<Uncertainty> uncertainty;
-  // Whether the reference agrees must be settled even so, since it says who is to blame.
-  const bool is_open =
-      wrong_documents_ < kMostWrongToLookAt || (!first_mismatch_ && differs(block, row, nullptr));
-  if (is_open && is_wrong(block, row, nullptr)) uncertainty = look_again(block, row);
-  if (uncertainty && uncertainty->is_undefined) {
-    block.reference.rejections[row] =
+    if (!answers.rejections[row].empty()) continue;
+    const auto part = [&](std::vector<double>& column) {
+      const std::int64_t cells = std::ssize(column) / rows.documents.count;
+      return std::span(column).subspan(row * cells, cells);
+    };
+    std::vector<Cells> document;
+    for (std::size_t column = 0; column < tallies.size(); ++column) {
+      Cells& cells =
+          document.emplace_back(&tallies[column], part(actual[column]), part(answers.columns[column]));
+      if (stored.empty() || stored[column].empty()) continue;
+      cells.stored_tally = &with_expected_->tallies[column];
+      cells.stored = part(stored[column]);
+    }
+    if (judge(document, rows, row)) continue;
+    answers.rejections[row] =
         "ONNX defines no result for them, since a number does not fit its integer type, or a NaN is among "
         "cells of which the largest is picked";
-    return;
   }
-  const Uncertainty* known = uncertainty ? &*uncertainty : nullptr;
-  const bool is_mismatch = is_wrong(block, row, known);
+  return std::move(answers.rejections);
+}
+
+bool Verifier::judge(std::span<Cells> document, const io::Rows& rows, std::int64_t row) {
+  const auto inputs = [&] { return document_at(subject_->shipped->inputs, rows.documents, row); };
+  // Whether the reference agrees must be settled even so, since it says who is to blame.
+  const bool is_open = wrong_documents_ < kMostWrongToLookAt ||
+                       (!first_mismatch_ && std::ranges::any_of(document, &Cells::differs_from_reference));
+  const bool looks_again = is_open && std::ranges::any_of(document, &Cells::is_wrong);
+  if (looks_again && !look_again(document, inputs())) return false;
+  const bool is_mismatch = std::ranges::any_of(document, &Cells::is_wrong);
   ++documents_;
   wrong_documents_ += is_mismatch ? 1 : 0;
 
   bool is_telling = true;
   bool is_unstable = false;
-  for (std::size_t column = 0; column < tallies.size(); ++column) {
-    Tally& tally = tallies[column];
-    const std::span<const double> actual = tally.part(block.actual[column], row);
-    const std::optional<std::int64_t> wrong = wrong_cell(block, row, column, known);
-    const std::span<double> expected = tally.part(block.reference.columns[column], row);
-    if (!block.stored.empty() && !block.stored[column].empty()) {
-      with_expected_->tallies[column].add(actual, tally.part(block.stored[column], row), *block.rows, row,
-                                          wrong_stored_cell(block, row, column, known));
-    }
+  for (const Cells& cells : document) {
+    const std::optional<std::int64_t> wrong = cells.wrong_cell();
+    const auto is_excused = [&] {
+      return !is_mismatch && cells.tally->mismatch(cells.actual, cells.expected);
+    };
+    if (!cells.stored.empty())
+      cells.stored_tally->add(cells.actual, cells.stored, rows, row, cells.wrong_stored_cell());
     // The run in doubles is the better answer where the first one failed.
-    if (uncertainty && !is_mismatch && tally.mismatch(actual, expected))
-      std::ranges::copy(uncertainty->precise[column], expected.begin());
-    tally.add(actual, expected, *block.rows, row, wrong);
-    const bool is_label = uncertainty && column < subject().shipped->outputs.size() &&
-                          names_a_best_class(block, row, column, *uncertainty);
-    if (uncertainty && !is_label) {
-      is_unstable = is_unstable || (!is_mismatch && tally.mismatch(actual, expected));
-      is_telling = is_telling && tally.is_near(actual, expected);
+    if (looks_again && is_excused()) std::ranges::copy(cells.precise, cells.expected.begin());
+    cells.tally->add(cells.actual, cells.expected, rows, row, wrong);
+    if (looks_again && !cells.is_best_label) {
+      is_unstable = is_unstable || is_excused();
+      is_telling = is_telling && cells.tally->is_near(cells.actual, cells.expected);
     }
-    if (wrong && !first_mismatch_) {
-      first_mismatch_ = {block.rows->location(row),
-                         document_at(subject().shipped->inputs, block.rows->documents, row)};
-    }
+    if (wrong && !first_mismatch_) first_mismatch_ = {rows.location(row), inputs()};
   }
   unstable_documents_ += is_unstable ? 1 : 0;
   telling_documents_ += is_telling ? 1 : 0;
-  if (!subject().shipped->score) return;
-  const double score = block.actual.back()[row];
-  with_reference_.rank_order.add(score, block.reference.columns.back()[row]);
-  if (!block.rows->expected_scores.empty())
-    with_expected_->rank_order.add(score, block.rows->expected_scores[row]);
+  if (!subject_->shipped->score) return true;
+  const double score = document.back().actual.front();
+  with_reference_.rank_order.add(score, document.back().expected.front());
+  if (!rows.expected_scores.empty()) with_expected_->rank_order.add(score, rows.expected_scores[row]);
   if (is_telling) scores_ = {std::fmin(scores_.low, score), std::fmax(scores_.high, score)};
+  return true;
 }
 
-Uncertainty Verifier::look_again(const Block& block, std::int64_t row) {
+bool Verifier::look_again(std::span<Cells> document, const std::vector<Tensor>& inputs) {
   Columns answer;
-  for (const Tally& tally : with_reference_.tallies) {
-    const std::span<const double> cells = tally.part(block.reference.columns[answer.size()], row);
-    answer.emplace_back(cells.begin(), cells.end());
-  }
-  if (!second_look_) second_look_.emplace(subject(), reference());
-  const auto with_labels_settled = [&](Uncertainty known) {
-    for (std::size_t column = 0; column < subject().shipped->outputs.size(); ++column) {
-      if (names_a_best_class(block, row, column, known)) known.reach[column].front() = INFINITY;
+  for (const Cells& cells : document) answer.emplace_back(std::from_range, cells.expected);
+  const auto learn = [&](const Uncertainty& known) {
+    for (std::size_t column = 0; column < document.size(); ++column) {
+      document[column].precise = known.precise[column];
+      document[column].reach = known.reach[column];
     }
-    return known;
+    for (std::size_t column = 0; column < subject_->shipped->outputs.size(); ++column)
+      document[column].is_best_label = names_a_best_class(document, column);
+    return std::ranges::none_of(document, &Cells::is_wrong);
   };
-  Uncertainty found = second_look_->at(document_at(subject().shipped->inputs, block.rows->documents, row),
-                                       answer, [&](const Uncertainty& known) {
-                                         const Uncertainty settled = with_labels_settled(known);
-                                         return !is_wrong(block, row, &settled);
-                                       });
-  return with_labels_settled(std::move(found));
-}
-
-std::optional<std::int64_t> Verifier::wrong_cell(const Block& block, std::int64_t row, std::size_t column,
-                                                 const Uncertainty* uncertainty) const {
-  const Tally& tally = with_reference_.tallies[column];
-  const std::span<const double> actual = tally.part(block.actual[column], row);
-  const std::span<const double> expected = tally.part(block.reference.columns[column], row);
-  if (uncertainty == nullptr) return tally.mismatch(actual, expected);
-  for (std::int64_t cell = 0; cell < std::ssize(actual); ++cell) {
-    const double precise = uncertainty->precise[column][cell];
-    if (!tally.allows(actual[cell], expected[cell]) && !tally.allows(actual[cell], precise) &&
-        absolute_error(actual[cell], precise) > kMargin * uncertainty->reach[column][cell]) {
-      return cell;
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<std::int64_t> Verifier::wrong_stored_cell(const Block& block, std::int64_t row,
-                                                        std::size_t column,
-                                                        const Uncertainty* uncertainty) const {
-  if (block.stored[column].empty()) return std::nullopt;
-  const Tally& tally = with_expected_->tallies[column];
-  const std::span<const double> actual = tally.part(block.actual[column], row);
-  const std::span<const double> stored = tally.part(block.stored[column], row);
-  for (std::int64_t cell = 0; cell < std::ssize(actual); ++cell) {
-    if (tally.allows(actual[cell], stored[cell])) continue;
-    // Whatever computed the stored value had to round too.
-    if (uncertainty == nullptr || absolute_error(stored[cell], uncertainty->precise[column][cell]) >
-                                      kMargin * uncertainty->reach[column][cell]) {
-      return cell;
-    }
-  }
-  return std::nullopt;
-}
-
-bool Verifier::differs(const Block& block, std::int64_t row, const Uncertainty* uncertainty) const {
-  for (std::size_t column = 0; column < block.actual.size(); ++column) {
-    if (wrong_cell(block, row, column, uncertainty)) return true;
-  }
-  return false;
-}
-
-bool Verifier::is_wrong(const Block& block, std::int64_t row, const Uncertainty* uncertainty) const {
-  for (std::size_t column = 0; column < block.stored.size(); ++column) {
-    if (wrong_stored_cell(block, row, column, uncertainty)) return true;
-  }
-  return differs(block, row, uncertainty);
+  const Uncertainty found = reference().second_look(inputs, answer, learn);
+  learn(found);
+  return !found.is_undefined;
 }
 
 /// Whether the output is a label, and ours names a class that is best by the reference's own scores. The
 /// reference then broke a tie the other way, or its label contradicts its scores.
-bool Verifier::names_a_best_class(const Block& block, std::int64_t row, std::size_t column,
-                                  const Uncertainty& known) const {
-  const std::vector<ir::Output>& outputs = subject().lowered->program.outputs;
+bool Verifier::names_a_best_class(std::span<const Cells> document, std::size_t column) const {
+  const std::vector<ir::Output>& outputs = subject_->lowered->program.outputs;
   const ir::Output& label = outputs[column];
   if (is_floating(label.element_type) || cell_count(label.shape) != 1) return false;
-  const double ours = block.actual[column][row];
+  const double ours = document[column].actual.front();
   if (label.element_type == ElementType::String &&
       !(ours >= 0 && ours < static_cast<double>(label.labels.size())))
     return false;
@@ -301,12 +314,11 @@ bool Verifier::names_a_best_class(const Block& block, std::int64_t row, std::siz
                                : text("{:.0f}", ours);
   for (std::size_t other = 0; other < outputs.size(); ++other) {
     const std::vector<std::string>& classes = outputs[other].labels;
-    const Tally& tally = with_reference_.tallies[other];
-    const std::vector<double>& scores = known.precise[other];
+    const std::vector<double>& scores = document[other].precise;
     if (!is_floating(outputs[other].element_type) || scores.size() != classes.size()) continue;
     const auto chosen = std::ranges::find(classes, name);
     if (chosen != classes.end())
-      return tally.allows(scores[chosen - classes.begin()], std::ranges::max(scores));
+      return document[other].tally->allows(scores[chosen - classes.begin()], std::ranges::max(scores));
   }
   return false;
 }
@@ -319,10 +331,10 @@ void Verifier::decide(Report& report) const {
   const std::vector<Comparison>& comparisons = report.with_reference.comparisons;
   const auto is_all_nan = [](const Comparison& comparison) { return comparison.nans == comparison.values; };
   const auto all_nan = std::ranges::find_if(comparisons, is_all_nan);
-  const auto& score = subject().lowered->score_cell;
+  const auto& score = subject_->lowered->score_cell;
   const Tolerance noise{
       .relative =
-          score ? kBitsOfNoise * last_bit(subject().shipped->outputs[score->output].element_type) : 0};
+          score ? kBitsOfNoise * last_bit(subject_->shipped->outputs[score->output].element_type) : 0};
   if (documents_ == 0) {
     report.why_inconclusive = "there were no documents to compare";
   } else if (score && is_all_nan(comparisons.back())) {
@@ -361,7 +373,7 @@ Report Verifier::finish(bool wants_reproducer) {
   if (with_expected_) report.with_expected = agreement_of(*with_expected_);
   decide(report);
   if (first_mismatch_ && reference().is_onnx_runtime()) {
-    report.fault = diagnose(subject(), first_mismatch_->inputs, wants_reproducer);
+    report.fault = diagnose(*subject_, first_mismatch_->inputs, wants_reproducer);
     if (report.fault) report.fault->difference.document = first_mismatch_->location;
   }
   return report;

@@ -2,13 +2,14 @@
 
 #include <cmath>
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "onnx2expr/report.hpp"
 #include "verify/compare.hpp"
-#include "verify/match_features.hpp"
-#include "verify/second_look.hpp"
+#include "verify/reference.hpp"
 
 namespace onnx2expr::verify {
 
@@ -32,15 +33,8 @@ class Verifier {
     std::string location;
     std::vector<Tensor> inputs;
   };
-  /// A block's values on each side. A column of `stored` is empty if the data did not bring it.
-  struct Block {
-    const io::Rows* rows = nullptr;
-    Columns actual;
-    Answers reference;
-    Columns stored;
-  };
+  struct Cells;
 
-  const Subject& subject() const { return subject_.subject(); }
   /// Loaded on first use.
   Reference& reference();
   /// `least_relative` widens the outputs' tolerance, but not the score's.
@@ -48,24 +42,16 @@ class Verifier {
   Columns stored_columns(const io::Rows& rows);
   /// Returns the reference's objections to the documents.
   std::vector<std::string> compare(const io::Rows& rows, Answers answers);
-  void judge(Block& block, std::int64_t row);
-  Uncertainty look_again(const Block& block, std::int64_t row);
-  /// The first cell that is wrong, given what is known of the reference's own accuracy.
-  std::optional<std::int64_t> wrong_cell(const Block& block, std::int64_t row, std::size_t column,
-                                         const Uncertainty* uncertainty) const;
-  std::optional<std::int64_t> wrong_stored_cell(const Block& block, std::int64_t row, std::size_t column,
-                                                const Uncertainty* uncertainty) const;
-  /// From the reference, and from either that or the stored values.
-  bool differs(const Block& block, std::int64_t row, const Uncertainty* uncertainty) const;
-  bool is_wrong(const Block& block, std::int64_t row, const Uncertainty* uncertainty) const;
-  bool names_a_best_class(const Block& block, std::int64_t row, std::size_t column,
-                          const Uncertainty& known) const;
+  /// False if ONNX defines no result for the document, which then does not count.
+  bool judge(std::span<Cells> document, const io::Rows& rows, std::int64_t row);
+  /// Adds what the reference says of its own accuracy. False as for `judge`.
+  bool look_again(std::span<Cells> document, const std::vector<Tensor>& inputs);
+  bool names_a_best_class(std::span<const Cells> document, std::size_t column) const;
   void decide(Report& report) const;
 
-  WithMatchFeatures subject_;
+  std::shared_ptr<const Subject> subject_;
   double tolerance_;
   std::optional<Reference> reference_;
-  std::optional<SecondLook> second_look_;
   Side with_reference_;
   std::optional<Side> with_expected_;
   std::int64_t documents_ = 0;

@@ -3,27 +3,20 @@
 #include <algorithm>
 
 #include "onnx/load/file.hpp"
-#include "tensor/fail.hpp"
 
 namespace onnx2expr::verify {
-namespace {
-
-int opset_for(const load::Graph& graph) {
-  // The first with Where and Sign.
-  int opset = 9;
-  for (const load::Node& node : graph.nodes) {
-    if (node.domain.empty()) opset = std::max(opset, node.opset);
-  }
-  return opset;
-}
-
-}  // namespace
 
 bool is_one_of(const load::Node& node, std::initializer_list<std::string_view> op_types) {
   return std::ranges::contains(op_types, node.op_type);
 }
 
-Values::Values(const Subject& subject) {
+Draft::Draft(const Subject& subject)
+    : graph_{.inputs = subject.model->graph.inputs,
+             .outputs = subject.model->graph.outputs,
+             .initializers = subject.model->graph.initializers} {
+  for (const load::Node& node : subject.model->graph.nodes) {
+    if (node.domain.empty()) opset_ = std::max(opset_, node.opset);
+  }
   for (const auto& [name, value] : subject.model->graph.initializers) {
     if (const auto* tensor = std::get_if<Tensor>(&value))
       known_[name] = {tensor->element_type(), tensor->shape()};
@@ -37,15 +30,6 @@ Values::Values(const Subject& subject) {
       known_[output.name] = {output.element_type, output.shape, output.value && output.value.uses_features()};
   }
 }
-
-Draft::Draft(const Subject& subject)
-    : values_(subject),
-      graph_{.inputs = subject.model->graph.inputs,
-             .outputs = subject.model->graph.outputs,
-             .initializers = subject.model->graph.initializers},
-      opset_(opset_for(subject.model->graph)) {}
-
-Name Draft::fresh_name() { return text("onnx2expr: {}", names_++); }
 
 void Draft::add(load::Node node) {
   if (node.domain.empty()) node.opset = opset_;
@@ -82,7 +66,7 @@ const Name& Draft::wide(const Name& value) {
 
 void Draft::define(const Name& value, const Name& in_doubles) {
   wide_[value] = in_doubles;
-  cast(in_doubles, values_.type(value));
+  cast(in_doubles, type(value));
   graph_.nodes.back().outputs = {value};
 }
 

@@ -6,8 +6,7 @@
 #include <set>
 
 #include "verify/compare.hpp"
-#include "verify/doubles/trials.hpp"
-#include "verify/doubles/undefined.hpp"
+#include "verify/doubles/draft.hpp"
 #include "verify/random.hpp"
 #include "verify/survey.hpp"
 #include "verify/variants.hpp"
@@ -19,40 +18,6 @@ using load::Node;
 
 /// Another order of summing may lose several times what ONNX Runtime's did.
 constexpr double kErrorMultiple = 4;
-/// The nodes whose every bit the model defines. A tree's branch depends on the last bit of the arithmetic
-/// that feeds it, and so does a size that is cast from constants. Both must stay in the model's own types.
-std::set<const Node*> exact_nodes(const load::Graph& graph, const Values& values) {
-  std::set<const Node*> exact;
-  std::set<Name> read_by_trees;
-  std::set<Name> read_by_sizes;
-  for (const Node& node : graph.nodes | std::views::reverse) {
-    const auto gives = [&](const auto& test) { return std::ranges::any_of(node.outputs, test); };
-    const bool is_tree = node.op_type.starts_with("TreeEnsemble");
-    const bool feeds_trees = gives([&](const Name& name) { return read_by_trees.contains(name); });
-    if (is_tree || feeds_trees) collect_reads(node, read_by_trees);
-    const bool is_constant = !gives([&](const Name& name) { return values.varies(name); });
-    const bool is_size =
-        is_constant && (!gives([&](const Name& name) { return values.is_real(name); }) ||
-                        gives([&](const Name& name) { return read_by_sizes.contains(name); }));
-    if (is_size || is_one_of(node, {"Resize", "Upsample", "Range"})) collect_reads(node, read_by_sizes);
-    const bool sums = is_tree || node.op_type.starts_with("SVM") || node.op_type.starts_with("Linear") ||
-                      node.op_type == "Normalizer";
-    if (is_size || (node.domain == "ai.onnx.ml" && !sums) ||
-        is_one_of(node, {"Cast", "CastLike", "BitCast", "Constant", "ConstantOfShape", "Range"}) ||
-        (feeds_trees && is_one_of(node, {"Add", "Sub", "Mul", "Div"}))) {
-      exact.insert(&node);
-    }
-  }
-  return exact;
-}
-
-bool could_widen(const Node& node, const Values& values) {
-  const auto is_plain = [&](const Name& name) { return name.empty() || values.is_tensor(name); };
-  // A normalization keeps its statistics in a type of its own choice, whatever its operands' is.
-  return node.domain != "ai.onnx.ml" && !node.op_type.contains("Normalization") && node.subgraphs().empty() &&
-         std::ranges::all_of(node.inputs, is_plain) &&
-         std::ranges::any_of(node.inputs, [&](const Name& name) { return values.is_narrow(name); });
-}
 
 /// The plain sums of a forest that ends in a sigmoid or a softmax of one sum for each class or target. Binary
 /// classifiers with a single sum have rules of their own.
@@ -103,31 +68,24 @@ class Widener : Draft {
   explicit Widener(const Subject& subject) : Draft(subject), source_(subject.model->graph) {}
 
   load::Graph run(const NamedTensors& inputs) && {
-    const std::set<const Node*> exact = exact_nodes(source_, values());
-    const auto is_candidate = [&](const Node& node) {
-      return !exact.contains(&node) && could_widen(node, values());
-    };
-    std::vector<const Node*> candidates;
-    for (const Node& node : source_.nodes) {
-      if (is_candidate(node)) candidates.push_back(&node);
-    }
-    const std::set<std::string> operators = operators_with_doubles(source_, candidates, inputs);
+    const std::set<const Node*> exact = exact_nodes(source_, *this);
+    const std::set<const Node*> widened = nodes_with_doubles(source_, *this, exact, inputs);
 
     graph().inputs.push_back(declaration_of(Name(kRoundingInput), Tensor(ElementType::Double, {})));
     for (const Node& node : source_.nodes) {
       check_defined(node, *this);
       if (exact.contains(&node)) {
         add(node);
-      } else if (node.op_type == "Shrink" && !values().is_real(node.outputs.front())) {
+      } else if (node.op_type == "Shrink" && !is_real(node.outputs.front())) {
         // ONNX Runtime would take the integers through a float.
         const Name shrunk = apply("Shrink", {wide(node.inputs.front())}, node.attributes);
         add({.name = node.name,
              .op_type = "Identity",
-             .inputs = {cast(shrunk, values().type(node.outputs.front()))},
+             .inputs = {cast(shrunk, type(node.outputs.front()))},
              .outputs = node.outputs});
       } else if (const std::optional<Node> sums = sums_of_trees(node)) {
         add_transform_in_doubles(node, *sums);
-      } else if (is_candidate(node) && operators.contains(kind_of(node))) {
+      } else if (widened.contains(&node)) {
         add_in_both_types(node);
       } else {
         add_with_moved_bits(with_unsigned_weights(node));
@@ -171,7 +129,7 @@ class Widener : Draft {
   }
 
   Name last_bits_of(const Name& value) {
-    return varied(times(size_of(wide(value)), last_bit(values().type(value))), values().shape(value));
+    return varied(times(size_of(wide(value)), last_bit(type(value))), shape(value));
   }
 
   /// ONNX Runtime's own subtracts from 1, and so loses small results even in doubles.
@@ -182,19 +140,10 @@ class Widener : Draft {
   /// On some processors ONNX Runtime's sums of uint8 times int8 saturate, and those of two uint8 never do.
   /// Adding 128 to the weights and to their zero point changes nothing else.
   Node with_unsigned_weights(Node node) {
-    struct Places {
-      std::size_t weights;
-      std::size_t zero_point;
-    };
-    static const std::map<std::string, Places> kProducts{
-        {"MatMulInteger", {1, 3}}, {"DynamicQuantizeMatMul", {1, 3}}, {"MatMulIntegerToFloat", {1, 5}},
-        {"QAttention", {1, 7}},    {"QLinearMatMul", {3, 5}},         {"QLinearConv", {3, 5}},
-        {"QGemm", {3, 5}}};
-    const auto found = kProducts.find(node.op_type);
-    if (found == kProducts.end()) return node;
-    const auto [weights, zero_point] = found->second;
+    if (!kByteProducts.contains(node.op_type)) return node;
+    const auto [weights, zero_point] = kByteProducts.at(node.op_type);
     const auto is_signed = [&](const Name& name) {
-      return values().is_tensor(name) && values().type(name) == ElementType::Int8;
+      return is_tensor(name) && type(name) == ElementType::Int8;
     };
     if (!is_signed(node.inputs[weights]) || is_signed(node.inputs.front())) return node;
     node.inputs.resize(std::max(node.inputs.size(), zero_point + 1));
@@ -212,7 +161,7 @@ class Widener : Draft {
     const auto weights = source_.initializers.find(product.inputs[1]);
     if (weights == source_.initializers.end() || !has_long_numbers(std::get<Tensor>(weights->second)))
       return pooled;
-    const double bit = last_bit(values().type(product.inputs[1]));
+    const double bit = last_bit(type(product.inputs[1]));
     for (Name& input : product.inputs) input = input.empty() ? input : size_of(wide(input));
     return apply(
         "Max", {pooled, times(size_of(apply(product.op_type, product.inputs, product.attributes)), bit / 8)});
@@ -223,13 +172,13 @@ class Widener : Draft {
     Node widened = node;
     widened.name = fresh_name();
     for (Name& input : widened.inputs) {
-      if (values().is_real(input)) input = wide(input);
+      if (is_real(input)) input = wide(input);
     }
     for (std::size_t output = 0; output < node.outputs.size(); ++output) {
       const Name& value = node.outputs[output];
       if (value.empty()) continue;
-      if (values().is_tensor(value)) narrow.outputs[output] = fresh_name();
-      if (values().is_real(value) || !values().is_tensor(value)) widened.outputs[output] = fresh_name();
+      if (is_tensor(value)) narrow.outputs[output] = fresh_name();
+      if (is_real(value) || !is_tensor(value)) widened.outputs[output] = fresh_name();
     }
     add(narrow);
     if (node.op_type == "Sigmoid") {
@@ -239,13 +188,12 @@ class Widener : Draft {
     }
     for (const auto& [value, rounded, precise] :
          std::views::zip(node.outputs, narrow.outputs, widened.outputs)) {
-      if (!values().is_real(value)) continue;
+      if (!is_real(value)) continue;
       const Name exact = cast(precise, ElementType::Double);
       Name loss = size_of(apply("Sub", {cast(rounded, ElementType::Double), exact}));
       if (is_one_of(node, {"MatMul", "Gemm"})) loss = loss_in_any_order(node, loss);
       // A step that rounds at all may be off by a last bit, however lucky it was here.
-      const Name bit =
-          apply("Mul", {apply("Sign", {loss}), times(size_of(exact), last_bit(values().type(value)))});
+      const Name bit = apply("Mul", {apply("Sign", {loss}), times(size_of(exact), last_bit(type(value)))});
       define(value, moved(exact, apply("Add", {loss, bit})));
     }
   }
@@ -254,9 +202,9 @@ class Widener : Draft {
   std::vector<Name> add_copy(Node copy, const std::map<Name, Name>& operands, bool names_other_outputs) {
     copy.name = fresh_name();
     for (const auto& [operand, in_doubles] : operands)
-      redirect(copy, operand, cast(in_doubles, values().type(operand)));
+      redirect(copy, operand, cast(in_doubles, type(operand)));
     for (Name& output : copy.outputs) {
-      if (values().is_real(output) || !(names_other_outputs || output.empty())) output = fresh_name();
+      if (is_real(output) || !(names_other_outputs || output.empty())) output = fresh_name();
     }
     add(copy);
     return copy.outputs;
@@ -264,17 +212,17 @@ class Widener : Draft {
 
   void add_with_moved_bits(const Node& node) {
     std::set<Name> reads;
-    if (!node.op_type.starts_with("TreeEnsemble")) collect_reads(node, reads);
+    if (!is_tree(node)) reads.insert_range(node.reads());
     std::map<Name, Name> operands;
     std::map<Name, Name> above;
     std::map<Name, Name> below;
     for (const Name& operand : reads) {
       // Such a constant decides a shape.
-      const bool is_scale = is_one_of(node, {"Resize", "Upsample"}) && !values().varies(operand);
-      if (!values().is_real(operand) || is_scale) continue;
+      const bool is_scale = is_one_of(node, {"Resize", "Upsample"}) && !varies(operand);
+      if (!is_real(operand) || is_scale) continue;
       operands[operand] = moved(wide(operand), last_bits_of(operand));
-      if (!values().varies(operand) && reads.size() > 1) continue;
-      const Name step = shift_for(wide(operand), number(last_bit(values().type(operand))));
+      if (!varies(operand) && reads.size() > 1) continue;
+      const Name step = shift_for(wide(operand), number(last_bit(type(operand))));
       above[operand] = apply("Add", {wide(operand), step});
       below[operand] = apply("Sub", {wide(operand), step});
     }
@@ -283,23 +231,23 @@ class Widener : Draft {
     const std::vector<Name> lower = above.empty() ? results : add_copy(node, below, false);
     for (std::size_t output = 0; output < results.size(); ++output) {
       const Name& value = node.outputs[output];
-      if (!values().is_real(value)) continue;
+      if (!is_real(value)) continue;
       const Name result = cast(results[output], ElementType::Double);
       // A small cell may be a difference of large ones, as a probability is from 1.
-      const Name bit = times(largest_of(result), last_bit(values().type(value)));
+      const Name bit = times(largest_of(result), last_bit(type(value)));
       // A kernel that rounds near 1 on the way, as for exp(x) - 1, climbs in stairs where it should be
       // straight.
       const Name sides =
           apply("Add", {cast(higher[output], ElementType::Double), cast(lower[output], ElementType::Double)});
       const Name stair = largest_of(apply("Sub", {times(sides, 0.5), result}));
-      define(value, moved(result, varied(apply("Add", {bit, times(stair, 1 / kErrorMultiple)}),
-                                         values().shape(value))));
+      define(value,
+             moved(result, varied(apply("Add", {bit, times(stair, 1 / kErrorMultiple)}), shape(value))));
     }
   }
 
   void add_transform_in_doubles(const Node& node, Node sums) {
-    if (node.outputs.size() > 1 || !values().is_real(node.outputs.back())) add_copy(node, {}, true);
-    if (!values().is_real(node.outputs.back())) return;
+    if (node.outputs.size() > 1 || !is_real(node.outputs.back())) add_copy(node, {}, true);
+    if (!is_real(node.outputs.back())) return;
     sums.name = fresh_name();
     sums.outputs = {sums.name};
     add(sums);

@@ -1,9 +1,8 @@
-#include "verify/doubles/undefined.hpp"
-
 #include <algorithm>
 
 #include "onnx/builder/value.hpp"
-#include "tensor/fail.hpp"
+#include "verify/doubles/draft.hpp"
+#include "verify/doubles/in_doubles.hpp"
 
 namespace onnx2expr::verify {
 namespace {
@@ -39,12 +38,11 @@ Name largest_total(const load::Node& node, Draft& draft) {
 }  // namespace
 
 void check_defined(const load::Node& node, Draft& draft) {
-  const Values& values = draft.values();
-  if (node.inputs.empty() || !values.is_tensor(node.inputs.front()) || !values.varies(node.outputs.front()))
+  if (node.inputs.empty() || !draft.is_tensor(node.inputs.front()) || !draft.varies(node.outputs.front()))
     return;
   const Name& operand = node.inputs.front();
-  const ElementType result = values.type(node.outputs.front());
-  if (node.op_type == "Cast" && values.is_real(operand) && is_integer(result)) {
+  const ElementType result = draft.type(node.outputs.front());
+  if (node.op_type == "Cast" && draft.is_real(operand) && is_integer(result)) {
     require_fit(draft.wide(operand), result, draft);
   } else if (is_integer(result) &&
              (node.op_type.starts_with("Reduce") || is_one_of(node, {"Einsum", "Shrink"})) &&
@@ -54,7 +52,7 @@ void check_defined(const load::Node& node, Draft& draft) {
     require(draft.apply("Less", {largest_total(node, draft), draft.number(most)}), draft);
   } else if (node.op_type == "MelWeightMatrix") {
     require(draft.apply("Less", {draft.wide(node.inputs[3]), draft.wide(node.inputs[4])}), draft);
-  } else if (values.is_real(operand) &&
+  } else if (draft.is_real(operand) &&
              is_one_of(node, {"ReduceMax", "ReduceMin", "ArgMax", "ArgMin", "TopK", "Hardmax", "MaxPool",
                               "GlobalMaxPool", "DynamicQuantizeLinear"})) {
     const Name& cells = draft.wide(operand);
