@@ -5,7 +5,7 @@
 #include <system_error>
 #include <utility>
 
-/// The system's calls for files. They throw ErrorKind::Io, and the message names `target`.
+/// The system's calls for files and signals. They throw ErrorKind::Io, and the message names `target`.
 namespace onnx2expr::io {
 
 /// Closes an open file at the end of the scope. A negative number is none.
@@ -42,5 +42,18 @@ Descriptor lock_for_reading(const std::string& folder);
 std::string destination_of(const std::string& path);
 /// Opens `path` if it is a pipe, a device or a descriptor of this process, which no rename can replace.
 Descriptor open_if_stream(const std::string& path);
+
+/// While one lives, Ctrl-C and its kin do not end the process; they do when the last one is gone.
+/// A signal that the program handles or ignores is left to the program.
+class DeferredSignals {
+ public:
+  DeferredSignals();
+  ~DeferredSignals();
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+
+  /// Throws if the process is to end, so that work stops and is undone.
+  static void require_none();
+};
 
 }  // namespace onnx2expr::io

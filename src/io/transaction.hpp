@@ -8,7 +8,6 @@
 
 #include "io/content.hpp"
 #include "io/guard.hpp"
-#include "io/signals.hpp"
 #include "io/system.hpp"
 
 namespace onnx2expr::io {
