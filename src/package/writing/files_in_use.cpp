@@ -1,3 +1,5 @@
+#include "package/writing/files_in_use.hpp"
+
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -5,7 +7,6 @@
 #include "io/files.hpp"
 #include "ir/words.hpp"
 #include "package/paths.hpp"
-#include "package/writing/ledger.hpp"
 
 // A plain search for words: a file of another schema need not parse, and a match too many only keeps a file.
 namespace onnx2expr::package {
