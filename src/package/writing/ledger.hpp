@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "io/content.hpp"
 
@@ -33,5 +34,10 @@ struct Ledger {
 
   std::string text() const;
 };
+
+/// Those of `paths` that a schema or a profile of the application mentions. The profiles that `replaced`
+/// lists do not count.
+std::set<std::string> files_in_use(const std::string& directory, const std::vector<std::string>& paths,
+                                   const Ledger& replaced);
 
 }  // namespace onnx2expr::package

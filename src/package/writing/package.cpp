@@ -10,7 +10,6 @@
 #include "package/application.hpp"
 #include "package/manifest.hpp"
 #include "package/model_files.hpp"
-#include "package/writing/files_in_use.hpp"
 #include "package/writing/ledger.hpp"
 #include "package/writing/origin.hpp"
 #include "package/writing/scaffold.hpp"
