@@ -1,13 +1,26 @@
 #include "verify/reference.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <ranges>
+#include <utility>
 
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
+#include "verify/doubles/in_doubles.hpp"
+#include "verify/random.hpp"
+#include "verify/survey.hpp"
+#include "verify/variants.hpp"
 
 namespace onnx2expr::verify {
 namespace {
+
+/// A few ways of rounding explain most documents, so those come first.
+constexpr int kFirstRoundings = 4;
+constexpr int kFurtherRoundings = 28;
+constexpr std::int64_t kNeighbours = 16;
+constexpr double kBitsToNudge = 8;
 
 std::string conflict_between(const ir::Output& output, const Tensor& value) {
   if (value.element_type() == output.element_type && value.shape() == output.shape) return "";
@@ -23,6 +36,57 @@ std::vector<double> scores_in(const Columns& columns, const graph::Lowered& lowe
     scores.push_back(columns[output][static_cast<std::size_t>((document * cells) + offset)]);
   }
   return scores;
+}
+
+/// Copies of one document, each with the last bits of its floats drawn again.
+io::Documents neighbours_of(const std::vector<Tensor>& document) {
+  Random random(0);
+  io::Documents neighbours{.count = kNeighbours};
+  for (const Tensor& input : document) {
+    if (!is_floating(input.element_type())) {
+      neighbours.inputs.push_back(input);
+      continue;
+    }
+    const double nudge = kBitsToNudge * last_bit(input.element_type());
+    std::vector<double> cells;
+    for (std::int64_t neighbour = 0; neighbour < kNeighbours; ++neighbour) {
+      for (const double cell : input.to_doubles())
+        cells.push_back(cell * (1 + random.between(-nudge, nudge)));
+    }
+    neighbours.inputs.push_back(Tensor::from_doubles(input.element_type(), {std::ssize(cells)}, cells));
+  }
+  return neighbours;
+}
+
+/// Widens the reach to how far each of the runs is from its baseline. One baseline may serve for all.
+void widen(Columns& reach, const Answers& runs, const Answers& baselines) {
+  for (std::size_t run = 0; run < runs.rejections.size(); ++run) {
+    const std::size_t baseline = run % baselines.rejections.size();
+    if (!runs.rejections[run].empty() || !baselines.rejections[baseline].empty()) continue;
+    for (std::size_t column = 0; column < reach.size(); ++column) {
+      const std::size_t cells = reach[column].size();
+      for (std::size_t cell = 0; cell < cells; ++cell) {
+        const double distance = absolute_error(runs.columns[column][(run * cells) + cell],
+                                               baselines.columns[column][(baseline * cells) + cell]);
+        reach[column][cell] = std::max(reach[column][cell], distance);
+      }
+    }
+  }
+}
+
+/// Where rounding alone moves a cell by much of the whole output's size, the computation is chaotic, and our
+/// few runs cannot tell which other cells it would move.
+void spread_chaos(Uncertainty& found) {
+  for (auto [reach, precise] : std::views::zip(found.reach, found.precise)) {
+    double farthest = 0;
+    double size = 0;
+    for (const auto [distance, value] : std::views::zip(reach, precise)) {
+      if (std::isfinite(distance)) farthest = std::max(farthest, distance);
+      if (std::isfinite(value)) size = std::max(size, std::fabs(value));
+    }
+    if (farthest <= kNear * size) continue;
+    for (double& distance : reach) distance = std::max(distance, farthest);
+  }
 }
 
 }  // namespace
@@ -100,6 +164,50 @@ Answers Reference::run(const io::Documents& documents) {
   if (!plain_) plain_.emplace(program);
   return {.columns = columns_of(program, evaluate(program, *plain_, documents)),
           .rejections = std::vector<std::string>(static_cast<std::size_t>(documents.count))};
+}
+
+Answers Reference::run_in_doubles(const io::Documents& documents, int first, int step) const {
+  std::vector<NamedTensors> runs = inputs_of(documents);
+  for (const auto& [position, run] : std::views::enumerate(runs))
+    run.emplace(kRoundingInput, Tensor::from_int64s(ElementType::Double, {}, {first + (position * step)}));
+  return answers_of(*doubles_, runs);
+}
+
+Uncertainty Reference::second_look(const std::vector<Tensor>& document, const Columns& answer,
+                                   const std::function<bool(const Uncertainty&)>& suffices) {
+  if (runtime_ && !std::exchange(has_tried_doubles_, true)) {
+    try {
+      doubles_ = runtime_for(model_of(in_doubles(subject_, subject_.model_inputs(document))));
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::Io) throw;
+    }
+  }
+  Uncertainty found{.precise = answer};
+  for (const std::vector<double>& column : answer) found.reach.emplace_back(column.size(), 0);
+  const Answers first{.columns = answer, .rejections = {""}};
+  if (!doubles_) {
+    // All that is left is how the answer moves with the inputs. A tree's may move as far as it likes.
+    if (!any_node(subject_.model->graph, is_tree)) widen(found.reach, run(neighbours_of(document)), first);
+    return found;
+  }
+
+  const Answers precise = run_in_doubles({1, document}, 0, 0);
+  if (precise.rejects_all()) {
+    found.is_undefined = precise.rejections.front().contains(kUndefined);
+    return found;
+  }
+  found.precise = precise.columns;
+  widen(found.reach, first, precise);
+  if (suffices(found)) return found;
+  widen(found.reach, run_in_doubles({kFirstRoundings, document}, 1, 1), precise);
+  if (suffices(found)) return found;
+  widen(found.reach, run_in_doubles({kFurtherRoundings, document}, 1 + kFirstRoundings, 1), precise);
+  if (suffices(found)) return found;
+  // A sum that cancels may have come out exact by luck. What it loses on inputs next door shows that.
+  const io::Documents neighbours = neighbours_of(document);
+  widen(found.reach, run(neighbours), run_in_doubles(neighbours, 0, 0));
+  spread_chaos(found);
+  return found;
 }
 
 }  // namespace onnx2expr::verify
