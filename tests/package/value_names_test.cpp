@@ -75,8 +75,9 @@ TEST_CASE("A node takes its layer from the modules that PyTorch's newer exporter
                  ContainsSubstring("constant(model_block_1_query_weights)"));
   // In the outermost module, in none, and with an entry that is no list.
   for (const char* scopes : {"['', 'matmul_1']", "['matmul_1']", "', '", ""}) {
-    CHECK_THAT(with_scopes("['', 'head', 'matmul']", scopes),
-               ContainsSubstring("function model_head_MatMul()") && ContainsSubstring("function model_matmul_1()"));
+    CHECK_THAT(
+        with_scopes("['', 'head', 'matmul']", scopes),
+        ContainsSubstring("function model_head_MatMul()") && ContainsSubstring("function model_matmul_1()"));
   }
 }
 
