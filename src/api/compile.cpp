@@ -15,31 +15,6 @@
 namespace onnx2expr {
 namespace {
 
-using DeclaredTypes = std::map<std::string, std::string>;
-
-/// Lowers with the types that the user's application gives to the bound features.
-graph::Lowered lower_for_application(const load::Model& model, ModelOptions options,
-                                     const DeclaredTypes& declared) {
-  for (auto& [input, binding] : options.inputs) {
-    if (binding.type.empty() && declared.contains(binding.feature))
-      binding.type = declared.at(binding.feature);
-  }
-  graph::Lowered lowered = ops::lower_in_detail(model, options);
-
-  // The names of the default attributes are known only now.
-  bool is_retyped = false;
-  for (const ir::Input& input : lowered.program.inputs) {
-    if (options.inputs.contains(input.name) || options.features.contains(input.name)) continue;
-    const ir::Expr feature = input.features.front();
-    const auto type = declared.find(feature.name());
-    if (input.features.size() > 1 || type == declared.end() || type->second == to_string(feature.type()))
-      continue;
-    options.inputs[input.name] = {feature.name(), type->second};
-    is_retyped = true;
-  }
-  return is_retyped ? ops::lower_in_detail(model, options) : std::move(lowered);
-}
-
 std::string score_choices_note(const RankProfile& profile, const std::vector<std::string>& choices) {
   constexpr std::size_t kListed = 10;
   std::string list;
@@ -51,37 +26,18 @@ std::string score_choices_note(const RankProfile& profile, const std::vector<std
       profile.name, list.empty() ? "" : ". To rank by it, choose one: ", list);
 }
 
-bool runs_in_java(const ProfileOptions& profile) {
-  return profile.stateless || profile.phase == Phase::Global;
-}
-
-vespa::Emitted optimize_and_emit(Compilation& stages) {
-  const vespa::NodeLabels labels = load::node_labels(stages.model->graph);
-  const CompileOptions& options = stages.options;
-  const auto attempt = [&](opt::Forms forms) {
-    if (options.model.optimize) stages.forms = forms;
-    stages.optimized =
-        options.model.optimize ? opt::optimize(stages.lowered.program, forms) : stages.lowered.program;
-    return options.package ? package::emit(stages.optimized, options.profile, *options.package, labels)
-                           : package::emit(stages.optimized, options.profile, labels);
-  };
-  if (options.model.optimize && !runs_in_java(options.profile)) {
-    try {
-      return attempt(opt::Forms::Vectorized);
-    } catch (const Error& error) {
-      // The vectorized forms take more steps, and a very deep model may fit Vespa's limits only without them.
-      if (error.kind() != ErrorKind::Limit) throw;
-    }
-  }
-  return attempt(opt::Forms::BuiltIn);
-}
-
 void build(Compilation& stages, Program::State& state) {
   const CompileOptions& options = stages.options;
-  const DeclaredTypes declared =
-      options.package ? package::declared_types(options.profile, *options.package) : DeclaredTypes();
-  stages.lowered = lower_for_application(*stages.model, options.model, declared);
-  vespa::Emitted emitted = optimize_and_emit(stages);
+  stages.lowered = ops::lower_in_detail(
+      *stages.model, options.model,
+      options.package ? package::declared_types(options.profile, *options.package) : graph::DeclaredTypes());
+  stages.engine = package::engine_for(options.profile, options.package);
+  const ir::Program& plain = stages.lowered.program;
+  stages.optimized = options.model.optimize ? opt::optimize(plain, *stages.engine) : plain;
+  const vespa::NodeLabels labels = load::node_labels(stages.model->graph);
+  vespa::Emitted emitted = options.package
+                               ? package::emit(stages.optimized, options.profile, *options.package, labels)
+                               : package::emit(stages.optimized, options.profile, labels);
   stages.function_values = std::move(emitted.values);
   state.profile = std::move(emitted.profile);
   state.profile.onnx_inputs.clear();
@@ -93,7 +49,7 @@ void build(Compilation& stages, Program::State& state) {
   // FastForest is on only where it beats walking the trees, as onnx() does; and a large forest is slow to
   // weigh. But with no score, each class has a forest to run.
   const bool surely_wins = !state.profile.properties.empty() && !state.profile.score.empty();
-  const bool may_lose = options.model.optimize && !runs_in_java(options.profile) && !surely_wins;
+  const bool may_lose = options.model.optimize && !surely_wins;
   if (may_lose) {
     const Explanation costs = explain(stages, state.profile);
     if (costs.onnx_per_document < costs.per_document) {

@@ -1,7 +1,8 @@
 #include "api/state.hpp"
-#include "opt/estimate.hpp"
+#include "opt/optimize.hpp"
 #include "opt/trace.hpp"
 #include "package/application.hpp"
+#include "vespa/estimate.hpp"
 
 namespace onnx2expr {
 namespace {
@@ -9,10 +10,10 @@ namespace {
 /// Compiling keeps no trace, but the optimizer does the same on each run.
 void add_rules(const Compilation& stages, Explanation& explanation) {
   opt::Trace trace;
-  if (stages.forms) opt::optimize(stages.lowered.program, *stages.forms, &trace);
+  if (stages.options.model.optimize) opt::optimize(stages.lowered.program, *stages.engine, &trace);
   std::vector<Explanation::Rule>& rules = explanation.rules.emplace();
   for (const auto& [stage, name, count, saved] : trace.fired)
-    rules.push_back({std::string(stage), std::string(name), count, saved});
+    rules.push_back({std::string(to_string(stage)), std::string(name), count, saved});
   explanation.caps = std::move(trace.caps);
 }
 
@@ -20,14 +21,14 @@ void add_rules(const Compilation& stages, Explanation& explanation) {
 
 Explanation explain(const Compilation& stages, const RankProfile& profile) {
   const bool uses_fast_forest = profile.properties.contains(package::kFastForestProperty);
-  std::vector<opt::FunctionEstimate> estimates =
-      opt::estimate_functions(stages.function_values, uses_fast_forest);
-  Explanation result{.name = profile.name, .onnx_per_document = opt::estimate_onnx(stages.lowered.program)};
+  std::vector<vespa::FunctionEstimate> estimates =
+      vespa::estimate_functions(stages.function_values, *stages.engine, uses_fast_forest);
+  Explanation result{.name = profile.name, .onnx_per_document = vespa::estimate_onnx(stages.lowered.program)};
   for (std::size_t i = 0; i < estimates.size(); ++i) {
     result.functions.push_back(
         {.name = profile.functions[i].name,
          .nodes = profile.functions[i].nodes,
-         .is_per_query = !stages.function_values[i].uses_document(),
+         .is_per_query = stages.engine->runs_per_document(stages.function_values[i]) < 1,
          .is_scored = profile.score.empty() || profile.functions[i].name == profile.score,
          .instructions = std::move(estimates[i].instructions),
          .nanoseconds = estimates[i].nanoseconds,

@@ -9,7 +9,6 @@
 #include "eval/evaluator.hpp"
 #include "onnx/graph/lower.hpp"
 #include "onnx2expr/onnx2expr.hpp"
-#include "opt/optimize.hpp"
 #include "package/emit.hpp"
 #include "package/writing/package.hpp"
 
@@ -22,8 +21,7 @@ struct Compilation {
   std::string file_stamp;
   CompileOptions options;
   graph::Lowered lowered;
-  /// What it is optimized for; empty at -O0.
-  std::optional<opt::Forms> forms;
+  std::shared_ptr<const vespa::Engine> engine;
   ir::Program optimized;
   /// The value of each of the profile's functions, in the pool of `optimized`.
   std::vector<ir::Expr> function_values;

@@ -55,7 +55,7 @@ Report Program::State::verify(const VerifyOptions& options, NamedTensors* first_
                              .lowered = &stages.lowered,
                              .shipped = &written.program,
                              .evaluator = &written.evaluator,
-                             .forms = stages.forms});
+                             .target = stages.options.model.optimize ? stages.engine.get() : nullptr});
   const auto add = [&](const io::Rows& rows) {
     if (first_documents != nullptr && first_documents->empty())
       *first_documents = copy_of_first(rows.documents, written.program);

@@ -9,6 +9,7 @@
 #include "eval/kernels/convert.hpp"
 #include "eval/plan/lower.hpp"
 #include "eval/plan/plan.hpp"
+#include "ir/definition.hpp"
 #include "tensor/cells.hpp"
 #include "tensor/fail.hpp"
 
@@ -69,6 +70,7 @@ Shape shape_for(const ir::Output& output, std::optional<std::int64_t> documents)
 }  // namespace
 
 Tensor evaluate(ir::Expr constant_expression) {
+  constant_expression = ir::by_definition(constant_expression);
   const ir::Type& type = constant_expression.type();
   Graph graph(0);
   Forests forests;
@@ -117,6 +119,7 @@ struct Evaluator::Plans {
 Evaluator::Evaluator(const ir::Program& program) : plans_(std::make_shared<Plans>()) {
   plans_->program = {
       .pool = program.pool, .inputs = program.inputs, .outputs = program.outputs, .score = program.score};
+  plans_->program.replace_values(ir::by_definition);
   for (const ir::Output& output : program.outputs) {
     const std::int64_t cells = output.value ? output.value.type().cell_count() : 0;
     if (cells != cell_count(output.shape)) {

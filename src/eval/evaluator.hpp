@@ -21,6 +21,7 @@ struct Results {
 /// A program planned once, to run many times. Several threads may share one.
 class Evaluator {
  public:
+  /// Adds the definitions of any composite nodes to the program's pool.
   explicit Evaluator(const ir::Program& program);
 
   /// One tensor for each of the program's inputs. An input whose leading axis is N where the program has 1

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "ir/definition.hpp"
 #include "ir/rounding.hpp"
 #include "ir/walk.hpp"
 #include "tensor/fail.hpp"
@@ -25,11 +26,9 @@ void require_scalar(Expr value, std::string_view role) {
     fail(ErrorKind::BadExpression, "{} must be a scalar, but is {}", role, to_string(value.type()));
 }
 
-void require_dimension(Expr operand, const std::string& name, std::string_view action) {
-  if (!operand.type().has(name)) {
-    fail(ErrorKind::BadExpression, "cannot {} {}: {} has no such dimension", action, name,
-         to_string(operand.type()));
-  }
+void require_dimension(const Type& type, const std::string& name, std::string_view action) {
+  if (!type.has(name))
+    fail(ErrorKind::BadExpression, "cannot {} {}: {} has no such dimension", action, name, to_string(type));
 }
 
 void require_lambda(Expr body, int parameter_count) {
@@ -44,10 +43,14 @@ void require_lambda(Expr body, int parameter_count) {
 
 bool is_parameter(Expr node, int position) { return node.is(Kind::Parameter) && node.number() == position; }
 
-Address address_of(const Names& names, std::span<const Expr> indices) {
-  Address address;
-  for (std::size_t i = 0; i < names.size(); ++i) address.emplace_back(names[i], indices[i]);
-  return address;
+/// The type that is left, with the dimensions sorted for the node.
+Type reduced(const Type& type, Names& dimensions) {
+  for (const std::string& name : dimensions) require_dimension(type, name, "reduce");
+  std::ranges::sort(dimensions);
+  if (const auto twice = std::ranges::adjacent_find(dimensions); twice != dimensions.end()) {
+    fail(ErrorKind::BadExpression, "cannot reduce {} twice", *twice);
+  }
+  return decayed(type.without(dimensions));
 }
 
 }  // namespace
@@ -115,18 +118,14 @@ Expr join(Expr left, Expr right, Expr body) {
 
 Expr reduce(Expr operand, Aggregator aggregator, Names dimensions) {
   if (dimensions.empty()) return operand;
-  for (const std::string& name : dimensions) require_dimension(operand, name, "reduce");
-  std::ranges::sort(dimensions);
-  if (const auto twice = std::ranges::adjacent_find(dimensions); twice != dimensions.end()) {
-    fail(ErrorKind::BadExpression, "cannot reduce {} twice", *twice);
-  }
-  return make(Kind::Reduce, aggregator, decayed(operand.type().without(dimensions)), {operand}, dimensions);
+  const Type type = reduced(operand.type(), dimensions);
+  return make(Kind::Reduce, aggregator, type, {operand}, dimensions);
 }
 
 Expr rename(Expr operand, const Renaming& renaming) {
   Names names = operand.type().names();
   for (const auto& [from, to] : renaming) {
-    require_dimension(operand, from, "rename");
+    require_dimension(operand.type(), from, "rename");
     names[operand.type().axis_of(from)] = to;
   }
   return rename_all(operand, names);
@@ -185,7 +184,7 @@ Expr literal(const Type& type, std::span<const Expr> cells) {
 
 Expr peek(Expr tensor, Address address) {
   if (address.empty()) return tensor;
-  for (const auto& [name, index] : address) require_dimension(tensor, name, "peek");
+  for (const auto& [name, index] : address) require_dimension(tensor.type(), name, "peek");
   // Deployment would write a peek of a peek as text that cannot be parsed.
   if (tensor.is(Kind::Peek)) {
     address.append_range(address_of(tensor.names(), tensor.operands().subspan(1)));
@@ -211,6 +210,55 @@ Expr peek(Expr tensor, Address address) {
   return is_outside ? fill(tensor.pool(), type, 0) : tensor.pool().make(Kind::Peek, 0, type, operands, names);
 }
 
+Address address_of(const Names& names, std::span<const Expr> indices) {
+  Address address;
+  for (std::size_t i = 0; i < names.size(); ++i) address.emplace_back(names[i], indices[i]);
+  return address;
+}
+
+Expr contraction(Expr left, Expr right, Names summed) {
+  if (summed.empty()) return left * right;
+  const Type type = reduced(join_type(left.type(), right.type()), summed);
+  return make(Kind::Contraction, 0, type, {left, right}, summed);
+}
+
+Type terms_type(Expr contraction) { return join_type(contraction[0].type(), contraction[1].type()); }
+
+Expr view(const Type& type, Expr source, std::span<const Expr> indices) {
+  if (type.is_scalar() || std::ranges::all_of(indices, &Expr::is_closed))
+    return generate(type, peek(source, address_of(source.type().names(), indices)));
+  std::vector<Expr> operands{source};
+  operands.append_range(indices);
+  return source.pool().make(Kind::View, 0, type, operands);
+}
+
+bool is_formula(Expr index) {
+  return !index.uses_features() && std::ranges::all_of(postorder({&index, 1}), &Expr::is_scalar);
+}
+
+std::vector<Expr> indices_of(Pool& pool, const Type& type) {
+  std::vector<Expr> indices;
+  for (const Dimension& dimension : type.dimensions()) indices.push_back(pool.index(dimension.name));
+  return indices;
+}
+
+Expr extreme(Expr operand, Aggregator aggregator, Names dimensions) {
+  if (dimensions.empty()) return operand;
+  const Type type = reduced(operand.type(), dimensions);
+  return make(Kind::Extreme, aggregator, type, {operand}, dimensions);
+}
+
+Expr softmax(Expr operand, Names dimensions) {
+  reduced(operand.type(), dimensions);
+  const Expr node = make(Kind::Softmax, 0, decayed(operand.type()), {operand}, dimensions);
+  return dimensions.empty() ? definition(node) : node;
+}
+
+Expr compound(CompoundOp op, Expr operand) {
+  const Expr node = make(Kind::Compound, op, decayed(operand.type()), {operand});
+  return operand.is(Kind::Number) ? definition(node) : node;
+}
+
 Expr with_operands(Expr original, std::span<const Expr> operands) {
   if (std::ranges::equal(operands, original.operands())) return original;
   switch (original.kind()) {
@@ -228,6 +276,14 @@ Expr with_operands(Expr original, std::span<const Expr> operands) {
     case Kind::Generate: return generate(original.type(), operands[0]);
     case Kind::Literal: return literal(original.type(), operands);
     case Kind::Peek: return peek(operands[0], address_of(original.names(), operands.subspan(1)));
+    case Kind::Rounding: return round_to_float(operands[0]);
+    case Kind::Contraction: return contraction(operands[0], operands[1], original.names());
+    case Kind::View:
+      return view(original.type().with_cell(operands[0].type().cell()), operands[0], operands.subspan(1));
+    case Kind::Extreme: return extreme(operands[0], original.aggregator(), original.names());
+    case Kind::Softmax: return softmax(operands[0], original.names());
+    case Kind::Compound: return compound(original.compound_op(), operands[0]);
+    case Kind::Forest: return original.pool().make(Kind::Forest, 0, {}, operands, {}, original.number());
     default: return original;
   }
 }

@@ -46,6 +46,22 @@ Expr literal(const Type& type, std::span<const Expr> cells);
 /// An index is cut toward zero, and gives zeros if out of range. A peek of a peek becomes one peek.
 using Address = std::vector<std::pair<std::string, Expr>>;
 Expr peek(Expr tensor, Address address);
+Address address_of(const Names& dimensions, std::span<const Expr> indices);
+
+/// With no dimensions to sum, the result is the product.
+Expr contraction(Expr left, Expr right, Names summed);
+/// The dimensions of a contraction's products.
+Type terms_type(Expr contraction);
+/// The source is closed, and has the cells of `type`. Each index reads no tensor and no feature, and its
+/// values are whole numbers in range. If all are numbers, the result is a generate of that one cell.
+Expr view(const Type& type, Expr source, std::span<const Expr> indices);
+/// Whether an index may stand in a view, given that its values are in range.
+bool is_formula(Expr index);
+/// The Index of each dimension.
+std::vector<Expr> indices_of(Pool& pool, const Type& type);
+Expr extreme(Expr operand, Aggregator aggregator, Names dimensions);
+Expr softmax(Expr operand, Names dimensions);
+Expr compound(CompoundOp op, Expr operand);
 
 /// The same operation on other operands.
 Expr with_operands(Expr original, std::span<const Expr> operands);

@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "ir/categories.hpp"
-#include "ir/rounding.hpp"
 #include "ir/walk.hpp"
 
 namespace onnx2expr::ir {
@@ -17,8 +16,8 @@ constexpr int kMaxDepth = 200;
 constexpr std::int64_t kMaxTerms = 1 << 20;
 
 bool is_operation(Expr node) {
-  return node.is_scalar() &&
-         (node.is(Kind::Unary) || node.is(Kind::Binary) || node.is(Kind::If) || node.is(Kind::In));
+  return node.is_scalar() && (node.is(Kind::Unary) || node.is(Kind::Binary) || node.is(Kind::If) ||
+                              node.is(Kind::In) || node.is(Kind::Rounding));
 }
 
 bool is_feature_cell(Expr node) {
@@ -44,9 +43,7 @@ std::optional<CellFunction> CellFunction::of(Expr scalar) {
     Known result{.step = function.steps_.size()};
     Step& step = function.steps_.emplace_back(node);
     if (is_operation(node)) {
-      const Expr rounded = unrounded(node);
-      step.is_rounding = static_cast<bool>(rounded);
-      for (const Expr operand : rounded ? std::span(&rounded, 1) : node.operands()) {
+      for (const Expr operand : node.operands()) {
         const Known& part = known.at(operand);
         step.operands.push_back(part.step);
         result.depth = std::max(result.depth, part.depth + 1);
@@ -67,12 +64,12 @@ std::optional<CellFunction> CellFunction::of(Expr scalar) {
 double CellFunction::evaluate(std::size_t position, double cell) const {
   const Step& step = steps_[position];
   const auto operand = [&](std::size_t i) { return evaluate(step.operands[i], cell); };
-  if (step.is_rounding) return static_cast<float>(operand(0));
   switch (step.node.kind()) {
     case Kind::Number:
     case Kind::String: return step.node.number();
     case Kind::Unary: return apply(step.node.unary_op(), operand(0));
     case Kind::Binary: return apply(step.node.binary_op(), operand(0), operand(1));
+    case Kind::Rounding: return static_cast<float>(operand(0));
     case Kind::If: return operand(operand(0) != 0 ? 1 : 2);
     case Kind::In:
       return std::ranges::contains(step.node.operands().subspan(1), operand(0), &Expr::number) ? 1 : 0;

@@ -26,7 +26,6 @@ class CellFunction {
   struct Step {
     Expr node;
     std::vector<std::size_t> operands;
-    bool is_rounding = false;
   };
 
   double evaluate(std::size_t position, double cell) const;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/definition.hpp"
+#include "ir/forest.hpp"
 #include "ir/rounding.hpp"
 #include "ir/walk.hpp"
 
@@ -31,7 +33,7 @@ std::int64_t offset_of(const Type& type, const Position& position) {
   return offset;
 }
 
-Address address_of(Pool& pool, const Position& position) {
+Address address_at(Pool& pool, const Position& position) {
   Address address;
   for (const auto& [name, index] : position)
     address.emplace_back(name, pool.number(static_cast<double>(index)));
@@ -69,14 +71,13 @@ CellReader CellReader::unrolling(std::size_t most_cells, std::function<bool(Expr
 Expr CellReader::read(Expr tensor, std::int64_t offset, int depth) {
   if (const auto known = cells_.find({tensor.id(), offset}); known != cells_.end()) return known->second;
   Expr result = depth < kMaxDepth ? look_through(tensor, offset, depth + 1) : Expr();
-  if (!result) result = peek(tensor, address_of(tensor.pool(), position_of(tensor.type(), offset)));
+  if (!result) result = peek(tensor, address_at(tensor.pool(), position_of(tensor.type(), offset)));
   return cells_[{tensor.id(), offset}] = result;
 }
 
 Expr CellReader::read_for(Expr reader, Expr operand, const Position& position, int depth) {
   const Expr cell = read(operand, offset_of(operand.type(), position), depth);
-  const bool must_round =
-      must_be_exact_ && operand.type().cell() == CellType::Float && must_be_exact_(reader);
+  const bool must_round = must_be_exact_ && operand.type().cell() == CellType::Float && must_be_exact(reader);
   return must_round ? round_to_float(cell) : cell;
 }
 
@@ -86,6 +87,8 @@ Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
   if (tensor.is(Kind::Constant)) return pool.number(tensor.value().at(offset));
   if (cell != CellType::Float && cell != CellType::Double) return {};
 
+  if (tensor.is_composite()) return look_into(tensor, offset, depth);
+
   Position position = position_of(tensor.type(), offset);
   const auto read_at = [&](Expr operand, const Position& where) {
     return read_for(tensor, operand, where, depth);
@@ -94,7 +97,7 @@ Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
     case Kind::Literal: return stored_in(tensor, read(tensor[offset], 0, depth));
     case Kind::Generate:
       return stored_in(tensor,
-                       resolve_peeks(substitute_indices(tensor[0], address_of(pool, position)), depth));
+                       resolve_peeks(substitute_indices(tensor[0], address_at(pool, position)), depth));
     case Kind::Peek:
       return has_fixed_address(tensor) ? read_at(tensor[0], position_in_operand(tensor, position)) : Expr();
     case Kind::Rename: {
@@ -116,6 +119,7 @@ Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
         return read_at(tensor[0], position_of(tensor[0].type(), offset));
       }
       return unroll(tensor, position, depth);
+    case Kind::Rounding:
     case Kind::If: return tensor.is_scalar() ? resolve_peeks(tensor, depth) : Expr();
     case Kind::CellCast:
     case Kind::Unary:
@@ -125,6 +129,23 @@ Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
     case Kind::Join: return compute(tensor, position, depth);
     default: return {};
   }
+}
+
+Expr CellReader::look_into(Expr composite, std::int64_t offset, int depth) {
+  // One tree may be a step on the way to a feature. Nobody gains from a whole forest as a formula.
+  const bool follows_trees = computes_on_peeks_ && !must_be_exact_;
+  if (composite.is(Kind::Forest) && (!follows_trees || forest_of(composite).trees.size() > 1)) return {};
+  const Expr defined = definition(composite);
+  const auto is_part = [&](Expr node) { return !std::ranges::contains(composite.operands(), node); };
+  for (const Expr node : must_be_exact_ ? postorder({&defined, 1}, is_part) : std::vector<Expr>()) {
+    if (is_part(node)) wholes_.emplace(node, composite);
+  }
+  return look_through(defined, offset, depth);
+}
+
+bool CellReader::must_be_exact(Expr tensor) const {
+  const auto whole = wholes_.find(tensor);
+  return whole == wholes_.end() ? must_be_exact_(tensor) : must_be_exact(whole->second);
 }
 
 Expr CellReader::compute(Expr tensor, const Position& position, int depth) {
@@ -161,8 +182,7 @@ Expr CellReader::stored_in(Expr tensor, Expr scalar) const {
   // A cast is the model's own, and a comparison decides on the rounded number.
   const bool is_arithmetic =
       !tensor.is(Kind::CellCast) && !(tensor.is(Kind::Binary) && tensor.binary_op() > BinaryOp::Pow);
-  const bool may_skip =
-      must_be_exact_ && is_arithmetic && !scalar.is(Kind::Number) && !must_be_exact_(tensor);
+  const bool may_skip = must_be_exact_ && is_arithmetic && !scalar.is(Kind::Number) && !must_be_exact(tensor);
   return may_skip ? scalar : round_to_float(scalar);
 }
 
@@ -170,10 +190,11 @@ Expr CellReader::resolve_peeks(Expr scalar, int depth) {
   const auto descend = [&](Expr node) {
     // An `if` may be a whole tree, so only those who need the features pay for a look inside.
     if (node.is(Kind::If)) return node.is_scalar() && computes_on_peeks_;
-    return node.is_scalar() && (node.is(Kind::Unary) || node.is(Kind::Binary) || node.is(Kind::In));
+    return node.is_scalar() &&
+           (node.is(Kind::Unary) || node.is(Kind::Binary) || node.is(Kind::In) || node.is(Kind::Rounding));
   };
   return replace_leaves(scalar, descend, [&](Expr node) {
-    return node.is(Kind::Peek) || node.is(Kind::Reduce) ? read(node, 0, depth) : node;
+    return node.is(Kind::Peek) || node.is(Kind::Reduce) || node.is_composite() ? read(node, 0, depth) : node;
   });
 }
 

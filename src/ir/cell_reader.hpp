@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <unordered_map>
 #include <utility>
 
 #include "ir/expr.hpp"
@@ -28,6 +29,8 @@ class CellReader {
   Expr read_for(Expr reader, Expr operand, const std::map<std::string, std::int64_t>& position, int depth);
   /// Empty if the cell has to be peeked.
   Expr look_through(Expr tensor, std::int64_t offset, int depth);
+  Expr look_into(Expr composite, std::int64_t offset, int depth);
+  bool must_be_exact(Expr tensor) const;
   Expr compute(Expr tensor, const std::map<std::string, std::int64_t>& position, int depth);
   Expr unroll(Expr reduction, std::map<std::string, std::int64_t> position, int depth);
   /// The scalar as one of the tensor's cells holds it.
@@ -37,6 +40,8 @@ class CellReader {
   bool computes_on_peeks_ = false;
   std::size_t most_cells_to_unroll_ = 0;
   std::function<bool(Expr)> must_be_exact_;
+  /// The composite node that each part of a definition belongs to.
+  std::unordered_map<Expr, Expr> wholes_;
   std::map<std::pair<std::uint32_t, std::int64_t>, Expr> cells_;
 };
 

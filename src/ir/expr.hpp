@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <typeinfo>
 #include <vector>
 
 #include "ir/operators.hpp"
@@ -34,8 +35,21 @@ enum class Kind : std::uint8_t {
   CellOrder,  ///< [operand], aggregator() is Max or Min
   Generate,   ///< [body]; the body is scalar, and sees an Index for each dimension of type()
   Literal,    ///< [one scalar for each cell, row-major]
-  Peek,       ///< [tensor, one scalar for each of names()], names() sorted; a partial address slices
+  Peek,       ///< [tensor, one scalar for each of names()], names() sorted; a partial address slices.
+              ///< Past the end it gives zeros. No computed index may be negative
+  Rounding,   ///< [scalar]: the nearest float, ties to even
+  // The composite nodes. Vespa has no word for them, and ir/definition.hpp says what each means.
+  Contraction,  ///< [left, right], names(): the sum of their products over these dimensions, sorted
+  View,      ///< [source, one index for each of its dimensions]; formulas in the Index of each dimension of
+             ///< type()
+  Extreme,   ///< [operand], aggregator() is Max or Min, names(); a NaN cell gives NaN
+  Softmax,   ///< [operand], names(): over all of these dimensions together, sorted
+  Compound,  ///< [operand], compound_op(); cellwise
+  Forest,    ///< [one scalar for each feature of forest_of(node)]: the sum of its trees
 };
+
+/// The earliest time at which a value can be computed.
+enum class When : std::uint8_t { Compiling, Query, Document };
 
 class Pool;
 struct Node;
@@ -63,16 +77,19 @@ class Expr {
   const Tensor& value() const;
   UnaryOp unary_op() const;
   BinaryOp binary_op() const;
+  CompoundOp compound_op() const;
   Aggregator aggregator() const;
 
   bool is(Kind kind) const { return this->kind() == kind; }
   bool is(UnaryOp op) const { return is(Kind::Unary) && unary_op() == op; }
   bool is(BinaryOp op) const { return is(Kind::Binary) && binary_op() == op; }
+  bool is(CompoundOp op) const { return is(Kind::Compound) && compound_op() == op; }
   bool is(Aggregator op) const { return is(Kind::Reduce) && aggregator() == op; }
   bool is_number(double value) const { return is(Kind::Number) && number() == value; }
   bool is_scalar() const { return type().is_scalar(); }
   /// A Number or a String, whose value is `number()`.
   bool is_known() const { return is(Kind::Number) || is(Kind::String); }
+  bool is_composite() const { return kind() >= Kind::Contraction; }
   /// A Generate with one number in every cell.
   bool is_fill() const { return is(Kind::Generate) && (*this)[0].is(Kind::Number); }
   /// A test, whose cells are all 0 or 1.
@@ -86,15 +103,21 @@ class Expr {
     return is(Kind::Binary) && is_symbol(binary_op());
   }
 
-  /// The Index names that no Generate inside this expression binds, sorted.
+  /// The Index names that no Generate or View inside this expression binds, sorted.
   const Names& free_indices() const;
   bool uses_parameter() const;
   /// Needs nothing from a surrounding Generate or lambda, so it can be a function of its own.
   bool is_closed() const { return free_indices().empty() && !uses_parameter(); }
+  /// Whether it is, or reads, a node of this kind or a later one.
+  bool has_kind_from(Kind first) const;
   /// Reads any Feature.
   bool uses_features() const;
   /// Reads a Feature that may differ between the documents of one query.
   bool uses_document() const;
+  When when_known() const {
+    if (uses_document()) return When::Document;
+    return uses_features() ? When::Query : When::Compiling;
+  }
 
  private:
   const Node* node_ = nullptr;
@@ -112,6 +135,8 @@ struct Node {
   std::uint32_t operand_count = 0;
   std::uint32_t id = 0;
   Kind kind = Kind::Number;
+  /// The last in the order of Kind, of this node and all that it reads.
+  Kind latest_kind = Kind::Number;
   std::uint8_t op = 0;
   bool uses_parameter = false;
   bool uses_features = false;
@@ -138,11 +163,21 @@ class Pool {
   /// One more than the largest id.
   std::uint32_t size() const;
 
-  /// For ir/build.cpp: the one node with these fields, which the caller has checked.
+  /// The one object of this type that lives as long as the pool. An analysis keeps its answers there.
+  template <class Memo>
+  Memo& memo() {
+    std::shared_ptr<void>& slot = memo_slot(typeid(Memo));
+    if (!slot) slot = std::make_shared<Memo>();
+    return *static_cast<Memo*>(slot.get());
+  }
+
+  /// For ir/ alone: the one node with these fields, which the caller has checked.
   Expr make(Kind kind, std::uint8_t op, const Type& type, std::span<const Expr> operands,
-            const Names& names = {});
+            const Names& names = {}, double number = 0);
 
  private:
+  std::shared_ptr<void>& memo_slot(const std::type_info& type);
+
   struct Storage;
   std::unique_ptr<Storage> storage_;
 };
@@ -157,9 +192,11 @@ inline const Names& Expr::names() const { return *node_->names; }
 inline const Tensor& Expr::value() const { return *node_->value; }
 inline UnaryOp Expr::unary_op() const { return static_cast<UnaryOp>(node_->op); }
 inline BinaryOp Expr::binary_op() const { return static_cast<BinaryOp>(node_->op); }
+inline CompoundOp Expr::compound_op() const { return static_cast<CompoundOp>(node_->op); }
 inline Aggregator Expr::aggregator() const { return static_cast<Aggregator>(node_->op); }
 inline const Names& Expr::free_indices() const { return *node_->free_indices; }
 inline bool Expr::uses_parameter() const { return node_->uses_parameter; }
+inline bool Expr::has_kind_from(Kind first) const { return node_->latest_kind >= first; }
 inline bool Expr::uses_features() const { return node_->uses_features; }
 inline bool Expr::uses_document() const { return node_->uses_document; }
 

@@ -12,6 +12,9 @@
 namespace onnx2expr::ir {
 namespace {
 
+/// A Forest node has the id of its root as its number.
+using ForestsByRoot = std::unordered_map<std::uint32_t, Forest>;
+
 /// The two operands that decide whether the node is a tree or a forest; none if it can be neither.
 std::span<const Expr> parts_of(Expr node) {
   const bool may_be = (node.is(Kind::If) || node.is(BinaryOp::Add)) && node.is_scalar();
@@ -106,16 +109,17 @@ ForestRecognizer::Answer ForestRecognizer::combine(Expr node, Answer left, Answe
 Forest ForestRecognizer::describe(Expr root) {
   Forest forest;
   forest.root = root;
-  forest.leaf_count = leaf_count(root);
   std::vector<Expr> pending{root};
   while (!pending.empty()) {
     const Expr next = pending.back();
     pending.pop_back();
-    if (is_forest(next)) {
+    if (next.is(BinaryOp::Add)) {
       pending.push_back(next[1]);
       pending.push_back(next[0]);
     } else {
       forest.trees.push_back(next);
+      forest.leaf_count += leaf_count(next);
+      forest.depth = std::max<int>(forest.depth, answer(next).depth);
     }
   }
 
@@ -131,28 +135,12 @@ Forest ForestRecognizer::describe(Expr root) {
   return forest;
 }
 
-std::vector<Forest> find_forests(std::span<const Expr> roots) {
-  std::vector<Forest> forests;
-  std::vector<Expr> pending(roots.begin(), roots.end());
-  std::erase(pending, Expr());
-  if (pending.empty()) return forests;
-
-  ForestRecognizer recognizer;
-  FirstVisit first_visit;
-  while (!pending.empty()) {
-    const Expr next = pending.back();
-    pending.pop_back();
-    if (!first_visit(next)) continue;
-    std::span<const Expr> below = next.operands();
-    if (recognizer.is_forest(next)) below = forests.emplace_back(recognizer.describe(next)).features;
-    pending.insert(pending.end(), below.begin(), below.end());
-  }
-  std::ranges::sort(forests, {}, [](const Forest& forest) { return forest.root.id(); });
-  return forests;
+const Forest& forest_of(Expr node) {
+  return node.pool().memo<ForestsByRoot>().at(static_cast<std::uint32_t>(node.number()));
 }
 
-Expr with_features(const Forest& forest, std::span<const Expr> features) {
-  if (std::ranges::equal(forest.features, features)) return forest.root;
+std::vector<Expr> trees_over(const Forest& forest, std::span<const Expr> features) {
+  if (std::ranges::equal(forest.features, features)) return forest.trees;
   std::unordered_map<Expr, Expr> new_feature;
   for (std::size_t i = 0; i < features.size(); ++i) new_feature[forest.features[i]] = features[i];
   const auto with_new_feature = [&](Expr node, Expr below, Expr above) {
@@ -160,7 +148,7 @@ Expr with_features(const Forest& forest, std::span<const Expr> features) {
     split.feature = new_feature.at(split.feature);
     return branch(split, below, above);
   };
-  return sum_of_trees(forest.root.pool(), rebuild_trees(forest.trees, with_new_feature));
+  return rebuild_trees(forest.trees, with_new_feature);
 }
 
 std::vector<Expr> rebuild_trees(std::span<const Expr> trees, const BranchRewrite& rewrite) {
@@ -188,7 +176,12 @@ Expr sum_of_trees(Pool& pool, std::span<const Expr> terms) {
       (recognizer.is_tree(term) ? trees : parts).push_back(term);
     }
   }
-  if (!trees.empty()) parts.push_back(balanced(BinaryOp::Add, trees));
+  if (!trees.empty()) {
+    const Expr root = balanced(BinaryOp::Add, trees);
+    const Forest& forest =
+        pool.memo<ForestsByRoot>().emplace(root.id(), recognizer.describe(root)).first->second;
+    parts.push_back(pool.make(Kind::Forest, 0, {}, forest.features, {}, root.id()));
+  }
   if (parts.empty()) return pool.number(constant);
   const Expr sum = balanced(BinaryOp::Add, parts);
   return constant == 0 ? sum : sum + constant;

@@ -11,7 +11,8 @@
 #include "ir/expr.hpp"
 
 /// Trees and forests in the one form that all of Vespa's tree engines take, FastForest included.
-/// A tree is nested `if`s over splits, with numbers as leaves. A forest is two or more trees joined by `+`.
+/// A tree is nested `if`s over splits, with numbers as leaves. A forest is trees joined by `+`.
+/// A Forest node holds them apart from its operands, so that no walk has to go through them.
 namespace onnx2expr::ir {
 
 /// A few shared nodes can stand for more text than any model has.
@@ -42,6 +43,8 @@ struct Forest {
   bool has_float_numbers = true;
   /// As written out.
   std::int64_t leaf_count = 0;
+  /// Of the deepest tree.
+  int depth = 0;
 
   /// FastForest's time grows with the leaves, and that of Vespa's other engines only with the depth.
   bool suits_fast_forest() const { return leaf_count <= 400 * std::ssize(trees); }
@@ -56,7 +59,7 @@ class ForestRecognizer {
   bool is_forest(Expr node);
   /// Of a leaf, a tree or a forest, as written out; 0 for any other node.
   std::int64_t leaf_count(Expr node);
-  /// `root` is a forest.
+  /// `root` is a tree or a forest.
   Forest describe(Expr root);
 
  private:
@@ -73,14 +76,13 @@ class ForestRecognizer {
   std::vector<std::unique_ptr<std::array<Answer, kIdsInPage>>> answers_;
 };
 
-/// The largest forests under the roots, with those inside their features, in topological order.
-std::vector<Forest> find_forests(std::span<const Expr> roots);
-
-/// Adds up scalars. The trees among them stay together, since any other term would hide a forest from Vespa.
+/// Adds up scalars. The trees among them become one Forest node.
 Expr sum_of_trees(Pool& pool, std::span<const Expr> terms);
 
-/// The same forest over other features, given in the order of `forest.features`.
-Expr with_features(const Forest& forest, std::span<const Expr> features);
+/// The trees of a Forest node. Its operands stand for their features, and may be other expressions by now.
+const Forest& forest_of(Expr node);
+/// The same trees over these features.
+std::vector<Expr> trees_over(const Forest& forest, std::span<const Expr> features);
 
 /// The trees with each branch node replaced, from the leaves up. `below` and `above` are its new branches.
 using BranchRewrite = std::function<Expr(Expr node, Expr below, Expr above)>;

@@ -18,6 +18,8 @@ enum class BinaryOp : std::uint8_t {
   Atan2, Bit, Hamming, Ldexp, Max, Min,
 };
 // clang-format on
+/// The activations and roundings that are a formula to Vespa.
+enum class CompoundOp : std::uint8_t { Gelu, GeluByTanh, RoundToEven };
 enum class Aggregator : std::uint8_t { Avg, Count, Max, Median, Min, Prod, Sum };
 
 /// `<`, `<=`, `>` and `>=`.

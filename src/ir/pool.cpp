@@ -6,6 +6,8 @@
 #include <cmath>
 #include <limits>
 #include <memory_resource>
+#include <typeindex>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
@@ -88,6 +90,7 @@ struct Pool::Storage {
   /// Each node lies right after its operand list.
   std::pmr::monotonic_buffer_resource arena{&pages};
   std::vector<const Node*> nodes;
+  std::unordered_map<std::type_index, std::shared_ptr<void>> memos;
 
   /// An open-addressed set of nodes, kept under half full. A forest makes a million of them.
   struct Slot {
@@ -102,8 +105,12 @@ struct Pool::Storage {
   }
 
   Node leaf(Pool* pool, Kind kind, const Type& type = {}, const Names& names = {}) {
-    return {
-        .pool = pool, .type = intern(type), .names = intern(names), .free_indices = no_names, .kind = kind};
+    return {.pool = pool,
+            .type = intern(type),
+            .names = intern(names),
+            .free_indices = no_names,
+            .kind = kind,
+            .latest_kind = kind};
   }
 
   Slot& probe(std::uint32_t hash, const Node* wanted) {
@@ -140,13 +147,17 @@ struct Pool::Storage {
     node.operands = copy;
 
     const bool ends_in_lambda = node.kind == Kind::Map || node.kind == Kind::Join;
+    const bool binds_indices = node.kind == Kind::Generate || node.kind == Kind::View;
+    for (const Expr operand : operands) {
+      node.latest_kind = std::max(node.latest_kind, nodes[operand.id()]->latest_kind);
+    }
     Names free;
     for (const Expr operand : operands.first(operands.size() - (ends_in_lambda ? 1 : 0))) {
       node.uses_parameter |= operand.uses_parameter();
       node.uses_features |= operand.uses_features();
       node.uses_document |= operand.uses_document();
       for (const std::string& name : operand.free_indices()) {
-        const bool is_bound = node.kind == Kind::Generate && node.type->has(name);
+        const bool is_bound = binds_indices && node.type->has(name);
         if (!is_bound && !std::ranges::contains(free, name)) free.push_back(name);
       }
     }
@@ -205,9 +216,12 @@ Expr Pool::parameter(int position) {
 
 std::uint32_t Pool::size() const { return static_cast<std::uint32_t>(storage_->nodes.size()); }
 
+std::shared_ptr<void>& Pool::memo_slot(const std::type_info& type) { return storage_->memos[type]; }
+
 Expr Pool::make(Kind kind, std::uint8_t op, const Type& type, std::span<const Expr> operands,
-                const Names& names) {
+                const Names& names, double number) {
   Node node = storage_->leaf(this, kind, type, names);
+  node.number = number;
   node.op = op;
   node.operands = operands.data();
   node.operand_count = static_cast<std::uint32_t>(operands.size());

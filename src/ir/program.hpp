@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -53,9 +54,15 @@ struct Program {
   Expr score;
   /// Intermediate values that the user wants in results.
   std::vector<Function> match_features;
+  /// If there are none, the emitter chooses those that make the program fastest.
   std::vector<Function> functions;
   /// By expression id: the names of the model's nodes that an expression finishes computing.
   std::map<std::uint32_t, std::vector<std::string>> origins;
+
+  /// The values of the outputs that have cells, of the match features, and of the score.
+  std::vector<Expr> results() const;
+  /// Puts `image(value)` in place of each result and function.
+  void replace_values(const std::function<Expr(Expr)>& image);
 };
 
 }  // namespace onnx2expr::ir

@@ -2,8 +2,8 @@
 
 #include "ir/expr.hpp"
 
-/// Vespa's scalars are doubles, and it has no cast for them. Where a model computes in float and the last
-/// bit matters, as in front of a tree, arithmetic does the rounding.
+/// Scalars are doubles. Where a model computes in float and the last bit matters, as in front of a tree, a
+/// node rounds them.
 namespace onnx2expr::ir {
 
 /// A float holds every whole number up to this size.
@@ -19,16 +19,9 @@ bool is_float(double value);
 double least_float_from(double value);
 double least_float_above(double value);
 
-/// Whether a float provably holds every value of the scalar.
-bool is_float_valued(Expr scalar);
-
-/// The nearest float, ties to even, as a scalar. A scalar that `is_float_valued` is returned as it is.
+/// The nearest float, ties to even, as a scalar. A scalar that is known to be a float is returned as it is.
 Expr round_to_float(Expr scalar);
-
-/// The nearest whole number, ties to even.
-Expr round_half_to_even(Expr scalar);
-
-/// The scalar that `round_to_float` wrapped to give this node; empty for any other node.
-Expr unrounded(Expr node);
+/// The scalar less a last rounding. Float cells round by themselves, when they store or meet a scalar.
+inline Expr without_rounding(Expr scalar) { return scalar.is(Kind::Rounding) ? scalar[0] : scalar; }
 
 }  // namespace onnx2expr::ir

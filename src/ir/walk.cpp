@@ -68,20 +68,25 @@ std::vector<Expr> postorder(std::span<const Expr> roots, const std::function<boo
   return order;
 }
 
+Images rebuild(std::span<const Expr> roots, const std::function<bool(Expr)>& descend,
+               const std::function<Expr(Expr, Expr)>& step) {
+  Images images;
+  for (const Expr node : postorder(roots, descend)) {
+    std::vector<Expr> operands(node.operands().begin(), node.operands().end());
+    if (!descend || descend(node)) {
+      for (Expr& operand : operands) operand = images.at(operand);
+    }
+    images[node] = step(node, with_operands(node, operands));
+  }
+  return images;
+}
+
 Expr replace_leaves(Expr root, const std::function<bool(Expr)>& descend,
                     const std::function<Expr(Expr)>& replace) {
-  std::unordered_map<Expr, Expr> results;
-  for (const Expr node : postorder({&root, 1}, descend)) {
-    if (node.operands().empty() || !descend(node)) {
-      results[node] = replace(node);
-      continue;
-    }
-    std::vector<Expr> operands(node.operands().size());
-    std::ranges::transform(node.operands(), operands.begin(),
-                           [&](Expr operand) { return results.at(operand); });
-    results[node] = with_operands(node, operands);
-  }
-  return results.at(root);
+  const auto step = [&](Expr old, Expr rebuilt) {
+    return old.operands().empty() || !descend(old) ? replace(old) : rebuilt;
+  };
+  return rebuild({&root, 1}, descend, step).at(root);
 }
 
 std::unordered_map<Expr, int> use_counts(std::span<const Expr> roots) {

@@ -14,6 +14,13 @@ namespace onnx2expr::ir {
 /// leaf.
 std::vector<Expr> postorder(std::span<const Expr> roots, const std::function<bool(Expr)>& descend = {});
 
+using Images = std::unordered_map<Expr, Expr>;
+
+/// Rebuilds the roots from the leaves up. `step` gets each node, and the same over the images of its
+/// operands, and gives its image. Where `descend` says no, a node is a leaf.
+Images rebuild(std::span<const Expr> roots, const std::function<bool(Expr)>& descend,
+               const std::function<Expr(Expr old, Expr rebuilt)>& step);
+
 /// Rebuilds `root` with what `replace` gives for each leaf, and for each node at which `descend` stops.
 Expr replace_leaves(Expr root, const std::function<bool(Expr)>& descend,
                     const std::function<Expr(Expr)>& replace);

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "ir/walk.hpp"
-
 namespace onnx2expr::opt {
 namespace {
 
@@ -12,17 +10,52 @@ bool is_open(Expr node) { return !node.is_closed(); }
 
 std::vector<Expr> body_nodes(Expr body) { return ir::postorder({&body, 1}, is_open); }
 
-bool ends_in_lambda(Expr value) { return value.is(Kind::Map) || value.is(Kind::Join); }
+/// The operands that come before a lambda's body or a view's indices.
+std::size_t input_count(Expr value) {
+  if (value.is(Kind::View)) return 1;
+  return value.operands().size() - (value.is(Kind::Map) || value.is(Kind::Join) ? 1 : 0);
+}
 
 /// The value that takes over an image's origins, if any. A function that has moved behind a concat leaves
 /// them with its input, so that the parts keep their names.
 Expr heir_of(Expr image, const std::unordered_set<Expr>& alive) {
   if (alive.contains(image)) return image;
-  return image.is(Kind::Unary) && alive.contains(image[0]) && !image[0].operands().empty() ? image[0]
-                                                                                           : Expr();
+  return (image.is(Kind::Unary) || image.is(Kind::Compound)) && alive.contains(image[0]) &&
+                 !image[0].operands().empty()
+             ? image[0]
+             : Expr();
+}
+
+/// The outputs with one whole number or string for each row of some class scores.
+std::unordered_set<Expr> class_labels(const ir::Program& program) {
+  std::unordered_set<std::int64_t> row_counts;
+  for (const ir::Output& scores : program.outputs) {
+    const std::int64_t classes = std::ssize(scores.labels);
+    if (is_floating(scores.element_type) && classes >= 2 && cell_count(scores.shape) % classes == 0)
+      row_counts.insert(cell_count(scores.shape) / classes);
+  }
+  std::unordered_set<Expr> labels;
+  for (const ir::Output& output : program.outputs) {
+    if (output.value && !is_floating(output.element_type) && row_counts.contains(cell_count(output.shape)))
+      labels.insert(output.value);
+  }
+  return labels;
 }
 
 }  // namespace
+
+Dataflow Dataflow::of(const ir::Program& program) {
+  std::unordered_set<Expr> exact;
+  for (const ir::Output& output : program.outputs) {
+    if (output.value && !is_floating(output.element_type)) exact.insert(output.value);
+  }
+  const std::unordered_set<Expr> labels = class_labels(program);
+  Dataflow flow{.origins = program.origins};
+  for (const Expr value : program.results())
+    flow.roots.push_back(
+        {value, exact.contains(value) ? Need::Exact : Need::Visible, labels.contains(value)});
+  return flow;
+}
 
 std::vector<Expr> Dataflow::root_values() const {
   std::vector<Expr> values(roots.size());
@@ -31,9 +64,7 @@ std::vector<Expr> Dataflow::root_values() const {
 }
 
 std::vector<Expr> inputs_of(Expr value) {
-  if (!value.is(Kind::Generate)) {
-    return {value.operands().begin(), value.operands().end() - (ends_in_lambda(value) ? 1 : 0)};
-  }
+  if (!value.is(Kind::Generate)) return {std::from_range, value.operands().first(input_count(value))};
   std::vector<Expr> inputs = body_nodes(value[0]);
   std::erase_if(inputs, [](Expr node) { return is_open(node) || node.is(Kind::Number); });
   return inputs;
@@ -54,7 +85,7 @@ Expr rebuild_body(Expr body, const std::function<Expr(Expr, std::span<const Expr
 Expr with_inputs(Expr value, std::span<const Expr> inputs) {
   if (!value.is(Kind::Generate)) {
     std::vector<Expr> operands(inputs.begin(), inputs.end());
-    if (ends_in_lambda(value)) operands.push_back(value.operands().back());
+    operands.append_range(value.operands().subspan(input_count(value)));
     return ir::with_operands(value, operands);
   }
   // The closed nodes come in the order in which `inputs_of` listed them.

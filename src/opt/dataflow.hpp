@@ -5,19 +5,20 @@
 #include <map>
 #include <span>
 #include <string>
-#include <unordered_map>
 #include <vector>
 
-#include "ir/build.hpp"
+#include "ir/program.hpp"
+#include "ir/walk.hpp"
 
 /// The optimizer sees a program as values that flow into each other. A value is a closed expression; the
-/// body of a lambda or a generate is part of its value, and not one itself.
+/// body of a lambda or a generate is part of its value, and not one itself. So are a view's indices.
 namespace onnx2expr::opt {
 
 using ir::Aggregator;
 using ir::BinaryOp;
 using ir::CellType;
 using ir::Expr;
+using ir::Images;
 using ir::Kind;
 using ir::Names;
 using ir::Type;
@@ -39,6 +40,9 @@ struct Root {
 };
 
 struct Dataflow {
+  /// The program's results, in their order, each with what is promised of it.
+  static Dataflow of(const ir::Program& program);
+
   std::vector<Root> roots;
   /// As in ir::Program.
   std::map<std::uint32_t, std::vector<std::string>> origins;
@@ -53,8 +57,6 @@ Expr with_inputs(Expr value, std::span<const Expr> inputs);
 
 /// The values under the roots, each after its inputs.
 std::vector<Expr> schedule(std::span<const Expr> roots);
-
-using Images = std::unordered_map<Expr, Expr>;
 
 /// Ends a pass that gave each value in `order` an image: puts `restore(root)` in place of each root, and
 /// carries the origins over to the images.

@@ -7,20 +7,19 @@
 
 namespace onnx2expr::opt {
 
-Stage stage_of(Expr value) {
-  if (value.uses_document()) return Stage::Document;
-  return value.uses_features() ? Stage::Query : Stage::Constant;
-}
-
 bool is_cellwise(Expr value) {
   return value.is(Kind::Unary) || value.is(Kind::Binary) || value.is(Kind::In) || value.is(Kind::Map) ||
-         value.is(Kind::Join) || value.is(Kind::CellCast);
+         value.is(Kind::Join) || value.is(Kind::CellCast) || value.is(Kind::Compound);
+}
+
+bool has_several_steps(Expr value) {
+  return value.is(Kind::Extreme) || value.is(Kind::Softmax) || value.is(Kind::Compound);
 }
 
 Expr in_cells(Expr value, CellType cell) {
   if (!value.is_scalar() || cell == CellType::Double) return ir::cell_cast(value, cell);
-  if (cell == CellType::Float && ir::is_float_valued(value)) return value;
-  // Vespa has no cast for scalars, but a tensor of one cell rounds what is put into it.
+  if (cell == CellType::Float) return ir::round_to_float(value);
+  // A tensor of one cell rounds what is put into it.
   const Expr stored = ir::literal(Type(cell, {{"k", 1}}), {&value, 1});
   if (stored.is(Kind::Constant)) return value.pool().number(stored.value().at(0));
   return ir::peek(stored, {{"k", value.pool().number(0)}});
@@ -47,70 +46,55 @@ Expr cellwise_on(Expr value, std::vector<Expr> inputs, Need need) {
 
 bool is_sum(Expr value) { return value.is(BinaryOp::Add) || value.is(BinaryOp::Sub); }
 
-std::optional<Product> as_product(Expr value) {
-  if (!value.is(Aggregator::Sum) || !value[0].is(BinaryOp::Mul)) return std::nullopt;
-  return Product{value[0][0], value[0][1], value.names()};
-}
-
-bool is_contraction(const Product& product) {
-  const Type& left = product.left.type();
-  const Type& right = product.right.type();
-  return outside(product.summed, left).empty() && outside(product.summed, right).empty() &&
-         left.cell() == right.cell();
+bool is_matrix_product(Expr value) {
+  return value.is(Kind::Contraction) && outside(value.names(), value[0].type()).empty() &&
+         outside(value.names(), value[1].type()).empty() && value[0].type().cell() == value[1].type().cell();
 }
 
 Expr sum_product(Expr left, Expr right, const Names& summed) {
-  const Expr product = left * right;
-  return ir::reduce(product, Aggregator::Sum, within(summed, product.type()));
+  return ir::contraction(left, right, within(summed, ir::join_type(left.type(), right.type())));
 }
 
 std::optional<Linear> as_linear(Expr value) {
-  auto product = as_product(value);
-  if (!product || stage_of(product->left) == stage_of(product->right) || !is_contraction(*product))
-    return std::nullopt;
-  auto& [input, weights, summed] = *product;
-  if (stage_of(input) < stage_of(weights)) std::swap(input, weights);
-  return Linear{input, weights, std::move(summed)};
+  if (!is_matrix_product(value) || value[0].when_known() == value[1].when_known()) return std::nullopt;
+  const std::size_t input = value[0].when_known() > value[1].when_known() ? 0 : 1;
+  return Linear{value[input], value[1 - input], value.names()};
 }
 
 Expr repeated_part(Expr value) {
-  if (!value.is(Kind::Generate) || std::ssize(value[0].free_indices()) == value.type().rank()) return {};
-  const Expr body = value[0];
-  const CellType cell = value.type().cell();
-  if (body.is_closed()) return in_cells(body, cell);
-  if (body.is(Kind::Peek) && body[0].is_closed() && body == cell_of(body[0])) {
-    if (std::ranges::all_of(body[0].type().dimensions(), [&](const auto& dimension) {
-          return value.type().size_of(dimension.name) == dimension.size;
-        })) {
-      return ir::cell_cast(body[0], cell);
-    }
-  }
-  const Type used = value.type().without(body.free_indices());
-  return ir::generate(value.type().without(used.names()), body);
-}
-
-Expr cell_of(Expr value) {
-  ir::Address address;
-  for (const std::string& name : value.type().names()) address.emplace_back(name, value.pool().index(name));
-  return ir::peek(value, std::move(address));
+  if (!value.is(Kind::Generate) && !value.is(Kind::View)) return {};
+  Names used;
+  for (const Expr operand : value.operands()) used = united(used, operand.free_indices());
+  if (std::ssize(used) == value.type().rank()) return {};
+  if (used.empty()) return in_cells(value[0], value.type().cell());
+  const Type type = value.type().without(value.type().without(used).names());
+  if (value.is(Kind::Generate)) return ir::generate(type, value[0]);
+  const std::span<const Expr> indices = value.operands().subspan(1);
+  const bool is_whole =
+      type == value[0].type() && std::ranges::equal(indices, ir::indices_of(value.pool(), type));
+  return is_whole ? value[0] : ir::view(type, value[0], indices);
 }
 
 Expr broadcast(Expr value, const Type& type) {
-  if (value.type().rank() == type.rank()) return ir::cell_cast(value, type.cell());
-  return ir::generate(type, cell_of(value));
+  const Expr cells = ir::cell_cast(value, type.cell());
+  return value.type().rank() == type.rank()
+             ? cells
+             : ir::view(type, cells, ir::indices_of(value.pool(), value.type()));
+}
+
+Expr read_along(Expr value, const std::string& dimension, std::int64_t size, Expr index) {
+  const int axis = value.type().axis_of(dimension);
+  ir::Dimensions dimensions = value.type().dimensions();
+  std::vector<Expr> indices = ir::indices_of(value.pool(), value.type());
+  dimensions[axis].size = size;
+  indices[axis] = index;
+  return ir::view(Type(value.type().cell(), std::move(dimensions)), value, indices);
 }
 
 Expr slice(Expr value, const std::string& dimension, std::int64_t begin, std::int64_t size) {
-  ir::Pool& pool = value.pool();
-  const auto first = static_cast<double>(begin);
-  if (size == 1) return ir::peek(value, {{dimension, pool.number(first)}});
-  ir::Dimensions dimensions = value.type().dimensions();
-  ir::Address address;
-  for (auto& [name, extent] : dimensions) {
-    address.emplace_back(name, name == dimension ? pool.index(name) + first : pool.index(name));
-    if (name == dimension) extent = size;
-  }
-  return ir::generate(Type(value.type().cell(), std::move(dimensions)), ir::peek(value, std::move(address)));
+  const Expr first = value.pool().number(static_cast<double>(begin));
+  if (size == 1) return ir::peek(value, {{dimension, first}});
+  return read_along(value, dimension, size, value.pool().index(dimension) + first);
 }
 
 Expr concat_all(std::span<const Expr> parts, const std::string& dimension) {
@@ -118,27 +102,6 @@ Expr concat_all(std::span<const Expr> parts, const std::string& dimension) {
   const std::size_t half = parts.size() / 2;
   const Expr left = concat_all(parts.first(half), dimension);
   return ir::concat(left, concat_all(parts.subspan(half), dimension), dimension);
-}
-
-Expr extreme_of_pair(Expr left, Expr right, Aggregator extreme, const Type& type) {
-  // The name sorts first, so that the concat is two block copies and the reduce one vector loop.
-  const std::string pair = type.has("A") ? unused_name(type.names()) : "A";
-  const auto whole = [&](Expr side) {
-    return side.is(Kind::Number) ? ir::fill(side.pool(), type, side.number()) : side;
-  };
-  return ir::reduce(ir::concat(whole(left), whole(right), pair), extreme, {pair});
-}
-
-Expr nan_keeping_extreme(Expr cells, Aggregator extreme, const Names& names) {
-  const Expr squares = cells.pool().parameter(1);
-  return ir::join(ir::reduce(cells, extreme, names), sum_product(cells, cells, names),
-                  ir::if_else(ir::unary(UnaryOp::IsNan, squares), squares, cells.pool().parameter(0)));
-}
-
-Expr plain_extreme(Expr value) {
-  if (!value.is(Kind::Join) || (!value[0].is(Aggregator::Max) && !value[0].is(Aggregator::Min))) return {};
-  const Expr extreme = value[0];
-  return value == nan_keeping_extreme(extreme[0], extreme.aggregator(), extreme.names()) ? extreme : Expr();
 }
 
 Expr unrenamed(Expr value) {

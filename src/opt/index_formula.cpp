@@ -4,8 +4,7 @@
 #include <cmath>
 
 #include "eval/evaluator.hpp"
-#include "ir/walk.hpp"
-#include "tensor/cells.hpp"
+#include "ir/strides.hpp"
 
 namespace onnx2expr::opt {
 namespace {
@@ -17,43 +16,12 @@ constexpr std::size_t kMostTermsForOneDimension = 12;
 
 Expr plus(Expr sum, Expr term) { return sum ? sum + term : term; }
 
-/// Splits the steps along one axis into loops, taking each loop as long as it goes on.
-std::vector<Term> terms_along(const IndexTable& table, const ir::Dimension& dimension, std::int64_t spacing) {
-  const auto step_to = [&](std::int64_t position) {
-    return table.values[position * spacing] - table.values[0];
-  };
-  std::vector<Term> terms;
-  for (std::int64_t divisor = 1; divisor < dimension.size; divisor *= terms.back().size) {
-    Term term{dimension.name, divisor, 2, step_to(divisor)};
-    while (term.size * divisor < dimension.size && step_to(term.size * divisor) == term.size * term.stride)
-      ++term.size;
-    terms.push_back(std::move(term));
-  }
-  return terms;
-}
-
 std::optional<Strided> strides_in(const IndexTable& table) {
+  const auto strides = ir::strides_in(table.values, table.domain.shape());
+  if (!strides || strides->size() > kMostTermsForOneDimension * table.domain.rank()) return std::nullopt;
   Strided strided{.base = table.values[0]};
-  const std::vector<std::int64_t> spacings = strides_of(table.domain.shape());
-  std::vector<std::int64_t> predicted{strided.base};
-  for (int axis = 0; axis < table.domain.rank(); ++axis) {
-    const ir::Dimension& dimension = table.domain.dimensions()[axis];
-    const std::vector<Term> terms = terms_along(table, dimension, spacings[axis]);
-    if (terms.size() > kMostTermsForOneDimension) return std::nullopt;
-    std::vector<std::int64_t> steps(dimension.size);
-    for (const Term& term : terms) {
-      for (std::int64_t i = 0; i < dimension.size; ++i)
-        steps[i] += i / term.divisor % term.size * term.stride;
-    }
-    std::vector<std::int64_t> longer;
-    longer.reserve(predicted.size() * steps.size());
-    for (const std::int64_t start : predicted) {
-      for (const std::int64_t step : steps) longer.push_back(start + step);
-    }
-    predicted = std::move(longer);
-    strided.terms.append_range(terms);
-  }
-  if (predicted != table.values) return std::nullopt;
+  for (const auto& [axis, divisor, size, stride] : *strides)
+    strided.terms.push_back({table.domain.dimensions()[axis].name, divisor, size, stride});
   return strided;
 }
 
@@ -129,8 +97,7 @@ std::optional<std::vector<Term>> moving_terms(Expr index, const Type& domain) {
 Expr simplest_formula(Expr index, const IndexTable& table) {
   ir::Pool& pool = index.pool();
   if (const auto strided = strides_in(table)) return formula_of(*strided, table.domain, pool);
-  const bool reads_tensors = !std::ranges::all_of(ir::postorder({&index, 1}), &Expr::is_scalar);
-  if (!reads_tensors || std::ssize(table.values) > kLargestBranchingTable) {
+  if (ir::is_formula(index) || std::ssize(table.values) > kLargestBranchingTable) {
     return index.is(UnaryOp::Floor) ? index : ir::unary(UnaryOp::Floor, ir::binary(BinaryOp::Max, index, 0));
   }
   Expr position;

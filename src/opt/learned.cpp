@@ -15,6 +15,8 @@ constexpr std::uint64_t kLowBits = (std::uint64_t{1} << 50) - 1;
 
 bool is_whole(double number) { return std::fabs(number) >= 1 && number == std::trunc(number); }
 
+bool is_moderate_cell(double cell) { return cell == 0 || (std::fabs(cell) > 1e-8 && std::fabs(cell) < 1e8); }
+
 struct Census {
   std::int64_t zeros = 0;
   std::int64_t round = 0;
@@ -24,12 +26,14 @@ struct Census {
   bool has_moderate_size() const { return largest > 1e-12 && largest < 1e12; }
 };
 
-/// One pass with no copy, since large weights are asked about in each round.
-Census census_of(Expr constant) {
+/// Large weights are asked about in each round, so the pool remembers.
+const Census& census_of(Expr constant) {
   constant = unrenamed(constant);
+  const auto [entry, is_new] = constant.pool().memo<std::unordered_map<Expr, Census>>().try_emplace(constant);
+  Census& census = entry->second;
+  if (!is_new) return census;
   Tensor cells = constant.is(Kind::Constant) ? constant.value() : eval::evaluate(constant);
   if (cells.element_type() != ElementType::Float) cells = cells.cast(ElementType::Float);
-  Census census;
   for (const float cell : cells.cells<float>()) {
     census.largest = std::max(census.largest, std::fabs(cell));
     if (cell == 0) ++census.zeros;
@@ -68,6 +72,12 @@ bool are_learned(Expr weights, const Names& summed) {
   const std::int64_t terms = weights.type().cell_count() / weights.type().without(summed).cell_count();
   if (census.round == 0 || 2 * census.round < terms - census.zeros) return true;
   return std::ranges::none_of(cells_by_sum(weights, summed) | std::views::chunk(terms), is_half_round);
+}
+
+bool is_moderate(Expr constant) {
+  constant = unrenamed(constant);
+  if (constant.is(Kind::Number)) return is_moderate_cell(constant.number());
+  return constant.is(Kind::Constant) && std::ranges::all_of(constant.value().to_doubles(), is_moderate_cell);
 }
 
 bool has_moderate_size(Expr constant) { return census_of(constant).has_moderate_size(); }

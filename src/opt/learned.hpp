@@ -18,6 +18,9 @@ bool has_round_cell(Expr constant);
 bool are_learned(Expr weights, const Names& summed);
 inline bool is_learned(const Linear& layer) { return are_learned(layer.weights, layer.summed); }
 
+/// Whether each cell of a constant is 0, or far from overflow and underflow, so that it can move into
+/// weights.
+bool is_moderate(Expr constant);
 /// Whether the largest cell of a constant is far from overflow and underflow, even times another such.
 bool has_moderate_size(Expr constant);
 

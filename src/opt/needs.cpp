@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "ir/rounding.hpp"
 #include "ir/walk.hpp"
 #include "opt/learned.hpp"
 
@@ -14,11 +13,11 @@ using Needs = std::unordered_map<Expr, Need>;
 /// Whether a sum of products rounds so that the last bits of its factors are lost in any case. Factors that
 /// come with the query or the document may be round numbers, on which a comparison can count.
 bool hides_factors(Expr node, Need need) {
-  const auto product = as_product(node);
-  if (!product || !node.is_closed() || node[0].type().cell_count() == node.type().cell_count()) return false;
-  const auto& [left, right, summed] = *product;
-  if (left.uses_features() && right.uses_features()) return need != Need::Exact;
-  return node.uses_features() && are_learned(left.uses_features() ? right : left, summed);
+  if (!node.is(Kind::Contraction) || !node.is_closed() ||
+      ir::terms_type(node).cell_count() == node.type().cell_count())
+    return false;
+  if (node[0].uses_features() && node[1].uses_features()) return need != Need::Exact;
+  return node.uses_features() && are_learned(node[node[0].uses_features() ? 1 : 0], node.names());
 }
 
 bool is_stepped(Expr node) {
@@ -29,14 +28,15 @@ bool is_stepped(Expr node) {
   }
   if (node.is(Kind::CellCast)) return node.type().cell() > CellType::Float;
   return node.is(UnaryOp::Floor) || node.is(UnaryOp::Ceil) || node.is(UnaryOp::Not) || node.is(Kind::In) ||
-         node.is(Kind::CellOrder) || ir::unrounded(node);
+         node.is(Kind::CellOrder) || node.is(Kind::Rounding) || node.is(ir::CompoundOp::RoundToEven) ||
+         node.is(Kind::Forest);
 }
 
 bool magnifies_small_values(Expr node) {
   if (node.is(BinaryOp::Div)) return node[1].uses_features() || !node[1].is_closed();
   if (node.is(BinaryOp::Pow)) return !node[1].is(Kind::Number) || node[1].number() < 1;
   return node.is(UnaryOp::Log) || node.is(UnaryOp::Log10) || node.is(UnaryOp::Sqrt) ||
-         node.is(BinaryOp::Atan2);
+         node.is(BinaryOp::Atan2) || node.is(Kind::Softmax);
 }
 
 void raise(Needs& needs, Expr node, Need need) { needs[node] = std::max(needs[node], need); }

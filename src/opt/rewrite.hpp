@@ -1,11 +1,11 @@
 #pragma once
 
-#include <initializer_list>
 #include <optional>
+#include <span>
+#include <string_view>
 #include <unordered_map>
 
 #include "opt/bill.hpp"
-#include "opt/catalog.hpp"
 #include "opt/trace.hpp"
 
 namespace onnx2expr::opt {
@@ -13,13 +13,14 @@ namespace onnx2expr::opt {
 /// What a rule knows about the place of the value that it is given.
 class Site {
  public:
-  Site(Need need, bool is_summed, const std::unordered_map<Expr, int>& uses)
-      : need_(need), is_summed_(is_summed), uses_(uses) {}
+  Site(const Target& target, Need need, bool is_summed, const std::unordered_map<Expr, int>& uses)
+      : target_(target), need_(need), is_summed_(is_summed), uses_(uses) {}
 
+  const Target& target() const { return target_; }
   Need need() const { return need_; }
   /// Whether the last bits of the value may change, as when a scale moves into weights.
   bool may_round() const { return need_ != Need::Exact; }
-  /// Whether a sum or a mean reads the value. Vespa runs a product and its sum as one instruction.
+  /// Whether a sum or a mean reads the value.
   bool is_summed() const { return is_summed_; }
   /// Whether the value has one user, so that rewriting that user leaves it unused.
   bool is_private(Expr value) const { return uses(value) <= 1; }
@@ -27,39 +28,60 @@ class Site {
   int uses(Expr value) const;
 
  private:
+  const Target& target_;
   Need need_;
   bool is_summed_;
   const std::unordered_map<Expr, int>& uses_;
 };
 
+/// Each is known to `explain --rules` by its stage and its name.
+struct Rule {
+  Stage stage;
+  std::string_view name;
+  /// Gives an equal value of the same type, or an empty Expr where it does not apply.
+  Expr (*apply)(Expr value, const Site& site);
+};
+
+/// Works on the whole program at once.
+struct Pass {
+  Stage stage;
+  std::string_view name;
+  void (*run)(Dataflow& flow, const Target& target);
+  /// Whether the target's costs can tell what it saves.
+  bool is_priced = true;
+};
+
 /// Applies rules and passes to a program, and tells the trace of them, if there is one.
 class Rewriter {
  public:
-  Rewriter(Dataflow& flow, Trace* trace) : flow_(flow), trace_(trace) {}
+  Rewriter(Dataflow& flow, const Target& target, Trace* trace)
+      : flow_(flow), target_(target), trace_(trace) {}
 
-  void run(Pass pass);
+  const Dataflow& flow() const { return flow_; }
+  void run(const Pass& pass);
   /// Tries the rules on each value, inputs first. Returns whether anything changed.
-  bool sweep(std::initializer_list<Rule> rules);
+  bool sweep(const std::vector<Rule>& rules);
   /// Runs the pass and a sweep by turns, until the rules change nothing.
-  void repeat(Pass pass, std::initializer_list<Rule> rules);
+  void repeat(const Pass& pass, const std::vector<Rule>& rules);
 
   /// From here on, the order of a value's dimensions counts toward its cost.
   void price_as_written() { pricing_ = Pricing::AsWritten; }
 
  private:
-  /// Applies rules to one value until none matches. `sum` is the sum that reads it, if any.
-  Expr settle(Expr value, Expr sum, const Site& site, std::initializer_list<Rule> rules);
+  /// Applies rules to one value until none matches.
+  Expr settle(Expr value, const Site& site, std::span<const Rule> rules);
   double total_cost() const;
-  void record(const Rewrite& rewrite, double saved);
-  void record_cap(Rule rule, int cap, std::string_view unit);
+  void record(Stage stage, std::string_view name, std::optional<double> saved);
+  void record_cap(int cap, std::string_view unit);
 
   Dataflow& flow_;
+  const Target& target_;
   Trace* trace_;
   Pricing pricing_ = Pricing::BestOrder;
   /// Holds the values that the current sweep has yet to read; only for a trace.
   std::optional<Bill> bill_;
   /// The last rule to fire in the current sweep.
-  Rule last_fired_ = nullptr;
+  std::string_view last_fired_;
 };
 
 }  // namespace onnx2expr::opt

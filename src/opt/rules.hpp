@@ -2,8 +2,7 @@
 
 #include "opt/rewrite.hpp"
 
-/// The rewrites that keep a value's type. Each is in the file of its name, in the folder of its stage, and
-/// catalog.cpp names them all.
+/// The rewrites that keep a value's type. Each is in the file of its name, in the folder of its stage.
 namespace onnx2expr::opt {
 
 /// Computes now what reads no feature, unless the result would be much larger than what it comes from.
@@ -22,16 +21,20 @@ Expr compose_views(Expr value, const Site& site);
 Expr unstack(Expr value, const Site& site);
 /// One function of each of the document's parts of a concat is that function of the concat.
 Expr merge_cellwise(Expr value, const Site& site);
-/// A softmax in five or six operators gets the form of the Softmax operator.
+/// A softmax in five or six operators is the node.
 Expr restore_softmax(Expr value, const Site& site);
 /// A hidden 1 / (1 + exp(-x)) is a sigmoid, and x / (1 + exp(-x)) is x times one.
 Expr restore_sigmoid(Expr value, const Site& site);
 /// A ReLU, a leaky ReLU or a clamp that is spelled with a comparison is a maximum or a minimum.
 Expr restore_extremes(Expr value, const Site& site);
+/// A leaky ReLU is the larger of x and a part of x.
+Expr leak_by_maximum(Expr value, const Site& site);
+/// A hidden GELU that is spelled with an erf or a tanh is the node.
+Expr restore_gelu(Expr value, const Site& site);
 /// A chain of concats of scalars becomes one literal.
 Expr pack_scalars(Expr value, const Site& site);
 
-/// Brings sums of squares and means into the form of a product, and scales a sum rather than its terms.
+/// Turns sums of products and of squares into contractions, and scales a sum rather than its terms.
 Expr simplify_products(Expr value, const Site& site);
 /// Merges constant scales, and moves those before and after a learned layer into its weights.
 Expr fold_scales(Expr value, const Site& site);
@@ -52,22 +55,5 @@ Expr premultiply_tables(Expr value, const Site& site);
 
 /// A convolution along one dimension becomes a product for each tap, on slices that need no copy.
 Expr split_windows(Expr value, const Site& site);
-
-/// Looks up whole rows, and not cell by cell.
-Expr gather_rows(Expr value, const Site& site);
-/// Spells masks, saturation and rounding with arithmetic, where Vespa would call a lambda for each cell.
-Expr vectorize_lambdas(Expr value, const Site& site);
-/// Spells a hidden GELU as a whole, in fewer passes than its erf or tanh would take.
-Expr approximate_gelu(Expr value, const Site& site);
-/// Spells tanh, and hidden sigmoid, erf, elu and softmax, as arithmetic.
-Expr approximate_activations(Expr value, const Site& site);
-/// A leaky ReLU is the larger of x and a part of x.
-Expr leak_by_maximum(Expr value, const Site& site);
-/// Points an index table at one cell of padding, and leaves the image unpadded.
-Expr pad_by_index(Expr value, const Site& site);
-/// Spells cellwise max and min as a concat and a reduce, which Vespa vectorizes.
-Expr vectorize_extremes(Expr value, const Site& site);
-/// Multiplies a vector of bytes by weights of bytes as such, and not as floats.
-Expr narrow_products(Expr value, const Site& site);
 
 }  // namespace onnx2expr::opt

@@ -8,7 +8,7 @@
 
 namespace onnx2expr::opt {
 
-/// Data movement that is known at compile time: each cell is a cell of `source`.
+/// The parts of a View node, for a rule to change.
 struct View {
   Expr source;
   Type type;
@@ -16,7 +16,7 @@ struct View {
   std::vector<Expr> indices;
 };
 
-/// Sees a view in a rename, a peek at numbers, or a generate of one peek.
+/// A rename and a peek at numbers are views too.
 std::optional<View> as_view(Expr value);
 
 /// The row-major position, among the cells of the source, that each cell of the view reads.
@@ -25,10 +25,9 @@ Expr offset_of(const View& view);
 /// The indices, each with the name of its dimension in the source.
 ir::Address address_of(const View& view);
 
-/// One generate with one peek.
-Expr as_generate(const View& view);
-/// A peek and a rename where those can say it, and else a generate.
-Expr simplest_form(const View& view);
+inline Expr as_node(const View& view) { return ir::view(view.type, view.source, view.indices); }
+/// A peek and a rename where those can say it, and else a View with the simplest formulas.
+Expr simplest_form(View view);
 
 /// What the view makes of an operand that has some of its source's dimensions. Any others stay as they are.
 Expr part_of_view(const View& view, Expr operand);

@@ -208,6 +208,17 @@ vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& optio
 
 }  // namespace
 
+std::shared_ptr<const vespa::Engine> engine_for(const ProfileOptions& options,
+                                                const std::optional<PackageOptions>& package) {
+  constexpr int kDefaultRerankCount = 100;
+  const vespa::ContainerUse container =
+      container_use(options, package ? read_application(options, *package, options.name) : Application());
+  if (container == vespa::ContainerUse::Evaluates) return vespa::java();
+  if (options.phase == Phase::First) return vespa::content_node(vespa::kFirstPhaseHits, container);
+  return vespa::content_node(options.rerank_count > 0 ? options.rerank_count : kDefaultRerankCount,
+                             container);
+}
+
 vespa::Emitted emit(const ir::Program& program, const ProfileOptions& options,
                     const vespa::NodeLabels& labels) {
   return emit_into(program, options, {.unseen_parents = options.inherits}, std::nullopt, labels);

@@ -6,6 +6,10 @@
 
 namespace onnx2expr::package {
 
+/// The engine that will run the profile, which is for this package if one is given.
+std::shared_ptr<const vespa::Engine> engine_for(const ProfileOptions& options,
+                                                const std::optional<PackageOptions>& package);
+
 /// A profile that holds its own constants and expressions. Adds nodes to the program's pool.
 vespa::Emitted emit(const ir::Program& program, const ProfileOptions& options,
                     const vespa::NodeLabels& labels = {});

@@ -95,7 +95,7 @@ class Diagnosis {
     program.match_features.clear();
     program.outputs.clear();
     for (const LoweredValue* value : values) program.outputs.push_back(value->output);
-    const std::vector<Tensor> actual = Variant(program, subject_.forms).run(inputs_);
+    const std::vector<Tensor> actual = Variant(program, subject_.target).run(inputs_);
     for (std::size_t position = 0; position < values.size(); ++position) {
       if (const auto found =
               first_mismatch(actual[position], expected_.at(values[position]->output.name), tolerance_)) {
@@ -176,7 +176,7 @@ class Diagnosis {
 
   bool shows_fault(const std::string& bytes, const Tensor& expected) const {
     const load::Model model = load::load_bytes(bytes);
-    const std::vector<Tensor> actual = Variant(ops::lower(model, {}), subject_.forms).run(expected_);
+    const std::vector<Tensor> actual = Variant(ops::lower(model, {}), subject_.target).run(expected_);
     return first_mismatch(actual.front(), expected, tolerance_).has_value();
   }
 

@@ -49,9 +49,13 @@ std::vector<Expr> steps_with_constants(const ir::Program& program) {
   for (const ir::Output& output : program.outputs) roots.push_back(output.value);
   std::unordered_set<Expr> mixed;
   std::vector<Expr> steps;
-  for (const Expr node : ir::postorder(roots, [](Expr node) { return !node.is(ir::Kind::If); })) {
+  for (const Expr node : ir::postorder(roots, [](Expr node) {
+         return !node.is(ir::Kind::If) && !node.is(ir::Kind::Forest) && !node.is(ir::Kind::Rounding);
+       })) {
     if (!node.uses_features()) continue;
-    const bool sums = node.is(ir::Kind::Reduce) && node[0].type().cell_count() > node.type().cell_count();
+    const bool reduces = node.is(ir::Kind::Reduce) || node.is(ir::Kind::Extreme);
+    const bool sums = node.is(ir::Kind::Contraction) || node.is(ir::Kind::Softmax) ||
+                      (reduces && node[0].type().cell_count() > node.type().cell_count());
     if (sums || std::ranges::any_of(node.operands(), [&](Expr operand) { return mixed.contains(operand); })) {
       mixed.insert(node);
     } else if (node.is(ir::Kind::Binary) && node.is_closed() &&

@@ -5,6 +5,7 @@
 #include <deque>
 #include <map>
 #include <random>
+#include <ranges>
 #include <unordered_set>
 
 #include "ir/forest.hpp"
@@ -25,7 +26,7 @@ constexpr int kAttemptsForOneDocument = 48;
 constexpr std::uint64_t kSeed = 4;
 
 struct Parts {
-  /// Every largest tree, whether or not it is in a forest.
+  /// Every largest tree, in a Forest node or as conditions that other operators made.
   std::vector<Expr> trees;
   std::vector<Expr> others;
 };
@@ -35,18 +36,16 @@ Parts parts_of(const ir::Program& program) {
   for (const ir::Output& output : program.outputs) roots.push_back(output.value);
   ir::ForestRecognizer recognizer;
   Parts parts;
-  std::unordered_set<Expr> seen;
-  const auto descend = [&](Expr node) { return !seen.contains(node) && !recognizer.is_tree(node); };
-  while (!roots.empty()) {
-    const std::size_t first_new = parts.trees.size();
-    for (const Expr node : ir::postorder(roots, descend)) {
-      if (seen.insert(node).second) (recognizer.is_tree(node) ? parts.trees : parts.others).push_back(node);
-    }
-    roots.clear();
-    for (const Expr node : ir::branch_nodes(std::span(parts.trees).subspan(first_new))) {
-      roots.push_back(ir::as_split(node[0])->feature);
-    }
+  std::unordered_set<Expr> inner;
+  const std::vector<Expr> order = ir::postorder(roots);
+  for (const Expr node : order | std::views::reverse) {
+    if (node.is(ir::Kind::Forest)) parts.trees.append_range(ir::forest_of(node).trees);
+    if (!recognizer.is_tree(node)) continue;
+    if (!inner.contains(node)) parts.trees.push_back(node);
+    inner.insert_range(node.operands());
   }
+  std::ranges::copy_if(order, std::back_inserter(parts.others),
+                       [&](Expr node) { return !inner.contains(node); });
   return parts;
 }
 

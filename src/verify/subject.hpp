@@ -17,8 +17,8 @@ struct Subject {
   /// The program parsed back from the written text, and its evaluator.
   const ir::Program* shipped = nullptr;
   const eval::Evaluator* evaluator = nullptr;
-  /// What it was optimized for; empty at -O0.
-  std::optional<opt::Forms> forms;
+  /// What it was optimized for; null at -O0.
+  const opt::Target* target = nullptr;
 
   /// All the model's inputs, from one document's values for the program's.
   std::map<std::string, Tensor> model_inputs(const std::vector<Tensor>& document) const {

@@ -26,8 +26,9 @@ NamedTensors values_in(load::Graph graph, const std::vector<std::string>& names,
   return inputs;
 }
 
-Variant::Variant(const ir::Program& plain, std::optional<opt::Forms> forms)
-    : program_(package::read_back(package::emit(forms ? opt::optimize(plain, *forms) : plain, {}).profile)),
+Variant::Variant(const ir::Program& plain, const opt::Target* target)
+    : program_(package::read_back(
+          package::emit(target != nullptr ? opt::optimize(plain, *target) : plain, {}).profile)),
       evaluator_(program_) {}
 
 std::vector<Tensor> Variant::run(const NamedTensors& values) const {

@@ -24,7 +24,7 @@ NamedTensors values_in(load::Graph graph, const std::vector<std::string>& names,
 /// A program that went through the optimizer, the emitter and the parser, as the one that ships did.
 class Variant {
  public:
-  Variant(const ir::Program& plain, std::optional<opt::Forms> forms);
+  Variant(const ir::Program& plain, const opt::Target* target);
 
   /// `values` has at least the program's inputs.
   std::vector<Tensor> run(const NamedTensors& values) const;

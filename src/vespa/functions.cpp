@@ -10,22 +10,23 @@
 #include "ir/walk.hpp"
 #include "tensor/cells.hpp"
 #include "tensor/fail.hpp"
-#include "vespa/boundaries.hpp"
+#include "vespa/boundaries/boundaries.hpp"
 #include "vespa/deployment.hpp"
 #include "vespa/engines.hpp"
 #include "vespa/print.hpp"
+#include "vespa/spelling.hpp"
 #include "vespa/value_names.hpp"
 
 namespace onnx2expr::vespa {
 namespace {
 
-using ir::Expr;
-using ir::Kind;
-
 /// A constant of up to this many cells reads best where it is used.
 constexpr std::int64_t kLargestLiteral = 4;
 /// In a package, a longer expression gets a file.
 constexpr std::size_t kLongestLine = 2000;
+/// FastForest would round the doubles of a sum of trees that is a whole expression. Adding -0 changes no
+/// value.
+constexpr const char* kNoForest = " + -0.0";
 constexpr std::string_view kCall = "rankingExpression(";
 
 bool is_finite(const Tensor& value) {
@@ -72,12 +73,12 @@ void require_one_expression(const std::string& expression) {
 /// Vespa's Java evaluator compiles each `if` that is outside all parentheses for its own function's list of
 /// variables, and then runs it on the caller's: it reads the wrong ones. Deployment drops the parentheses
 /// around a lone `if`, so that gets a factor.
-std::string shield_conditions(Expr value, const std::string& expression) {
+std::string shield_conditions(bool is_lone_if, const std::string& expression) {
   int depth = 0;
   for (std::size_t at = 0; at < expression.size(); ++at) {
     const bool starts_word = at == 0 || expression[at - 1] == ' ';
     if (depth == 0 && starts_word && expression.compare(at, 3, "if(") == 0)
-      return value.is(Kind::If) ? text("({} * 1)", expression) : text("({})", expression);
+      return is_lone_if ? text("({} * 1)", expression) : text("({})", expression);
     depth += static_cast<int>(expression[at] == '(') - static_cast<int>(expression[at] == ')');
   }
   return expression;
@@ -202,7 +203,7 @@ class Writer {
   std::string_view typed_name_of(Expr node) {
     const std::string_view name = name_of(node);
     if (!profile_.stateless || node.is_scalar()) return name;
-    if (name.empty() && node.is(Kind::Generate) && node.is_closed()) {
+    if (name.empty() && (node.is(Kind::Generate) || node.is(Kind::View)) && node.is_closed()) {
       scratch_ = print(node, plain_names(), reader_);
     } else if (name.starts_with(kCall)) {
       const ir::Type& type = node.type();
@@ -252,7 +253,7 @@ class Writer {
   }
 
   std::string text_of(Expr value, Reader reader) {
-    if (value.is(Kind::Generate)) return print(value, plain_names(), reader);
+    if (value.is(Kind::Generate) || value.is(Kind::View)) return print(value, plain_names(), reader);
     return print(value, [&](Expr node) { return typed_name_of(node); }, reader);
   }
 
@@ -277,25 +278,28 @@ class Writer {
   std::string body_of(const Boundary& function) {
     const Expr value = function.value;
     if (value.is(Kind::Feature)) require_one_expression(value.name());
-    if (!function.forest_features.empty()) {
-      const std::unordered_set<Expr> features(function.forest_features.begin(),
-                                              function.forest_features.end());
-      return shield_conditions(
-          value, print(value, [&](Expr node) { return features.contains(node) ? name_of(node) : ""; }));
-    }
+    if (value.is(Kind::Forest)) return forest_text(value);
     if (function.has_two_texts) return both_texts(value);
     if (!value.is_scalar() || value.is(Kind::Feature)) return text_of(value, reader_);
-    const Expr formula = with_extremes_as_conditions(value, plain_names());
-    // FastForest would round this sum's doubles if it were the whole expression. Adding -0 changes no value.
-    return shield_conditions(formula,
-                             text_of(formula, reader_) + (recognizer_.is_forest(value) ? " + -0.0" : ""));
+    const Expr formula = with_extremes_as_conditions(in_primitives(value, plain_names()), plain_names());
+    return shield_conditions(formula.is(Kind::If),
+                             text_of(formula, reader_) + (recognizer_.is_forest(formula) ? kNoForest : ""));
+  }
+
+  /// Nothing in it but its features may have a name.
+  std::string forest_text(Expr forest) {
+    const std::unordered_set<Expr> features(std::from_range, forest.operands());
+    const bool is_one_tree = ir::forest_of(forest).trees.size() == 1;
+    const std::string trees =
+        print(forest, [&](Expr node) { return features.contains(node) ? name_of(node) : ""; });
+    return shield_conditions(is_one_tree, trees + (is_one_tree || is_fast_forest(forest) ? "" : kNoForest));
   }
 
   std::string name_for(const Boundary& function) {
     if (names_.contains(function.value)) return names_.at(function.value);
     if (const auto hint = hints_.find(function.value); hint != hints_.end() && !hint->second.empty())
       return table_.take(hint->second);
-    if (!function.forest_features.empty()) return table_.take_numbered("forest");
+    if (function.value.is(Kind::Forest)) return table_.take_numbered("forest");
     if (function.value.is(Kind::Feature)) return table_.take_numbered("feature");
     return take_or_number(value_names_.of_function(function.value), "t");
   }
@@ -306,7 +310,7 @@ class Writer {
     const bool has_users = names_.contains(value) && !profile_.stateless;
     const bool needs_shield = has_users && java_may_overwrite(value, plain_names());
     // FastForest takes only a whole function.
-    const bool has_shield_apart = needs_shield && !function.forest_features.empty();
+    const bool has_shield_apart = needs_shield && value.is(Kind::Forest);
     if (needs_shield && !has_shield_apart) body = shielded(value.is_operator() ? text("({})", body) : body);
     define(has_shield_apart ? table_.take_numbered("forest") : name_for(function), value, std::move(body));
     std::unordered_set<std::string_view> seen;
@@ -383,9 +387,10 @@ class Writer {
 
 bool write_expressions(const ir::Program& program, NameTable names, const NodeLabels& labels,
                        const std::optional<Files>& files, ContainerUse container, Emitted& emitted) {
-  const Boundaries boundaries = choose_boundaries(program, container);
+  const ir::Program legal = legalized(program);
+  const Boundaries boundaries = choose_boundaries(legal, container);
   const Reader reader = container == ContainerUse::Evaluates ? Reader::Java : Reader::Cpp;
-  Writer(program, std::move(names), labels, files, reader, emitted).write(boundaries);
+  Writer(legal, std::move(names), labels, files, reader, emitted).write(boundaries);
   return boundaries.wants_fast_forest;
 }
 

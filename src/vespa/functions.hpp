@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "onnx2expr/profile.hpp"
-#include "vespa/boundaries.hpp"
+#include "vespa/boundaries/boundaries.hpp"
 #include "vespa/names.hpp"
 #include "vespa/value_names.hpp"
 

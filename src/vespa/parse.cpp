@@ -11,6 +11,7 @@
 #include "tensor/cells.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
+#include "vespa/spelling.hpp"
 
 namespace onnx2expr::vespa {
 namespace {
@@ -196,7 +197,8 @@ class Parser {
     const Expr else_value = expression();
     // The probability of the condition is only a hint.
     if (in_.accept(",")) in_.number();
-    return if_else(reduce(condition, Aggregator::Sum, condition.type().names()), then_value, else_value);
+    return as_rounding(
+        if_else(reduce(condition, Aggregator::Sum, condition.type().names()), then_value, else_value));
   }
 
   Expr lambda(std::initializer_list<Expr> arguments) {

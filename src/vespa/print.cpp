@@ -9,6 +9,7 @@
 
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
+#include "vespa/spelling.hpp"
 
 // Deployment parses this text in Java, rewrites it, and prints it again for C++. Java then evaluates a
 // scalar as one of three classes (double, boolean, or tensor without dimensions), and computes some
@@ -118,7 +119,8 @@ class Printer {
       const bool yields = node[0].is(Kind::Number) && (node.is(BinaryOp::Add) || node.is(BinaryOp::Mul));
       node = yields && !may_be_call(node[1]) ? node[1] : node[0];
     }
-    return !node.is_scalar() || node.is(Kind::Index) || node.is(Kind::Peek) || node.is(Kind::Reduce);
+    return !node.is_scalar() || node.is(Kind::Index) || node.is(Kind::Peek) || node.is(Kind::Reduce) ||
+           node.is(Kind::Contraction);
   }
 
  private:
@@ -203,6 +205,7 @@ class Printer {
       case Kind::Constant:
       case Kind::Literal: return write_literal(node);
       case Kind::Peek: return write_peek(node);
+      default: std::unreachable();
     }
   }
 
@@ -421,7 +424,7 @@ class Printer {
 }  // namespace
 
 std::string print(Expr root, const NameOf& name_of, Reader reader) {
-  return Printer(name_of, reader).print(root);
+  return Printer(name_of, reader).print(in_primitives(root, name_of));
 }
 
 bool is_faster_for_cpp(Expr node) {
@@ -434,7 +437,8 @@ bool is_joined_extreme(Expr node) {
 }
 
 bool java_may_overwrite(Expr root, const NameOf& name_of) {
-  return !is_java_test(root) && !Printer(name_of, Reader::Cpp).is_java_tensor(root);
+  const Expr written = in_primitives(root, name_of);
+  return !is_java_test(written) && !Printer(name_of, Reader::Cpp).is_java_tensor(written);
 }
 
 std::string print_number(double value) {

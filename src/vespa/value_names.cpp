@@ -38,8 +38,8 @@ bool has_weights(std::string_view label) {
 }
 
 std::string_view role_of_constant(Expr reader) {
-  if (reader.is(Kind::Peek)) return "table";
-  if (reader.is(BinaryOp::Mul)) return "weights";
+  if (reader.is(Kind::Peek) || reader.is(Kind::View)) return "table";
+  if (reader.is(BinaryOp::Mul) || reader.is(Kind::Contraction)) return "weights";
   return reader.is(BinaryOp::Add) || reader.is(BinaryOp::Sub) ? "bias" : "constant";
 }
 
@@ -50,10 +50,7 @@ ValueNames::ValueNames(const ir::Program& program, const NodeLabels& labels)
   for (const ir::Input& input : program.inputs) {
     for (const Expr feature : input.features) input_names_.emplace(feature, input.name);
   }
-  std::vector<Expr> roots{program.score};
-  for (const ir::Output& output : program.outputs) roots.push_back(output.value);
-  for (const ir::Function& feature : program.match_features) roots.push_back(feature.value);
-  const std::vector<Expr> order = ir::postorder(roots);
+  const std::vector<Expr> order = ir::postorder(program.results());
 
   for (const Expr reader : std::views::reverse(order)) {
     const Place own = places_[reader.id()];
@@ -61,8 +58,7 @@ ValueNames::ValueNames(const ir::Program& program, const NodeLabels& labels)
     const bool has_origin = origin != program.origins.end() && !origin->second.empty();
     std::string_view node = has_origin ? main_label(origin->second) : own.node;
     // A layer's product takes in the steps before it, while its own node ends with the bias.
-    const bool is_product = reader.is(ir::Aggregator::Sum) ||
-                            (reader.is(BinaryOp::Mul) && own.reader && own.reader.is(ir::Aggregator::Sum));
+    const bool is_product = reader.is(Kind::Contraction) || reader.is(ir::Aggregator::Sum);
     if (is_product && has_weights(own.node) && !has_weights(node)) node = own.node;
     for (std::size_t position = 0; position < reader.operands().size(); ++position) {
       Place& place = places_[reader[position].id()];

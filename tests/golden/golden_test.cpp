@@ -10,6 +10,7 @@
 #include "opt/trace.hpp"
 #include "support/files.hpp"
 #include "support/models.hpp"
+#include "vespa/target.hpp"
 
 // Each folder under tests/golden/cases has a model in ONNX's text syntax, and the profiles that it gives.
 // tests/golden/architectures has larger models, each beside its optimized profile.
@@ -25,7 +26,7 @@ void check_golden(const std::string& path, const std::string& profile) {
 
 void check_rules_settle(const std::string& model, const ModelOptions& options) {
   opt::Trace trace;
-  opt::optimize(ops::lower(load::load_bytes(model), options), opt::Forms::Vectorized, &trace);
+  opt::optimize(ops::lower(load::load_bytes(model), options), *vespa::content_node(), &trace);
   CHECK(trace.caps == std::vector<std::string>());
 }
 

@@ -132,7 +132,8 @@ TEST_CASE("a classifier over scalar columns becomes a scalar formula") {
                                      {"b", floats({3, 1}, {kNan, 0.1, 2})},
                                      {"kind", int64s({3, 1}, {0, 20, 7})}});
   const ir::Program program = shipped_program(model);
-  for (const Expr node : ir::postorder({&program.score, 1})) CHECK((node.is_scalar() && !unrounded(node)));
+  for (const Expr node : ir::postorder({&program.score, 1}))
+    CHECK((node.is_scalar() && !node.is(ir::Kind::Rounding)));
 }
 
 TEST_CASE("a document's score is the same alone and in a batch") {

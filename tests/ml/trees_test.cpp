@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 
+#include "ir/facts.hpp"
 #include "ir/rounding.hpp"
 #include "ir/walk.hpp"
 #include "support/ml_models.hpp"

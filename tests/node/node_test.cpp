@@ -10,6 +10,7 @@
 #include "support/files.hpp"
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
+#include "vespa/target.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -46,7 +47,7 @@ Verdict judge(const std::string& name) {
     verdict.fault = fault_of(test, *test.program);
     if (verdict.fault.empty()) {
       stage = "optimized";
-      verdict.fault = fault_of(test, opt::optimize(*test.program));
+      verdict.fault = fault_of(test, opt::optimize(*test.program, *vespa::content_node()));
     }
   } catch (const std::exception& error) {
     verdict.fault = error.what();

@@ -1,1 +1,1 @@
-add_suite(opt test_expressions onnx2expr_opt)
+add_suite(opt test_expressions)

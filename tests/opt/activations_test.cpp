@@ -10,11 +10,17 @@
 #include "opt/fixture.hpp"
 #include "opt/rules.hpp"
 #include "tensor/fail.hpp"
+#include "vespa/content_node/rules.hpp"
 #include "vespa/parse.hpp"
 #include "vespa/print.hpp"
+#include "vespa/target.hpp"
 
 namespace onnx2expr::testing {
 namespace {
+
+const auto kContentNode = vespa::content_node();
+const std::unordered_map<ir::Expr, int> kNoUses;
+const opt::Site kHidden(*kContentNode, opt::Need::Hidden, false, kNoUses);
 
 using Catch::Matchers::ContainsSubstring;
 
@@ -43,13 +49,13 @@ Cells all_sizes() {
   return inputs;
 }
 
-/// What a hidden activation becomes, for rows of the given length.
+/// What a hidden softmax becomes, for rows of the given length.
 Cells approximated(const std::string& expression, const Cells& cells, std::size_t length) {
   Harness harness;
   harness.add_input("x", ir::parse_type(text("tensor<float>(i[{}],j[{}])", cells.size() / length, length)),
                     cells);
   const ir::Expr form =
-      opt::approximate_activations(harness.parse(expression), {opt::Need::Hidden, false, {}});
+      vespa::approximate_softmax(opt::restore_softmax(harness.parse(expression), kHidden), kHidden);
   REQUIRE(form);
   return harness.run(form);
 }
@@ -64,7 +70,7 @@ TEST_CASE("approximate_activations: each form stays within the budget, however s
   inputs.resize(documents * length);
   Harness harness(documents);
   const ir::Expr x = harness.add_input("x", ir::parse_type(text("tensor<float>(j[{}])", length)), inputs);
-  const ir::Expr form = opt::approximate_activations(unary(op, x), {opt::Need::Hidden, false, {}});
+  const ir::Expr form = vespa::approximate_activations(unary(op, x), kHidden);
   CHECK(form.is(length == 40 ? ir::Kind::Map : ir::Kind::Binary));
   const Cells results = harness.run(form);
   double worst = 0;
@@ -128,7 +134,9 @@ TEST_CASE("vectorize_lambdas: halves round to even, for small and for huge cells
   Optimized test;
   test.input("x", "T(k[512])", cells);
   ir::Pool pool;
-  test.of(text("map(x, f(a)({})) + 1", vespa::print(ir::round_half_to_even(pool.parameter(0)))), 0);
+  test.of(text("map(x, f(a)({})) + 1",
+               vespa::print(ir::compound(ir::CompoundOp::RoundToEven, pool.parameter(0)))),
+          0);
   CHECK(test.value()[0].is(ir::Kind::If));
   const Cells results = test.cells();
   CHECK(Cells(results.begin(), results.begin() + 6) == Cells{-1, -1, 1, 3, 3, 4});
@@ -194,7 +202,7 @@ TEST_CASE("vectorize_extremes: relu is exact, keeps NaN, and stays as it is for 
   cells[1] = NAN;
   cells[2] = INFINITY;
   CHECK(test.input("x", "T(k[64])", cells).of("relu(x)", 0).instructions() == "Concat DenseSingleReduce");
-  CHECK(test.of("relu(x)", 0, opt::Forms::BuiltIn).text() == "relu(attribute(x))");
+  CHECK(test.of("relu(x)", 0, *vespa::java()).text() == "relu(attribute(x))");
 }
 
 TEST_CASE("approximate_activations: a dot product with the query hides, unless a comparison follows") {
@@ -215,7 +223,7 @@ TEST_CASE("approximate_gelu: both kinds stay within the budget on every size of 
   const ir::Expr plain =
       harness.parse(is_by_tanh ? "(x * 0.5) * (tanh((x + pow(x, 3) * 0.044715) * 0.7978846) + 1)"
                                : "x * ((erf(x / 1.4142135) + 1) * 0.5)");
-  const ir::Expr form = opt::approximate_gelu(plain, {opt::Need::Hidden, false, {}});
+  const ir::Expr form = vespa::approximate_gelu(opt::restore_gelu(plain, kHidden)[0], kHidden);
   REQUIRE(form);
   const Cells results = harness.run(form);
   CHECK(std::isnan(results[0]));

@@ -9,6 +9,7 @@
 #include "opt/fixture.hpp"
 #include "tensor/fail.hpp"
 #include "vespa/parse.hpp"
+#include "vespa/target.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -108,7 +109,8 @@ TEST_CASE("budget: scores made of tiny activations keep the order of the plain p
   const ir::Expr plain =
       harness.parse(text("reduce(({}) * tensor<float>(k[3]):{}, sum, k)", activation, weights));
   CAPTURE(activation, weights, type);
-  CHECK(order_of(harness.run(opt::optimize(harness.program_of(plain)).outputs[0].value)) ==
+  CHECK(order_of(
+            harness.run(opt::optimize(harness.program_of(plain), *vespa::content_node()).outputs[0].value)) ==
         order_of(harness.run(plain)));
 }
 

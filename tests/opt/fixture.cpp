@@ -6,10 +6,12 @@
 #include <random>
 #include <unordered_set>
 
-#include "opt/cost.hpp"
 #include "support/budget.hpp"
+#include "support/meaning.hpp"
+#include "vespa/boundaries/boundaries.hpp"
 #include "vespa/parse.hpp"
 #include "vespa/print.hpp"
+#include "vespa/target.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -52,28 +54,28 @@ Optimized& Optimized::weights(const std::string& name, const std::string& type, 
 }
 
 Optimized& Optimized::let(const std::string& name, const std::string& expression) {
-  harness_.define(name, harness_.parse(spelled_out(expression)));
+  harness_.define(name, with_meaning(harness_.parse(spelled_out(expression))));
   return *this;
 }
 
-ir::Expr Optimized::optimize(const std::string& expression, opt::Forms forms) {
-  const ir::Expr plain = harness_.parse(spelled_out(expression));
+ir::Expr Optimized::optimize(const std::string& expression, const vespa::Engine& engine) {
+  const ir::Expr plain = with_meaning(harness_.parse(spelled_out(expression)));
   trace = {};
-  program = opt::optimize(harness_.program_of(plain), forms, &trace);
+  program = opt::optimize(harness_.program_of(plain), engine, &trace);
   CHECK(trace.caps == std::vector<std::string>());
   REQUIRE(value().type() == plain.type());
   return plain;
 }
 
 Optimized& Optimized::within_budget(const std::string& expression) {
-  const ir::Expr plain = optimize(expression, opt::Forms::Vectorized);
+  const ir::Expr plain = optimize(expression, *vespa::content_node());
   const std::string fault = beyond_budget(program, harness_.program_of(plain), harness_.inputs());
   if (!fault.empty()) FAIL_CHECK(expression << ": " << fault << "\nIt became " << text());
   return *this;
 }
 
-Optimized& Optimized::of(const std::string& expression, double tolerance, opt::Forms forms) {
-  const Cells expected = harness_.run(optimize(expression, forms));
+Optimized& Optimized::of(const std::string& expression, double tolerance, const vespa::Engine& engine) {
+  const Cells expected = harness_.run(optimize(expression, engine));
   const Cells actual = cells();
   const auto agree = [&](double left, double right) {
     return left == right || (std::isnan(left) && std::isnan(right)) ||
@@ -90,16 +92,26 @@ std::string Optimized::instructions() const {
   const std::vector<ir::Expr> order = opt::schedule({&root, 1});
   std::unordered_set<ir::Expr> run{root};
   for (auto next = order.rbegin(); next != order.rend(); ++next) {
-    if (run.contains(*next)) run.insert_range(opt::instruction_inputs(*next));
+    if (run.contains(*next)) run.insert_range(opt::inputs_of(*next));
   }
   std::string names;
   for (const ir::Expr next : order) {
-    const std::string_view name =
-        run.contains(next) && next.uses_document() ? opt::instruction_for(next).name : "";
-    if (!name.empty() && name != "ReplaceType" && name != "DenseCellRange")
-      names.append(names.empty() ? "" : " ").append(name);
+    if (!run.contains(next) || !next.uses_document()) continue;
+    for (const auto& [name, nanoseconds] : vespa::content_node()->instructions_for(next)) {
+      if (name != "ReplaceType" && name != "DenseCellRange")
+        names.append(names.empty() ? "" : " ").append(name);
+    }
   }
   return names;
+}
+
+std::vector<ir::Expr> Optimized::functions() const {
+  std::vector<ir::Expr> values;
+  for (const vespa::Boundary& function :
+       vespa::choose_boundaries(program, vespa::ContainerUse::None).functions)
+    values.push_back(function.value);
+  std::erase(values, value());
+  return values;
 }
 
 opt::Trace::Fired Optimized::fired(std::string_view rule) const {

@@ -6,6 +6,7 @@
 #include "opt/optimize.hpp"
 #include "opt/trace.hpp"
 #include "support/harness.hpp"
+#include "vespa/target.hpp"
 
 namespace onnx2expr::testing {
 
@@ -21,7 +22,7 @@ class Optimized {
 
   /// Fails the test if a cell moves by more than the tolerance, times its size where that is above 1.
   Optimized& of(const std::string& expression, double tolerance = 2e-5,
-                opt::Forms forms = opt::Forms::Vectorized);
+                const vespa::Engine& engine = *vespa::content_node());
 
   /// Fails the test if a cell is farther from its value in doubles than the error budget allows.
   Optimized& within_budget(const std::string& expression);
@@ -30,6 +31,8 @@ class Optimized {
   std::string instructions() const;
   /// With each constant as "w".
   std::string text() const;
+  /// The values that get a function of their own, besides the result.
+  std::vector<ir::Expr> functions() const;
   /// With a count of 0 if it did not fire.
   opt::Trace::Fired fired(std::string_view rule) const;
   Cells cells() const { return harness_.run(value()); }
@@ -39,7 +42,7 @@ class Optimized {
   opt::Trace trace;
 
  private:
-  ir::Expr optimize(const std::string& expression, opt::Forms forms);
+  ir::Expr optimize(const std::string& expression, const vespa::Engine& engine);
 
   Harness harness_;
 };

@@ -75,8 +75,8 @@ TEST_CASE("split_linear: the query's half of a layer runs once for each query") 
   test.input("q", "T(k[96])").weights("v", "T(j[64],k[128])").weights("mean", "T(k[128])");
   CHECK(test.of("reduce(concat(q, x, k) * v, sum, k) + b").instructions() ==
         "DenseXWProduct MixedSimpleJoin");
-  REQUIRE(test.program.functions.size() == 1);
-  CHECK(!test.program.functions[0].value.uses_document());
+  REQUIRE(test.functions().size() == 1);
+  CHECK(!test.functions()[0].uses_document());
   CHECK(test.of("reduce((concat(q, x, k) - mean) * v, sum, k)").instructions() ==
         "MixedSimpleJoin DenseXWProduct MixedSimpleJoin");
 }
@@ -186,7 +186,7 @@ TEST_CASE("compose_linear: one token attends without the keys and values of the 
       GENERATE("reduce(asking * (heads * 0.25), sum, d)", "reduce(p * heads, sum, t)");
   test.of(expression, 1e-4);
   for (const ir::Expr root = test.value(); const ir::Expr value : opt::schedule({&root, 1})) {
-    if (value.is(ir::Aggregator::Sum)) CHECK(value.type().cell_count() < 2048);
+    if (value.is(ir::Kind::Contraction)) CHECK(value.type().cell_count() < 2048);
   }
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 
@@ -19,7 +20,7 @@ TEST_CASE("fold_constants: work on weights is done now, and a fill stays a fill"
   Optimized test = matrix();
   CHECK(test.weights("w", "T(j[32])").of("v * exp(w + 1)").text() == "attribute(v) * w");
   CHECK(test.of("T(j[100000])(2) * 3 + 1").text() == "tensor<float>(j[100000])(7)");
-  CHECK(test.of("T(j[320000])(w{j:(j % 32)})").value().is(ir::Kind::Generate));
+  CHECK(test.of("T(j[320000])(w{j:(j % 32)})").value().is(ir::Kind::View));
 }
 
 TEST_CASE("drop_identities: neutral operands and casts go, but not the sign of zero") {
@@ -120,21 +121,21 @@ TEST_CASE("squeeze: a float of one cell still rounds as a float in front of a co
   CHECK(test.of("wide * v", 0).cells() == Cells{16777217, 33554434});
 }
 
-TEST_CASE("add_functions: query work and long scalar formulas get functions") {
+TEST_CASE("boundaries: query work and long scalar formulas get functions") {
   Optimized test = matrix();
   test.input("q", "T(j[32])").of("reduce(v * tanh(q + 1), sum)");
-  REQUIRE(test.program.functions.size() == 1);
-  CHECK(test.program.functions[0].value.is(ir::UnaryOp::Tanh));
+  REQUIRE(test.functions().size() == 1);
+  CHECK(test.functions()[0].is(ir::UnaryOp::Tanh));
   test.of("v * (((x + 1) * x + 2) * x + 3)");
-  REQUIRE(test.program.functions.size() == 1);
-  CHECK(test.program.functions[0].value.is_scalar());
+  REQUIRE(test.functions().size() == 1);
+  CHECK(test.functions()[0].is_scalar());
 }
 
-TEST_CASE("add_functions: many looked-up rows come in groups") {
+TEST_CASE("boundaries: many looked-up rows come in groups") {
   Optimized test = matrix();
   test.input("ids", "tensor(n[16])", Cells(16, 3)).of("T(n[16],z[32])(m{i:(ids{n:(n)}),j:(z)})", 0);
-  REQUIRE(test.program.functions.size() == 4);
-  CHECK(test.program.functions[0].value.type().cell_count() == 128);
+  CHECK(std::ranges::count(test.functions(), 128, [](ir::Expr rows) { return rows.type().cell_count(); }) ==
+        4);
 }
 
 TEST_CASE("compose_views: a step reads its own row, with no stack of rows") {

@@ -4,6 +4,7 @@
 #include "opt/optimize.hpp"
 #include "opt/trace.hpp"
 #include "support/random_expression.hpp"
+#include "vespa/target.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -19,7 +20,7 @@ TEST_CASE("random expressions keep their type and value") {
     opt::Trace trace;
     REQUIRE_NOTHROW(
         optimized =
-            opt::optimize(harness.program_of(plain), opt::Forms::Vectorized, &trace).outputs[0].value);
+            opt::optimize(harness.program_of(plain), *vespa::content_node(), &trace).outputs[0].value);
     REQUIRE(trace.caps == std::vector<std::string>());
     REQUIRE(optimized.type() == plain.type());
     REQUIRE(first_difference(harness.run(optimized), harness.run(plain)) == "");

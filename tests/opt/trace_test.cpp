@@ -1,8 +1,6 @@
 #include <catch2/catch_approx.hpp>
 #include <catch2/catch_test_macros.hpp>
-#include <set>
 
-#include "opt/cost.hpp"
 #include "opt/fixture.hpp"
 #include "opt/passes.hpp"
 #include "opt/rules.hpp"
@@ -10,22 +8,14 @@
 namespace onnx2expr::testing {
 namespace {
 
-TEST_CASE("The catalog names each rewrite once") {
-  std::set<std::string_view> names;
-  for (const opt::Rewrite& rewrite : opt::catalog()) {
-    CHECK(names.insert(rewrite.name).second);
-    CHECK(&(rewrite.rule != nullptr ? opt::catalog_entry(rewrite.rule) : opt::catalog_entry(rewrite.pass)) ==
-          &rewrite);
-  }
-}
-
 TEST_CASE("A trace counts each firing, and the work that went") {
   Optimized test;
   test.input("x", "T(k[1000])").of("exp(sin(x * 1) * 1)");
   const opt::Trace::Fired fired = test.fired("drop_identities");
-  CHECK(fired.stage == "canonical form");
+  CHECK(fired.stage == opt::Stage::Canonical);
   CHECK(fired.count == 2);
-  CHECK(fired.saved.value_or(0) == Catch::Approx(2 * opt::cellwise_cost(test.value().type())));
+  CHECK(fired.saved.value_or(0) ==
+        Catch::Approx(2 * vespa::content_node()->cellwise_cost(test.value().type())));
   CHECK(test.fired("split_linear").count == 0);
 }
 
@@ -34,15 +24,7 @@ TEST_CASE("A trace prices a change inside a product as part of that product") {
   test.input("x", "T(k[200])").weights("w", "T(j[200],k[200])").weights("v", "T(i[200],j[200])");
   test.of("reduce(reduce(x * w, sum, k) * v, sum, j)", 1e-4);
   CHECK(test.fired("compose_linear").saved.value_or(0) ==
-        Catch::Approx(opt::best_product_cost(test.value())).epsilon(0.1));
-}
-
-void multiply_by_one(opt::Dataflow& flow) { flow.roots[0].value = flow.roots[0].value * 1; }
-
-TEST_CASE("A trace refuses a rewrite that has no name") {
-  opt::Dataflow flow;
-  opt::Trace trace;
-  CHECK_THROWS_AS(opt::Rewriter(flow, &trace).run(multiply_by_one), std::logic_error);
+        Catch::Approx(vespa::content_node()->least_cost(test.value())).epsilon(0.1));
 }
 
 TEST_CASE("A trace tells of a cap that cut a rule short") {
@@ -60,7 +42,9 @@ TEST_CASE("A trace tells of a cap that cut a rule short") {
   const ir::Expr plain = harness.parse("concat(" + left + ", " + right + ", k)");
   opt::Dataflow flow{.roots = {{plain}}};
   opt::Trace trace;
-  opt::Rewriter(flow, &trace).repeat(opt::name_dimensions, {opt::merge_cellwise});
+  opt::Rewriter(flow, *vespa::content_node(), &trace)
+      .repeat({opt::Stage::Canonical, "name_dimensions", opt::name_dimensions},
+              {{opt::Stage::Canonical, "merge_cellwise", opt::merge_cellwise}});
   CHECK(trace.caps == std::vector<std::string>{"merge_cellwise still fired after 16 rounds"});
   CHECK(harness.run(flow.roots[0].value) == harness.run(plain));
 }

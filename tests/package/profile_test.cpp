@@ -173,7 +173,11 @@ TEST_CASE("a forest is a bare sum of trees over names") {
 
 TEST_CASE("a sum of conditionals that FastForest would round is never a whole expression") {
   const RankProfile profile = with_inputs().score("if(s < 0.1, 1, 2) + if(s < 0.2, 3, 4)").profile();
-  CHECK(profile.functions.back().expression.ends_with(") + -0.0))"));
+  CHECK(expressions_of(profile).at("m_forest1").ends_with(") + -0.0)"));
+  // Other operators than those of forests may make such a sum too.
+  ProgramText by_chance = with_inputs().score("s");
+  by_chance.program.score = by_chance.parse("if(s < 0.1, 1, 2) + if(s < 0.2, 3, 4)");
+  CHECK(by_chance.profile().functions[1].expression.ends_with(") + -0.0))"));
   CHECK(profile.properties.empty());
 }
 

@@ -4,6 +4,7 @@
 
 #include "ir/rounding.hpp"
 #include "onnx2expr/error.hpp"
+#include "support/meaning.hpp"
 #include "support/resource_cap.hpp"
 #include "vespa/parse.hpp"
 
@@ -33,14 +34,14 @@ ProgramText& ProgramText::let(const std::string& name, const std::string& expres
 }
 
 ProgramText& ProgramText::node(const std::string& name, const std::string& expression) {
-  let(name, expression);
+  values[name] = with_meaning(parse(expression));
   program.functions.emplace_back(name, values[name]);
   program.origins[values[name].id()].push_back(name);
   return *this;
 }
 
 ProgramText& ProgramText::output(const std::string& name, const std::string& expression) {
-  const ir::Expr value = parse(expression);
+  const ir::Expr value = with_meaning(parse(expression));
   const ElementType element = element_type(decay(value.type().cell()));
   program.outputs.push_back(
       {.name = name, .element_type = element, .shape = value.type().shape(), .value = value});

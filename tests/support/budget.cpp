@@ -5,6 +5,7 @@
 #include <random>
 
 #include "eval/evaluator.hpp"
+#include "ir/definition.hpp"
 #include "ir/rounding.hpp"
 #include "ir/walk.hpp"
 #include "tensor/fail.hpp"
@@ -55,6 +56,7 @@ class InDoubles {
     program.score = {};
     program.functions.clear();
     program.match_features.clear();
+    program.replace_values(ir::by_definition);
     for (ir::Output& output : program.outputs) {
       if (!output.value || output.element_type == ElementType::String) continue;
       for (const Expr node : ir::postorder({&output.value, 1})) {

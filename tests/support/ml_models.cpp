@@ -10,6 +10,7 @@
 #include <random>
 #include <utility>
 
+#include "support/meaning.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
@@ -164,7 +165,7 @@ ModelOptions scalar_columns(int count) {
 
 ShippedForest::ShippedForest(const std::string& model, const ModelOptions& options)
     : program(shipped_program(model, options)) {
-  const std::vector<ir::Forest> forests = ir::find_forests({&program.score, 1});
+  const std::vector<ir::Forest> forests = forests_in(program.score);
   REQUIRE(forests.size() == 1);
   forest = forests.front();
 }

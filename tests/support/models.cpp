@@ -13,6 +13,7 @@
 #include "verify/compare.hpp"
 #include "verify/onnx_runtime.hpp"
 #include "verify/sample.hpp"
+#include "vespa/target.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -20,7 +21,8 @@ namespace {
 RankProfile profile_of(const std::string& model, const ModelOptions& options) {
   const load::Model loaded = load::load_bytes(model);
   const ir::Program plain = ops::lower(loaded, options);
-  return package::emit(options.optimize ? opt::optimize(plain) : plain, {}, load::node_labels(loaded.graph))
+  return package::emit(options.optimize ? opt::optimize(plain, *vespa::content_node()) : plain, {},
+                       load::node_labels(loaded.graph))
       .profile;
 }
 

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 
+#include "ir/definition.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
@@ -147,6 +148,7 @@ class Reference {
     switch (node.kind()) {
       case Kind::Unary: return ir::apply(node.unary_op(), read(0));
       case Kind::Binary: return ir::apply(node.binary_op(), read(0), read(1));
+      case Kind::Rounding: return static_cast<float>(read(0));
       case Kind::Map: return scalar(node[1], {around.indices, {read(0)}});
       case Kind::Join: return scalar(node[2], {around.indices, {read(0), read(1)}});
       case Kind::In: return std::ranges::contains(std::span(operands).subspan(1), Cells{read(0)}) ? 1 : 0;
@@ -194,7 +196,7 @@ class Reference {
 }  // namespace
 
 Cells reference_value(Expr expression, const FeatureValues& features) {
-  return Reference(features).value(expression, {});
+  return Reference(features).value(ir::by_definition(expression), {});
 }
 
 std::string first_difference(const Cells& actual, const Cells& expected, double tolerance) {

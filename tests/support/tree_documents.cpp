@@ -5,6 +5,7 @@
 #include <map>
 #include <random>
 
+#include "ir/walk.hpp"
 #include "verify/probe_values.hpp"
 
 namespace onnx2expr::testing {
@@ -21,12 +22,11 @@ Tensor farthest_doubles(const Tensor& floats) {
 }
 
 void move_near_thresholds(const ir::Program& program, io::Documents& documents) {
-  std::vector<ir::Expr> roots;
-  for (const ir::Output& output : program.outputs) roots.push_back(output.value);
   verify::ProbeValues values(program);
   std::map<verify::InputCell, std::map<std::uint32_t, ir::Expr>> conditions;
-  for (const ir::Forest& forest : ir::find_forests(roots)) {
-    for (const ir::Expr node : ir::branch_nodes(forest.trees)) {
+  for (const ir::Expr value : ir::postorder(program.results())) {
+    if (!value.is(ir::Kind::Forest)) continue;
+    for (const ir::Expr node : ir::branch_nodes(ir::forest_of(value).trees)) {
       const auto cell = values.cell_of(ir::as_split(node[0])->feature);
       if (cell && program.inputs[cell->input].element_type == ElementType::Float)
         conditions[*cell][node[0].id()] = node[0];

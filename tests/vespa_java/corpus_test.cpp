@@ -10,6 +10,7 @@
 #include "package/writing/package.hpp"
 #include "support/files.hpp"
 #include "support/peer.hpp"
+#include "vespa/target.hpp"
 #include "vespa_java/judge.hpp"
 #include "vespa_java/jvm.hpp"
 
@@ -74,12 +75,13 @@ TEST_CASE("Each ranking model deploys, and gives the outputs of its test data", 
 }
 
 TEST_CASE("Each node test gives its outputs in the text for the content nodes", "[nodes]") {
-  check_node_tests(Phase::First, [](const ir::Program& program) { return opt::optimize(program); });
+  check_node_tests(Phase::First,
+                   [](const ir::Program& program) { return opt::optimize(program, *vespa::content_node()); });
 }
 
 TEST_CASE("Each node test gives its outputs in the global phase", "[nodes-global]") {
   check_node_tests(Phase::Global,
-                   [](const ir::Program& program) { return opt::optimize(program, opt::Forms::BuiltIn); });
+                   [](const ir::Program& program) { return opt::optimize(program, *vespa::java()); });
 }
 
 TEST_CASE("Each node test gives its outputs in the global phase at -O0", "[nodes-O0]") {

@@ -5,6 +5,7 @@
 #include "onnx/ops/ops.hpp"
 #include "opt/optimize.hpp"
 #include "support/onnx_text.hpp"
+#include "vespa/target.hpp"
 #include "vespa_java/judge.hpp"
 
 namespace onnx2expr::testing {
@@ -16,8 +17,8 @@ using graph::kNan;
 void check_in_java(std::string_view source, const std::vector<std::vector<Tensor>>& documents) {
   const ir::Program plain = ops::lower(load::load_bytes(model_from_text(source)), {});
   check_program(plain, {}, documents);
-  for (const opt::Forms forms : {opt::Forms::BuiltIn, opt::Forms::Vectorized})
-    check_program(opt::optimize(plain, forms), {}, documents);
+  for (const auto& engine : {vespa::java(), vespa::content_node()})
+    check_program(opt::optimize(plain, *engine), {}, documents);
 }
 
 TEST_CASE("A run-time index out of range means the same in Java") {

@@ -7,6 +7,7 @@
 #include "support/ml_models.hpp"
 #include "support/tree_documents.hpp"
 #include "verify/probes.hpp"
+#include "vespa/target.hpp"
 #include "vespa_java/judge.hpp"
 
 namespace onnx2expr::testing {
@@ -28,9 +29,9 @@ void check_probes(const std::string& model, const ModelOptions& options) {
   for (const Phase phase : {Phase::First, Phase::Global}) {
     CAPTURE(phase);
     check_program(plain, {.phase = phase}, documents);
-    check_program(opt::optimize(plain, opt::Forms::BuiltIn), {.phase = phase}, documents);
+    check_program(opt::optimize(plain, *vespa::java()), {.phase = phase}, documents);
   }
-  check_program(opt::optimize(plain), {}, documents);
+  check_program(opt::optimize(plain, *vespa::content_node()), {}, documents);
 }
 
 TEST_CASE("Trees take the model's branch at extreme thresholds in Java") {
@@ -55,7 +56,8 @@ TEST_CASE("Rewritten forests keep their branches in Java") {
 
 TEST_CASE("A thousand trees of 255 leaves deploy") {
   const RandomTrees shape{.trees = 1000, .leaves = 255, .features = 100};
-  check_program(opt::optimize(ops::lower(load::load_bytes(shape.make().regressor(shape.input_type())), {})));
+  check_program(opt::optimize(ops::lower(load::load_bytes(shape.make().regressor(shape.input_type())), {}),
+                              *vespa::content_node()));
 }
 
 }  // namespace

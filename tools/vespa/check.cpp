@@ -20,6 +20,7 @@
 #include "verify/onnx_runtime.hpp"
 #include "verify/probes.hpp"
 #include "verify/survey.hpp"
+#include "vespa/target.hpp"
 
 namespace onnx2expr::in_vespa {
 namespace {
@@ -189,7 +190,7 @@ bool check_node_tests(const std::string& filter) {
     if (!test.program) continue;  // The test suite sees to it that none in scope is refused.
     ++cases;
     tally.attempt(name + " at -O0", [&] { check_node_test(test, *test.program); });
-    tally.attempt(name, [&] { check_node_test(test, opt::optimize(*test.program)); });
+    tally.attempt(name, [&] { check_node_test(test, opt::optimize(*test.program, *vespa::content_node())); });
   }
   return tally.report(cases, "node tests");
 }

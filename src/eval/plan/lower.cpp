@@ -4,7 +4,6 @@
 #include <array>
 #include <numeric>
 
-#include "ir/rounding.hpp"
 #include "ir/walk.hpp"
 #include "tensor/fail.hpp"
 
@@ -168,10 +167,6 @@ Lowering::Result Lowering::visit(Visit& visit) {
     default: break;
   }
   if (const PlannedForest* trees = forests_.at(node)) return forest(*trees);
-  if (const Expr exact = node.is_scalar() ? ir::unrounded(node) : Expr()) {
-    const auto operand = need(std::span(&exact, 1), visit.scope);
-    return operand ? Result(round_scalar(operand->front())) : std::nullopt;
-  }
   auto operands = need(node.operands(), visit.scope);
   return operands ? Result(from_operands(node, std::move(*operands), visit.scope)) : std::nullopt;
 }
@@ -191,6 +186,7 @@ Value Lowering::from_operands(Expr node, Values operands, ScopeId scope) {
       const ElementType type = cell == CellType::Double ? precision(operands) : common_type(graph_, operands);
       return round_to(membership(operands, type), cell);
     }
+    case Kind::Rounding: return round_scalar(operands[0]);
     case Kind::Literal:
     case Kind::CellCast: return round_to(operands[0], cell);
     case Kind::CellOrder:

@@ -13,7 +13,8 @@
 namespace onnx2expr::eval {
 
 /// Turns expressions into views of a graph, with Vespa's precision at each step. The body of a generate or a
-/// lambda is lowered once, for all its cells together. Only reads the pool, and does not recurse.
+/// lambda is lowered once, for all its cells together. Takes no composite node, only reads the pool, and does
+/// not recurse.
 class Lowering {
  public:
   Lowering(Graph& graph, Forests& forests, std::vector<ir::Expr> roots)

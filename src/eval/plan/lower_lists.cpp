@@ -3,7 +3,6 @@
 #include <map>
 
 #include "eval/plan/lower.hpp"
-#include "ir/rounding.hpp"
 
 namespace onnx2expr::eval {
 namespace {
@@ -22,17 +21,12 @@ bool is_batchable(Expr node) {
     case Kind::Binary:
     case Kind::If: return node.is_scalar();
     case Kind::Literal: return node.operands().size() == 1;
+    case Kind::Rounding:
     case Kind::Peek:
     case Kind::Rename:
     case Kind::CellCast: return true;
     default: return false;
   }
-}
-
-/// A rounding to float counts as one operation.
-std::vector<Expr> operands_of(Expr node) {
-  if (const Expr exact = ir::unrounded(node)) return {exact};
-  return {node.operands().begin(), node.operands().end()};
 }
 
 bool is_same_operation(Expr left, Expr right) {
@@ -41,7 +35,6 @@ bool is_same_operation(Expr left, Expr right) {
   switch (left.kind()) {
     case Kind::Unary: return left.unary_op() == right.unary_op();
     case Kind::Binary: return left.binary_op() == right.binary_op();
-    case Kind::If: return !ir::unrounded(left) == !ir::unrounded(right);
     case Kind::Peek:
       return left.names() == right.names() && (left[0] == right[0] || left[0].type().cell_count() == 1);
     case Kind::Rename: return left.names() == right.names();
@@ -77,7 +70,7 @@ std::size_t Lowering::form_of(Expr node, int depth) {
   std::size_t form = mix(2, std::to_underlying(node.kind()));
   if (node.is(Kind::Unary)) form = mix(form, std::to_underlying(node.unary_op()));
   if (node.is(Kind::Binary)) form = mix(form, std::to_underlying(node.binary_op()));
-  for (const Expr operand : operands_of(node)) form = mix(form, form_of(operand, depth + 1));
+  for (const Expr operand : node.operands()) form = mix(form, form_of(operand, depth + 1));
   forms_.emplace(node, form);
   return form;
 }
@@ -123,18 +116,16 @@ Lowering::Result Lowering::together(const std::vector<Expr>& nodes, Batch& batch
     if (const auto values = need(nodes, batch.scope)) result = side_by_side(*values, batch.along);
     return result;
   }
-  std::vector<std::vector<Expr>> columns(operands_of(first).size());
+  std::vector<std::vector<Expr>> columns(first.operands().size());
   for (const Expr node : nodes) {
-    const std::vector<Expr> operands = operands_of(node);
-    for (std::size_t at = 0; at < columns.size(); ++at) columns[at].push_back(operands[at]);
+    for (std::size_t at = 0; at < columns.size(); ++at) columns[at].push_back(node[at]);
   }
   Values operands;
   for (const std::vector<Expr>& column : columns) {
     if (Result operand = together(column, batch)) operands.push_back(std::move(*operand));
   }
   if (operands.size() < columns.size()) return result;
-  result = ir::unrounded(first) ? round_scalar(operands.front())
-                                : from_operands(first, std::move(operands), batch.scope);
+  result = from_operands(first, std::move(operands), batch.scope);
   return result;
 }
 

@@ -4,6 +4,7 @@
 #include "eval/kernels/gather.hpp"
 #include "eval/plan/operations.hpp"
 #include "eval/plan/schedule.hpp"
+#include "ir/strides.hpp"
 
 namespace onnx2expr::eval {
 namespace {
@@ -68,21 +69,14 @@ Table tabulate(Graph& graph, const Group& group) {
 /// the ids of the group's axes, and an axis may take several: `i % 4` is a loop of stride 0 around one of 1.
 std::optional<Axes> loops_of(const Table& table, const Axes& axes) {
   if (std::ranges::find(table, kMissing) != table.end()) return std::nullopt;
+  Shape shape;
+  for (const Axis& axis : axes) shape.push_back(axis.size);
+  const auto strides = ir::strides_in(table, shape);
+  if (!strides) return std::nullopt;
   Axes loops;
-  std::int64_t spacing = 1;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    for (std::int64_t left = axis->size; left > 1;) {
-      const std::int64_t stride = table[spacing] - table[0];
-      std::int64_t size = 2;
-      while (size < left && table[size * spacing] - table[0] == size * stride) ++size;
-      if (left % size != 0) return std::nullopt;
-      for (std::int64_t at = spacing; at < size * spacing; ++at) {
-        if (table[at] - table[at - spacing] != stride) return std::nullopt;
-      }
-      loops.insert(loops.begin(), {axis->id, size, stride});
-      spacing *= size;
-      left /= size;
-    }
+  for (const auto& [axis, divisor, size, stride] : *strides) {
+    if (shape[axis] % (divisor * size) != 0) return std::nullopt;
+    loops.insert(std::ranges::find(loops, axes[axis].id, &Axis::id), {axes[axis].id, size, stride});
   }
   return loops;
 }

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ir/rounding.hpp"
 #include "onnx/builder/builder.hpp"
 #include "onnx/builder/cellwise.hpp"
 #include "onnx/builder/checks.hpp"
@@ -29,18 +28,13 @@ Value combine(BinaryOp op, const Value& left, const Value& right, const Range& r
   return expanded(left.builder(), type, shape, result, range);
 }
 
-Range result_range(BinaryOp op, const Range& left, const Range& right) {
-  if (op == BinaryOp::Mul) return product_range(left, right);
-  return sum_range(left, op == BinaryOp::Add ? right : Range::between(-right.high, -right.low));
-}
-
 /// A sum, a difference or a product.
 Value arithmetic(BinaryOp op, Step step, const Operand& left, const Operand& right) {
   const auto [a, b] = unify(left, right);
   if (is_floating(a.type())) return combine(op, a, b);
-  const Range range = result_range(op, exact_range(a), exact_range(b));
+  const Range range = range_after(op, exact_range(a), exact_range(b));
   return exactly(step, arithmetic_type(a.type()), {a, b}, range, [op](const Values& x) {
-    return combine(op, x[0], x[1], result_range(op, x[0].range(), x[1].range()));
+    return combine(op, x[0], x[1], range_after(op, x[0].range(), x[1].range()));
   });
 }
 
@@ -102,15 +96,12 @@ Value short_remainder(const Value& a, const Value& b) {
 }
 
 Value plain_extreme(BinaryOp op, Value a, Value b) {
-  const Range range{ir::apply(op, a.range().low, b.range().low),
-                    ir::apply(op, a.range().high, b.range().high),
-                    a.range().maybe_nan || b.range().maybe_nan};
-  // With a NaN, Vespa's C++ engine gives the first operand.
-  if (a.range().maybe_nan && b.range().maybe_nan) {
+  // With a NaN, the operation gives its first operand.
+  if (b.range().maybe_nan ? !a.range().maybe_nan : a.uniform() && !a.range().maybe_nan) std::swap(a, b);
+  const Range range = range_after(op, a.range(), b.range());
+  if (b.range().maybe_nan)
     return join(
         a, b, a.type(), [op](Expr x, Expr y) { return choose(is_nan(y), y, ir::binary(op, x, y)); }, range);
-  }
-  if (b.range().maybe_nan || (a.uniform() && !a.range().maybe_nan)) std::swap(a, b);
   return retype(combine(op, a, b, range), a.type());
 }
 
@@ -129,10 +120,10 @@ Value extreme(BinaryOp op, const Operand& left, const Operand& right) {
                     {a, b}, plain);
 }
 
-Value unary(UnaryOp op, const Value& x, ElementType type, const Range& range) {
+Value unary(UnaryOp op, const Value& x, ElementType type) {
   if (x.empty()) return x.builder().full(type, x.shape(), 0);
   const Expr operand = aligned(x, x.shape(), x.expr().type().cell());
-  return expanded(x.builder(), type, x.shape(), ir::unary(op, operand), range);
+  return expanded(x.builder(), type, x.shape(), ir::unary(op, operand), range_after(op, x.range()));
 }
 
 /// For whole exponents that are not negative.
@@ -148,27 +139,12 @@ Value power_by_squaring(Value base, const Value& exponent) {
 Value plain_abs(const Values& operands) {
   const Value& x = operands[0];
   const ElementType type = arithmetic_type(x.type());
-  const Range range{0, x.range().magnitude(), x.range().maybe_nan};
-  if (range.is_inside(Range::of(type))) return unary(UnaryOp::Fabs, x, type, range);
-  return wrap_around(unary(UnaryOp::Fabs, x, ElementType::Int64, range), type);
+  if (range_after(UnaryOp::Fabs, x.range()).is_inside(Range::of(type))) return unary(UnaryOp::Fabs, x, type);
+  return wrap_around(unary(UnaryOp::Fabs, x, ElementType::Int64), type);
 }
 
 Value whole_number(UnaryOp op, const Value& x) {
-  if (!is_floating(x.type())) return x;
-  const Range& range = x.range();
-  return unary(op, settled(x), x.type(),
-               {ir::apply(op, range.low), ir::apply(op, range.high), range.maybe_nan});
-}
-
-/// Vespa's C++ engine rounds a scalar that divides float cells, and its Java engine does not. That last bit
-/// decides a tie, as in quantizing with a computed scale.
-Value with_settled_divisor(const Value& x) {
-  const Expr quotient = x.expr();
-  if (x.type() != ElementType::Float || x.empty() || !quotient.is(BinaryOp::Div)) return x;
-  const Expr divisor = quotient[1];
-  if (quotient.is_scalar() || !divisor.is_scalar() || divisor.is(ir::Kind::Number)) return x;
-  return x.builder().wrap(x.type(), ir::binary(BinaryOp::Div, quotient[0], ir::round_to_float(divisor)),
-                          x.range());
+  return is_floating(x.type()) ? unary(op, settled(x), x.type()) : x;
 }
 
 }  // namespace
@@ -200,10 +176,7 @@ Value operator/(const Operand& left, const Operand& right) {
   return with_rough(is_plain ? plain_quotient({a, b}) : wide_quotient(a, b), {a, b}, plain_quotient);
 }
 
-Value operator-(const Value& x) {
-  if (!is_floating(x.type())) return 0 - x;
-  return unary(UnaryOp::Neg, x, x.type(), {-x.range().high, -x.range().low, x.range().maybe_nan});
-}
+Value operator-(const Value& x) { return is_floating(x.type()) ? unary(UnaryOp::Neg, x, x.type()) : 0 - x; }
 
 Value fmod(const Operand& left, const Operand& right) {
   const auto [a, b] = unify(left, right);
@@ -260,15 +233,12 @@ Value maximum(const Operand& left, const Operand& right) { return extreme(Binary
 Value minimum(const Operand& left, const Operand& right) { return extreme(BinaryOp::Min, left, right); }
 
 Value apply(UnaryOp op, const Value& x) {
-  if (is_floating(arithmetic_type(x.type()))) return unary(op, x, x.type(), {});
+  if (is_floating(arithmetic_type(x.type()))) return unary(op, x, x.type());
   return cast(apply(op, retype(x, ElementType::Double)), x.type());
 }
 
 Value relu(const Value& x) {
-  if (x.wide() != nullptr) return maximum(x, 0);
-  const Range& range = x.range();
-  return unary(UnaryOp::Relu, x, arithmetic_type(x.type()),
-               {std::max(range.low, 0.0), std::max(range.high, 0.0), range.maybe_nan});
+  return x.wide() != nullptr ? maximum(x, 0) : unary(UnaryOp::Relu, x, arithmetic_type(x.type()));
 }
 
 Value abs(const Value& x) {
@@ -284,17 +254,22 @@ Value floor(const Value& x) { return whole_number(UnaryOp::Floor, x); }
 Value ceil(const Value& x) { return whole_number(UnaryOp::Ceil, x); }
 
 Value round(const Value& x) {
-  if (!is_floating(x.type())) return x;
-  const Range& range = x.range();
-  return map(settled(with_settled_divisor(x)), x.type(), ir::round_half_to_even,
-             {std::floor(range.low), std::ceil(range.high), range.maybe_nan});
+  if (!is_floating(x.type()) || x.empty()) return x;
+  const Range range = range_after(UnaryOp::Floor, x.range()).hull(range_after(UnaryOp::Ceil, x.range()));
+  return compound(ir::CompoundOp::RoundToEven, settled(x), range);
+}
+
+Value compound(ir::CompoundOp op, const Value& x, const Range& range) {
+  if (x.empty()) return x;
+  const Expr operand = aligned(x, x.shape(), x.expr().type().cell());
+  return expanded(x.builder(), x.type(), x.shape(), ir::compound(op, operand), range);
 }
 
 Value is_nan(const Value& x) {
   if (!x.range().maybe_nan) return x.builder().full(ElementType::Bool, x.shape(), 0);
-  return unary(UnaryOp::IsNan, x, ElementType::Bool, {});
+  return unary(UnaryOp::IsNan, x, ElementType::Bool);
 }
 
-Value logical_not(const Value& x) { return unary(UnaryOp::Not, x, ElementType::Bool, {}); }
+Value logical_not(const Value& x) { return unary(UnaryOp::Not, x, ElementType::Bool); }
 
 }  // namespace onnx2expr::graph

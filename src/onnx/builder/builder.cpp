@@ -19,11 +19,7 @@ constexpr std::int64_t kMaxScannedFloats = 4096;
 
 Range range_of_cells(const Tensor& tensor) {
   const bool needs_range = is_integer(tensor.element_type()) && byte_size(tensor.element_type()) >= 4;
-  if (!needs_range && tensor.size() > kMaxScannedFloats) return {};
-  Range range = Range::exactly(tensor.at(0));
-  for (std::int64_t offset = 1; offset < tensor.size(); ++offset)
-    range = range.hull(Range::exactly(tensor.at(offset)));
-  return range;
+  return needs_range || tensor.size() <= kMaxScannedFloats ? Range::of_cells(tensor) : Range{};
 }
 
 Range narrowed(const Range& range, ElementType type) {
@@ -123,14 +119,19 @@ Value Builder::iota(std::int64_t count) {
 }
 
 Value Builder::generate(ElementType type, Shape shape, const std::function<Expr(const Indices&)>& cell,
-                        const Range& range) {
+                        const Range& range, bool is_in_range) {
   if (has_no_cells(shape)) return full(type, std::move(shape), 0);
   const ir::Type result = ir::Type::positional(cell_type(type, narrowed(range, type)), shape);
   Indices indices;
   for (const ir::Dimension& dimension : result.dimensions()) {
     indices.push_back(dimension.size == 1 ? pool_.number(0) : pool_.index(dimension.name));
   }
-  return Value(make(type, std::move(shape), ir::generate(result, cell(indices)), range));
+  const Expr body = cell(indices);
+  const bool is_view = is_in_range && body.is(ir::Kind::Peek) && body[0].type().cell() == result.cell() &&
+                       std::ranges::all_of(body.operands().subspan(1), ir::is_formula);
+  const Expr cells =
+      is_view ? ir::view(result, body[0], body.operands().subspan(1)) : ir::generate(result, body);
+  return Value(make(type, std::move(shape), cells, range));
 }
 
 Value Builder::from_cells(ElementType type, Shape shape, const std::vector<Expr>& cells, const Range& range) {

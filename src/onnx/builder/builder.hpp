@@ -40,9 +40,9 @@ class Builder {
   /// The Int64 vector 0, 1, ..., count - 1.
   Value iota(std::int64_t count);
   /// Each cell from its indices. `cell` may read other values with `at`, and is not called if there are no
-  /// cells.
+  /// cells. If the caller knows that all it reads is in range, mere data movement becomes a view.
   Value generate(ElementType type, Shape shape, const std::function<Expr(const Indices&)>& cell,
-                 const Range& range = {});
+                 const Range& range = {}, bool is_in_range = false);
   /// From one scalar expression for each cell, in row-major order.
   Value from_cells(ElementType type, Shape shape, const std::vector<Expr>& cells, const Range& range = {});
   /// From an expression with positional dimensions, which is cast to the cells that `type` and `range` need.

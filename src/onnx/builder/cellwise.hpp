@@ -47,6 +47,8 @@ inline Value log(const Value& x) { return apply(ir::UnaryOp::Log, x); }
 inline Value sigmoid(const Value& x) { return apply(ir::UnaryOp::Sigmoid, x); }
 inline Value sqrt(const Value& x) { return apply(ir::UnaryOp::Sqrt, x); }
 inline Value tanh(const Value& x) { return apply(ir::UnaryOp::Tanh, x); }
+/// On a floating value, with results in this range.
+Value compound(ir::CompoundOp op, const Value& x, const Range& range = {});
 /// These take integers too.
 Value relu(const Value& x);
 Value abs(const Value& x);

@@ -92,13 +92,14 @@ class Naming {
 Expr sum_of_products(std::span<const Expr> terms, const ir::Names& summed) {
   Expr product;
   for (std::size_t i = 0; i < terms.size(); ++i) {
-    product = product ? product * terms[i] : terms[i];
     ir::Names finished;
     for (const std::string& name : summed) {
-      const auto has_it = [&](Expr term) { return term.type().has(name); };
-      if (has_it(product) && std::ranges::none_of(terms.subspan(i + 1), has_it)) finished.push_back(name);
+      const auto has_it = [&](Expr term) { return term && term.type().has(name); };
+      if ((has_it(product) || has_it(terms[i])) && std::ranges::none_of(terms.subspan(i + 1), has_it))
+        finished.push_back(name);
     }
-    product = ir::reduce(product, Aggregator::Sum, finished);
+    product = product ? ir::contraction(product, terms[i], finished)
+                      : ir::reduce(terms[i], Aggregator::Sum, finished);
   }
   return product;
 }

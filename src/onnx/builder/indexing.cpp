@@ -102,7 +102,7 @@ Value normalize_indices(const Value& indices, std::int64_t size) {
     return builder.constant(Tensor::from_int64s(ElementType::Int64, indices.shape(), cells));
   }
   builder.require(indices, 0, end - 1);
-  // Vespa's Java engine throws on a negative index. Both engines read zeros past the end.
+  // An index that misses goes to the end, where a peek reads zeros.
   const auto body = [&](Expr index) {
     const Expr forward = range.high > end ? minimum(index, end) : index;
     if (range.low >= 0) return forward;

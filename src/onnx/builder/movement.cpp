@@ -78,7 +78,7 @@ Value remap(const Value& x, Shape shape, const std::function<Indices(const Indic
   if (const std::optional<double> number = x.uniform())
     return keeping_labels(builder.full(x.type(), std::move(shape), *number), x);
   const auto cell = [&](const Indices& index) { return known_or_peeked(x, source(index)); };
-  return keeping_labels(builder.generate(x.type(), std::move(shape), cell, x.range()), x);
+  return keeping_labels(builder.generate(x.type(), std::move(shape), cell, x.range(), true), x);
 }
 
 Value reshape(const Value& x, Shape shape) {

@@ -35,12 +35,6 @@ Value as_value(const Operand& operand, const Value& other) {
   return other.builder().scalar(type, number);
 }
 
-/// Holds `rounded + error`.
-Range around(double rounded, double error) {
-  return Range::between(error < 0 ? std::nextafter(rounded, -kInfinity) : rounded,
-                        error > 0 ? std::nextafter(rounded, kInfinity) : rounded);
-}
-
 }  // namespace
 
 std::pair<Value, Value> unify(const Operand& left, const Operand& right) {
@@ -83,25 +77,7 @@ Value expanded(Builder& builder, ElementType type, const Shape& shape, Expr expr
     }
     return ir::peek(expression, std::move(address));
   };
-  return builder.generate(type, shape, cell, range);
-}
-
-Range sum_range(const Range& left, const Range& right) {
-  const auto of = [](double a, double b) {
-    const double sum = a + b;
-    return around(sum, std::fabs(a) > std::fabs(b) ? b - (sum - a) : a - (sum - b));
-  };
-  return of(left.low, right.low).hull(of(left.high, right.high));
-}
-
-Range product_range(const Range& left, const Range& right) {
-  const auto of = [](double a, double b) {
-    return a == 0 || b == 0 ? Range::exactly(0) : around(a * b, std::fma(a, b, -(a * b)));
-  };
-  return of(left.low, right.low)
-      .hull(of(left.low, right.high))
-      .hull(of(left.high, right.low))
-      .hull(of(left.high, right.high));
+  return builder.generate(type, shape, cell, range, true);
 }
 
 std::int64_t checked_sum(std::int64_t left, std::int64_t right) {

@@ -18,10 +18,6 @@ Expr aligned(const Value& value, const Shape& shape, ir::CellType cell);
 /// A value of this shape, from an expression that has some of its dimensions.
 Value expanded(Builder& builder, ElementType type, const Shape& shape, Expr expression, const Range& range);
 
-/// The ranges of a sum and a product of integers from these ranges. An end that is rounded moves outward.
-Range sum_range(const Range& left, const Range& right);
-Range product_range(const Range& left, const Range& right);
-
 /// Of two sizes; throws if it overflows.
 std::int64_t checked_sum(std::int64_t left, std::int64_t right);
 

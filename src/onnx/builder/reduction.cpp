@@ -57,14 +57,9 @@ double identity_of(Aggregator aggregator, ElementType type) {
 }
 
 Value reduce_extreme(const Value& x, Aggregator aggregator, const Reduction& reduction) {
-  Expr result = reduction.apply(x.expr(), aggregator);
-  if (x.range().maybe_nan && reduction.count > 1) {
-    // Vespa's engines lose a NaN here, each in its own way. A sum of squares is NaN only if a cell is.
-    ir::Pool& pool = x.builder().pool();
-    const Expr squares = reduction.apply(x.expr() * x.expr(), Aggregator::Sum);
-    result =
-        ir::join(result, squares, choose(is_nan(pool.parameter(1)), pool.parameter(1), pool.parameter(0)));
-  }
+  const Expr result = x.range().maybe_nan && reduction.count > 1
+                          ? ir::extreme(x.expr(), aggregator, reduction.dimensions)
+                          : reduction.apply(x.expr(), aggregator);
   return x.builder().wrap(x.type(), reduction.positional(result), x.range());
 }
 
@@ -131,11 +126,6 @@ Value reduce_cells(const Value& x, Aggregator aggregator, const Integers& axes, 
   const bool may_overflow = std::pow(x.range().magnitude(), reduction.count) >= kExactInDouble;
   if (aggregator == Aggregator::Prod && may_overflow) return multiply_by_halves(x, axes);
   return reduce_integers(x, aggregator, reduction);
-}
-
-/// The cells less their maximum. A NaN stays in its cell, whatever Vespa makes of the maximum.
-Expr shifted(const Value& x, const Reduction& reduction) {
-  return x.expr() - reduction.apply(x.expr(), Aggregator::Max);
 }
 
 /// Cells that compare like x's, with NaN as the largest.
@@ -217,15 +207,14 @@ Value reduce(const Value& x, Aggregator aggregator, const Integers& axes, bool k
 
 Value softmax(const Value& x, const Integers& axes) {
   const Reduction reduction(x, axes);
-  if (x.empty()) return x;
-  const Expr powers = exp(shifted(x, reduction));
-  return x.builder().wrap(x.type(), powers / reduction.apply(powers, Aggregator::Sum));
+  return x.empty() ? x : x.builder().wrap(x.type(), ir::softmax(x.expr(), reduction.dimensions));
 }
 
 Value log_softmax(const Value& x, const Integers& axes) {
   const Reduction reduction(x, axes);
   if (x.empty()) return x;
-  const Value cells = x.builder().wrap(x.type(), shifted(x, reduction));
+  // A NaN stays in its cell, whatever becomes of the maximum.
+  const Value cells = x.builder().wrap(x.type(), x.expr() - reduction.apply(x.expr(), Aggregator::Max));
   // The largest power is 1. It stays out of the sum, in which it would round the small ones away.
   const Value powers = exp(cells);
   const Value ones = floor(powers);

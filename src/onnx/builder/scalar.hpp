@@ -33,7 +33,7 @@ inline Expr greater(Expr left, Term right) { return apply(ir::BinaryOp::Greater,
 inline Expr greater_equal(Expr left, Term right) { return apply(ir::BinaryOp::GreaterEqual, left, right); }
 inline Expr logical_and(Expr left, Term right) { return apply(ir::BinaryOp::And, left, right); }
 inline Expr logical_or(Expr left, Term right) { return apply(ir::BinaryOp::Or, left, right); }
-/// Vespa's engines agree only if `right` is not NaN.
+/// `right` must not be NaN.
 inline Expr maximum(Expr left, Term right) { return apply(ir::BinaryOp::Max, left, right); }
 inline Expr minimum(Expr left, Term right) { return apply(ir::BinaryOp::Min, left, right); }
 inline Expr pow(Expr left, Term right) { return apply(ir::BinaryOp::Pow, left, right); }

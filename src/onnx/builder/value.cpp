@@ -14,33 +14,6 @@
 
 namespace onnx2expr::graph {
 
-Range Range::exactly(double number) { return std::isnan(number) ? Range{} : between(number, number); }
-
-Range Range::of(ElementType type) {
-  switch (type) {
-    case ElementType::Bool: return between(0, 1);
-    case ElementType::Int8: return between(-0x1p7, 0x1p7 - 1);
-    case ElementType::Int16: return between(-0x1p15, 0x1p15 - 1);
-    case ElementType::Int32: return between(-0x1p31, 0x1p31 - 1);
-    case ElementType::Int64: return between(-0x1p63, 0x1p63);
-    case ElementType::UInt8: return between(0, 0x1p8 - 1);
-    case ElementType::UInt16: return between(0, 0x1p16 - 1);
-    case ElementType::UInt32: return between(0, 0x1p32 - 1);
-    case ElementType::UInt64: return between(0, 0x1p64);
-    default: return {};
-  }
-}
-
-double Range::magnitude() const { return std::max(std::fabs(low), std::fabs(high)); }
-
-bool Range::is_inside(const Range& other) const {
-  return low >= other.low && high <= other.high && (other.maybe_nan || !maybe_nan);
-}
-
-Range Range::hull(const Range& other) const {
-  return {std::min(low, other.low), std::max(high, other.high), maybe_nan || other.maybe_nan};
-}
-
 ir::CellType cell_type(ElementType type, const Range& range) {
   const bool needs_double =
       is_floating(type) ? type == ElementType::Double : range.magnitude() > kExactInFloat;

@@ -8,35 +8,20 @@
 #include <vector>
 
 #include "ir/build.hpp"
+#include "ir/range.hpp"
 #include "onnx2expr/tensor.hpp"
 
 namespace onnx2expr::graph {
 
 using ir::Expr;
+using ir::kInfinity;
+using ir::Range;
 using Integers = std::vector<std::int64_t>;
 
-inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
 inline constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 /// Float and double cells hold every integer up to these.
 inline constexpr double kExactInFloat = 0x1p24;
 inline constexpr double kExactInDouble = 0x1p53;
-
-/// What is known of a value's cells. Both ends are included.
-struct Range {
-  double low = -kInfinity;
-  double high = kInfinity;
-  bool maybe_nan = true;
-
-  static Range between(double low, double high) { return {low, high, false}; }
-  /// Of one number, which may be NaN.
-  static Range exactly(double number);
-  /// Everything that the type can hold.
-  static Range of(ElementType type);
-
-  double magnitude() const;
-  bool is_inside(const Range& other) const;
-  Range hull(const Range& other) const;
-};
 
 /// The narrowest cells that compute exactly on such values: float or double.
 ir::CellType cell_type(ElementType type, const Range& range);

@@ -80,8 +80,8 @@ void check_bound_type(const ir::Input& input, const Binding& binding, const ir::
   }
 }
 
-std::vector<Expr> features_for(const ir::Input& input, const ModelOptions& options, FieldNames& fields,
-                               ir::Pool& pool) {
+std::vector<Expr> features_for(const ir::Input& input, const ModelOptions& options,
+                               const DeclaredTypes& types, FieldNames& fields, ir::Pool& pool) {
   const std::int64_t count = cell_count(input.shape);
   std::vector<Expr> features;
   if (const auto columns = options.features.find(input.name); columns != options.features.end()) {
@@ -105,10 +105,12 @@ std::vector<Expr> features_for(const ir::Input& input, const ModelOptions& optio
   }
   const ir::Type own =
       count == 1 ? ir::Type() : ir::Type::positional(vespa_cells(input.element_type), input.shape);
-  const ir::Type type = bound_type(input.name, options).value_or(own);
-  if (is_bound) check_bound_type(input, binding->second, type);
-  const bool is_named = is_bound && !binding->second.feature.empty();
-  return {pool.feature(is_named ? binding->second.feature : fields.attribute_for(input.name), type)};
+  Binding bound = is_bound ? binding->second : Binding();
+  if (bound.feature.empty()) bound.feature = fields.attribute_for(input.name);
+  if (bound.type.empty() && types.contains(bound.feature)) bound.type = types.at(bound.feature);
+  const ir::Type type = bound_type(input.name, {.inputs = {{input.name, bound}}}).value_or(own);
+  if (is_bound || type != own) check_bound_type(input, bound, type);
+  return {pool.feature(bound.feature, type)};
 }
 
 Value value_of(const ir::Input& input, Builder& builder) {
@@ -141,7 +143,7 @@ CellType vespa_cells(ElementType type) {
 }
 
 void bind_inputs(const load::Graph& graph, const ModelOptions& options, const InputShapes& shapes,
-                 LazyGraph& operations) {
+                 const DeclaredTypes& types, LazyGraph& operations) {
   Workspace& workspace = operations.workspace();
   FieldNames fields;
   for (const auto& [name, binding] : options.inputs) fields.reserve(binding.feature);
@@ -160,7 +162,7 @@ void bind_inputs(const load::Graph& graph, const ModelOptions& options, const In
     } else {
       ir::Input& input = workspace.program.inputs.emplace_back(declared.name, *declared.element_type,
                                                                shapes.shapes.at(declared.name));
-      input.features = features_for(input, options, fields, workspace.builder.pool());
+      input.features = features_for(input, options, types, fields, workspace.builder.pool());
       operations.bind(declared.name, {value_of(input, workspace.builder)});
     }
   }

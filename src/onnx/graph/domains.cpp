@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "eval/evaluator.hpp"
+#include "ir/definition.hpp"
 #include "ir/walk.hpp"
 #include "onnx/builder/value_state.hpp"
 #include "tensor/strings.hpp"
@@ -19,8 +20,8 @@ using ir::Kind;
 
 constexpr std::int64_t kMaxOffsetCells = 1 << 16;
 
-/// What is known of one expression's cells, from its uses.
-struct Facts {
+/// What its uses ask of one expression's cells.
+struct Demand {
   void narrow(const std::optional<Interval>& other) {
     if (!other) return;
     const Interval both =
@@ -65,7 +66,7 @@ Interval before_remainder(const Interval& valid, Expr modulus) {
   return admits_all ? Interval{0, kInfinity} : valid;
 }
 
-/// Passes facts from each expression to its operands, users first.
+/// Passes demands from each expression to its operands, users first.
 class Analysis {
  public:
   Analysis(const std::vector<ir::Input>& inputs, const Builder& builder) : builder_(builder) {
@@ -75,10 +76,10 @@ class Analysis {
     }
   }
 
-  Facts& operator[](Expr node) { return facts_[node]; }
+  Demand& operator[](Expr node) { return demands_[node]; }
 
   void visit(Expr node) {
-    const Facts own = facts_[node];
+    const Demand own = demands_[node];
     switch (node.kind()) {
       case Kind::CellCast: visit_cast(node, own); break;
       case Kind::Rename:
@@ -92,6 +93,14 @@ class Analysis {
         pass(own, node[0], node[0].type().cell_count() == 1);
         for (const Expr index : node.operands().subspan(1)) use(index, kInfinity);
         break;
+      case Kind::View:
+        pass(own, node[0], builder_.is_lossless(node) || node[0].type().cell_count() == 1);
+        break;
+      case Kind::Contraction:
+        visit_reduce(ir::definition(node), own);
+        visit(node[0] * node[1]);
+        break;
+      case Kind::Extreme:
       case Kind::Reduce: visit_reduce(node, own); break;
       case Kind::Binary: visit_binary(node, own); break;
       default: visit_other(node, own);
@@ -101,46 +110,46 @@ class Analysis {
   }
 
  private:
-  Facts& use(Expr operand, double seen) {
-    Facts& facts = facts_[operand];
-    facts.seen = std::max(facts.seen, seen);
-    return facts;
+  Demand& use(Expr operand, double seen) {
+    Demand& demand = demands_[operand];
+    demand.seen = std::max(demand.seen, seen);
+    return demand;
   }
 
   /// The operand's cells become the user's unchanged: all of them, or only some.
-  void pass(const Facts& user, Expr operand, bool all_cells) {
-    Facts& facts = use(operand, user.significant());
-    facts.narrow(user.valid);
-    facts.is_mask |= user.is_mask;
-    facts.is_id |= user.is_id;
-    if (all_cells) facts.proven = std::min(facts.proven, user.proven);
+  void pass(const Demand& user, Expr operand, bool all_cells) {
+    Demand& demand = use(operand, user.significant());
+    demand.narrow(user.valid);
+    demand.is_mask |= user.is_mask;
+    demand.is_id |= user.is_id;
+    if (all_cells) demand.proven = std::min(demand.proven, user.proven);
   }
 
-  void visit_cast(Expr node, Facts own) {
+  void visit_cast(Expr node, Demand own) {
     if (node.type().cell() == ir::CellType::Float) own.seen = std::min(own.seen, kExactInFloat);
     pass(own, node[0], true);
   }
 
-  void visit_reduce(Expr node, const Facts& own) {
+  void visit_reduce(Expr node, const Demand& own) {
     const double count =
         static_cast<double>(node[0].type().cell_count()) / static_cast<double>(node.type().cell_count());
     if (count == 1) {
       pass(own, node[0], true);
       return;
     }
-    Facts& facts = use(node[0], kInfinity);
+    Demand& demand = use(node[0], kInfinity);
     const double terms = node.is(ir::Aggregator::Sum) ? count : 1;
     if (own.valid)
-      facts.narrow(Interval{std::floor(own.valid->low / terms), std::floor(own.valid->high / terms)});
+      demand.narrow(Interval{std::floor(own.valid->low / terms), std::floor(own.valid->high / terms)});
   }
 
-  void visit_binary(Expr node, const Facts& own) {
+  void visit_binary(Expr node, const Demand& own) {
     // On a scalar, wrapping around is a subtraction from it.
     if (builder_.is_lossless(node) && node.is(BinaryOp::Sub)) {
       pass(own, node[0], true);
       return;
     }
-    if (node.is(BinaryOp::Fmod)) facts_[node[0]].is_id = true;
+    if (node.is(BinaryOp::Fmod)) demands_[node[0]].is_id = true;
     for (const int side : {0, 1}) {
       if (!node[side].uses_features()) continue;
       const Expr other = node[1 - side];
@@ -157,7 +166,7 @@ class Analysis {
     }
   }
 
-  void visit_index_arithmetic(Expr node, int side, const Facts& own, const Interval& valid) {
+  void visit_index_arithmetic(Expr node, int side, const Demand& own, const Interval& valid) {
     const std::optional<Interval> other = constant_interval(node[1 - side]);
     const bool subtracts = node.is(BinaryOp::Sub) && side == 0;
     if (other && (node.is(BinaryOp::Add) || subtracts)) {
@@ -200,7 +209,8 @@ class Analysis {
 
   bool is_known_mask(Expr value) const {
     while (value.is(Kind::CellCast) || value.is(Kind::Rename) || value.is(Kind::Generate) ||
-           value.is(Kind::Peek) || value.is(Kind::Reduce) || value.is(Kind::Literal)) {
+           value.is(Kind::View) || value.is(Kind::Peek) || value.is(Kind::Reduce) ||
+           value.is(Kind::Literal)) {
       value = value[0];
     }
     return value.is_truth() || masks_.contains(value);
@@ -215,36 +225,38 @@ class Analysis {
     return body.is(Kind::If) || body.is(ir::UnaryOp::Floor) ? std::optional(valid) : std::nullopt;
   }
 
-  void visit_other(Expr node, const Facts& own) {
+  void visit_other(Expr node, const Demand& own) {
     if (node.is(Kind::Map) && builder_.is_lossless(node)) {
       pass(own, node[0], true);
       return;
     }
     const bool is_lambda = node.is(Kind::Map) || node.is(Kind::Join);
-    std::optional<Interval> valid = node.is(Kind::If) || node.is(Kind::Unary) ? own.valid : std::nullopt;
+    const bool hands_on =
+        node.is(Kind::If) || node.is(Kind::Unary) || node.is(Kind::Rounding) || node.is(Kind::Compound);
+    std::optional<Interval> valid = hands_on ? own.valid : std::nullopt;
     if (is_lambda && own.valid) valid = argument_interval(node.operands().back(), *own.valid);
     const bool is_id = is_lambda && contains(node.operands().back(), takes_digits);
     for (const Expr operand : node.operands()) {
       if (!operand.uses_features()) continue;
-      Facts& facts = use(operand, kInfinity);
-      facts.narrow(valid);
-      facts.is_id |= is_id;
+      Demand& demand = use(operand, kInfinity);
+      demand.narrow(valid);
+      demand.is_id |= is_id;
     }
   }
 
   const Builder& builder_;
   std::unordered_set<Expr> masks_;
-  std::unordered_map<Expr, Facts> facts_;
+  std::unordered_map<Expr, Demand> demands_;
 };
 
 Domain domain_of(const ir::Input& input, Analysis& analysis) {
-  Facts all;
+  Demand all;
   for (const Expr feature : input.features) {
-    const Facts& facts = analysis[feature];
-    all.narrow(facts.valid);
-    all.is_mask |= facts.is_mask;
-    all.is_id |= facts.is_id;
-    all.seen = std::max(all.seen, facts.significant());
+    const Demand& demand = analysis[feature];
+    all.narrow(demand.valid);
+    all.is_mask |= demand.is_mask;
+    all.is_id |= demand.is_id;
+    all.seen = std::max(all.seen, demand.significant());
   }
   if (input.element_type == ElementType::Bool) return {Interval{0, 1}, 1};
   if (input.element_type == ElementType::String) return {};
@@ -270,10 +282,10 @@ std::vector<Domain> input_domains(const std::vector<ir::Input>& inputs, std::spa
     std::vector<Expr> starts(roots.begin(), roots.end());
     for (const Expr root : roots) analysis[root].seen = kInfinity;
     for (const auto& [expression, range, is_certain] : builder.requirements()) {
-      Facts& facts = analysis[expression];
-      facts.narrow(Interval{range.low, range.high});
+      Demand& demand = analysis[expression];
+      demand.narrow(Interval{range.low, range.high});
       // A negative index is valid too.
-      if (is_certain) facts.proven = std::min(facts.proven, range.magnitude() + 1);
+      if (is_certain) demand.proven = std::min(demand.proven, range.magnitude() + 1);
       starts.push_back(expression);
     }
     std::vector<Expr> nodes = ir::postorder(starts, &Expr::uses_features);

@@ -30,17 +30,13 @@ class Lowering {
         workspace_(result_.program, registry),
         operations_(workspace_, graph) {}
 
-  Lowered run(const InputShapes& shapes) && {
-    bind_inputs(graph_, options_, shapes, operations_);
+  Lowered run(const InputShapes& shapes, const DeclaredTypes& declared = {}) && {
+    bind_inputs(graph_, options_, shapes, declared, operations_);
     add_outputs();
     add_match_features();
     if (!failures_.empty()) throw workspace_.obstacles.report(workspace_.obstacles.combine(failures_));
     add_score();
-    std::vector<Expr> roots;
-    for (const ir::Output& output : program().outputs) {
-      if (output.value) roots.push_back(output.value);
-    }
-    for (const ir::Function& feature : program().match_features) roots.push_back(feature.value);
+    const std::vector<Expr> roots = program().results();
     add_functions(roots);
     check_input_values(workspace_, roots);
     add_details(shapes);
@@ -230,7 +226,12 @@ bool has_batch_axis(const load::Graph& graph, const Registry& registry, const Lo
 
 }  // namespace
 
-Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry) {
+Lowered lower(const load::Model& model, ModelOptions options, const Registry& registry,
+              const DeclaredTypes& declared) {
+  for (auto& [input, binding] : options.inputs) {
+    if (binding.type.empty() && declared.contains(binding.feature))
+      binding.type = declared.at(binding.feature);
+  }
   const InputShapes shapes = resolve_shapes(model.graph, options);
   std::set<std::string> inputs;
   std::set<std::string> size_options;
@@ -241,7 +242,7 @@ Lowered lower(const load::Model& model, const ModelOptions& options, const Regis
   const std::string advice = first_few({size_options.begin(), size_options.end()}, " ");
   Lowered lowered;
   try {
-    lowered = Lowering(model.graph, options, registry).run(shapes);
+    lowered = Lowering(model.graph, options, registry).run(shapes, declared);
   } catch (const Error& error) {
     if (inputs.empty() || error.kind() != ErrorKind::BadModel) throw;
     fail(error.kind(), "{}\nAn open leading dimension was taken as 1. If it is no batch axis, give{}",

@@ -42,8 +42,12 @@ struct Lowered {
   std::vector<std::string> score_choices;
 };
 
+/// The Vespa type of each feature that the application declares.
+using DeclaredTypes = std::map<std::string, std::string>;
+
 /// Lowers what the model's outputs need, and nothing else. One error lists every obstacle.
 /// With a score chosen, an output that cannot be expressed is left out, with a note.
-Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry);
+Lowered lower(const load::Model& model, ModelOptions options, const Registry& registry,
+              const DeclaredTypes& declared = {});
 
 }  // namespace onnx2expr::graph

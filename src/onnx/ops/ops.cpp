@@ -49,8 +49,9 @@ std::string refused_section(const std::vector<Operator>& operators) {
 
 }  // namespace
 
-graph::Lowered lower_in_detail(const load::Model& model, const ModelOptions& options) {
-  return graph::lower(model, options, registry());
+graph::Lowered lower_in_detail(const load::Model& model, const ModelOptions& options,
+                               const graph::DeclaredTypes& declared) {
+  return graph::lower(model, options, registry(), declared);
 }
 
 ir::Program lower(const load::Model& model, const ModelOptions& options) {

@@ -9,7 +9,8 @@
 namespace onnx2expr::ops {
 
 /// The plain, unoptimized program, with what was learned on the way.
-graph::Lowered lower_in_detail(const load::Model& model, const ModelOptions& options);
+graph::Lowered lower_in_detail(const load::Model& model, const ModelOptions& options,
+                               const graph::DeclaredTypes& declared = {});
 ir::Program lower(const load::Model& model, const ModelOptions& options);
 
 /// By domain and name.

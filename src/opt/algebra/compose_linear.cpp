@@ -1,4 +1,3 @@
-#include "opt/cost.hpp"
 #include "opt/forms.hpp"
 #include "opt/learned.hpp"
 #include "opt/rules.hpp"
@@ -18,7 +17,7 @@ class Composer {
 
   /// `value` is seen through `view`, if there is one. The outer map alone takes the time `budget`.
   Expr through(Expr value, const View* view, double budget, int steps) const {
-    if (!site_.is_private(value) || stage_of(value) != stage_of(outer_.input) ||
+    if (!site_.is_private(value) || value.when_known() != outer_.input.when_known() ||
         value.type() != (view != nullptr ? view->source : outer_.input).type()) {
       return {};
     }
@@ -43,8 +42,8 @@ class Composer {
   Expr through_sum(Expr sum, const View* view, double budget, int steps) const {
     for (int side = 0; side < 2; ++side) {
       const Expr other = sum_product(seen(sum[1 - side], view), outer_.weights, outer_.summed);
-      if (!as_product(other) || !outside(outer_.summed, other[0].type()).empty()) continue;
-      if (const Expr result = through(sum[side], view, budget - best_product_cost(other), steps))
+      if (!other.is(Kind::Contraction) || other.names() != outer_.summed) continue;
+      if (const Expr result = through(sum[side], view, budget - site_.target().least_cost(other), steps))
         return result + other;
     }
     return {};
@@ -52,8 +51,8 @@ class Composer {
 
   Expr through_product(Expr product, Linear inner, const View* view, double budget) const {
     // The inner sum's dimensions may have names that the view or the outer weights use for others.
-    Names taken =
-        united(united(product[0].type().names(), outer_.input.type().names()), outer_.weights.type().names());
+    Names taken = united(united(ir::terms_type(product).names(), outer_.input.type().names()),
+                         outer_.weights.type().names());
     for (std::string& name : inner.summed) {
       const std::string fresh = take_unused_name(taken);
       inner.input = ir::rename(inner.input, {{name, fresh}});
@@ -68,8 +67,8 @@ class Composer {
     const Expr first = sum_product(near, outer_.weights, outer_.summed);
     if (first.type().cell() != far.type().cell()) return {};
     const Expr result = sum_product(far, first, inner.summed);
-    const bool is_cheaper =
-        best_product_cost(result) + best_product_cost(first) < budget + best_product_cost(product);
+    const bool is_cheaper = site_.target().least_cost(result) + site_.target().least_cost(first) <
+                            budget + site_.target().least_cost(product);
     const bool is_as_accurate = is_cheaper && is_learned(inner) &&
                                 (outer_.weights.uses_features() || has_moderate_size(outer_.weights));
     return is_as_accurate ? result : Expr();
@@ -85,13 +84,12 @@ class Composer {
 // With one token's attention for A, the keys and values of the other tokens are never computed.
 // B must be learned: then B * x rounds each of its terms, and has no exact cancellation to lose.
 Expr compose_linear(Expr value, const Site& site) {
-  const auto product = as_product(value);
-  if (!product || !site.may_round() || !value.uses_features() || !is_contraction(*product)) return {};
+  if (!is_matrix_product(value) || !site.may_round() || !value.uses_features()) return {};
   for (int side = 0; side < 2; ++side) {
-    const Linear outer{value[0][side], value[0][1 - side], product->summed};
-    if (stage_of(outer.input) < stage_of(outer.weights)) continue;
+    const Linear outer{value[side], value[1 - side], value.names()};
+    if (outer.input.when_known() < outer.weights.when_known()) continue;
     const Expr result =
-        Composer(outer, site).through(outer.input, nullptr, best_product_cost(value), kMostSteps);
+        Composer(outer, site).through(outer.input, nullptr, site.target().least_cost(value), kMostSteps);
     if (result && result.type() == value.type()) return result;
   }
   return {};

@@ -1,6 +1,6 @@
 #include <optional>
 
-#include "opt/bounds.hpp"
+#include "ir/facts.hpp"
 #include "opt/forms.hpp"
 #include "opt/learned.hpp"
 #include "opt/rules.hpp"
@@ -23,7 +23,7 @@ std::optional<Scaled> as_scaled(Expr value) {
   const Scaled scaled{value[is_scale_first ? 1 : 0], value.binary_op(), value[is_scale_first ? 0 : 1]};
   if (scaled.value.type() != value.type() || scaled.scale.uses_features() || !is_moderate(scaled.scale))
     return std::nullopt;
-  const Bounds bounds = value.is(BinaryOp::Div) ? bounds_of(scaled.scale) : Bounds{1, 1};
+  const ir::Range bounds = value.is(BinaryOp::Div) ? range_of(scaled.scale) : ir::Range{1, 1};
   if (bounds.low <= 0 && bounds.high >= 0) return std::nullopt;
   return scaled;
 }

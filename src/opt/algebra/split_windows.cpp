@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "ir/walk.hpp"
 #include "opt/forms.hpp"
 #include "opt/index_formula.hpp"
 #include "opt/learned.hpp"
@@ -41,24 +40,20 @@ Expr at_tap(Expr value, const Term& tap, std::int64_t position) {
                        static_cast<double>(position)) *
                       run) +
                      (rest % run);
-  ir::Dimensions dimensions = value.type().dimensions();
-  dimensions[value.type().axis_of(tap.dimension)].size = size / tap.size;
-  return ir::generate(Type(value.type().cell(), dimensions),
-                      ir::substitute_indices(cell_of(value), {{tap.dimension, index}}));
+  return read_along(value, tap.dimension, size / tap.size, index);
 }
 
 }  // namespace
 
 Expr split_windows(Expr value, const Site& site) {
   const auto linear = as_linear(value);
-  if (!linear || !value.uses_document() || !linear->input.is(Kind::Generate) ||
-      !site.is_private(linear->input))
+  if (!linear || !value.uses_document() || !linear->input.is(Kind::View) || !site.is_private(linear->input))
     return {};
   const auto view = as_view(linear->input);
-  const auto tap = view && view->source.type().rank() == 2 ? tap_of(*view, linear->summed) : std::nullopt;
+  const auto tap = view->source.type().rank() == 2 ? tap_of(*view, linear->summed) : std::nullopt;
   if (!tap || tap->size > kMostTaps || view->type.size_of(tap->dimension) % (tap->divisor * tap->size) != 0)
     return {};
-  const bool is_depthwise = value[0].type() == view->type;
+  const bool is_depthwise = ir::terms_type(value) == view->type;
   const std::int64_t channels =
       view->type.cell_count() / view->type.without(linear->summed).cell_count() / tap->size;
   // Each tap is summed over the channels first, which a kernel such as [1, -1] would not survive.

@@ -8,23 +8,22 @@ namespace {
 Expr summed(Expr value, const Names& names) { return ir::reduce(value, Aggregator::Sum, names); }
 
 /// The product with one factor summed over those of `names` that the other lacks; empty if there are none.
-Expr with_summed_factor(const Product& product, const Names& names) {
-  const Names left_only = outside(names, product.right.type());
-  const Names right_only = outside(names, product.left.type());
+Expr with_summed_factor(Expr product, const Names& names) {
+  const Names left_only = outside(names, product[1].type());
+  const Names right_only = outside(names, product[0].type());
   if (left_only.empty() && right_only.empty()) return {};
   // With weights of 1 and -1, each row is a duration, where the sums of the rows would be two huge times.
-  const Names shared = within(within(product.summed, product.left.type()), product.right.type());
-  if (!shared.empty() && !are_learned(product.left, shared) && !are_learned(product.right, shared)) return {};
-  const Expr left = summed(product.left, left_only);
-  return sum_product(left, summed(product.right, right_only), united(product.summed, names));
+  const Names shared = within(within(product.names(), product[0].type()), product[1].type());
+  if (!shared.empty() && !are_learned(product[0], shared) && !are_learned(product[1], shared)) return {};
+  const Expr left = summed(product[0], left_only);
+  return sum_product(left, summed(product[1], right_only), united(product.names(), names));
 }
 
 /// The sum over `names` of a linear map with its bias, as the map of a sum.
 Expr before_linear(Expr value, const Names& names, const Site& site) {
   if (!site.is_private(value)) return {};
   if (const auto linear = as_linear(value))
-    return within(names, linear->weights.type()).empty() ? with_summed_factor(*as_product(value), names)
-                                                         : Expr();
+    return within(names, linear->weights.type()).empty() ? with_summed_factor(value, names) : Expr();
   if (!value.is(BinaryOp::Add) || !as_linear(value[0]) || value[0].type() != value.type() ||
       !within(names, value[1].type()).empty()) {
     return {};
@@ -37,12 +36,11 @@ Expr before_linear(Expr value, const Names& names, const Site& site) {
 }  // namespace
 
 Expr sum_first(Expr value, const Site& site) {
-  if (!value.is(Aggregator::Sum) || !site.may_round() || !value.uses_features()) return {};
-  const auto product = as_product(value);
-  if (product && (!site.is_private(value[0]) || product->left.type().cell() != product->right.type().cell()))
-    return {};
-  const Expr result =
-      product ? with_summed_factor(*product, value.names()) : before_linear(value[0], value.names(), site);
+  if (!site.may_round() || !value.uses_features()) return {};
+  Expr result;
+  if (value.is(Aggregator::Sum)) result = before_linear(value[0], value.names(), site);
+  if (value.is(Kind::Contraction) && value[0].type().cell() == value[1].type().cell())
+    result = with_summed_factor(value, value.names());
   return result && result.type() == value.type() ? result : Expr();
 }
 

@@ -16,7 +16,7 @@ View within_part(const View& view, Expr part) {
 }
 
 /// A view of cells that all have one formula, such as a fill, has that formula too.
-bool is_formula(Expr source) { return source.is(Kind::Generate) && source[0].is_closed(); }
+bool is_repeated_scalar(Expr source) { return source.is(Kind::Generate) && source[0].is_closed(); }
 
 /// A view that keeps to one side of a concat reads that side.
 Expr through_concat(View view) {
@@ -33,8 +33,8 @@ Expr through_concat(View view) {
   }
   const Expr side = in_cells(concat[is_left ? 0 : 1], concat.type().cell());
   const Expr form = simplest_form(within_part(view, side));
-  // A generate over a looked-up row would look up each cell anew.
-  return side.is(Kind::Peek) && !as_view(side) && form.is(Kind::Generate) ? Expr() : form;
+  // A view of a looked-up row would look up each cell anew.
+  return side.is(Kind::Peek) && !as_view(side) && form.is(Kind::View) ? Expr() : form;
 }
 
 /// One row of a stack of rows with a bias added, as a recurrent layer reads them, needs no stack.
@@ -46,7 +46,7 @@ Expr through_bias(const View& view) {
   const std::string& stacked = sum[0].name();
   const Expr position = view.indices[sum.type().axis_of(stacked)];
   if (!position.is(Kind::Number) || sum[1].uses_features() || sum[1].type().has(stacked)) return {};
-  return as_generate(within_part(view, ir::peek(sum[0], {{stacked, position}}) + sum[1]));
+  return as_node(within_part(view, ir::peek(sum[0], {{stacked, position}}) + sum[1]));
 }
 
 /// A view of a literal is a literal.
@@ -61,9 +61,6 @@ Expr through_literal(const View& view) {
 /// A generate that also converts its cells is a view of a cast, or a cast of a view, whichever casts less.
 Expr without_conversion(Expr value) {
   const Expr source = value[0][0];
-  // One cell that is repeated is a broadcast, into which `sink_broadcasts` would put the cast again.
-  if (value[0].is_closed()) return {};
-  if (!source.is_closed() || source.type().cell() == value.type().cell()) return {};
   if (source.type().cell_count() > value.type().cell_count()) {
     return ir::cell_cast(ir::generate(value.type().with_cell(source.type().cell()), value[0]),
                          value.type().cell());
@@ -73,16 +70,29 @@ Expr without_conversion(Expr value) {
   return ir::generate(value.type(), ir::with_operands(value[0], operands));
 }
 
+/// A generate of a peek is a view once its indices are known and in range, as those of a gather may be.
+Expr from_generate(Expr value) {
+  const Expr peek = value[0];
+  // One cell that is repeated is a broadcast, into which `sink_broadcasts` would put a cast again.
+  if (peek.is_closed() || !peek[0].is_closed()) return {};
+  if (peek[0].type().cell() != value.type().cell()) return without_conversion(value);
+  std::vector<Expr> indices;
+  for (const Expr index : peek.operands().subspan(1)) {
+    const auto table = tabulate(index, value.type());
+    if (!table || !table->is_within(peek[0].type().dimensions()[indices.size()].size)) return {};
+    if (!ir::is_formula(indices.emplace_back(simplest_formula(index, *table)))) return {};
+  }
+  return ir::view(value.type(), peek[0], indices);
+}
+
 }  // namespace
 
 Expr compose_views(Expr value, const Site& site) {
-  if (value.is(Kind::Generate) && value[0].is(Kind::Peek)) {
-    if (const Expr plain = without_conversion(value)) return plain;
-  }
+  if (value.is(Kind::Generate) && value[0].is(Kind::Peek)) return from_generate(value);
   const auto view = as_view(value);
   if (!view) return {};
   const Expr source = view->source;
-  if (is_formula(source)) return ir::generate(view->type, in_cells(source[0], source.type().cell()));
+  if (is_repeated_scalar(source)) return ir::generate(view->type, in_cells(source[0], source.type().cell()));
   // A rename is left for `name_dimensions` to absorb.
   if (value.is(Kind::Rename)) return {};
   if (const Expr shorter = source.is(Kind::Concat) ? through_concat(*view) : Expr()) return shorter;
@@ -99,7 +109,7 @@ Expr compose_views(Expr value, const Site& site) {
   const ir::Address address = address_of(*view);
   for (Expr& index : inner->indices) index = ir::substitute_indices(index, address);
   inner->type = view->type;
-  return as_generate(*inner);
+  return as_node(*inner);
 }
 
 }  // namespace onnx2expr::opt

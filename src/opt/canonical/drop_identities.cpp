@@ -1,11 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/facts.hpp"
 #include "ir/rounding.hpp"
-#include "opt/bounds.hpp"
 #include "opt/forms.hpp"
 #include "opt/rules.hpp"
-#include "opt/without_rounding.hpp"
 #include "tensor/cells.hpp"
 
 namespace onnx2expr::opt {
@@ -37,17 +36,7 @@ Expr without_neutral_operand(Expr value, const Site& site) {
 
 bool holds_all_of(CellType wide, CellType narrow) { return wide <= CellType::Float && wide <= narrow; }
 
-/// A scalar that the model computes in float, and that only `squeeze` has made a double.
-bool comes_from_floats(Expr value, int depth) {
-  if (!value.is_scalar()) return value.type().cell() == CellType::Float;
-  if (value.is(Kind::Peek)) return comes_from_floats(value[0], depth);
-  if (value.operands().empty()) return value.is(Kind::Number) && std::fabs(value.number()) < 1e30;
-  return depth > 0 && std::ranges::all_of(value.operands(), [&](Expr operand) {
-           return comes_from_floats(operand, depth - 1);
-         });
-}
-
-Expr cell_of_literal(Expr peek, const Site& site) {
+Expr cell_of_literal(Expr peek) {
   const Type& type = peek[0].type();
   const std::vector<std::int64_t> strides = strides_of(type.shape());
   std::int64_t offset = 0;
@@ -55,10 +44,7 @@ Expr cell_of_literal(Expr peek, const Site& site) {
     if (!peek[axis + 1].is(Kind::Number)) return {};
     offset += static_cast<std::int64_t>(peek[axis + 1].number()) * strides[axis];
   }
-  const Expr cell = peek[0][offset];
-  return type.cell() == CellType::Float && site.may_round() && comes_from_floats(cell, kDeepestFormula)
-             ? cell
-             : in_cells(cell, type.cell());
+  return in_cells(peek[0][offset], type.cell());
 }
 
 /// Every lowering gives whole numbers as indices, and a float holds all that are in range.
@@ -88,7 +74,7 @@ Expr without_closed_gate(Expr sum, const Site& site) {
     const Expr term = sum[side];
     const Expr other = sum[1 - side];
     if (term.is(BinaryOp::Mul) && term[1].is_number(0) && other.type() == sum.type() &&
-        takes_nan_from(other, term[0], kDeepestFormula) && bounds_of(term[0]).magnitude() <= 1) {
+        takes_nan_from(other, term[0], kDeepestFormula) && range_of(term[0]).magnitude() <= 1) {
       return other;
     }
   }
@@ -118,19 +104,16 @@ Expr drop_identities(Expr value, const Site& site) {
   if (value.is(Kind::Map) || value.is(Kind::Join)) return without_unit_factors(value);
   if (value.type().cell() == CellType::Float && (value.is(Kind::Binary) || value.is(Kind::Literal))) {
     std::vector<Expr> inputs = inputs_of(value);
-    // Java does not round the scalar, and a quantizer's ties hang on the last bit of its divisor.
-    const std::size_t count = value.is(BinaryOp::Div) && !site.may_round() ? 1 : inputs.size();
-    for (Expr& input : std::span(inputs).first(count)) input = without_rounding(input);
+    for (Expr& input : inputs) input = without_rounding(input);
     return with_inputs(value, inputs);
   }
   if (value.is(Kind::CellCast) && value[0].is(Kind::CellCast) &&
       (value[0][0].is_truth() || holds_all_of(value[0].type().cell(), value[0][0].type().cell()))) {
     return ir::cell_cast(value[0][0], value.type().cell());
   }
-  if (const Expr raw = value.is(UnaryOp::IsNan) ? ir::unrounded(value[0]) : Expr())
-    return unary(UnaryOp::IsNan, raw);
-  if (value.is(Kind::Peek) && value.is_scalar() && value[0].is(Kind::Literal))
-    return cell_of_literal(value, site);
+  if (value.is(Kind::Rounding) && site.may_round() && facts_of(value[0]).is_from_floats) return value[0];
+  if (value.is(UnaryOp::IsNan)) return unary(UnaryOp::IsNan, without_rounding(value[0]));
+  if (value.is(Kind::Peek) && value.is_scalar() && value[0].is(Kind::Literal)) return cell_of_literal(value);
   if (value.is(Kind::Peek)) return with_unrounded_indices(value);
   if (value.is(Kind::Generate) && value[0].is(Kind::Peek))
     return ir::generate(value.type(), with_unrounded_indices(value[0]));

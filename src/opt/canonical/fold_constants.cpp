@@ -30,13 +30,13 @@ Expr constant_or_fill(Expr value, const Tensor& cells) {
 Expr fold_constants(Expr value, const Site& /*site*/) {
   if (value.uses_features() || stored_cells(value) >= 0) return {};
   std::int64_t stored = 0;
-  for (const Expr input : inputs_of(as_product(value) ? value[0] : value)) {
+  for (const Expr input : inputs_of(value)) {
     const std::int64_t cells = stored_cells(input);
     if (cells < 0 && input.type().cell_count() > kSmallConstant) return {};
     stored += std::max<std::int64_t>(cells, 0);
   }
   // A product may outgrow its factors: the rewrites that make one have weighed its size.
-  const std::int64_t allowed = as_product(value) ? stored * stored : stored;
+  const std::int64_t allowed = value.is(Kind::Contraction) ? stored * stored : stored;
   if (value.type().cell_count() > std::max(kTinyConstant, allowed)) return {};
   return constant_or_fill(value, eval::evaluate(value));
 }

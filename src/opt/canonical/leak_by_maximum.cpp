@@ -1,4 +1,4 @@
-#include "opt/bounds.hpp"
+#include "ir/facts.hpp"
 #include "opt/rules.hpp"
 
 namespace onnx2expr::opt {
@@ -13,9 +13,9 @@ Expr leak_by_maximum(Expr value, const Site& site) {
       !site.is_private(above)) {
     return {};
   }
-  const Bounds bounds = bounds_of(slope);
+  const ir::Range bounds = range_of(slope);
   // A slope that is 0 as a float would make NaN of an infinite x.
-  const bool shrinks = !bounds.may_be_nan && bounds.low > 1e-30 && bounds.high <= 1;
+  const bool shrinks = !bounds.maybe_nan && bounds.low > 1e-30 && bounds.high <= 1;
   return shrinks ? ir::binary(BinaryOp::Max, above[0], above[0] * slope) : Expr();
 }
 

@@ -4,7 +4,12 @@
 namespace onnx2expr::opt {
 
 Expr merge_cellwise(Expr value, const Site& site) {
-  if (!value.is(Kind::Concat) || !value[0].is(Kind::Unary) || !value[1].is(value[0].unary_op())) return {};
+  if (!value.is(Kind::Concat)) return {};
+  const Expr step = value[0];
+  const bool is_one_function = step.is(Kind::Unary)
+                                   ? value[1].is(step.unary_op())
+                                   : step.is(Kind::Compound) && value[1].is(step.compound_op());
+  if (!is_one_function) return {};
   // A sum of the parts needs no concat at all.
   if (site.is_summed()) return {};
   for (const Expr half : value.operands()) {
@@ -15,7 +20,7 @@ Expr merge_cellwise(Expr value, const Site& site) {
   }
   const Expr inputs = ir::concat(value[0][0], value[1][0], value.name());
   // `split_cellwise` would take that apart again.
-  return mixes_query_and_document(inputs) ? Expr() : ir::unary(value[0].unary_op(), inputs);
+  return mixes_query_and_document(inputs) ? Expr() : with_inputs(step, {&inputs, 1});
 }
 
 }  // namespace onnx2expr::opt

@@ -1,7 +1,7 @@
 #include <cmath>
 #include <optional>
 
-#include "opt/bounds.hpp"
+#include "opt/learned.hpp"
 #include "opt/rules.hpp"
 
 namespace onnx2expr::opt {

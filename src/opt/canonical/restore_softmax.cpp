@@ -1,4 +1,3 @@
-#include "opt/forms.hpp"
 #include "opt/rules.hpp"
 
 namespace onnx2expr::opt {
@@ -12,12 +11,10 @@ Expr softmax_of(Expr powers, Expr total, const Site& site) {
   }
   const Expr x = powers[0][0];
   if (x.type() != powers.type()) return {};
-  // A NaN reaches each cell through the total, so the largest cell need not keep it.
-  const Expr largest = ir::reduce(x, Aggregator::Max, total.names());
   const Expr shift = powers[0][1];
-  if (shift != largest && shift != nan_keeping_extreme(x, Aggregator::Max, total.names())) return {};
-  const Expr plain = ir::unary(UnaryOp::Exp, x - largest);
-  return plain / ir::reduce(plain, Aggregator::Sum, total.names());
+  const bool is_largest = shift == ir::reduce(x, Aggregator::Max, total.names()) ||
+                          shift == ir::extreme(x, Aggregator::Max, total.names());
+  return is_largest ? ir::softmax(x, total.names()) : Expr();
 }
 
 }  // namespace

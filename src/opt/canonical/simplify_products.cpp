@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "opt/bounds.hpp"
 #include "opt/forms.hpp"
+#include "opt/learned.hpp"
 #include "opt/rules.hpp"
 
 namespace onnx2expr::opt {
@@ -26,11 +26,15 @@ Expr summed(Expr terms, const Names& names, int depth) {
 }  // namespace
 
 Expr simplify_products(Expr value, const Site& site) {
+  if (value.is(Kind::Contraction) && site.may_round() && value[1].is(Kind::Number) && is_moderate(value[1]))
+    return ir::reduce(value[0], Aggregator::Sum, value.names()) * value[1];
   if (!value.is(Aggregator::Sum) && !value.is(Aggregator::Avg)) return {};
   const Expr terms = value[0];
   if (terms.is(BinaryOp::Pow) && terms[1].is_number(2)) {
     return ir::reduce(terms[0] * terms[0], value.aggregator(), value.names());
   }
+  if (value.is(Aggregator::Sum) && terms.is(BinaryOp::Mul))
+    return ir::contraction(terms[0], terms[1], value.names());
   if (!site.may_round()) return {};
   // Vespa vectorizes a sum where it does not a mean.
   if (value.is(Aggregator::Avg) && (!value.is_scalar() || terms.is(BinaryOp::Mul))) {
@@ -38,11 +42,8 @@ Expr simplify_products(Expr value, const Site& site) {
     return ir::reduce(terms, Aggregator::Sum, value.names()) / static_cast<double>(count);
   }
 
-  if (!site.is_private(terms) || value.is(Aggregator::Avg)) return {};
-  if (terms.is(Kind::Concat))
-    return value.is_scalar() ? Expr() : summed(terms, value.names(), kDeepestConcat);
-  if (!terms.is(BinaryOp::Mul) || !terms[1].is(Kind::Number) || !is_moderate(terms[1])) return {};
-  return ir::reduce(terms[0], Aggregator::Sum, value.names()) * terms[1];
+  const bool sums_parts = value.is(Aggregator::Sum) && terms.is(Kind::Concat) && site.is_private(terms);
+  return sums_parts && !value.is_scalar() ? summed(terms, value.names(), kDeepestConcat) : Expr();
 }
 
 }  // namespace onnx2expr::opt

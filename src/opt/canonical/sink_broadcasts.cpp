@@ -19,7 +19,8 @@ Expr below_cellwise(Expr value, const Site& site) {
 Expr below_reduce(Expr value, const Site& site) {
   const Expr part = repeated_part(value[0]);
   if (!part || value.is(Aggregator::Count) || value.is(Aggregator::Prod)) return {};
-  Expr reduced = ir::reduce(part, value.aggregator(), within(value.names(), part.type()));
+  const Names names = within(value.names(), part.type());
+  Expr reduced = (value.is(Kind::Extreme) ? ir::extreme : ir::reduce)(part, value.aggregator(), names);
   if (value.is(Aggregator::Sum)) {
     double copies = 1;
     for (const std::string& name : outside(value.names(), part.type()))
@@ -33,7 +34,15 @@ Expr below_reduce(Expr value, const Site& site) {
 
 Expr sink_broadcasts(Expr value, const Site& site) {
   if (is_cellwise(value)) return below_cellwise(value, site);
-  return value.is(Kind::Reduce) ? below_reduce(value, site) : Expr();
+  if (value.is(Kind::Contraction)) {
+    const Expr terms = below_cellwise(value[0] * value[1], site);
+    return terms ? ir::reduce(terms, Aggregator::Sum, value.names()) : Expr();
+  }
+  if (const Expr part = value.is(Kind::Softmax) ? repeated_part(value[0]) : Expr())
+    return outside(value.names(), part.type()).empty()
+               ? broadcast(ir::softmax(part, value.names()), value.type())
+               : Expr();
+  return value.is(Kind::Reduce) || value.is(Kind::Extreme) ? below_reduce(value, site) : Expr();
 }
 
 }  // namespace onnx2expr::opt

@@ -12,10 +12,9 @@ namespace {
 
 /// A reshape of a concat that holds both the query's cells and the document's.
 std::optional<View> as_reshaped_concat(Expr value) {
-  if (!value.is(Kind::Generate) || !value[0].is(Kind::Peek) || !mixes_query_and_document(value[0][0]))
-    return std::nullopt;
+  if (!value.is(Kind::View) || !mixes_query_and_document(value[0])) return std::nullopt;
   auto view = as_view(value);
-  if (!view || view->type.cell_count() != view->source.type().cell_count()) return std::nullopt;
+  if (view->type.cell_count() != view->source.type().cell_count()) return std::nullopt;
   const auto walk = walk_of(*view);
   return walk && walk->is_contiguous() ? view : std::nullopt;
 }
@@ -59,7 +58,7 @@ Expr into_weights(const Linear& layer) {
   for (const std::string& name : names) cells.indices.push_back(stack.pool().index(name));
   for (const std::string& name : layer.weights.type().names())
     weights.indices.push_back(name == layer.summed[0] ? offset_of(cells) : stack.pool().index(name));
-  return sum_product(stack, as_generate(weights), names);
+  return sum_product(stack, as_node(weights), names);
 }
 
 }  // namespace

@@ -15,8 +15,6 @@
 namespace onnx2expr::opt {
 namespace {
 
-/// A repeated leaf adds a node that is seldom reached, but also makes FastForest's words wider.
-constexpr double kLeavesWorthOneFeature = kDerivedFeatureCost / kReachedNodeCost;
 /// A place costs a comparison for each category, and each set is tried in each order.
 constexpr std::size_t kMostCategories = 128;
 constexpr std::size_t kMostOrders = 512;
@@ -79,7 +77,9 @@ double repeated_leaves(const std::vector<Run>& runs, Branches leaves) {
 /// The categorical splits on one value.
 class Categories {
  public:
-  explicit Categories(Expr source) : source_(source) {}
+  /// A repeated leaf adds a node that is seldom reached, but also makes the words of a scan wider.
+  Categories(Expr source, const ScanCosts& costs)
+      : source_(source), leaves_worth_a_feature_(costs.derived_feature / costs.reached_node) {}
 
   void add(const ir::CategorySet& set, Branches leaves) {
     for (const Expr member : set.members) {
@@ -102,7 +102,7 @@ class Categories {
     // A branch that has grown too deep to be a tree has no count.
     if (leaves.inside == 0 || leaves.outside == 0) return {};
     const Members members = members_of(set);
-    double least = 2 * kLeavesWorthOneFeature;
+    double least = 2 * leaves_worth_a_feature_;
     std::vector<Run> best;
     std::size_t best_order = 0;
     for (std::size_t i = 0; i < orders_.size() && least > 0; ++i) {
@@ -126,7 +126,7 @@ class Categories {
   }
 
   void serve(const Members& members, Branches leaves) {
-    double least = kLeavesWorthOneFeature;
+    double least = leaves_worth_a_feature_;
     Order* best = nullptr;
     Order replacement;
     for (Order& order : orders_) {
@@ -179,6 +179,7 @@ class Categories {
   }
 
   Expr source_;
+  double leaves_worth_a_feature_;
   std::vector<Expr> values_{Expr(), Expr()};
   std::map<double, std::size_t> positions_;
   std::vector<std::pair<ir::CategorySet, Branches>> uses_;
@@ -194,7 +195,7 @@ std::optional<ir::CategorySet> set_of(Expr node) {
 
 }  // namespace
 
-Trees order_categories(const Trees& trees) {
+Trees order_categories(const Trees& trees, const ScanCosts& costs) {
   ir::ForestRecognizer recognizer;
   const auto sizes = [&](Expr inside, Expr outside) {
     return Branches{recognizer.leaf_count(inside), recognizer.leaf_count(outside)};
@@ -202,7 +203,7 @@ Trees order_categories(const Trees& trees) {
   std::unordered_map<Expr, Categories> by_source;
   for (const Expr node : ir::branch_nodes(trees)) {
     if (const auto set = set_of(node)) {
-      by_source.try_emplace(set->source, set->source).first->second.add(*set, sizes(node[2], node[1]));
+      by_source.try_emplace(set->source, set->source, costs).first->second.add(*set, sizes(node[2], node[1]));
     }
   }
   if (by_source.empty()) return trees;

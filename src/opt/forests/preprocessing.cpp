@@ -1,11 +1,11 @@
 #include <array>
 #include <cmath>
-#include <limits>
 #include <optional>
 
 #include "ir/build.hpp"
 #include "ir/cell_function.hpp"
 #include "ir/cell_reader.hpp"
+#include "ir/range.hpp"
 #include "ir/rounding.hpp"
 #include "opt/forests/rewrites.hpp"
 #include "opt/forms.hpp"
@@ -13,12 +13,11 @@
 namespace onnx2expr::opt {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+using ir::kInfinity;
 
 /// The operand of a step that keeps or reverses the order of numbers, and makes no NaN; else nothing.
 Expr monotone_operand(Expr step) {
-  if (const Expr rounded = unrounded(step)) return rounded;
-  if (step.is(ir::UnaryOp::Neg)) return step[0];
+  if (step.is(Kind::Rounding) || step.is(ir::UnaryOp::Neg)) return step[0];
   if (step.is(Kind::If)) {
     const bool imputes = step[0].is(ir::UnaryOp::IsNan) && step[0][0] == step[2] && step[1].is(Kind::Number);
     return imputes ? step[2] : Expr();

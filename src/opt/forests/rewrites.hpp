@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "ir/forest.hpp"
-#include "opt/cost.hpp"
+#include "opt/dataflow.hpp"
+#include "opt/target.hpp"
 
 /// Rewrites of trees that make FastForest faster, and leave each document's leaves as they are. FastForest
 /// pays for each feature, and for each node whose threshold the feature reaches, on the document's path or
@@ -13,18 +14,11 @@ namespace onnx2expr::opt {
 
 using Trees = std::vector<ir::Expr>;
 
-/// Nanoseconds in Vespa's rank program.
-inline constexpr double kDerivedFeatureCost = kFunctionCost + 3;
-inline constexpr double kReachedNodeCost = 0.5;
-
-/// A scalar with the forest's value, by the rewrites below where they apply.
-ir::Expr fastest_form(const ir::Forest& forest);
-
 /// Moves scaling and imputing of a feature into the thresholds and missing-value directions.
 Trees fold_preprocessing(const Trees& trees);
 
 /// Replaces the indicators of category sets by a few features that number the categories in some order.
-Trees order_categories(const Trees& trees);
+Trees order_categories(const Trees& trees, const ScanCosts& costs);
 
 /// How likely a document is to reach a threshold. Trainers place thresholds where the data lies, so a
 /// threshold's rank among those of its feature stands in for the data's quantile.
@@ -42,7 +36,7 @@ class Odds {
 Trees reorder_levels(const Trees& trees, const Odds& odds);
 
 /// Tests the negated feature where most documents would reach the threshold.
-Trees flip_splits(const Trees& trees, const Odds& odds);
+Trees flip_splits(const Trees& trees, const Odds& odds, const ScanCosts& costs);
 
 /// Cuts trees into sums of trees of at most 64 leaves, which FastForest holds in one word.
 Trees cut_trees(const Trees& trees);

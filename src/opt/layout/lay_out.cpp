@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "ir/walk.hpp"
-#include "opt/cost.hpp"
 #include "opt/forms.hpp"
 #include "opt/layout/order_hints.hpp"
 #include "opt/layout/placed.hpp"
@@ -31,11 +30,10 @@ Type type_in(const Names& frame, const Type& type) {
 /// Builds each value in every promising order, and keeps the cheapest.
 class Layout {
  public:
-  explicit Layout(Dataflow& flow) {
+  Layout(Dataflow& flow, const Target& target) : target_(target) {
     const std::vector<Expr> roots = flow.root_values();
     const std::vector<Expr> order = schedule(roots);
     hints_ = order_hints(roots, order);
-    uses_ = ir::use_counts(roots);
     Images images;
     for (const Expr value : order) images[value] = (placed_[value] = place(value)).value;
     adopt(flow, order, images, [&](Expr root) { return as_written(root); });
@@ -49,11 +47,6 @@ class Layout {
   Placed place(Expr value) {
     if (value.operands().empty()) return {value, value.type().names()};
     if (value.is(Kind::Rename)) return renamed(value);
-    if (const auto product = as_product(value); product && uses_.at(value[0]) == 1) {
-      const Placed& left = placed_.at(product->left);
-      const Placed& right = placed_.at(product->right);
-      return cheapest(value, product_spellings(left, right, product->summed), {left.value, right.value});
-    }
     std::vector<Expr> known;
     for (const Expr input : inputs_of(value)) known.push_back(placed_.at(input).value);
     return cheapest(value, spellings(value), known);
@@ -68,11 +61,12 @@ class Layout {
   Placed cheapest(Expr value, const std::vector<Placed>& spellings, const std::vector<Expr>& known) {
     if (spellings.size() == 1) return spellings[0];
     const Hint& hint = hints_[value];
-    const double penalty = hint.passes * cellwise_cost(value.type()) * runs_per_document(value);
+    const double penalty =
+        hint.passes * target_.cellwise_cost(value.type()) * target_.runs_per_document(value);
     const auto cost = [&](const Placed& spelling) {
       const bool follows_hint =
           std::is_permutation(hint.first.begin(), hint.first.end(), spelling.order.begin());
-      return cost_above(spelling.value, known) + (follows_hint ? 0 : penalty);
+      return target_.cost_above(spelling.value, known) + (follows_hint ? 0 : penalty);
     };
     std::vector<double> costs(spellings.size());
     std::ranges::transform(spellings, costs.begin(), cost);
@@ -81,6 +75,8 @@ class Layout {
 
   std::vector<Placed> spellings(Expr value) {
     if (const auto view = value.is_scalar() ? std::nullopt : as_view(value)) return of_view(value, *view);
+    if (value.is(Kind::Contraction))
+      return product_spellings(placed_.at(value[0]), placed_.at(value[1]), value.names());
     if (value.is(Kind::Peek)) return of_peek(value);
     if (value.is(Kind::Reduce)) return of_reduce(value);
     if (!is_cellwise(value) && !value.is(Kind::Concat) && !value.is(Kind::If)) {
@@ -187,19 +183,19 @@ class Layout {
         renaming.emplace_back(name, value.pool().index(name_in(frame, name)));
       View placed{source.value, type_in(frame, view.type), indices};
       for (Expr& index : placed.indices) index = ir::substitute_indices(index, renaming);
-      if (!value.uses_features()) return {{as_generate(placed), frame}};
+      if (!value.uses_features()) return {{as_node(placed), frame}};
       for (const Expr spelling : view_spellings(placed)) results.push_back({spelling, frame});
     }
     return results;
   }
 
+  const Target& target_;
   std::unordered_map<Expr, Hint> hints_;
-  std::unordered_map<Expr, int> uses_;
   std::unordered_map<Expr, Placed> placed_;
 };
 
 }  // namespace
 
-void lay_out(Dataflow& flow) { const Layout layout(flow); }
+void lay_out(Dataflow& flow, const Target& target) { const Layout layout(flow, target); }
 
 }  // namespace onnx2expr::opt

@@ -48,18 +48,18 @@ Hint hint_through_view(const View& view, const Hint& wanted) {
   return hint;
 }
 
-Hint hint_for_factor(const Product& product, Expr factor, const Hint& wanted) {
-  const Names shared = within(product.left.type().names(), product.right.type());
+Hint hint_for_factor(Expr product, Expr factor, const Hint& wanted) {
+  const Names shared = within(product[0].type().names(), product[1].type());
   const bool is_matrices =
-      product.left.type().rank() > std::ssize(shared) && product.right.type().rank() > std::ssize(shared);
+      product[0].type().rank() > std::ssize(shared) && product[1].type().rank() > std::ssize(shared);
   Names batch = shared;
-  std::erase_if(batch, [&](const std::string& name) { return std::ranges::contains(product.summed, name); });
+  std::erase_if(batch, [&](const std::string& name) { return std::ranges::contains(product.names(), name); });
   // BLAS needs batches first, and the dimensions that it takes for one side by side.
   if (!batch.empty()) return is_matrices ? Hint{batch, kTransposePasses} : Hint();
-  const Names kept = factor.type().without(product.summed).names();
-  if (kept.size() > 1 || product.summed.size() > 1) return {kept, kTransposePasses};
+  const Names kept = factor.type().without(product.names()).names();
+  if (kept.size() > 1 || product.names().size() > 1) return {kept, kTransposePasses};
   // A matrix is packed fastest with its summed dimension first.
-  return is_matrices ? Hint{product.summed, wanted.passes} : Hint();
+  return is_matrices ? Hint{product.names(), wanted.passes} : Hint();
 }
 
 }  // namespace
@@ -77,9 +77,8 @@ std::unordered_map<Expr, Hint> order_hints(std::span<const Expr> roots, std::spa
     const Expr value = *next;
     const Hint own = hints[value];
     if (!value.uses_features()) continue;
-    if (const auto product = as_product(value)) {
-      offer(product->left, hint_for_factor(*product, product->left, own));
-      offer(product->right, hint_for_factor(*product, product->right, own));
+    if (value.is(Kind::Contraction)) {
+      for (const Expr factor : value.operands()) offer(factor, hint_for_factor(value, factor, own));
     } else if (const auto view = as_view(value)) {
       offer(view->source, hint_through_view(*view, own));
     } else if (value.is(Kind::Reduce)) {

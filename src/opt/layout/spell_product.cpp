@@ -72,7 +72,7 @@ std::vector<Placed> product_spellings(const Placed& left, const Placed& right, c
   if (!among(summed, shared, false).empty()) return spellings;
 
   // BLAS wants the batch first, then rows, columns and the summed dimension in any order.
-  const Placed& leader = stage_of(right.value) > stage_of(left.value) ? right : left;
+  const Placed& leader = right.value.when_known() > left.value.when_known() ? right : left;
   const Group inner = among(leader.order, summed, true);
   std::vector<Group> groups;
   for (const std::string& name : among(among(leader.order, shared, true), summed, false))

@@ -47,7 +47,7 @@ Expr transposed_run(Expr source, const Walk& walk, const Type& loops) {
 }  // namespace
 
 std::vector<Expr> view_spellings(const View& view) {
-  std::vector<Expr> spellings{simplest_form(view), as_generate(view)};
+  std::vector<Expr> spellings{simplest_form(view), as_node(view)};
   const auto walk = walk_of(view);
   if (!walk || walk->is_contiguous() || view.type.cell() > CellType::Float) return spellings;
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "opt/bounds.hpp"
+#include "ir/facts.hpp"
 #include "opt/forms.hpp"
 #include "opt/gather.hpp"
 #include "opt/rules.hpp"
@@ -22,7 +22,7 @@ Expr premultiply_tables(Expr value, const Site& site) {
       product->table.type().cell_count() > std::max(kTableBudget, gather->table.type().cell_count()))
     return {};
   // A missed lookup gives zeros, which stay zeros only under finite weights.
-  return bounds_of(linear->weights).is_finite() ? product->as_generate() : Expr();
+  return range_of(linear->weights).is_finite() ? product->as_generate() : Expr();
 }
 
 }  // namespace onnx2expr::opt

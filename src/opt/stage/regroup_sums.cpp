@@ -67,8 +67,9 @@ Expr regroup_sums(Expr value, const Site& site) {
   };
   if (std::ranges::any_of(terms, has_other_cells)) return {};
 
-  std::ranges::stable_sort(
-      terms, {}, [](Term term) { return std::pair(stage_of(term.value), term.value.type().cell_count()); });
+  std::ranges::stable_sort(terms, {}, [](Term term) {
+    return std::pair(term.value.when_known(), term.value.type().cell_count());
+  });
   Term known;
   std::vector<Term> remaining;
   for (const Term term : terms) {

@@ -68,7 +68,7 @@ Expr by_parts(Expr step, const std::vector<Expr>& inputs, Need need, int depth) 
 
 // The step would also hide the concat from a layer after it, which `split_linear` could then not split.
 Expr split_cellwise(Expr value, const Site& site) {
-  if (!is_cellwise(value) || (value.is(BinaryOp::Mul) && site.is_summed())) return {};
+  if (!is_cellwise(value)) return {};
   const std::vector<Expr> inputs = inputs_of(value);
   const Expr concat = shared_concat(inputs);
   if (!concat || !can_split(value, concat)) return {};

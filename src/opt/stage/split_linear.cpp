@@ -2,7 +2,6 @@
 
 #include "eval/evaluator.hpp"
 #include "ir/walk.hpp"
-#include "opt/cost.hpp"
 #include "opt/forms.hpp"
 #include "opt/gather.hpp"
 #include "opt/learned.hpp"
@@ -25,7 +24,7 @@ struct Part {
 
 /// Whether the map of this part gets much cheaper once it stands alone.
 bool gains_alone(Expr part, const Linear& linear) {
-  if (stage_of(part) < stage_of(linear.input)) return true;
+  if (part.when_known() < linear.input.when_known()) return true;
   return repeated_part(part) && outside(linear.summed, repeated_part(part).type()).empty();
 }
 
@@ -108,10 +107,10 @@ Expr over_concat(Expr value, const Linear& linear, const Site& site) {
     begin += size;
   }
   const double cost_of_each =
-      best_product_cost(value) / static_cast<double>(linear.input.type().size_of(dimension));
+      site.target().least_cost(value) / static_cast<double>(linear.input.type().size_of(dimension));
   const auto stands_alone = [&](const Part& part) {
     const double share = cost_of_each * static_cast<double>(part.input.type().size_of(dimension));
-    return share > 2 * cellwise_cost(value.type()) && gains_alone(part.input, linear);
+    return share > 2 * site.target().cellwise_cost(value.type()) && gains_alone(part.input, linear);
   };
   // With round weights, the query's time and the document's may have to meet before any other term.
   if (std::ranges::none_of(parts, stands_alone) || !is_learned(linear)) return {};

@@ -4,19 +4,19 @@ rank-profile model {
     }
 
     constants {
-        constant(model_Expand_table) tensor<float>(d0[100],d1[16])
+        constant(model_items_1_table) tensor<float>(j[100],k[16])
         constant(model_attention_0_weights) tensor<float>(i[48],k[16])
         constant(model_attention_0_bias) tensor<float>(k[16])
         constant(model_attention_2_weights) tensor<float>(k[16])
         constant(model_head_weights) tensor<float>(k[32])
     }
 
-    function model_items_table() {
-        expression: rename(constant(model_Expand_table), (d0, d1), (j, k))
+    function model_items_1_Gather_index() {
+        expression: (if(attribute(item) >= 0, if(attribute(item) > 100, 100, attribute(item)), if(attribute(item) >= -100, attribute(item) + 100, 100)) * 1)
     }
 
-    function model_Expand_index() {
-        expression: (if(attribute(item) >= 0, if(attribute(item) > 100, 100, attribute(item)), if(attribute(item) >= -100, attribute(item) + 100, 100)) * 1)
+    function model_Squeeze() {
+        expression: constant(model_items_1_table){j:(model_items_1_Gather_index)}
     }
 
     function model_items_Gather_index() {
@@ -24,15 +24,11 @@ rank-profile model {
     }
 
     function model_items_Gather() {
-        expression: concat(concat(model_items_table{j:(model_items_Gather_index{d1:0})}, concat(model_items_table{j:(model_items_Gather_index{d1:1})}, model_items_table{j:(model_items_Gather_index{d1:2})}, j), j), concat(model_items_table{j:(model_items_Gather_index{d1:3})}, concat(model_items_table{j:(model_items_Gather_index{d1:4})}, model_items_table{j:(model_items_Gather_index{d1:5})}, j), j), j)
+        expression: concat(concat(constant(model_items_1_table){j:(model_items_Gather_index{d1:0})}, concat(constant(model_items_1_table){j:(model_items_Gather_index{d1:1})}, constant(model_items_1_table){j:(model_items_Gather_index{d1:2})}, j), j), concat(constant(model_items_1_table){j:(model_items_Gather_index{d1:3})}, concat(constant(model_items_1_table){j:(model_items_Gather_index{d1:4})}, constant(model_items_1_table){j:(model_items_Gather_index{d1:5})}, j), j), j)
     }
 
     function model_Concat_query() {
         expression: rename(model_items_Gather, k, i)
-    }
-
-    function model_Squeeze() {
-        expression: model_items_table{j:(model_Expand_index)}
     }
 
     function model_on_content_node() {
@@ -40,7 +36,7 @@ rank-profile model {
     }
 
     function model_attention_2_MatMul() {
-        expression: if(model_on_content_node, reduce(reduce(concat(reduce(concat(concat(tensor<float>(i[16],j[6])(constant(model_Expand_table){d0:(model_Expand_index),d1:(i)}), model_Concat_query, i), rename(model_Squeeze, k, i) * model_Concat_query, i) * constant(model_attention_0_weights), sum, i) + constant(model_attention_0_bias), tensor<float>(j[6],k[16])(0), i), max, i) * constant(model_attention_2_weights), sum, k), reduce(join(reduce(concat(concat(tensor<float>(i[16],j[6])(constant(model_Expand_table){d0:(model_Expand_index),d1:(i)}), model_Concat_query, i), rename(model_Squeeze, k, i) * model_Concat_query, i) * constant(model_attention_0_weights), sum, i) + constant(model_attention_0_bias), tensor<float>(j[6],k[16])(0), f(a,b)(if(a < b, b, a))) * constant(model_attention_2_weights), sum, k))
+        expression: if(model_on_content_node, reduce(reduce(concat(reduce(concat(concat(rename(model_Squeeze, k, i) * tensor<float>(j[6])(1), model_Concat_query, i), rename(model_Squeeze, k, i) * model_Concat_query, i) * constant(model_attention_0_weights), sum, i) + constant(model_attention_0_bias), tensor<float>(j[6],k[16])(0), i), max, i) * constant(model_attention_2_weights), sum, k), reduce(join(reduce(concat(concat(rename(model_Squeeze, k, i) * tensor<float>(j[6])(1), model_Concat_query, i), rename(model_Squeeze, k, i) * model_Concat_query, i) * constant(model_attention_0_weights), sum, i) + constant(model_attention_0_bias), tensor<float>(j[6],k[16])(0), f(a,b)(if(a < b, b, a))) * constant(model_attention_2_weights), sum, k))
     }
 
     function model_attention_Softmax_part() {

@@ -10,7 +10,7 @@ rank-profile model {
     }
 
     function model_LinearClassifier_part_2() {
-        expression: tensor<float>(k[1]):[reduce(model_LinearClassifier_part * model_LinearClassifier_part, sum, k)]{k:0}
+        expression: reduce(model_LinearClassifier_part * model_LinearClassifier_part, sum, k)
     }
 
     function model_label() {

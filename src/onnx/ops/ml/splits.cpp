@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "ir/categories.hpp"
+#include "ir/facts.hpp"
 #include "ir/forest.hpp"
 #include "ir/rounding.hpp"
 
@@ -55,7 +56,8 @@ const Splitter::Column& Splitter::column(std::int32_t feature) {
     column.cuts.clear();
   } else {
     sort_distinct(column.cuts);
-    column.ordered = choose(is_nan(column.value), kNan, count_reached(column.value, column.cuts, 0));
+    const Expr tree = count_reached(column.value, column.cuts, 0);
+    column.ordered = choose(is_nan(column.value), kNan, ir::sum_of_trees(tree.pool(), {&tree, 1}));
   }
   return column;
 }

@@ -143,7 +143,9 @@ class RowTotals {
       const double neutral = ensemble_.target_count == 1 ? 0 : (is_min ? kInfinity : -kInfinity);
       const auto value = [&](const TreeNode& leaf) { return weight(leaf).value_or(neutral); };
       const auto op = is_min ? ir::BinaryOp::Min : ir::BinaryOp::Max;
-      result.value = choose(result.has_weight, balanced(op, build_all(contributors, value)), 0);
+      std::vector<Expr> trees = build_all(contributors, value);
+      for (Expr& tree : trees) tree = sum_of_trees(pool_, {&tree, 1});
+      result.value = choose(result.has_weight, balanced(op, trees), 0);
       return result;
     }
 

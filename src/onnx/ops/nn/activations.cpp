@@ -1,8 +1,5 @@
 #include "onnx/ops/nn/activations.hpp"
 
-#include <cmath>
-#include <numbers>
-
 #include "onnx/ops/family.hpp"
 #include "tensor/strings.hpp"
 
@@ -27,12 +24,8 @@ Value softplus(const Value& x) {
              [](Expr v) { return choose(greater(v, 36), v, choose(less(v, -18), exp(v), log(exp(v) + 1))); });
 }
 
-Value gelu(const Value& x) { return x * (erf(x * (1 / std::numbers::sqrt2)) + 1) * 0.5; }
-
-Value gelu_by_tanh(const Value& x) {
-  const double scale = std::sqrt(2 / std::numbers::pi);
-  return x * (tanh(x * (x * x * (0.044715 * scale) + scale)) + 1) * 0.5;
-}
+Value gelu(const Value& x) { return compound(ir::CompoundOp::Gelu, x); }
+Value gelu_by_tanh(const Value& x) { return compound(ir::CompoundOp::GeluByTanh, x); }
 
 Value hard_sigmoid(const Value& x, double alpha, double beta) { return clip(x * alpha + beta, 0, 1); }
 
@@ -80,8 +73,7 @@ Value lower_prelu(Context& op) {
   Value slope = op.input(1);
   // Before broadcasting was defined, a vector held one slope for each channel.
   if (op.opset() < 7 && slope.rank() == 1 && x.rank() > 2) slope = along(slope, 1, x.rank());
-  const bool is_finite = !slope.range().maybe_nan && std::isfinite(slope.range().magnitude());
-  return is_finite ? leaky_relu(x, slope) : select(x < 0, x * slope, x);
+  return slope.range().is_finite() ? leaky_relu(x, slope) : select(x < 0, x * slope, x);
 }
 
 Value lower_gelu(Context& op) {

@@ -1,0 +1,22 @@
+#include "ir/program.hpp"
+
+namespace onnx2expr::ir {
+
+std::vector<Expr> Program::results() const {
+  std::vector<Expr> values;
+  for (const Output& output : outputs) values.push_back(output.value);
+  for (const Function& feature : match_features) values.push_back(feature.value);
+  values.push_back(score);
+  std::erase(values, Expr());
+  return values;
+}
+
+void Program::replace_values(const std::function<Expr(Expr)>& image) {
+  const auto replace = [&](Expr& value) { value = value ? image(value) : value; };
+  for (Output& output : outputs) replace(output.value);
+  for (Function& feature : match_features) replace(feature.value);
+  replace(score);
+  for (Function& function : functions) replace(function.value);
+}
+
+}  // namespace onnx2expr::ir

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+
+#include "vespa/target.hpp"
+
+/// What Vespa's C++ engine does with an expression, and how long that takes. The figures are nanoseconds,
+/// measured with `in_vespa time` on the machine that docs/performance.md names; only their ratios decide.
+namespace onnx2expr::vespa {
+
+/// A function of a rank profile, beyond the work of its expression.
+inline constexpr double kFunctionCost = 13;
+/// A scalar operation in a function without tensors, which Vespa compiles to machine code.
+inline constexpr double kCompiledStepCost = 0.7;
+
+inline double cells(const Type& type) { return static_cast<double>(type.cell_count()); }
+
+Instructions instructions_for(Expr value);
+/// The instruction for a contraction, if Vespa has one for its types; else it builds all the terms.
+std::optional<Instruction> product_instruction(Expr contraction);
+
+/// Of a contraction, once its dimensions are in the best order.
+double best_product_cost(Expr contraction);
+/// Of one addition or multiplication over a tensor.
+double cellwise_cost(const Type& type);
+/// Of slicing rows out of a table one by one, and joining them.
+double row_lookup_cost(std::int64_t lookups, const Type& row);
+
+}  // namespace onnx2expr::vespa

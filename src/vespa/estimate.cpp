@@ -1,0 +1,135 @@
+#include "vespa/estimate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+#include <set>
+#include <unordered_set>
+
+#include "ir/forest.hpp"
+#include "vespa/boundaries/boundaries.hpp"
+#include "vespa/content_node/cost.hpp"
+
+namespace onnx2expr::vespa {
+namespace {
+
+/// A branch that the processor cannot predict, as in a tree over varied documents.
+constexpr double kBranch = 5;
+
+double mean_depth(const ir::Forest& forest) {
+  return std::log2(static_cast<double>(forest.leaf_count) / static_cast<double>(forest.trees.size()));
+}
+
+double walking_cost(const ir::Forest& forest) {
+  return kBranch * mean_depth(forest) * static_cast<double>(forest.trees.size());
+}
+
+double fast_forest_cost(const ir::Forest& forest) {
+  return (0.17 * static_cast<double>(forest.leaf_count)) + (2.5 * static_cast<double>(forest.trees.size())) +
+         (12 * static_cast<double>(forest.features.size()));
+}
+
+class Estimator {
+ public:
+  Estimator(std::span<const Expr> functions, const Engine& engine, bool uses_fast_forest)
+      : engine_(engine), uses_fast_forest_(uses_fast_forest) {
+    for (const Expr& function : functions) positions_.emplace(function, &function - functions.data());
+  }
+
+  FunctionEstimate estimate(Expr function, std::size_t position) {
+    FunctionEstimate result{.nanoseconds = kFunctionCost};
+    const auto is_call = [&](Expr value) {
+      return positions_.contains(value) && positions_.at(value) < position;
+    };
+    if (!is_call(function) && function.is(Kind::Forest)) {
+      const ir::Forest& forest = ir::forest_of(function);
+      const bool is_scanned = uses_fast_forest_ && is_fast_forest(function);
+      for (const Expr feature : function.operands()) {
+        if (is_call(feature)) result.calls.push_back(positions_.at(feature));
+      }
+      result.instructions = {is_scanned ? "FastForest" : engine_.compiles_scalars() ? "LLVM" : "GBDTForest"};
+      result.nanoseconds += is_scanned ? fast_forest_cost(forest) : walking_cost(forest);
+      return result;
+    }
+
+    const std::vector<Expr> nodes = ir::postorder({&function, 1}, [&](Expr node) { return !is_call(node); });
+    const bool is_compiled = engine_.compiles_scalars() && std::ranges::all_of(nodes, &Expr::is_scalar);
+    std::unordered_set<Expr> run{function};
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+      if (is_call(*node)) {
+        result.calls.push_back(positions_.at(*node));
+      } else if (is_compiled) {
+        result.nanoseconds += node->operands().empty() ? 0 : kCompiledStepCost;
+      } else if (run.contains(*node)) {
+        run.insert_range(inputs_of(*node));
+        for (const auto& [name, nanoseconds] : engine_.instructions_for(*node) | std::views::reverse) {
+          result.nanoseconds += nanoseconds;
+          result.instructions.emplace_back(name);
+        }
+      }
+    }
+    std::ranges::reverse(result.instructions);
+    if (is_compiled) result.instructions = {"LLVM"};
+    return result;
+  }
+
+ private:
+  std::unordered_map<Expr, std::size_t> positions_;
+  const Engine& engine_;
+  bool uses_fast_forest_;
+};
+
+/// ONNX Runtime's fixed costs: for a call through Vespa's wrapper, and for each node that it runs.
+constexpr double kOnnxCall = 2200;
+constexpr double kOnnxNode = 330;
+/// For each run of the last axis, where one operand is broadcast.
+constexpr double kOnnxRun = 20;
+/// A product of bytes, as a share of the same in floats.
+constexpr double kOnnxBytes = 0.25;
+
+bool holds_bytes(Expr factor) {
+  while (factor.is(Kind::Rename) || factor.is(Aggregator::Sum)) factor = factor[0];
+  return factor.is(Kind::CellCast) && factor[0].type().cell() == CellType::Int8;
+}
+
+double onnx_node_cost(Expr value) {
+  const auto cells = static_cast<double>(value.type().cell_count());
+  const auto is_broadcast = [&](Expr operand) {
+    return operand.type().cell_count() > 1 && operand.type().cell_count() < value.type().cell_count();
+  };
+  const bool broadcasts = value.is(Kind::Binary) && std::ranges::any_of(value.operands(), is_broadcast);
+  const double runs = broadcasts ? cells / static_cast<double>(value.type().dimensions().back().size) : 0;
+  return kOnnxNode + (0.25 * cells) + (kOnnxRun * runs);
+}
+
+}  // namespace
+
+std::vector<FunctionEstimate> estimate_functions(std::span<const Expr> functions, const Engine& engine,
+                                                 bool uses_fast_forest) {
+  Estimator estimator(functions, engine, uses_fast_forest);
+  std::vector<FunctionEstimate> estimates;
+  for (const Expr function : functions) estimates.push_back(estimator.estimate(function, estimates.size()));
+  return estimates;
+}
+
+double estimate_onnx(const ir::Program& plain) {
+  double total = kOnnxCall;
+  std::set<std::vector<std::uint32_t>> walked;
+  // It vectorizes every operator, and does the query's share of the work for each document.
+  for (const Expr value : schedule(plain.results())) {
+    if (!value.uses_features()) continue;
+    if (value.is(Kind::Forest)) {
+      // The classes of a random forest share their trees, which it walks once for all.
+      const ir::Forest& forest = ir::forest_of(value);
+      std::vector<std::uint32_t> first_splits;
+      for (const Expr tree : forest.trees) first_splits.push_back(tree[0].id());
+      if (walked.insert(std::move(first_splits)).second) total += 1.3 * walking_cost(forest);
+    }
+    if (value.is(Kind::Contraction))
+      total += best_product_cost(value) * (holds_bytes(value[0]) ? kOnnxBytes : 1);
+    if (plain.origins.contains(value.id())) total += onnx_node_cost(value);
+  }
+  return total;
+}
+
+}  // namespace onnx2expr::vespa

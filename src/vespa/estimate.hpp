@@ -1,0 +1,27 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/program.hpp"
+#include "vespa/target.hpp"
+
+namespace onnx2expr::vespa {
+
+struct FunctionEstimate {
+  /// Vespa's names for its instructions, in order; or the one engine that runs it as a whole.
+  std::vector<std::string> instructions;
+  double nanoseconds = 0;
+  /// The positions of the functions that it calls.
+  std::vector<std::size_t> calls;
+};
+
+/// One run of each function of a profile.
+std::vector<FunctionEstimate> estimate_functions(std::span<const ir::Expr> functions, const Engine& engine,
+                                                 bool uses_fast_forest);
+
+/// Nanoseconds for one document through Vespa's `onnx()` feature, from the program before optimization.
+double estimate_onnx(const ir::Program& plain);
+
+}  // namespace onnx2expr::vespa
