@@ -66,7 +66,14 @@ bool is_round(double number) {
 bool has_round_cell(Expr constant) { return census_of(constant).round > 0; }
 
 bool are_learned(Expr weights, const Names& summed) {
-  if (weights.uses_features()) return false;
+  if (weights.uses_features()) {
+    // Learned weights that the query has been folded into.
+    const auto is_constant_and_learned = [&](Expr part) {
+      return !part.uses_features() && are_learned(part, summed);
+    };
+    return !weights.uses_document() && is_sum(weights) &&
+           std::ranges::any_of(weights.operands(), is_constant_and_learned);
+  }
   const Census census = census_of(weights);
   if (!census.has_moderate_size() || census.whole > 0) return false;
   const std::int64_t terms = weights.type().cell_count() / weights.type().without(summed).cell_count();

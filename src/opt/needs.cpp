@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/facts.hpp"
 #include "ir/walk.hpp"
 #include "opt/learned.hpp"
 
@@ -34,6 +35,8 @@ bool is_stepped(Expr node) {
 
 bool magnifies_small_values(Expr node) {
   if (node.is(BinaryOp::Div)) return node[1].uses_features() || !node[1].is_closed();
+  // The logarithm of 1 and more has a smaller relative error than what is added to the 1.
+  if (node.is(UnaryOp::Log) && range_of(node[0]).low >= 1) return false;
   if (node.is(BinaryOp::Pow)) return !node[1].is(Kind::Number) || node[1].number() < 1;
   return node.is(UnaryOp::Log) || node.is(UnaryOp::Log10) || node.is(UnaryOp::Sqrt) ||
          node.is(BinaryOp::Atan2) || node.is(Kind::Softmax);

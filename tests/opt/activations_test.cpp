@@ -254,6 +254,25 @@ TEST_CASE("approximate_gelu: only a hidden GELU, and nothing that merely looks l
   CHECK_THAT(test.of("x * (1 + erf(x * 0.70710678))").text(), ContainsSubstring("erf"));
 }
 
+TEST_CASE("approximate_activations: a hidden exp of what is never positive, also under log(1 + ..)") {
+  Optimized test;
+  test.input("x", "T(j[16],k[256])").weights("w", "T(j[16])");
+  const auto calls_exp = [&](const std::string& kernel, const std::string& pooled) {
+    test.let("kernels", text("reduce(exp({}), sum, k)", kernel));
+    return test.within_budget(text("reduce({} * w, sum)", pooled)).text().contains("exp(");
+  };
+  CHECK(!calls_exp("pow(x, 2) * -50", "log(kernels + 1)"));
+  CHECK(calls_exp("pow(x, 2) * -50", "log(kernels)"));
+  CHECK(calls_exp("x * -50", "log(kernels + 1)"));
+}
+
+TEST_CASE("sum_by_product: rows are summed in vectors") {
+  Optimized test;
+  test.input("x", "T(j[48],k[64])");
+  CHECK(test.within_budget("reduce(x, sum, k)").instructions() == "DenseXWProduct");
+  CHECK(test.within_budget("reduce(x * x, sum, k)").instructions() == "MixedSimpleJoin DenseXWProduct");
+}
+
 TEST_CASE("leak_by_maximum: a slope from 0 to 1 takes one maximum") {
   Optimized test;
   Cells cells(64, -3);

@@ -190,6 +190,23 @@ TEST_CASE("compose_linear: one token attends without the keys and values of the 
   }
 }
 
+TEST_CASE("The query's values move into the weights where the hits repay that") {
+  Optimized test;
+  test.input("q", "T(k[64])").input("d", "T(k[64])").weights("b", "T(j[32])");
+  test.weights("w", "T(j[32],k[64])").weights("v", "T(j[32],k[64])").weights("all", "T(j[32],k[192])");
+  const std::string layer = GENERATE("reduce((q * d) * w, sum, k) + reduce(d * v, sum, k) + b",
+                                     "reduce(concat(concat(q, d, k), d * q, k) * all, sum, k) + b");
+  CHECK(test.within_budget(layer).instructions() == "DenseXWProduct MixedSimpleJoin");
+  CHECK(test.of(layer, 2e-5, *vespa::content_node(2)).instructions().starts_with("MixedSimpleJoin"));
+}
+
+TEST_CASE("The query stays out of weights that may cancel exactly") {
+  Optimized test;
+  test.input("q", "T(k[64])", Cells(64, 1 + 0x1p-23)).input("d", "T(k[64])", Cells(64, 3));
+  test.weights("w", "T(j[32],k[64])", Cells(2048, 3)).weights("v", "T(j[32],k[64])", Cells(2048, -3));
+  test.of("reduce((q * d) * w, sum, k) + reduce(d * v, sum, k)", 0);
+}
+
 TEST_CASE("sum_first: rows are pooled before the layer, and not after") {
   Optimized test = layer();
   test.input("rows", "T(i[20],k[32])").input("y", "T(j[64])");

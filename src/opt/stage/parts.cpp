@@ -18,4 +18,16 @@ bool mixes_query_and_document(Expr value) {
   return value.is(Kind::Concat) && value.uses_document() && has_query_part(value, value.name(), kDeepestPart);
 }
 
+Expr with_query_folded(Expr weights, Expr input, Expr plain, double saved, const Site& site) {
+  if (!input.is(BinaryOp::Mul) || !site.may_round() || (input[0] != plain && input[1] != plain)) return {};
+  const Expr query = input[input[0] == plain ? 1 : 0];
+  if (query.when_known() != ir::When::Query || input.type() != plain.type()) return {};
+  const Expr folded = weights * query;
+  // A product and a sum, both into new memory.
+  constexpr double kPasses = 6;
+  const double cost =
+      kPasses * site.target().cellwise_cost(folded.type()) * site.target().runs_per_document(folded);
+  return folded.type() == weights.type() && cost < saved ? folded : Expr();
+}
+
 }  // namespace onnx2expr::opt

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "opt/dataflow.hpp"
+#include "opt/rewrite.hpp"
 
 namespace onnx2expr::opt {
 
@@ -9,5 +9,10 @@ inline constexpr int kDeepestPart = 8;
 
 /// Whether the value is a concat of the document's cells and enough of the query's to be worth taking apart.
 bool mixes_query_and_document(Expr value);
+
+/// For an `input` that is `plain` times a value of the query: the weights that do for `plain` what `weights`
+/// do for `input`. Empty for any other input, or if scaling them for each query would cost more than is
+/// `saved` for each document.
+Expr with_query_folded(Expr weights, Expr input, Expr plain, double saved, const Site& site);
 
 }  // namespace onnx2expr::opt

@@ -3,6 +3,7 @@
 #include "opt/forms.hpp"
 #include "opt/learned.hpp"
 #include "opt/rules.hpp"
+#include "opt/stage/parts.hpp"
 
 namespace onnx2expr::opt {
 namespace {
@@ -44,15 +45,20 @@ Term add(Term sum, Term term) {
   return {sum.is_negative ? term.value - sum.value : sum.value - term.value};
 }
 
-/// W1 * x + W2 * x as one map; an empty term if the two are not of that form.
+/// W1 * x + W2 * x as one map, also where one x is times the query's values; else an empty term.
 Term merged(Term first, Term second, const Site& site) {
-  const auto one = as_linear(first.value);
-  const auto other = as_linear(second.value);
-  if (!one || !other || one->input != other->input || one->summed != other->summed ||
-      one->weights.type() != other->weights.type() || !site.is_private(first.value) ||
-      !site.is_private(second.value)) {
+  auto one = as_linear(first.value);
+  auto other = as_linear(second.value);
+  if (!one || !other || one->summed != other->summed || one->weights.type() != other->weights.type() ||
+      !site.is_private(first.value) || !site.is_private(second.value)) {
     return {};
   }
+  for (const auto& [scaled, plain] : {std::pair(&*one, &*other), std::pair(&*other, &*one)}) {
+    const double saved = site.target().least_cost(first.value);
+    if (const Expr weights = with_query_folded(scaled->weights, scaled->input, plain->input, saved, site))
+      *scaled = {plain->input, weights, scaled->summed};
+  }
+  if (one->input != other->input) return {};
   const Term weights = add({one->weights, first.is_negative}, {other->weights, second.is_negative});
   return {sum_product(one->input, weights.value, one->summed), weights.is_negative};
 }

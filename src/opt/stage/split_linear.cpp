@@ -6,6 +6,7 @@
 #include "opt/gather.hpp"
 #include "opt/learned.hpp"
 #include "opt/rules.hpp"
+#include "opt/stage/parts.hpp"
 #include "opt/view.hpp"
 
 namespace onnx2expr::opt {
@@ -72,6 +73,22 @@ void absorb_sums(std::vector<Part>& parts, const Names& summed) {
   }
 }
 
+/// A * d + B * (q * d) is (A + B * q) * d. `cost_of_each` is what one position along the dimension costs.
+void absorb_products(std::vector<Part>& parts, const std::string& dimension, double cost_of_each,
+                     const Site& site) {
+  for (Part& host : parts) {
+    for (Part& part : parts) {
+      if (!host.input || !part.input || host.weights.type() != part.weights.type()) continue;
+      const double saved = cost_of_each * static_cast<double>(part.input.type().size_of(dimension));
+      if (const Expr weights = with_query_folded(part.weights, part.input, host.input, saved, site)) {
+        host.weights = host.weights + weights;
+        part = {};
+      }
+    }
+  }
+  std::erase_if(parts, [](const Part& part) { return !part.input; });
+}
+
 std::vector<Expr> concat_parts(Expr concat) {
   std::vector<Expr> parts;
   for (std::vector<Expr> pending{concat}; !pending.empty();) {
@@ -113,8 +130,11 @@ Expr over_concat(Expr value, const Linear& linear, const Site& site) {
     return share > 2 * site.target().cellwise_cost(value.type()) && gains_alone(part.input, linear);
   };
   // With round weights, the query's time and the document's may have to meet before any other term.
-  if (std::ranges::none_of(parts, stands_alone) || !is_learned(linear)) return {};
-  if (site.may_round()) absorb_sums(parts, linear.summed);
+  if (!is_learned(linear)) return {};
+  const std::size_t count = parts.size();
+  if (site.may_round() && std::ranges::any_of(parts, stands_alone)) absorb_sums(parts, linear.summed);
+  absorb_products(parts, dimension, cost_of_each, site);
+  if (parts.size() == count && std::ranges::none_of(parts, stands_alone)) return {};
 
   std::vector<Part> alone;
   std::vector<Part> together;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ir/facts.hpp"
 #include "vespa/content_node/polynomials.hpp"
 #include "vespa/content_node/rules.hpp"
 
@@ -43,8 +44,8 @@ constexpr OddRational kMidSigmoid{8, kMidSigmoidNumerator, kMidSigmoidDenominato
 constexpr std::array kSigmoidRoot{-2.27327141, 2.80404433, -2.04791438, 1.74939599};
 constexpr double kSigmoidScale = 0.00333654811;
 /// R in exp(y) = (1 + y * R(y)^4)^16, for y from 0 until that overflows.
-constexpr std::array kSoftmaxRoot{1.36200688e-14, 9.37740984e-13, 3.8096975e-10, 2.00337172e-07,
-                                  3.55896544e-05, 0.00390625362,  0.500000172};
+constexpr std::array kExpRoot{1.36200688e-14, 9.37740984e-13, 3.8096975e-10, 2.00337172e-07,
+                              3.55896544e-05, 0.00390625362,  0.500000172};
 /// R in exp(y) - 1 = y * R(y)^4, for y from 0 until an elu has reached -1.
 constexpr std::array kEluRoot{4.31522866e-07, 2.20016923e-06, 4.91905644e-05, 0.00164253802,
                               0.0182197092,   0.125001996,    0.999999939};
@@ -97,9 +98,12 @@ Expr elu_by_powers(Expr x) {
 }
 
 /// An input of -inf, or one so low that the power overflows, gives exactly 0.
+Expr exp_of_negated(Expr depth) {
+  return 1 / squared((squared(polynomial(depth, kExpRoot), 2) * depth) + 1, 4);
+}
+
 Expr softmax_by_powers(Expr x, const Names& names) {
-  const Expr depth = ir::reduce(x, Aggregator::Max, names) - x;
-  const Expr powers = 1 / squared((squared(polynomial(depth, kSoftmaxRoot), 2) * depth) + 1, 4);
+  const Expr powers = exp_of_negated(ir::reduce(x, Aggregator::Max, names) - x);
   return powers / ir::reduce(powers, Aggregator::Sum, names);
 }
 
@@ -109,6 +113,7 @@ std::vector<Expr> hidden_forms(Expr value) {
   if (value.is(UnaryOp::Sigmoid)) return {sigmoid_by_powers(x), sigmoid_in_lambda(x)};
   if (value.is(UnaryOp::Erf)) return {in_passes(x, kErf), in_lambda(x, kErf)};
   if (value.is(UnaryOp::Elu)) return {elu_by_powers(x)};
+  if (value.is(UnaryOp::Exp) && range_of(x).high <= 0) return {exp_of_negated(x * -1)};
   return {};
 }
 

@@ -77,6 +77,7 @@ class ContentNode final : public Engine {
 
   void choose_ordered_forms(Rewriter& rewriter) const override {
     std::vector<Rule> rules{{Legal, "narrow_products", narrow_products},
+                            {Legal, "sum_by_product", sum_by_product},
                             {Legal, "pad_by_index", pad_by_index}};
     if (has_room_for_long_forms(rewriter.flow(), container_))
       rules.push_back({Legal, "vectorize_extremes", vectorize_extremes});

@@ -10,13 +10,14 @@ constexpr double kPlainMultiplication = 0.9;
 /// Weights beyond this many cells no longer fit a core's own cache.
 constexpr double kCachedCells = 120000;
 
+/// BLAS takes a dot product for each row, or else adds up scaled rows. Then a row that is short, or no
+/// multiple of the vector width, ends in a scalar loop.
 double vector_matrix_cost(double summed, double kept, bool is_summed_inner) {
   const double count = summed * kept;
-  const double rate = count > kCachedCells ? 0.07 : 0.05;
-  // A row whose length is no multiple of the vector width ends in a scalar loop.
-  if (is_summed_inner)
-    return 70 + (rate * count) + (kept * (static_cast<std::int64_t>(summed) % 8 == 0 ? 0.3 : 1.2));
-  return 70 + (1.08 * rate * count) + (summed * (static_cast<std::int64_t>(kept) % 8 == 0 ? 0.1 : 0.6));
+  const double multiplications = count * (count > kCachedCells ? 0.06 : 0.046);
+  if (is_summed_inner) return 65 + multiplications + (1.3 * kept);
+  const bool fills_vectors = kept >= 16 && static_cast<std::int64_t>(kept) % 8 == 0;
+  return 65 + (multiplications * (count > kCachedCells ? 1.04 : 1)) + (summed * (fills_vectors ? 0.1 : 0.9));
 }
 
 /// BLAS first packs both matrices, which is slower for one whose summed dimension is the inner one.
@@ -117,7 +118,8 @@ double best_product_cost(Expr contraction) {
   } else if (rows > 1 && columns > 1) {
     cost = std::min(cost, batches * matrix_matrix_cost(rows, summed, columns, false, false));
   } else if (batches == 1) {
-    cost = std::min(cost, vector_matrix_cost(summed, rows * columns, true));
+    cost = std::min({cost, vector_matrix_cost(summed, rows * columns, true),
+                     vector_matrix_cost(summed, rows * columns, false)});
   }
   return cost;
 }

@@ -13,12 +13,14 @@ Expr vectorize_lambdas(Expr value, const Site& site);
 Expr approximate_gelu(Expr value, const Site& site);
 /// Spells a hidden softmax as arithmetic. It is in approximate_activations.cpp.
 Expr approximate_softmax(Expr value, const Site& site);
-/// Spells tanh, and hidden sigmoid, erf and elu, as arithmetic.
+/// Spells tanh, and hidden sigmoid, erf, elu and exp of what is never positive, as arithmetic.
 Expr approximate_activations(Expr value, const Site& site);
 /// Points an index table at one cell of padding, and leaves the image unpadded.
 Expr pad_by_index(Expr value, const Site& site);
 /// Spells cellwise max and min as a concat and a reduce, which Vespa vectorizes.
 Expr vectorize_extremes(Expr value, const Site& site);
+/// Sums rows by multiplying them with ones.
+Expr sum_by_product(Expr value, const Site& site);
 /// Multiplies a vector of bytes by weights of bytes as such, and not as floats.
 Expr narrow_products(Expr value, const Site& site);
 
