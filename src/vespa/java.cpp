@@ -8,37 +8,45 @@ namespace onnx2expr::vespa {
 namespace {
 
 constexpr double kStep = 100;
-constexpr double kArithmetic = 10;
-constexpr double kMultiplication = 2;
-constexpr double kGeneralTerm = 60;
-constexpr double kMovedCell = 60;
-constexpr double kGeneratedCell = 300;
+constexpr double kArithmetic = 20;
+constexpr double kVectorTerm = 6;
+constexpr double kMatrixTerm = 32;
+constexpr double kBatchedTerm = 120;
+constexpr double kMovedCell = 36;
+constexpr double kListedCell = 750;
+constexpr double kGeneratedCell = 1500;
 
 double cells_of(Expr value) { return static_cast<double>(value.type().cell_count()); }
 
-/// It has loops of its own for vectors and matrices that share one dimension.
-bool has_own_loop(Expr contraction) {
-  const auto is_small = [](Expr factor) { return factor.type().rank() <= 2; };
-  return is_matrix_product(contraction) && contraction.names().size() == 1 &&
-         std::ranges::all_of(contraction.operands(), is_small) &&
-         within(contraction[0].type().names(), contraction[1].type()).size() == 1;
+double cost_of_each_term(Expr contraction) {
+  if (within(contraction[0].type().names(), contraction[1].type()) != contraction.names())
+    return kBatchedTerm;
+  return std::min(contraction[0].type().rank(), contraction[1].type().rank()) == 1 ? kVectorTerm
+                                                                                   : kMatrixTerm;
+}
+
+/// It pairs each row of one side with each row of the other.
+double cells_of_concat(Expr concat) {
+  const auto rows = [&](Expr side) {
+    return static_cast<double>(side.type().without({concat.name()}).cell_count());
+  };
+  return rows(concat[0]) * rows(concat[1]) * static_cast<double>(concat.type().size_of(concat.name()));
 }
 
 Instruction instruction_for(Expr value) {
   switch (value.kind()) {
-    case Kind::Contraction: {
-      const auto terms = static_cast<double>(ir::terms_type(value).cell_count());
-      return {"ReduceJoin", terms * (has_own_loop(value) ? kMultiplication : kGeneralTerm)};
-    }
-    case Kind::Reduce: return {"Reduce", kMovedCell * cells_of(value[0])};
+    case Kind::Contraction:
+      return {"ReduceJoin",
+              cost_of_each_term(value) * static_cast<double>(ir::terms_type(value).cell_count())};
+    case Kind::Reduce: return {"Reduce", cells_of(value[0])};
     case Kind::Rename:
       return {"Rename", std::ranges::is_sorted(value.names()) ? 0 : kMovedCell * cells_of(value)};
-    case Kind::Concat: return {"Concat", kMovedCell * cells_of(value)};
+    case Kind::Concat: return {"Concat", kMovedCell * cells_of_concat(value)};
     // It tests each cell of the source against a partial address.
     case Kind::Peek: return {"Slice", value.is_scalar() ? 0 : kMovedCell * cells_of(value[0])};
     case Kind::View:
     case Kind::Generate: return {"Generate", kGeneratedCell * cells_of(value)};
-    case Kind::Literal: return {"DynamicTensor", kMovedCell * cells_of(value)};
+    case Kind::Literal: return {"DynamicTensor", kListedCell * cells_of(value)};
     default: return {value.operands().size() > 1 ? "Join" : "Map", kArithmetic * cells_of(value)};
   }
 }

@@ -207,6 +207,15 @@ TEST_CASE("The query stays out of weights that may cancel exactly") {
   test.of("reduce((q * d) * w, sum, k) + reduce(d * v, sum, k)", 0);
 }
 
+TEST_CASE("compose_linear: what a huge bias swallows stays swallowed") {
+  Optimized test = layer();
+  Cells difference(64);
+  difference[0] = 1;
+  difference[1] = -1;
+  test.weights("huge", "T(j[64])", Cells(64, 1.7e9)).weights("p", "T(j[64])", difference);
+  CHECK(test.of("reduce((reduce(x * w, sum, k) + huge) * p, sum, j)", 0).cells() == Cells{0});
+}
+
 TEST_CASE("sum_first: rows are pooled before the layer, and not after") {
   Optimized test = layer();
   test.input("rows", "T(i[20],k[32])").input("y", "T(j[64])");

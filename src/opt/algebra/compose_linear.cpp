@@ -1,3 +1,4 @@
+#include "ir/facts.hpp"
 #include "opt/forms.hpp"
 #include "opt/learned.hpp"
 #include "opt/rules.hpp"
@@ -8,6 +9,9 @@ namespace {
 
 /// A scale, a split into attention heads, a residual connection and a bias.
 constexpr int kMostSteps = 4;
+
+/// A larger one swallows what the layer adds to it, and the merged layers would bring that back.
+constexpr double kLargestBias = 1e8;
 
 /// Applies the outer map to values that come before its input. Each method gives an empty Expr unless it
 /// reaches another product, and saves time there.
@@ -41,6 +45,7 @@ class Composer {
 
   Expr through_sum(Expr sum, const View* view, double budget, int steps) const {
     for (int side = 0; side < 2; ++side) {
+      if (!sum[1 - side].uses_features() && range_of(sum[1 - side]).magnitude() > kLargestBias) continue;
       const Expr other = sum_product(seen(sum[1 - side], view), outer_.weights, outer_.summed);
       if (!other.is(Kind::Contraction) || other.names() != outer_.summed) continue;
       if (const Expr result = through(sum[side], view, budget - site_.target().least_cost(other), steps))

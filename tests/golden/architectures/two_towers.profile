@@ -4,11 +4,11 @@ rank-profile model {
     }
 
     constants {
-        constant(model_query_tower_0_weights) tensor<float>(j[32],k[24])
+        constant(model_query_tower_0_weights) tensor<float>(d1[24],j[32])
         constant(model_query_tower_0_bias) tensor<float>(j[32])
         constant(model_query_tower_2_weights) tensor<float>(j[32],k[16])
         constant(model_query_tower_2_bias) tensor<float>(k[16])
-        constant(model_doc_tower_0_weights) tensor<float>(j[32],k[32])
+        constant(model_doc_tower_0_weights) tensor<float>(d1[32],j[32])
         constant(model_doc_tower_0_bias) tensor<float>(j[32])
         constant(model_doc_tower_2_weights) tensor<float>(j[32],k[16])
         constant(model_doc_tower_2_bias) tensor<float>(k[16])
@@ -19,11 +19,11 @@ rank-profile model {
     }
 
     function model_query_tower_2_Gemm() {
-        expression: if(model_on_content_node, reduce(reduce(concat(reduce(reduce(rename(query(query), d1, k), sum, d0) * constant(model_query_tower_0_weights), sum, k) + constant(model_query_tower_0_bias), tensor<float>(j[32])(0), i), max, i) * constant(model_query_tower_2_weights), sum, j) + constant(model_query_tower_2_bias), reduce(join(reduce(reduce(rename(query(query), d1, k), sum, d0) * constant(model_query_tower_0_weights), sum, k) + constant(model_query_tower_0_bias), tensor<float>(j[32])(0), f(a,b)(if(a < b, b, a))) * constant(model_query_tower_2_weights), sum, j) + constant(model_query_tower_2_bias))
+        expression: if(model_on_content_node, reduce(reduce(concat(reduce(reduce(query(query), sum, d0) * constant(model_query_tower_0_weights), sum, d1) + constant(model_query_tower_0_bias), tensor<float>(j[32])(0), i), max, i) * constant(model_query_tower_2_weights), sum, j) + constant(model_query_tower_2_bias), reduce(join(reduce(reduce(query(query), sum, d0) * constant(model_query_tower_0_weights), sum, d1) + constant(model_query_tower_0_bias), tensor<float>(j[32])(0), f(a,b)(if(a < b, b, a))) * constant(model_query_tower_2_weights), sum, j) + constant(model_query_tower_2_bias))
     }
 
     function model_score() {
-        expression: if(model_on_content_node, reduce(model_query_tower_2_Gemm * (reduce(reduce(concat(reduce(reduce(rename(attribute(doc), d1, k), sum, d0) * constant(model_doc_tower_0_weights), sum, k) + constant(model_doc_tower_0_bias), tensor<float>(j[32])(0), i), max, i) * constant(model_doc_tower_2_weights), sum, j) + constant(model_doc_tower_2_bias)), sum, k), reduce(model_query_tower_2_Gemm * (reduce(join(reduce(reduce(rename(attribute(doc), d1, k), sum, d0) * constant(model_doc_tower_0_weights), sum, k) + constant(model_doc_tower_0_bias), tensor<float>(j[32])(0), f(a,b)(if(a < b, b, a))) * constant(model_doc_tower_2_weights), sum, j) + constant(model_doc_tower_2_bias)), sum, k))
+        expression: if(model_on_content_node, reduce(model_query_tower_2_Gemm * (reduce(reduce(concat(reduce(reduce(attribute(doc), sum, d0) * constant(model_doc_tower_0_weights), sum, d1) + constant(model_doc_tower_0_bias), tensor<float>(j[32])(0), i), max, i) * constant(model_doc_tower_2_weights), sum, j) + constant(model_doc_tower_2_bias)), sum, k), reduce(model_query_tower_2_Gemm * (reduce(join(reduce(reduce(attribute(doc), sum, d0) * constant(model_doc_tower_0_weights), sum, d1) + constant(model_doc_tower_0_bias), tensor<float>(j[32])(0), f(a,b)(if(a < b, b, a))) * constant(model_doc_tower_2_weights), sum, j) + constant(model_doc_tower_2_bias)), sum, k))
     }
 
     function model_similarity() {
