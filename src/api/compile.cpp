@@ -19,25 +19,6 @@
 namespace onnx2expr {
 namespace {
 
-/// Lowers with the types that the user's application gives to the bound features.
-graph::Lowered lower_for_application(const load::Model& model, ModelOptions options,
-                                     const ir::Declarations& declared) {
-  graph::Lowered lowered = ops::lower_in_detail(model, options, declared);
-
-  // The names of the default attributes are known only now.
-  bool is_retyped = false;
-  for (const ir::Input& input : lowered.program.inputs) {
-    if (options.inputs.contains(input.name) || options.features.contains(input.name)) continue;
-    const ir::Expr feature = input.features.front();
-    const auto type = declared.find(feature.name());
-    if (input.features.size() > 1 || type == declared.end() || type->second.type == to_string(feature.type()))
-      continue;
-    options.inputs[input.name] = {feature.name(), type->second.type};
-    is_retyped = true;
-  }
-  return is_retyped ? ops::lower_in_detail(model, options, declared) : std::move(lowered);
-}
-
 std::string score_choices_note(const RankProfile& profile, const std::vector<std::string>& choices) {
   constexpr std::size_t kListed = 10;
   std::string list;
@@ -49,39 +30,20 @@ std::string score_choices_note(const RankProfile& profile, const std::vector<std
       profile.name, list.empty() ? "" : ". To rank by it, choose one: ", list);
 }
 
-bool runs_in_java(const ProfileOptions& profile) {
-  return profile.stateless || profile.phase == Phase::Global;
-}
-
-vespa::Emitted optimize_and_emit(Compilation& stages) {
-  const vespa::NodeLabels labels = load::node_labels(stages.model->graph);
-  const CompileOptions& options = stages.options;
-  const auto attempt = [&](opt::Forms forms) {
-    if (options.model.optimize) stages.forms = forms;
-    stages.optimized =
-        options.model.optimize ? opt::optimize(stages.lowered.program, forms) : stages.lowered.program;
-    return options.package ? package::emit(stages.optimized, options.profile, *options.package, labels)
-                           : package::emit(stages.optimized, options.profile, labels);
-  };
-  if (options.model.optimize && !runs_in_java(options.profile)) {
-    try {
-      return attempt(opt::Forms::Vectorized);
-    } catch (const Error& error) {
-      // The vectorized forms take more steps, and a very deep model may fit Vespa's limits only without them.
-      if (error.kind() != ErrorKind::Limit) throw;
-    }
-  }
-  return attempt(opt::Forms::BuiltIn);
-}
-
 void build(Compilation& stages, Program::State& state) {
   const CompileOptions& options = stages.options;
   const package::Bindings bound =
       package::type_bindings(options.model, options.profile, options.package, onnx_output_type);
   stages.lowered = lower_with_formula(stages.model->graph, bound.options, [&](const ModelOptions& plain) {
-    return lower_for_application(*stages.model, plain, bound.declared);
+    return ops::lower_in_detail(*stages.model, plain, bound.declared);
   });
-  vespa::Emitted emitted = optimize_and_emit(stages);
+  stages.engine = package::engine_for(options.profile, options.package);
+  const ir::Program& plain = stages.lowered.program;
+  stages.optimized = options.model.optimize ? opt::optimize(plain, *stages.engine) : plain;
+  const vespa::NodeLabels labels = load::node_labels(stages.model->graph);
+  vespa::Emitted emitted = options.package
+                               ? package::emit(stages.optimized, options.profile, *options.package, labels)
+                               : package::emit(stages.optimized, options.profile, labels);
   stages.function_values = std::move(emitted.values);
   state.profile = std::move(emitted.profile);
   state.profile.onnx_inputs.clear();
@@ -93,7 +55,7 @@ void build(Compilation& stages, Program::State& state) {
   // FastForest is on only where it beats walking the trees, as onnx() does; and a large forest is slow to
   // weigh. But with no score, each class has a forest to run.
   const bool surely_wins = !state.profile.properties.empty() && !state.profile.score.empty();
-  const bool may_lose = options.model.optimize && !runs_in_java(options.profile) && !surely_wins;
+  const bool may_lose = options.model.optimize && !surely_wins;
   if (may_lose) {
     const Explanation costs = explain(stages, state.profile);
     if (costs.onnx_per_document < costs.per_document) {
@@ -195,12 +157,7 @@ Program compile_bytes(std::string model, const CompileOptions& options) {
   });
 }
 
-std::vector<Operator> operators() {
-  std::vector<Operator> list;
-  for (const ops::OperatorInfo& info : ops::list_operators())
-    list.push_back({info.domain, info.name, info.supported, info.note});
-  return list;
-}
+std::vector<Operator> operators() { return ops::list_operators(); }
 
 std::string operators_page() { return ops::operators_page(); }
 

@@ -2,10 +2,11 @@
 
 #include "api/state.hpp"
 #include "ir/walk.hpp"
-#include "opt/estimate.hpp"
+#include "opt/optimize.hpp"
 #include "opt/trace.hpp"
 #include "package/application.hpp"
 #include "tensor/fail.hpp"
+#include "vespa/estimate.hpp"
 
 namespace onnx2expr {
 namespace {
@@ -13,24 +14,25 @@ namespace {
 /// Compiling keeps no trace, but the optimizer does the same on each run.
 void add_rules(const Compilation& stages, Explanation& explanation) {
   opt::Trace trace;
-  if (stages.forms) opt::optimize(stages.lowered.program, *stages.forms, &trace);
+  if (stages.options.model.optimize) opt::optimize(stages.lowered.program, *stages.engine, &trace);
   std::vector<Explanation::Rule>& rules = explanation.rules.emplace();
   for (const auto& [stage, name, count, saved] : trace.fired)
-    rules.push_back({std::string(stage), std::string(name), count, saved});
+    rules.push_back({std::string(to_string(stage)), std::string(name), count, saved});
   explanation.caps = std::move(trace.caps);
 }
 
 /// `values` has the value of each of the profile's functions.
-Explanation explain_functions(const RankProfile& profile, std::span<const ir::Expr> values) {
+Explanation explain_functions(const RankProfile& profile, std::span<const ir::Expr> values,
+                              const vespa::Engine& engine) {
   const auto property = profile.properties.find(package::kFastForestProperty);
   const bool uses_fast_forest = property != profile.properties.end() && property->second.contains("true");
-  std::vector<opt::FunctionEstimate> estimates = opt::estimate_functions(values, uses_fast_forest);
+  std::vector<vespa::FunctionEstimate> estimates = vespa::estimate_functions(values, engine, uses_fast_forest);
   Explanation result{.name = profile.name};
   for (std::size_t i = 0; i < estimates.size(); ++i) {
     result.functions.push_back(
         {.name = profile.functions[i].name,
          .nodes = profile.functions[i].nodes,
-         .is_per_query = !values[i].uses_document(),
+         .is_per_query = engine.runs_per_document(values[i]) < 1,
          .is_scored = profile.score.empty() || profile.functions[i].name == profile.score,
          .instructions = std::move(estimates[i].instructions),
          .nanoseconds = estimates[i].nanoseconds,
@@ -72,14 +74,15 @@ Explanation explain_written(RankProfile profile, const ir::Program& program) {
       if (node.is(ir::Kind::Constant)) profile.constants.push_back({.value = node.value()});
     }
   }
-  return explain_functions(profile, values);
+  const bool runs_in_java = profile.stateless || profile.phase == Phase::Global;
+  return explain_functions(profile, vespa::as_recognized(values), runs_in_java ? *vespa::java() : *vespa::content_node());
 }
 
 }  // namespace
 
 Explanation explain(const Compilation& stages, const RankProfile& profile) {
-  Explanation result = explain_functions(profile, stages.function_values);
-  result.onnx_per_document = opt::estimate_onnx(stages.lowered.program);
+  Explanation result = explain_functions(profile, stages.function_values, *stages.engine);
+  result.onnx_per_document = vespa::estimate_onnx(stages.lowered.program);
   return result;
 }
 

@@ -1,19 +1,83 @@
 #include "verify/reference.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
+#include <ranges>
+#include <utility>
 
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
+#include "verify/doubles/in_doubles.hpp"
+#include "verify/random.hpp"
 #include "verify/score.hpp"
+#include "verify/survey.hpp"
+#include "verify/variants.hpp"
 
 namespace onnx2expr::verify {
 namespace {
+
+/// A few ways of rounding explain most documents, so those come first.
+constexpr int kFirstRoundings = 4;
+constexpr int kFurtherRoundings = 28;
+constexpr std::int64_t kNeighbours = 16;
+constexpr double kBitsToNudge = 8;
 
 std::string conflict_between(const ir::Output& output, const Tensor& value) {
   if (value.element_type() == output.element_type && value.shape() == output.shape) return "";
   return text("expected {}{}, but the program has {}{}", to_string(value.element_type()),
               to_string(value.shape()), to_string(output.element_type), to_string(output.shape));
+}
+
+/// Copies of one document, each with the last bits of its floats drawn again.
+io::Documents neighbours_of(const std::vector<Tensor>& document) {
+  Random random(0);
+  io::Documents neighbours{.count = kNeighbours};
+  for (const Tensor& input : document) {
+    if (!is_floating(input.element_type())) {
+      neighbours.inputs.push_back(input);
+      continue;
+    }
+    const double nudge = kBitsToNudge * last_bit(input.element_type());
+    std::vector<double> cells;
+    for (std::int64_t neighbour = 0; neighbour < kNeighbours; ++neighbour) {
+      for (const double cell : input.to_doubles())
+        cells.push_back(cell * (1 + random.between(-nudge, nudge)));
+    }
+    neighbours.inputs.push_back(Tensor::from_doubles(input.element_type(), {std::ssize(cells)}, cells));
+  }
+  return neighbours;
+}
+
+/// Widens the reach to how far each of the runs is from its baseline. One baseline may serve for all.
+void widen(Columns& reach, const Answers& runs, const Answers& baselines) {
+  for (std::size_t run = 0; run < runs.rejections.size(); ++run) {
+    const std::size_t baseline = run % baselines.rejections.size();
+    if (!runs.rejections[run].empty() || !baselines.rejections[baseline].empty()) continue;
+    for (std::size_t column = 0; column < reach.size(); ++column) {
+      const std::size_t cells = reach[column].size();
+      for (std::size_t cell = 0; cell < cells; ++cell) {
+        const double distance = absolute_error(runs.columns[column][(run * cells) + cell],
+                                               baselines.columns[column][(baseline * cells) + cell]);
+        reach[column][cell] = std::max(reach[column][cell], distance);
+      }
+    }
+  }
+}
+
+/// Where rounding alone moves a cell by much of the whole output's size, the computation is chaotic, and our
+/// few runs cannot tell which other cells it would move.
+void spread_chaos(Uncertainty& found) {
+  for (auto [reach, precise] : std::views::zip(found.reach, found.precise)) {
+    double farthest = 0;
+    double size = 0;
+    for (const auto [distance, value] : std::views::zip(reach, precise)) {
+      if (std::isfinite(distance)) farthest = std::max(farthest, distance);
+      if (std::isfinite(value)) size = std::max(size, std::fabs(value));
+    }
+    if (farthest <= kNear * size) continue;
+    for (double& distance : reach) distance = std::max(distance, farthest);
+  }
 }
 
 }  // namespace
@@ -29,15 +93,22 @@ Columns columns_of(const ir::Program& program, const eval::Results& results) {
 
 bool Answers::rejects_all() const { return !std::ranges::contains(rejections, ""); }
 
-OnnxRuntime runtime_for(const Subject& subject, const load::Model& model) {
+OnnxRuntime Reference::runtime_for(const load::Model& model) const {
   std::vector<std::string> outputs;
-  for (const ir::Output& output : subject.shipped->outputs) outputs.push_back(output.name);
+  for (const ir::Output& output : subject_.shipped->outputs) outputs.push_back(output.name);
   return OnnxRuntime(model, outputs);
 }
 
-Answers answers_of(const OnnxRuntime& runtime, const Subject& subject,
-                   std::span<const NamedTensors> documents) {
-  const ir::Program& program = subject.lowered->program;
+std::vector<NamedTensors> Reference::inputs_of(const io::Documents& documents) const {
+  std::vector<NamedTensors> inputs;
+  for (std::int64_t document = 0; document < documents.count; ++document)
+    inputs.push_back(
+        subject_.model_inputs(document_at(subject_.lowered->program.inputs, documents, document)));
+  return inputs;
+}
+
+Answers Reference::answers_of(const OnnxRuntime& runtime, std::span<const NamedTensors> documents) const {
+  const ir::Program& program = subject_.lowered->program;
   const std::vector<Outcome> outcomes = runtime.run_each(documents);
   Answers answers{.conflicts = std::vector<std::string>(program.outputs.size()),
                   .is_hopeless = std::ranges::all_of(outcomes, &Outcome::is_fatal)};
@@ -60,13 +131,13 @@ Answers answers_of(const OnnxRuntime& runtime, const Subject& subject,
     }
   }
   if (program.score)
-    answers.columns.push_back(scores_from(answers.columns, *subject.lowered, std::ssize(documents)));
+    answers.columns.push_back(scores_from(answers.columns, *subject_.lowered, std::ssize(documents)));
   return answers;
 }
 
 Reference::Reference(const Subject& subject) : subject_(subject) {
   try {
-    runtime_.emplace(runtime_for(subject, *subject.model));
+    runtime_.emplace(runtime_for(*subject.model));
   } catch (const Error& error) {
     if (error.kind() == ErrorKind::Io) throw;
     give_up(error.what());
@@ -79,17 +150,55 @@ void Reference::give_up(const std::string& reason) {
 }
 
 Answers Reference::run(const io::Documents& documents) {
+  if (runtime_) return answers_of(*runtime_, inputs_of(documents));
   const ir::Program& program = subject_.lowered->program;
-  if (!runtime_) {
-    if (!plain_) plain_.emplace(program);
-    return {.columns = columns_of(program, evaluate(program, *plain_, documents)),
-            .rejections = std::vector<std::string>(static_cast<std::size_t>(documents.count))};
+  if (!plain_) plain_.emplace(program);
+  return {.columns = columns_of(program, evaluate(program, *plain_, documents)),
+          .rejections = std::vector<std::string>(static_cast<std::size_t>(documents.count))};
+}
+
+Answers Reference::run_in_doubles(const io::Documents& documents, int first, int step) const {
+  std::vector<NamedTensors> runs = inputs_of(documents);
+  for (const auto& [position, run] : std::views::enumerate(runs))
+    run.emplace(kRoundingInput, Tensor::from_int64s(ElementType::Double, {}, {first + (position * step)}));
+  return answers_of(*doubles_, runs);
+}
+
+Uncertainty Reference::second_look(const std::vector<Tensor>& document, const Columns& answer,
+                                   const std::function<bool(const Uncertainty&)>& suffices) {
+  if (runtime_ && !std::exchange(has_tried_doubles_, true)) {
+    try {
+      doubles_ = runtime_for(model_of(in_doubles(subject_, subject_.model_inputs(document))));
+    } catch (const Error& error) {
+      if (error.kind() == ErrorKind::Io) throw;
+    }
   }
-  std::vector<NamedTensors> inputs;
-  inputs.reserve(static_cast<std::size_t>(documents.count));
-  for (std::int64_t document = 0; document < documents.count; ++document)
-    inputs.push_back(subject_.model_inputs(document_at(program.inputs, documents, document)));
-  return answers_of(*runtime_, subject_, inputs);
+  Uncertainty found{.precise = answer};
+  for (const std::vector<double>& column : answer) found.reach.emplace_back(column.size(), 0);
+  const Answers first{.columns = answer, .rejections = {""}};
+  if (!doubles_) {
+    // All that is left is how the answer moves with the inputs. A tree's may move as far as it likes.
+    if (!any_node(subject_.model->graph, is_tree)) widen(found.reach, run(neighbours_of(document)), first);
+    return found;
+  }
+
+  const Answers precise = run_in_doubles({1, document}, 0, 0);
+  if (precise.rejects_all()) {
+    found.is_undefined = precise.rejections.front().contains(kUndefined);
+    return found;
+  }
+  found.precise = precise.columns;
+  widen(found.reach, first, precise);
+  if (suffices(found)) return found;
+  widen(found.reach, run_in_doubles({kFirstRoundings, document}, 1, 1), precise);
+  if (suffices(found)) return found;
+  widen(found.reach, run_in_doubles({kFurtherRoundings, document}, 1 + kFirstRoundings, 1), precise);
+  if (suffices(found)) return found;
+  // A sum that cancels may have come out exact by luck. What it loses on inputs next door shows that.
+  const io::Documents neighbours = neighbours_of(document);
+  widen(found.reach, run(neighbours), run_in_doubles(neighbours, 0, 0));
+  spread_chaos(found);
+  return found;
 }
 
 }  // namespace onnx2expr::verify

@@ -14,6 +14,7 @@
 #include "tensor/limits.hpp"
 #include "vespa/chain.hpp"
 #include "vespa/composites.hpp"
+#include "vespa/spelling.hpp"
 
 namespace onnx2expr::vespa {
 namespace {
@@ -391,7 +392,8 @@ class Parser {
     const Expr else_value = expression();
     // The probability of the condition is only a hint.
     if (in_.accept(",")) in_.number();
-    return if_else(reduce(condition, Aggregator::Sum, condition.type().names()), then_value, else_value);
+    return as_rounding(
+        if_else(reduce(condition, Aggregator::Sum, condition.type().names()), then_value, else_value));
   }
 
   Expr lambda(std::initializer_list<Expr> arguments) {

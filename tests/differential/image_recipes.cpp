@@ -1,13 +1,13 @@
 #include <algorithm>
 
 #include "differential/recipes.hpp"
-#include "onnx/ops/layers.hpp"
+#include "onnx/ops/family.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-using graph::joined;
+using ops::joined;
 
 void convolution(Draft& node) {
   const Tensor x = node.operand({Float}, 3, 5);

@@ -75,8 +75,8 @@ TEST_CASE("split_linear: the query's half of a layer runs once for each query") 
   test.input("q", "T(k[96])").weights("v", "T(j[64],k[128])").weights("mean", "T(k[128])");
   CHECK(test.of("reduce(concat(q, x, k) * v, sum, k) + b").instructions() ==
         "DenseXWProduct MixedSimpleJoin");
-  REQUIRE(test.program.functions.size() == 1);
-  CHECK(!test.program.functions[0].value.uses_document());
+  REQUIRE(test.functions().size() == 1);
+  CHECK(!test.functions()[0].uses_document());
   CHECK(test.of("reduce((concat(q, x, k) - mean) * v, sum, k)").instructions() ==
         "MixedSimpleJoin DenseXWProduct MixedSimpleJoin");
 }
@@ -186,8 +186,34 @@ TEST_CASE("compose_linear: one token attends without the keys and values of the 
       GENERATE("reduce(asking * (heads * 0.25), sum, d)", "reduce(p * heads, sum, t)");
   test.of(expression, 1e-4);
   for (const ir::Expr root = test.value(); const ir::Expr value : opt::schedule({&root, 1})) {
-    if (value.is(ir::Aggregator::Sum)) CHECK(value.type().cell_count() < 2048);
+    if (value.is(ir::Kind::Contraction)) CHECK(value.type().cell_count() < 2048);
   }
+}
+
+TEST_CASE("The query's values move into the weights where the hits repay that") {
+  Optimized test;
+  test.input("q", "T(k[64])").input("d", "T(k[64])").weights("b", "T(j[32])");
+  test.weights("w", "T(j[32],k[64])").weights("v", "T(j[32],k[64])").weights("all", "T(j[32],k[192])");
+  const std::string layer = GENERATE("reduce((q * d) * w, sum, k) + reduce(d * v, sum, k) + b",
+                                     "reduce(concat(concat(q, d, k), d * q, k) * all, sum, k) + b");
+  CHECK(test.within_budget(layer).instructions() == "DenseXWProduct MixedSimpleJoin");
+  CHECK(test.of(layer, 2e-5, *vespa::content_node(2)).instructions().starts_with("MixedSimpleJoin"));
+}
+
+TEST_CASE("The query stays out of weights that may cancel exactly") {
+  Optimized test;
+  test.input("q", "T(k[64])", Cells(64, 1 + 0x1p-23)).input("d", "T(k[64])", Cells(64, 3));
+  test.weights("w", "T(j[32],k[64])", Cells(2048, 3)).weights("v", "T(j[32],k[64])", Cells(2048, -3));
+  test.of("reduce((q * d) * w, sum, k) + reduce(d * v, sum, k)", 0);
+}
+
+TEST_CASE("compose_linear: what a huge bias swallows stays swallowed") {
+  Optimized test = layer();
+  Cells difference(64);
+  difference[0] = 1;
+  difference[1] = -1;
+  test.weights("huge", "T(j[64])", Cells(64, 1.7e9)).weights("p", "T(j[64])", difference);
+  CHECK(test.of("reduce((reduce(x * w, sum, k) + huge) * p, sum, j)", 0).cells() == Cells{0});
 }
 
 TEST_CASE("sum_first: rows are pooled before the layer, and not after") {

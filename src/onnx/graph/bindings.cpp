@@ -114,10 +114,13 @@ std::vector<Expr> features_for(const ir::Input& input, const ModelOptions& optio
   }
   const ir::Type own =
       count == 1 ? ir::Type() : ir::Type::positional(vespa_cells(input.element_type), input.shape);
-  const ir::Type type = bound_type(input.name, options).value_or(own);
-  if (is_bound) check_bound_type(input, binding->second, type);
-  const bool is_named = is_bound && !binding->second.feature.empty();
-  return {bound(is_named ? binding->second.feature : fields.attribute_for(input.name), type)};
+  Binding chosen = is_bound ? binding->second : Binding();
+  if (chosen.feature.empty()) chosen.feature = fields.attribute_for(input.name);
+  if (chosen.type.empty() && declarations.contains(chosen.feature))
+    chosen.type = declarations.at(chosen.feature).type;
+  const ir::Type type = bound_type(input.name, {.inputs = {{input.name, chosen}}}).value_or(own);
+  if (is_bound || type != own) check_bound_type(input, chosen, type);
+  return {bound(chosen.feature, type)};
 }
 
 Value value_of(const ir::Input& input, Builder& builder) {

@@ -36,11 +36,7 @@ class Lowering {
     add_match_features();
     if (!failures_.empty()) throw workspace_.obstacles.report(workspace_.obstacles.combine(failures_));
     add_score();
-    std::vector<Expr> roots;
-    for (const ir::Output& output : program().outputs) {
-      if (output.value) roots.push_back(output.value);
-    }
-    for (const ir::Function& feature : program().match_features) roots.push_back(feature.value);
+    const std::vector<Expr> roots = program().results();
     add_functions(roots);
     check_input_values(workspace_, roots);
     add_details(shapes);
