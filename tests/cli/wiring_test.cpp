@@ -284,6 +284,23 @@ TEST_CASE("With --match-inputs, a saved result is scored and verified as it is",
   shell.expect(verify, 1);
 }
 
+TEST_CASE("A string that a hit returns as its hash is verified too", "[wiring]") {
+  const Shell shell;
+  shell.write_model("m.onnx", R"(g (string[1] c) => (y) { y = ai.onnx.ml.LabelEncoder
+    <keys_strings = ["red", "blue"], values_floats = [1.0, 2.0], default_float = 7.0> (c) })");
+  shell.expect("compile m.onnx -o app --match-inputs", 0);
+  const auto hit = [&](const std::string& category, int relevance) {
+    return text(R"json({{"relevance": {}, "fields": {{"matchfeatures": {{"attribute(c)": {}}}}}}})json",
+                relevance, shell.expect(text("eval -e '\"{}\"'", category), 0));
+  };
+  for (const auto& [relevance, status] : {std::pair(2, 0), std::pair(1, 1)}) {
+    shell.write("result.json",
+                text(R"({{"root": {{"children": [{}, {}]}}}})", hit("blue", relevance), hit("green", 7)));
+    check_mentions(shell.expect("verify app --data result.json --expect relevance", status),
+                   {"ONNX Runtime"});
+  }
+}
+
 TEST_CASE("verify compares a package's own text with the file that it came from", "[wiring]") {
   const Wired shell;
   shell.expect("verify app", 0);

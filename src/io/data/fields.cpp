@@ -74,8 +74,10 @@ FieldReader::FieldReader(Intake& intake, const JsonDocument& first)
 FieldReader::Keys FieldReader::keys_for(const Slot& slot) const {
   const Signature& signature = intake_->signature();
   Keys keys;
-  // Vespa reports a string as its hash, from which there is no way back.
-  if (intake_->element_type(slot.input, values_) != ElementType::String) {
+  // Vespa reports a string as its hash, so the text of a field goes first.
+  const Leaf* attribute = slot.leaf(Leaf::Kind::Attribute);
+  if (intake_->element_type(slot.input, values_) != ElementType::String || attribute == nullptr ||
+      !first_fields_.contains(attribute->field.name)) {
     keys.reported = signature.functions_for(slot.input, slot.feature);
     if (!slot.feature.empty())
       keys.reported.append_range(std::array{slot.feature, "rankingExpression(" + slot.feature + ")"});
@@ -138,7 +140,7 @@ void FieldReader::want(const Slot& slot, const Keys& keys, bool is_chosen) {
   }
   for (const std::string& key : value_keys) field_targets_[key].push_back({Target::Use::AsValue, position});
   for (const std::string& key : keys.reported)
-    reported_targets_[key].push_back({Target::Use::AsValue, position});
+    reported_targets_[key].push_back({Target::Use::AsReported, position});
 }
 
 void FieldReader::read(const JsonDocument& document, std::int64_t row, Documents& block) {
@@ -198,9 +200,15 @@ void FieldReader::read_object(Json object, const Targets& targets, std::int64_t 
   }
 }
 
-void FieldReader::store(const Wanted& wanted, Target::Use use, Tensor& input, std::int64_t offset) {
+void FieldReader::store(const Wanted& wanted, Target::Use use, Tensor& input, std::int64_t offset) const {
   if (use == Target::Use::AsField && wanted.attribute) {
     wanted.attribute->store(wanted.json, input, offset);
+  } else if (use == Target::Use::AsReported && input.element_type() == ElementType::String &&
+             wanted.json.is_number()) {
+    // The model only compares strings, so any text will do for a hash that is none of its own.
+    const std::map<double, std::string>& known = intake_->signature().strings();
+    const auto hash = static_cast<double>(wanted.json);
+    input.mutable_cells<std::string>()[offset] = known.contains(hash) ? known.at(hash) : text("{}", hash);
   } else if (wanted.number_of_text != nullptr && wanted.json.is_string()) {
     store_number(input, offset, wanted.number_of_text(std::string_view(wanted.json)));
   } else {

@@ -65,7 +65,7 @@ class FieldReader {
 
   /// What to do with a key.
   struct Target {
-    enum class Use : std::uint8_t { AsValue, AsField, Refuse };
+    enum class Use : std::uint8_t { AsValue, AsReported, AsField, Refuse };
     Use use = Use::AsValue;
     std::size_t wanted = 0;
   };
@@ -86,7 +86,7 @@ class FieldReader {
   void plan(const Slot& slot);
   void want(const Slot& slot, const Keys& keys, bool is_chosen = false);
   void read_object(Json object, const Targets& targets, std::int64_t row, Documents& block);
-  static void store(const Wanted& wanted, Target::Use use, Tensor& input, std::int64_t offset);
+  void store(const Wanted& wanted, Target::Use use, Tensor& input, std::int64_t offset) const;
   Slot as_named_here(Slot slot) const;
 
   Intake* intake_;

@@ -1,6 +1,7 @@
 #include "io/data/signature.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <ranges>
 
@@ -118,9 +119,7 @@ Signature::Signature(const RankProfile& profile, app::Scope scope)
   }
   std::vector<ir::Expr> roots;
   for (const ir::Output& formula : formulas_.outputs) roots.push_back(formula.value);
-  for (const ir::Expr node : ir::postorder(roots)) {
-    if (node.is(ir::Kind::String)) strings_.emplace(node.number(), node.name());
-  }
+  add_strings(roots);
   if (!roots.empty()) evaluator_.emplace(formulas_);
 }
 
@@ -159,11 +158,21 @@ std::size_t Signature::input_for(const Leaf& leaf) {
   return entry->second;
 }
 
+void Signature::add_strings(std::span<const ir::Expr> roots) {
+  for (const ir::Expr node : ir::postorder(roots)) {
+    if (node.is(ir::Kind::String) && !std::isnan(node.number())) strings_.emplace(node.number(), node.name());
+  }
+}
+
 void Signature::add_functions_of(const ir::Program& program) {
   std::unordered_map<ir::Expr, std::pair<std::size_t, std::string>> places;
   for (std::size_t input = 0; input < program.inputs.size(); ++input) {
     for (const auto& [node, name] : std::views::zip(program.inputs[input].features, inputs_[input].features))
       places.emplace(node, std::pair(input, name));
+  }
+  if (std::ranges::contains(program.inputs, ElementType::String, &ir::Input::element_type)) {
+    add_strings(program.functions | std::views::transform(&ir::Function::value) |
+                std::ranges::to<std::vector>());
   }
   for (const auto& [name, function] : program.functions) {
     const ir::Expr value = without_reshaping(function);

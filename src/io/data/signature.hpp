@@ -62,11 +62,12 @@ class Signature {
   Tensor as_numbers(const Tensor& values, std::span<const std::string> features) const;
   /// The value of each formula, from numbers for each leaf. All hold one document's cells, or those of many.
   std::vector<Tensor> compute(std::span<const Tensor> leaves, int threads) const;
-  /// The strings that the formulas hold, by their `string_value`.
+  /// The strings that the formulas and the program hold, by their `string_value`.
   const std::map<double, std::string>& strings() const { return strings_; }
 
  private:
   void trace(const std::string& feature, const std::string& type, app::Resolver& resolver);
+  void add_strings(std::span<const ir::Expr> roots);
   std::size_t input_for(const app::Leaf& leaf);
 
   std::vector<RankProfile::Input> inputs_;
