@@ -23,11 +23,6 @@ std::string without_spaces(std::string_view text) {
   return joined;
 }
 
-std::string unquoted(std::string_view text) {
-  const bool is_quoted = text.size() > 1 && (text.front() == '"' || text.front() == '\'');
-  return std::string(is_quoted ? text.substr(1, text.size() - 2) : text);
-}
-
 /// The words after `marker`, such as the parents after "inherits". The search starts at word `first`.
 std::vector<std::string> words_after(const Statement& statement, std::string_view marker, std::size_t first) {
   const Words words = statement.words();

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "app/constants/constants.hpp"
+#include "app/statements.hpp"
 #include "ir/walk.hpp"
 #include "ir/words.hpp"
 #include "tensor/context.hpp"
@@ -29,11 +30,6 @@ ir::Type vespa_type(const std::string& written, std::string_view of) {
   if (!written.starts_with("tensor")) return {};
   return in_context([&] { return text("{} has the type {}", of, written); },
                     [&] { return ir::parse_type(written); });
-}
-
-std::string unquoted(const std::string& word) {
-  return word.size() > 1 && (word.front() == '"' || word.front() == '\'') ? word.substr(1, word.size() - 2)
-                                                                          : word;
 }
 
 Output output_named(const std::string& name) {

@@ -158,6 +158,11 @@ std::vector<const Statement*> Statement::descendants() const {
   return found;
 }
 
+std::string unquoted(std::string_view text) {
+  const bool is_quoted = text.size() > 1 && (text.front() == '"' || text.front() == '\'');
+  return std::string(is_quoted ? text.substr(1, text.size() - 2) : text);
+}
+
 Statement parse_statements(std::string_view source, std::string_view file) {
   return {.body = Parser(source, file).block(0)};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -28,6 +29,9 @@ struct Statement {
   /// This statement and those beneath it.
   std::vector<const Statement*> descendants() const;
 };
+
+/// The text without its quotes, if it has any.
+std::string unquoted(std::string_view text);
 
 /// The structure of the text, as the body of a statement with no head. It checks nothing but the braces.
 Statement parse_statements(std::string_view source, std::string_view file);

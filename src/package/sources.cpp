@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <ranges>
 #include <set>
 #include <span>
 #include <unordered_set>
@@ -156,16 +157,24 @@ class Finder {
     profile_.fields.push_back({field.name, field.type, field.is_index && !field.is_attribute, is_declared});
   }
 
-  void note_what_is_missing() {
+  void note_missing_fields() {
     std::string fields;
     for (const Source& field : profile_.fields) {
       if (!field.is_declared) fields += "\n" + field_text(field, "    ");
     }
-    if (!fields.empty() && !application_.schema_file.empty()) {
-      profile_.notes.push_back(
-          text("{} lacks fields that the model reads. Add them to its document before you deploy:{}",
-               application_.schema_file, fields));
-    }
+    if (fields.empty()) return;
+    const std::string& first = std::ranges::find(profile_.fields, false, &Source::is_declared)->name;
+    const auto known = std::ranges::to<std::vector>(
+        std::views::keys(application_.files->schema(application_.schema).fields));
+    const std::string advice = did_you_mean(first, known);
+    profile_.notes.push_back(
+        text("{} lacks fields that the model reads. Add them to its document before you deploy:{}{}",
+             application_.schema_file, fields,
+             advice.empty() ? "" : text("\nOr '{}' is misspelt{}", first, advice)));
+  }
+
+  void note_what_is_missing() {
+    if (!application_.schema_file.empty()) note_missing_fields();
     if (!unchecked_.empty()) {
       profile_.notes.push_back(
           text("Only your application declares the tensors in {}, so the profile declares none of them. "

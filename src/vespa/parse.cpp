@@ -140,9 +140,9 @@ class Parser {
 
   /// The next operator of the chain that starts at `first`, if it goes on.
   std::optional<BinaryOp> infix(std::size_t first) {
-    const char next = in_.next();
+    char next = in_.next();
     if (next == ',' || next == ')') return std::nullopt;
-    while (in_.accept_word("in")) {
+    for (; next == 'i' && in_.accept_word("in"); next = in_.next()) {
       // It binds as a comparison does, but to deployment it ends the chain.
       std::size_t start = scope_.is_rewritten ? first : terms_.size() - 1;
       while (start > first && !is_logical(terms_[start].op)) --start;
@@ -155,7 +155,7 @@ class Parser {
       return std::nullopt;
     }
     for (const auto& [symbol, op] : kInfixes) {
-      if (in_.accept(symbol)) return op;
+      if (symbol.front() == next && in_.accept(symbol)) return op;
     }
     return std::nullopt;
   }
@@ -176,7 +176,7 @@ class Parser {
     const std::size_t start = in_.position();
     const std::size_t earlier = beyond_nodes_.size();
     Expr result = prefixed();
-    while (in_.next() == '{' || in_.next() == '[') {
+    for (char next = in_.next(); next == '{' || next == '['; next = in_.next()) {
       if (is_bare()) refuse_bare();
       result = address(result);
       // Deployment's parser takes one address.
@@ -205,8 +205,10 @@ class Parser {
   }
 
   Expr prefixed() {
-    const bool negates = in_.accept("-");
-    if (!negates && !in_.accept("!")) return primary();
+    const char prefix = in_.next();
+    if (prefix != '-' && prefix != '!') return primary();
+    const bool negates = prefix == '-';
+    in_.expect(negates ? "-" : "!");
     descend();
     // Deployment's parser takes a second prefix only as `!-x`, or before a number.
     const bool takes_prefix = surroundings_ == nullptr || (!negates && in_.next() == '-');

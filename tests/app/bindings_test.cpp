@@ -103,6 +103,11 @@ TEST_CASE_METHOD(ShopFolder, "a binding that Vespa would refuse or misread is re
         "m_functions");
 }
 
+TEST_CASE_METHOD(ShopFolder, "a field that the schema lacks gets its lines, and the nearest name") {
+  check_mentions(notes_of(compile(with_column("bm25(titel)"))),
+                 {"field titel type string", "did you mean 'title'"});
+}
+
 TEST_CASE("outside an application, no type is assumed") {
   const auto compile = [](ModelOptions model, const Texts& parents) {
     return compile_bytes(model_from_text(kDigits), {std::move(model), {.name = "m", .inherits = parents}});

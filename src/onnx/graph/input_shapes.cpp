@@ -252,14 +252,14 @@ InputShapes resolve_shapes(const load::Graph& graph, const ModelOptions& options
 std::optional<ir::Type> bound_type(const std::string& input, const ModelOptions& options) {
   const auto binding = options.inputs.find(input);
   if (binding == options.inputs.end() || binding->second.type.empty()) return std::nullopt;
+  std::string cause = "it has a mapped dimension";
   try {
-    const ir::Type type = ir::parse_type(binding->second.type);
-    return ir::Type(type.cell(), type.dimensions());
+    if (ir::Type type = ir::parse_type(binding->second.type); type.is_dense()) return type;
   } catch (const Error& error) {
-    fail(ErrorKind::BadOption,
-         "input '{}' is bound to {} of type {}, but needs a number or a dense tensor: {}", input,
-         binding->second.feature, binding->second.type, error.what());
+    cause = error.what();
   }
+  fail(ErrorKind::BadOption, "input '{}' is bound to {} of type {}, but needs a number or a dense tensor: {}",
+       input, binding->second.feature, binding->second.type, cause);
 }
 
 std::string first_few(const std::vector<std::string>& items, std::string_view separator) {
