@@ -82,7 +82,7 @@ TEST_CASE("A long function of the user's in another schema does not take the pla
                   "expression: "
                   "{1}\n }}\n first-phase {{\n expression: {0}\n }}\n}}\n",
                   program.profile().score, sum));
-  CHECK(application.score("one", "m") == 599 * 600 / 4);
+  CHECK(application.score("one", "m") == 0.5 * 599 * 600 / 2);
   CHECK(application.score("two", "m") == own_score(program));
 }
 
