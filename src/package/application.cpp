@@ -1,6 +1,7 @@
 #include "package/application.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "io/files.hpp"
 #include "package/writing/ledger.hpp"
@@ -53,16 +54,18 @@ class Survey {
   Application run() && {
     const std::string& schema = application_.schema;
     application_.schema_file = files().schema(schema).file;
-    const bool sees_all_profiles = is_whole_ || !application_.schema_file.empty();
-    if (!sees_all_profiles) require_no_other_schema();
+    application_.is_in_sight = is_whole_ || !application_.schema_file.empty();
+    if (!application_.is_in_sight) require_no_other_schema();
 
     const app::Profile outline = outline_of(options_, profile_, schema);
     const app::Application::Ancestry ancestry = files().ancestors_of(outline);
+    if (application_.is_in_sight && !ancestry.missing.empty()) refuse_parent(ancestry.missing.front());
     application_.inherited = files().with_inherited(outline);
     application_.unseen_parents = ancestry.missing;
     for (const app::Profile* ancestor : ancestry.profiles) {
       // The schema's file may define Vespa's own profiles anew.
-      if (!sees_all_profiles && !ancestor->span.file) application_.unseen_parents.push_back(ancestor->name);
+      if (!application_.is_in_sight && !ancestor->span.file)
+        application_.unseen_parents.push_back(ancestor->name);
       application_.last_inherited_phase = std::max(application_.last_inherited_phase, ancestor->last_phase());
       look_at_relative(*ancestor);
     }
@@ -80,6 +83,14 @@ class Survey {
     if (names.empty()) return;
     fail(ErrorKind::BadOption, "{} has no schema '{}'; give --schema one of {}", files().directory(),
          application_.schema, names_to_choose(application_.schema, names));
+  }
+
+  [[noreturn]] void refuse_parent(const std::string& parent) const {
+    const auto& profiles = files().schema(application_.schema).profiles;
+    fail(ErrorKind::BadOption, "schema '{}' has no profile '{}' to inherit{}", application_.schema, parent,
+         application_.schema_file.empty()
+             ? ". To add the model to a schema of yours, give --schema"
+             : did_you_mean(parent, std::ranges::to<std::vector>(std::views::keys(profiles))));
   }
 
   /// Constants in files share one name space in a schema.

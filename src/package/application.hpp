@@ -19,6 +19,9 @@ struct Application {
   std::string schema;
   /// The schema's file if we leave that as it is; empty if we write it, or if there is none.
   std::string schema_file;
+  /// Whether it is all there, so that what it lacks would stop the deployment. Else only the model's own
+  /// files are written, to be copied into it.
+  bool is_in_sight = false;
   /// What the profile gets from its parents and its schema.
   app::Profile inherited;
   /// The functions that the profile inherits, and all constants of the schema.

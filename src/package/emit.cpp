@@ -182,8 +182,9 @@ void check_place(RankProfile& profile, const Application& application, const std
     fail(ErrorKind::BadOption, "{}", conflict);
   if (!files) return;
   for (const std::string& parent : application.unseen_parents) {
-    profile.notes.push_back(text("Schema '{}' has no profile '{}' to inherit. Add it before you deploy.",
-                                 profile.schema, parent));
+    profile.notes.push_back(
+        text("The profile inherits '{}', which is not checked, since the folder has no schema '{}'.", parent,
+             profile.schema));
   }
   std::int64_t cells = 0;
   for (const RankProfile::Constant& constant : profile.constants) cells += constant.value.size();

@@ -76,6 +76,7 @@ class Finder {
       }
     }
     add_sources(values, resolver);
+    if (!application_.schema_file.empty()) require_declared_fields();
     note_what_is_missing();
   }
 
@@ -157,7 +158,7 @@ class Finder {
     profile_.fields.push_back({field.name, field.type, field.is_index && !field.is_attribute, is_declared});
   }
 
-  void note_missing_fields() {
+  void require_declared_fields() const {
     std::string fields;
     for (const Source& field : profile_.fields) {
       if (!field.is_declared) fields += "\n" + field_text(field, "    ");
@@ -167,14 +168,14 @@ class Finder {
     const auto known = std::ranges::to<std::vector>(
         std::views::keys(application_.files->schema(application_.schema).fields));
     const std::string advice = did_you_mean(first, known);
-    profile_.notes.push_back(
-        text("{} lacks fields that the model reads. Add them to its document before you deploy:{}{}",
-             application_.schema_file, fields,
-             advice.empty() ? "" : text("\nOr '{}' is misspelt{}", first, advice)));
+    fail(ErrorKind::BadOption,
+         "{} lacks fields that the model reads. Bind its inputs to others with --input, or add these to the "
+         "document:{}{}",
+         application_.schema_file, fields,
+         advice.empty() ? "" : text("\nOr '{}' is misspelt{}", first, advice));
   }
 
   void note_what_is_missing() {
-    if (!application_.schema_file.empty()) note_missing_fields();
     if (!unchecked_.empty()) {
       profile_.notes.push_back(
           text("Only your application declares the tensors in {}, so the profile declares none of them. "
@@ -182,7 +183,15 @@ class Finder {
                quoted_names(unchecked_)));
     }
     for (const auto& [field, feature] : untyped_fields_) {
-      if (!fields_.contains(field)) undefined_.insert(text("the field of {}", feature));
+      if (fields_.contains(field)) continue;
+      if (application_.is_in_sight) {
+        fail(ErrorKind::BadOption,
+             "{} reads the field '{}', which is not declared, and does not tell its type. Declare it in a "
+             "schema of "
+             "your own, and compile into that with --schema",
+             feature, field);
+      }
+      undefined_.insert(text("the field of {}", feature));
     }
     if (!application_.unseen_parents.empty()) return;
     for (const std::string& feature : undefined_) {

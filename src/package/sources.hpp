@@ -5,9 +5,10 @@
 
 namespace onnx2expr::package {
 
-/// Fills in the profile's `fields` and `query_inputs` from its `inputs`, with a note for what the user must
-/// still declare. Throws where the application declares one of them in a way that does not fit, and on a
-/// feature that Vespa would refuse. `ranks` says whether the profile has a phase of its own.
+/// Fills in the profile's `fields` and `query_inputs` from its `inputs`, with a note for what an application
+/// that is not in sight must declare. Throws where the application lacks one of them or declares it in a way
+/// that does not fit, and on a feature that Vespa would refuse. `ranks` says whether the profile has a phase
+/// of its own.
 void find_sources(RankProfile& profile, const Application& application, bool ranks);
 
 /// A field as a schema declares it, on three or four lines.

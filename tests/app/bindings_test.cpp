@@ -104,8 +104,14 @@ TEST_CASE_METHOD(ShopFolder, "a binding that Vespa would refuse or misread is re
 }
 
 TEST_CASE_METHOD(ShopFolder, "a field that the schema lacks gets its lines, and the nearest name") {
-  check_mentions(notes_of(compile(with_column("bm25(titel)"))),
+  check_mentions(error_of([&] { compile(with_column("bm25(titel)")); }),
                  {"field titel type string", "did you mean 'title'"});
+}
+
+TEST_CASE_METHOD(ShopFolder, "a parent that the schema lacks is refused") {
+  check_mentions(
+      error_of([&] { compile(with_column("attribute(clicks)"), {.name = "m", .inherits = {"bsae"}}); }),
+      {"no profile 'bsae' to inherit", "did you mean 'base'"});
 }
 
 TEST_CASE("outside an application, no type is assumed") {

@@ -245,7 +245,7 @@ TEST_CASE("string categories feed a classifier, and a class label is the score")
 
 TEST_CASE("Categories in a query match as Vespa reads them, or are refused where it cannot tell them apart") {
   const ModelOptions from_query{.inputs = {{"c", {"query(c)"}}}};
-  const ModelOptions from_function{.inputs = {{"c", {"chosen"}}}};
+  const ModelOptions from_function{.inputs = {{"c", {"if(query(which) > 0, query(c), query(d))"}}}};
   for (const std::string encoder : {"OneHotEncoder <cats_strings = [{}]>",
                                     "LabelEncoder <keys_strings = [{}], values_floats = [1.0, 2.0]>"}) {
     const auto model = [&](std::string_view categories) {

@@ -133,13 +133,13 @@ TEST_CASE("A program is verified against the model that was compiled, whatever b
   CHECK(program.verify().why_not_onnx_runtime == "");
 }
 
-TEST_CASE("Writing into a schema gives the notes about that schema") {
+TEST_CASE("Writing into a schema that lacks a field is refused, with the lines to add") {
   const TemporaryFolder folder;
   write_file(folder / "schemas/item.sd", "schema item {\n  document item {\n  }\n}\n");
-  const std::vector<std::string> notes = unverified("g (float[1,3] x) => (y) { y = ReduceSum(x) }")
-                                             .write({.directory = folder.path(), .schema = "item"});
-  REQUIRE(notes.size() == 1);
-  check_mentions(notes.front(), {"lacks fields", "field x"});
+  const Program program = unverified("g (float[1,3] x) => (y) { y = ReduceSum(x) }");
+  check_error([&] { program.write({.directory = folder.path(), .schema = "item"}); }, ErrorKind::BadOption,
+              {"lacks fields", "field x"});
+  CHECK_FALSE(std::filesystem::exists(folder / "onnx2expr"));
 }
 
 TEST_CASE("Products of bytes neither saturate in the reference nor crash it") {
