@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "ir/rounding.hpp"
+#include "ir/walk.hpp"
 #include "ir/words.hpp"
 #include "package/bindings.hpp"
 #include "tensor/fail.hpp"
@@ -51,6 +52,18 @@ void require_fit(const Input& input, const std::string& feature, ir::Expr value,
          "input {:?} is {}, but {} is a float, which would round values above 16777216. Declare it as long",
          input.onnx, to_string(input.element_type), feature);
   }
+}
+
+/// The leaves that the values compare with a string.
+std::unordered_set<const Leaf*> compared_with_text(std::span<const ir::Expr> values,
+                                                   const app::Resolver& resolver) {
+  std::unordered_set<const Leaf*> leaves;
+  for (const ir::Expr node : ir::postorder(values)) {
+    if (std::ranges::none_of(node.operands(), [](ir::Expr operand) { return operand.is(ir::Kind::String); }))
+      continue;
+    for (const ir::Expr operand : node.operands()) leaves.insert(resolver.leaf(operand));
+  }
+  return leaves;
 }
 
 class Finder {
@@ -104,25 +117,32 @@ class Finder {
     std::ranges::sort(leaves, {}, [](const Leaf* leaf) {
       return std::pair(leaf->output == Leaf::Output::Count, leaf->node.id());
     });
+    const std::unordered_set<const Leaf*> texts = compared_with_text(values, resolver);
     for (const Leaf* leaf : leaves) {
-      if (leaf->kind == Leaf::Kind::Query) add_query_input(*leaf);
+      if (leaf->kind == Leaf::Kind::Query) add_query_input(*leaf, texts.contains(leaf));
       if (leaf->kind == Leaf::Kind::Attribute) add_field(leaf->field, *leaf);
       for (const app::Field& field : leaf->fields) add_field(field, *leaf);
     }
   }
 
-  /// A query profile type declares a tensor for each rank profile, but not a scalar.
-  void add_query_input(const Leaf& leaf) {
+  /// The container fails on a value for an input that both a query profile type and a rank profile declare as
+  /// a number, and on text for one that is declared as a number.
+  void add_query_input(const Leaf& leaf, bool is_compared_with_text) {
+    const std::string type = is_compared_with_text && !leaf.is_declared ? "string" : leaf.input.type;
+    if (type == "string" && ranks_ && profile_.phase == Phase::Global)
+      fail(ErrorKind::BadOption,
+           "{} is a string, and Vespa fails each query whose global phase reads one. Send a number, or use "
+           "--phase second",
+           leaf.node.name());
     const bool is_inherited = application_.inherited.inputs.contains(leaf.input.name);
     if (!is_inherited && !leaf.is_declared && !ir::is_identifier(leaf.input.name))
       fail(ErrorKind::BadOption, "{} is no name that a profile can declare: use letters, digits and '_'",
            leaf.node.name());
     // A number needs no declaration, which would replace that of a parent which we cannot read.
-    const bool may_be_inherited = !application_.unseen_parents.empty() && leaf.input.type == "double";
-    profile_.query_inputs.push_back(
-        {.name = leaf.input.name,
-         .type = leaf.input.type,
-         .is_declared = is_inherited || may_be_inherited || (leaf.is_declared && !leaf.node.is_scalar())});
+    const bool may_be_inherited = !application_.unseen_parents.empty() && type == "double";
+    profile_.query_inputs.push_back({.name = leaf.input.name,
+                                     .type = type,
+                                     .is_declared = is_inherited || may_be_inherited || leaf.is_declared});
   }
 
   void add_field(const app::Field& field, const Leaf& reader) {
