@@ -19,6 +19,7 @@
 #include "vespa/engines.hpp"
 #include "vespa/names.hpp"
 #include "vespa/parse.hpp"
+#include "vespa/shield.hpp"
 
 namespace onnx2expr::package {
 namespace {
@@ -81,6 +82,7 @@ class Reader {
       const Expr feature = program_.pool->feature(name, type);
       input.features.push_back(feature);
       values_[std::string(trimmed(name))] = feature;
+      values_[vespa::shield_binding(trimmed(name))] = feature;
       // The parser takes rankingExpression(f) for f.
       const std::vector<vespa::Mention> mentions = vespa::mentions_in(name);
       if (vespa::is_feature_name(name) && mentions.front().word == "rankingExpression")

@@ -14,6 +14,7 @@
 #include "vespa/deployment.hpp"
 #include "vespa/engines.hpp"
 #include "vespa/print.hpp"
+#include "vespa/shield.hpp"
 #include "vespa/value_names.hpp"
 
 namespace onnx2expr::vespa {
@@ -284,7 +285,8 @@ class Writer {
           value, print(value, [&](Expr node) { return features.contains(node) ? name_of(node) : ""; }));
     }
     if (function.has_two_texts) return both_texts(value);
-    if (!value.is_scalar() || value.is(Kind::Feature)) return text_of(value, reader_);
+    if (!value.is_scalar()) return text_of(value, reader_);
+    if (value.is(Kind::Feature)) return shield_binding(text_of(value, reader_));
     const Expr formula = with_extremes_as_conditions(value, plain_names());
     // FastForest would round this sum's doubles if it were the whole expression. Adding -0 changes no value.
     return shield_conditions(formula,
