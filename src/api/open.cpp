@@ -82,13 +82,31 @@ void check_models_in(const app::Profile& profile, const app::Application& applic
   }
 }
 
+/// The last phase, unless that is a global phase which reads nothing of a document in a profile with no match
+/// features: the container reranks only hits that have some.
+Phase ranking_phase(app::Scope scope) try {
+  scope.phase = scope.profile.last_phase();
+  if (scope.phase != Phase::Global || scope.profile.settings.contains("match-features")) return scope.phase;
+  const Phase earlier =
+      scope.profile.setting(Phase::Second, "expression") != nullptr ? Phase::Second : Phase::First;
+  scope.wants_values = false;
+  ir::Pool pool;
+  return app::Resolver(pool, std::move(scope)).phase().uses_document() ? Phase::Global : earlier;
+} catch (const Error&) {
+  return Phase::Global;  // Whoever reads that phase reports the fault.
+}
+
 /// A phase of any profile, as a program whose inputs are the leaves.
 void read_profile(const app::Application& application, const ProfileName& name, std::optional<Phase> phase,
                   State& state) {
   app::Scope scope{.application = &application,
                    .schema = name.schema,
                    .profile = application.profile(name.schema, name.profile)};
-  scope.phase = phase.value_or(scope.profile.last_phase());
+  scope.phase = phase ? *phase : ranking_phase(scope);
+  if (!phase && scope.phase != scope.profile.last_phase()) {
+    state.notes.push_back(
+        text("Vespa skips the global phase of '{}', which reads nothing of a document", name.profile));
+  }
   check_models_in(scope.profile, application, state);
   ir::Program program;
   app::Resolver resolver(*program.pool, scope);
@@ -127,14 +145,15 @@ void read_model(const app::Application& application, const std::string& name, st
     if (profiles != nullptr && profiles->contains(model.name)) {
       const app::Scope scope = scope_of(application, model, profiles->at(model.name));
       const bool ranks = !model.score.empty() && !model.functions_only;
+      const Phase scored = phase ? *phase : ranking_phase(scope);
       if (!ranks && profiles->contains(model.model) && name.ends_with(model.model)) {
         other = {model.schema, model.model};
-      } else if (ranks ? phase.value_or(scope.profile.last_phase()) != model.phase : phase.has_value()) {
+      } else if (ranks ? scored != model.phase : phase.has_value()) {
         other = {model.schema, model.name};
-        if (!phase) {
+        if (!phase && scored > model.phase) {
           state.notes.push_back(
               text("'{}' inherits a {} phase, which gives the score; --phase {} gives the model's own",
-                   model.name, to_string(scope.profile.last_phase()), to_string(model.phase)));
+                   model.name, to_string(scored), to_string(model.phase)));
         }
       } else {
         signature.emplace(model, scope);

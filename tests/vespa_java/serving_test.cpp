@@ -175,9 +175,11 @@ TEST_CASE("The last phase gives the relevance", "[apps]") {
   CHECK(shop.scores() == expected);
 }
 
-TEST_CASE("eval gives what each phase makes of a NaN and of an infinity", "[apps]") {
+TEST_CASE("eval gives what each phase makes of a NaN, an infinity and a score of the query alone", "[apps]") {
   const std::string name = GENERATE("first", "second", "global");
-  const std::string expression = GENERATE("attribute(i)", "1 / attribute(flag)");
+  const std::string expression =
+      GENERATE("attribute(i)", "1 / attribute(flag)", "query(a) + 5", "firstPhase + 5");
+  if (name == "first" && expression.contains("firstPhase")) return;
   CAPTURE(name, expression);
   const Shop shop;
   shop.write_profile((name == "first" ? "" : phase("first", "1")) + phase(name, expression));

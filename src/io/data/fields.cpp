@@ -183,7 +183,9 @@ void FieldReader::read_object(Json object, const Targets& targets, std::int64_t 
              "it has '{:.100}', which the first document lacks; give it in all or in none", key);
       Wanted& wanted = wanted_[position];
       const Slot& slot = wanted.slot;
-      if (json.is_null() && slot.cells() > 1) continue;
+      // Only a null says that an imported or derived tensor is unset.
+      const bool says_unset = use == Target::Use::AsField && kind_ == Kind::Fed && !wanted.may_be_unset;
+      if (json.is_null() && slot.cells() > 1 && !says_unset) continue;
       if (wanted.object == objects_ && simdjson::minify(wanted.json) != simdjson::minify(json)) {
         fail(ErrorKind::BadData,
              "the fields '{}' and '{}' give '{}' different values; remove one, or choose with --columns",
