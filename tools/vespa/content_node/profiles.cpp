@@ -139,6 +139,7 @@ void Profiles::rank(const Request& request, const search::attribute::IAttributeC
   const IndexEnvironment index(0, fields_, profiles_.at(request.profile), assets_);
   fef::RankSetup setup(features_, index);
   setup.configure();
+  setup.setIgnoreDefaultRankFeatures(true);  // They are for dumps, and slow to set up.
   if (!setup.compile()) throw std::runtime_error(setup.getJoinedWarnings());
 
   MatchAll query(index, request.properties, attributes, count);
