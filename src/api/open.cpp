@@ -82,8 +82,9 @@ void check_models_in(const app::Profile& profile, const app::Application& applic
   }
 }
 
-/// The last phase, unless that is a global phase which reads nothing of a document in a profile with no match
-/// features: the container reranks only hits that have some.
+/// The last phase, unless that is a global phase in a profile with no match features: the container reranks
+/// only hits that have some. Deployment adds one for each rank feature and each call with arguments in that
+/// phase.
 Phase ranking_phase(app::Scope scope) try {
   scope.phase = scope.profile.last_phase();
   if (scope.phase != Phase::Global || scope.profile.settings.contains("match-features")) return scope.phase;
@@ -91,7 +92,17 @@ Phase ranking_phase(app::Scope scope) try {
       scope.profile.setting(Phase::Second, "expression") != nullptr ? Phase::Second : Phase::First;
   scope.wants_values = false;
   ir::Pool pool;
-  return app::Resolver(pool, std::move(scope)).phase().uses_document() ? Phase::Global : earlier;
+  app::Resolver resolver(pool, std::move(scope));
+  const ir::Expr score = resolver.phase();
+  const auto is_from_content_node = [](std::string_view name) {
+    return !name.starts_with("query(") && !name.starts_with("constant(") && name != "relevanceScore";
+  };
+  const bool has_match_features =
+      std::ranges::any_of(resolver.leaves(std::span(&score, 1)), is_from_content_node,
+                          [](const app::Leaf* leaf) { return std::string_view(leaf->node.name()); }) ||
+      std::ranges::any_of(resolver.calls(),
+                          [](const ir::Function& call) { return call.name_hint.contains('('); });
+  return has_match_features ? Phase::Global : earlier;
 } catch (const Error&) {
   return Phase::Global;  // Whoever reads that phase reports the fault.
 }

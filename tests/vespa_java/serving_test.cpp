@@ -177,12 +177,14 @@ TEST_CASE("The last phase gives the relevance", "[apps]") {
 
 TEST_CASE("eval gives what each phase makes of a NaN, an infinity and a score of the query alone", "[apps]") {
   const std::string name = GENERATE("first", "second", "global");
-  const std::string expression =
-      GENERATE("attribute(i)", "1 / attribute(flag)", "query(a) + 5", "firstPhase + 5");
+  const std::string expression = GENERATE("attribute(i)", "1 / attribute(flag)", "query(a) + 5",
+                                          "same(query(a)) + 5", "five", "firstPhase + 5");
   if (name == "first" && expression.contains("firstPhase")) return;
   CAPTURE(name, expression);
   const Shop shop;
-  shop.write_profile((name == "first" ? "" : phase("first", "1")) + phase(name, expression));
+  shop.write_profile(
+      "function same(v) {\n expression: v\n}\nfunction five() {\n expression: query(a) + 5\n}\n" +
+      (name == "first" ? "" : phase("first", "1")) + phase(name, expression));
   const TemporaryFolder data;
   write_file(data / "feed.jsonl", kFeed);
   Scores scores;
