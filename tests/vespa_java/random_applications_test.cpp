@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
+#include <regex>
 #include <sstream>
 #include <stdexcept>
 
@@ -230,10 +231,24 @@ class Trial {
     }
   }
 
+  /// Whether eval asks for a mapped tensor's feature, or for a function whose own text reads one.
+  bool asks_for_mapped_tensor(const std::string& message) const {
+    std::smatch asked;
+    if (!std::regex_search(message, asked, std::regex("Only Vespa can compute '([^']*)'"))) return false;
+    std::string read = asked[1];
+    for (const auto& entry :
+         std::filesystem::recursive_directory_iterator(shell_.path("app/" + application_.schema_folder))) {
+      const std::string file = entry.is_regular_file() ? read_file(entry.path()) : "";
+      const std::size_t start = file.find(text("function {}()", asked.str(1)));
+      if (start != std::string::npos) read += file.substr(start, file.find("function ", start + 1) - start);
+    }
+    return std::ranges::any_of(application_.mapped_features,
+                               [&](const std::string& name) { return read.contains(name); });
+  }
+
   void compare_with_eval(const std::string& profile, std::size_t query, const std::vector<Hit>& hits) {
     const Outcome outcome = evaluate(profile, query);
-    const auto is_named = [&](const std::string& name) { return outcome.err.contains(name); };
-    if (outcome.status == 1 && std::ranges::any_of(application_.mapped_features, is_named)) {
+    if (outcome.status == 1 && asks_for_mapped_tensor(outcome.err)) {
       ++counts_["queries that eval refuses, since it does not compute on mapped tensors"];
       return;
     }
