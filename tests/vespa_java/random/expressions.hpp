@@ -14,8 +14,7 @@ struct Term {
   Type type;
 };
 
-/// Random ranking expressions over the terms that a profile can see. Vespa's two evaluators give them the
-/// same meaning, which lets Java stand in for a content node.
+/// Random ranking expressions over the terms that a profile can see.
 struct Vocabulary {
   std::vector<Term> terms;
   /// Each takes two numbers.
