@@ -87,7 +87,7 @@ class Survey {
 
   [[noreturn]] void refuse_parent(const std::string& parent) const {
     const auto& profiles = files().schema(application_.schema).profiles;
-    fail(ErrorKind::BadOption, "schema '{}' has no profile '{}' to inherit{}", application_.schema, parent,
+    fail(ErrorKind::BadOption, "there is no profile '{}' to inherit{}", parent,
          application_.schema_file.empty()
              ? ". To add the model to a schema of yours, give --schema"
              : did_you_mean(parent, std::ranges::to<std::vector>(std::views::keys(profiles))));

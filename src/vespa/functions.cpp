@@ -14,6 +14,7 @@
 #include "vespa/deployment.hpp"
 #include "vespa/engines.hpp"
 #include "vespa/print.hpp"
+#include "vespa/shield.hpp"
 #include "vespa/spelling.hpp"
 #include "vespa/value_names.hpp"
 
@@ -280,7 +281,8 @@ class Writer {
     if (value.is(Kind::Feature)) require_one_expression(value.name());
     if (value.is(Kind::Forest)) return forest_text(value);
     if (function.has_two_texts) return both_texts(value);
-    if (!value.is_scalar() || value.is(Kind::Feature)) return text_of(value, reader_);
+    if (!value.is_scalar()) return text_of(value, reader_);
+    if (value.is(Kind::Feature)) return shield_binding(text_of(value, reader_));
     const Expr formula = with_extremes_as_conditions(in_primitives(value, plain_names()), plain_names());
     return shield_conditions(formula.is(Kind::If),
                              text_of(formula, reader_) + (recognizer_.is_forest(formula) ? kNoForest : ""));

@@ -146,8 +146,9 @@ TEST_CASE("A rerun changes the wiring only when told to, and says so", "[wiring]
   CHECK(shell.score() == "9");
 
   shell.expect("compile -o app --forget phse", 1, {"did you mean 'phase'"});
-  shell.expect("compile -o app --forget all", 0, {"`--input user=query(u)` is dropped"});
-  CHECK(shell.profile().contains("attribute(user)"));
+  shell.expect("compile -o app --forget all", 1, {"lacks fields", "field user"});
+  shell.expect("compile -o app --forget all --input 'user=query(u)'", 0, {"is dropped"});
+  CHECK(!shell.profile().contains("inherits"));
 }
 
 TEST_CASE("A retrained model that no longer fits its wiring is refused", "[wiring]") {

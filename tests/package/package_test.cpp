@@ -148,7 +148,7 @@ TEST_CASE_METHOD(Application, "whole applications share a folder") {
   // Once another model needs its fields, a schema stays as it is.
   compile(small_ranker(3), {.name = "c"}, {.schema = "a"});
   const std::string schema = files()["schemas/a.sd"];
-  CHECK_THAT(compile(small_forest(), {.name = "a"}).notes.at(0), ContainsSubstring("field a type float"));
+  CHECK_THAT(refusal(small_forest(), {.name = "a"}), ContainsSubstring("field a type float"));
   compile(small_ranker(), {.name = "a"}, {.schema = "a"});
   CHECK(files()["schemas/a.sd"] == schema);
   CHECK(files().contains("services.xml"));
@@ -204,7 +204,7 @@ TEST_CASE_METHOD(Application, "types come from the user's schema, and a mismatch
   CHECK_THAT(error(reading("title", "double", ElementType::String)), ContainsSubstring("not an attribute"));
   CHECK(compile(reading("rating", "double", ElementType::Float), {}, shop).notes.empty());
   CHECK(compile(reading("emb", "tensor<bfloat16>(x[384])", ElementType::Float), {}, shop).notes.empty());
-  CHECK_THAT(compile(reading("age", "double", ElementType::Int64), {}, shop).notes.at(0),
+  CHECK_THAT(error(reading("age", "double", ElementType::Int64)),
              ContainsSubstring("field age type long"));
 
   const auto calling = [](const std::string& function) {
@@ -238,7 +238,7 @@ TEST_CASE_METHOD(Application, "a profile is seen inside another, and behind one 
   add_user_files();
   const PackageOptions shop{.schema = "shop"};
   write_file(folder / "schemas/shop/twice.profile", "rank-profile twice inherits twice {}");
-  write_file(folder / "schemas/base/twice.profile", "rank-profile twice inherits trees {}");
+  write_file(folder / "schemas/base/twice.profile", "rank-profile twice { first-phase { expression: if(a < 0.1, 1, 2) + if(b < 0.1, 1, 2)\n} }");
   CHECK(compile(small_forest(), {.name = "m", .inherits = {"twice"}}, shop).properties.empty());
 
   write_file(folder / "schemas/shop/outer.profile",
