@@ -16,6 +16,7 @@
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 #include "vespa/engines.hpp"
+#include "vespa/java_reading.hpp"
 #include "vespa/names.hpp"
 #include "vespa/parse.hpp"
 
@@ -33,11 +34,21 @@ struct PlacedError : Error {
   using Error::Error;
 };
 
+/// Where an expression runs, which decides what it may use and what its operators do.
+struct Place {
+  Phase phase = Phase::First;
+  /// In the global phase, but for what the content nodes compute as its match features.
+  bool is_java = false;
+
+  static Place of(Phase phase) { return {phase, phase == Phase::Global}; }
+  auto operator<=>(const Place&) const = default;
+};
+
 /// Unwinds to the top, which reads this function and then starts again.
 struct Postponed : std::exception {
-  Postponed(const Function& wanted, Phase wanted_in) : function(&wanted), phase(wanted_in) {}
+  Postponed(const Function& wanted, Place wanted_in) : function(&wanted), place(wanted_in) {}
   const Function* function;
-  Phase phase;
+  Place place;
 };
 
 /// A text that is being read, with the arguments of its function.
@@ -100,7 +111,8 @@ Expr java_function(std::string_view name, Expr value) {
 
 class Resolver::Names {
  public:
-  Names(ir::Pool& pool, Scope scope) : pool_(pool), scope_(std::move(scope)), leaves_(pool, scope_) {}
+  Names(ir::Pool& pool, Scope scope)
+      : pool_(pool), scope_(std::move(scope)), leaves_(pool, scope_), java_(pool) {}
 
   const Leaves& leaves() const { return leaves_; }
   const std::vector<ir::Function>& calls() const { return calls_; }
@@ -134,7 +146,8 @@ class Resolver::Names {
   Expr from_the_top(const Work& work) {
     std::vector<Postponed> waiting;
     for (;;) {
-      phase_ = waiting.empty() ? scope_.phase : waiting.back().phase;
+      place_ = waiting.empty() ? Place::of(scope_.phase) : waiting.back().place;
+      java_.is_dead = false;
       depth_ = 0;
       open_functions_ = 0;
       try {
@@ -166,7 +179,7 @@ class Resolver::Names {
               return leaves_.supplied(is_body ? frame.call : spend(frame.substituted(part)), type, operands,
                                       false);
             },
-        .is_java = phase_ == Phase::Global,
+        .java = place_.is_java ? &java_ : nullptr,
         .depth = &depth_};
     return vespa::parse(
         pool_, source, [&](const std::string& name) { return resolve_and_note(name, frame); }, &surroundings);
@@ -202,12 +215,12 @@ class Resolver::Names {
     const Setting* written = scope_.profile.setting(phase, "expression");
     if (written == nullptr && phase != Phase::First)
       fail(ErrorKind::BadOption, "profile '{}' has no {} phase", scope_.profile.name, to_string(phase));
-    const Phase outer = std::exchange(phase_, phase);
+    const Place outer = std::exchange(place_, Place::of(phase));
     const std::string what = text("the {} phase", to_string(phase));
     Frame top;
     const Expr score =
         written != nullptr ? parse_placed(written->span, what, {}) : resolve("nativeRank", top);
-    phase_ = outer;
+    place_ = outer;
     if (!score.is_scalar())
       fail(ErrorKind::BadExpression, "{} must give a number, but gives {}", what, to_string(score.type()));
     return score;
@@ -248,12 +261,15 @@ class Resolver::Names {
   }
 
   Expr resolve(const std::string& name, Frame& frame) {
+    java_.feature();
     if (name.starts_with('$')) return leaves_.query({"query", {name.substr(1)}});
     // Deployment puts in constants before it binds parameters.
     if (const Value* constant = constant_named(name); constant != nullptr && constant->file.empty())
-      return leaves_.constant(*constant);
+      return pasted(leaves_.constant(*constant));
     if (Frame::Argument* argument = frame.argument(name)) {
-      if (!argument->value) argument->value = parse(argument->written, *frame.caller);
+      // Java runs pasted text each time.
+      if (place_.is_java) spend(argument->written.size());
+      if (!argument->value || place_.is_java) argument->value = parse(argument->written, *frame.caller);
       return argument->value;
     }
     const std::optional<vespa::Reference> reference = vespa::reference_in(name);
@@ -265,10 +281,37 @@ class Resolver::Names {
 
     const std::string key = call.text();
     if (const auto given = defined_.find(key); given != defined_.end()) return given->second;
-    auto& known = values_[static_cast<std::size_t>(phase_)];
-    if (const auto found = known.find(key); found != known.end()) return found->second;
-    const Expr value = compute(call, reference->arguments, frame);
-    return known[key] = value;
+    const Function* function = function_named(call.name);
+    if (place_.is_java && function != nullptr && function->is_inline) {
+      spend(function->expression.text().size());
+      return compute(call, reference->arguments, frame);
+    }
+    auto& known = values_[place_];
+    if (!known.contains(key)) {
+      const Expr value = compute(call, reference->arguments, frame);
+      known[key] = {value, java_.last};
+    }
+    const auto [value, held] = known.at(key);
+    if (function != nullptr && runs_in_java(*function)) {
+      java_.call(function->name, held);
+    } else {
+      java_.feature();
+    }
+    return call.name == "constant" && value.is(ir::Kind::Number) ? pasted(value) : value;
+  }
+
+  Expr pasted(Expr constant) {
+    if (constant.is_scalar()) java_.number();
+    return constant;
+  }
+
+  /// Deployment makes a match feature of each call with arguments in a global phase.
+  bool runs_in_java(const Function& function) const {
+    if (!place_.is_java || function.is_inline) return place_.is_java;
+    const auto listed = scope_.profile.settings.find("match-features");
+    return function.parameters.empty() &&
+           (listed == scope_.profile.settings.end() ||
+            !("\n" + listed->second.value).contains("\n" + function.name + "\n"));
   }
 
   Expr compute(const Call& call, std::span<const std::string_view> written, Frame& frame) {
@@ -287,7 +330,7 @@ class Resolver::Names {
     }
     constexpr std::array<std::string_view, 4> kOnlyInJava{"abs", "round", "sign", "square"};
     if (std::ranges::contains(kOnlyInJava, call.name) && written.size() == 1) {
-      if (phase_ == Phase::Global) return java_function(call.name, parse(written[0], frame));
+      if (place_.is_java) return java_function(call.name, parse(written[0], frame));
       fail(ErrorKind::BadExpression,
            "content nodes have no function '{}', so only a global phase can use it{}", call.name,
            call.name == "abs" ? "; write fabs" : "");
@@ -308,22 +351,22 @@ class Resolver::Names {
     for (const Frame* outer = &caller; outer != nullptr; outer = outer->caller) {
       if (outer->call.substr(0, outer->call.find('(')) == function.name) refuse_loop(function);
     }
-    if (written.empty() && open_functions_ >= kDeepestFunction) throw Postponed(function, phase_);
+    if (written.empty() && open_functions_ >= kDeepestFunction) throw Postponed(function, place_);
     if (open_functions_ > kDeepestFunction + limits::kCallNesting)
       fail(ErrorKind::Limit, "calls with arguments nest more than {} deep", limits::kCallNesting);
     for (std::size_t position = 0; position < written.size(); ++position)
       frame.arguments.push_back({function.parameters[position], written[position], call.arguments[position]});
     ++open_functions_;
+    const bool outer = std::exchange(place_.is_java, runs_in_java(function));
     const Expr value =
         parse_placed(function.expression, text("function '{}'", function.name), std::move(frame));
+    const bool is_java = std::exchange(place_.is_java, outer);
     --open_functions_;
     if (!function.is_inline) calls_.emplace_back(call.text(), value);
-    // We compute what a content node does, so the branches that we write for Java fall away.
-    const bool may_test_engine = !value.uses_features() && value.is_scalar() && !value.is(ir::Kind::Number);
-    return may_test_engine &&
-                   (value == vespa::content_node_test(pool_) || value == vespa::java_tensor_of_one(pool_))
-               ? pool_.number(1)
-               : value;
+    // The branches that we write for the other engine fall away.
+    if (value.uses_features() || !value.is_scalar() || value.is(ir::Kind::Number)) return value;
+    if (value == vespa::content_node_test(pool_)) return pool_.number(is_java ? 0 : 1);
+    return value == vespa::java_tensor_of_one(pool_) ? pool_.number(1) : value;
   }
 
   Expr onnx_output(const Call& call) {
@@ -353,15 +396,18 @@ class Resolver::Names {
 
   Expr rank_feature(const RankFeature& feature, const Call& call, std::span<const std::string_view> written,
                     Frame& frame) {
-    if (phase_ < feature.earliest_phase) {
+    if (place_.phase < feature.earliest_phase) {
       fail(ErrorKind::BadExpression, "{} is not known in the {} phase, but from the {} phase on", call.name,
-           to_string(phase_), to_string(feature.earliest_phase));
+           to_string(place_.phase), to_string(feature.earliest_phase));
     }
     std::vector<Expr> operands;
+    // The feature's value comes from elsewhere, so the phase's own text does not run these.
+    const bool outer = std::exchange(java_.is_dead, true);
     for (std::size_t position = 0; const Role role : feature.roles_of(call.arguments)) {
       if (role == Role::Feature) operands.push_back(parse(written[position], frame));
       ++position;
     }
+    java_.is_dead = outer;
     if (call.name == "value" && call.output.empty()) return parse(written[0], frame);
     if (scope_.wants_values && call.name == "firstPhase") return score_of(Phase::First);
     if (scope_.wants_values && call.name == "secondPhase") return score_of(Phase::Second);
@@ -405,10 +451,11 @@ class Resolver::Names {
   Scope scope_;
   Leaves leaves_;
   std::unordered_map<std::string, Expr> defined_;
-  /// By phase, which decides what a function may use and how its operators group.
-  std::array<std::unordered_map<std::string, Expr>, 3> values_;
+  vespa::JavaReading java_;
+  /// Each with how the Java evaluator holds the result of its text.
+  std::map<Place, std::unordered_map<std::string, std::pair<Expr, vespa::JavaReading::Held>>> values_;
   std::vector<ir::Function> calls_;
-  Phase phase_ = Phase::First;
+  Place place_;
   /// How many functions are being read.
   std::size_t open_functions_ = 0;
   int depth_ = 0;

@@ -34,6 +34,7 @@ app::Profile outline_of(const ProfileOptions& options, const std::string& name, 
   for (const char* keyword : {"expression", "rerank-count"})
     outline.settings[text("{}-phase {}", to_string(options.phase), keyword)] = {};
   outline.settings["match-features"] = {};
+  outline.feature_list_parents["match-features"] = options.inherits;
   return outline;
 }
 

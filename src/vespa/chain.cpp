@@ -71,11 +71,27 @@ bool is_product_with_zero(std::span<const Term> terms) {
          std::ranges::all_of(terms.subspan(1), is_factor);
 }
 
+bool becomes_condition(BinaryOp op, Expr left, Expr right, ChainRules rules) {
+  return rules.is_rewritten && is_logical(op) && left.is_scalar() && right.is_scalar();
+}
+
+JavaReading::Held held_after(const Term& left, const Term& right, ChainRules rules) {
+  JavaReading& java = *rules.java;
+  if (becomes_condition(right.op, left.value, right.value, rules)) {
+    java.number();
+    java.choice(left.value, right.op == And ? right.held : java.last,
+                right.op == And ? java.last : right.held);
+  } else {
+    java.operation(right.op, left.value, left.held, right.value, right.held);
+  }
+  return java.last;
+}
+
 Expr operation(BinaryOp op, Expr left, Expr right, ChainRules rules) {
   // The printer's ways to copy and to negate a number would hide the forms that the evaluator looks for.
   if (op == Mul && left.is_number(1) && right.is_scalar()) return right;
   if (op == Mul && right.is_number(-1) && left.is_scalar()) return -left;
-  if (rules.is_rewritten && is_logical(op) && left.is_scalar() && right.is_scalar() && !right.is_truth()) {
+  if (becomes_condition(op, left, right, rules) && !right.is_truth()) {
     ir::Pool& pool = left.pool();
     return op == And ? ir::if_else(left, right, pool.number(0)) : ir::if_else(left, pool.number(1), right);
   }
@@ -87,14 +103,18 @@ Expr operation(BinaryOp op, Expr left, Expr right, ChainRules rules) {
 Expr value_of_chain(std::span<Term> terms, ChainRules rules) {
   if (rules.is_rewritten) {
     terms = fold_literals(terms);
-    if (is_product_with_zero(terms)) return terms.front().value.pool().number(0);
+    const bool is_zero = is_product_with_zero(terms);
+    if (rules.java != nullptr) rules.java->number();
+    if (is_zero) return terms.front().value.pool().number(0);
   }
-  const auto rank = rules.is_java ? java_precedence : precedence;
+  const auto rank = rules.java != nullptr ? java_precedence : precedence;
   // The terms up to `top` wait for their right side, in rising precedence.
   std::size_t top = 0;
   const auto reduce_before = [&](std::optional<BinaryOp> next) {
-    for (; top > 0 && (!next || (*next != Pow && rank(terms[top].op) >= rank(*next))); --top)
+    for (; top > 0 && (!next || (*next != Pow && rank(terms[top].op) >= rank(*next))); --top) {
+      if (rules.java != nullptr) terms[top - 1].held = held_after(terms[top - 1], terms[top], rules);
       terms[top - 1].value = operation(terms[top].op, terms[top - 1].value, terms[top].value, rules);
+    }
   };
   for (const Term term : terms.subspan(1)) {
     reduce_before(term.op);

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "ir/expr.hpp"
+#include "vespa/java_reading.hpp"
 
 /// Values with operators between them and no parentheses, such as `a - 2 * b`.
 namespace onnx2expr::vespa {
@@ -13,13 +13,14 @@ struct Term {
   ir::Expr value;
   /// A number that deployment sees as one.
   bool is_literal = false;
+  JavaReading::Held held = nullptr;
 };
 
 struct ChainRules {
   /// The text goes through deployment, which folds numbers and turns `&&` and `||` into conditions.
   bool is_rewritten = false;
-  /// The Java evaluator gives each operator a precedence of its own.
-  bool is_java = false;
+  /// Set for the Java evaluator, which gives each operator a precedence of its own.
+  JavaReading* java = nullptr;
 };
 
 /// The chain's value. It uses up the terms.

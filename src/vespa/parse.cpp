@@ -64,6 +64,7 @@ class Parser {
         in_(source),
         resolve_(resolve),
         surroundings_(surroundings),
+        java_(surroundings != nullptr ? surroundings->java : nullptr),
         scope_{.is_rewritten = surroundings != nullptr},
         depth_(surroundings != nullptr ? *surroundings->depth : own_depth_) {}
 
@@ -82,6 +83,14 @@ class Parser {
     bool is_rewritten = false;
   };
 
+  /// How the Java evaluator holds the value that was read last, if it runs this text.
+  JavaReading::Held held() const { return java_ != nullptr ? java_->last : nullptr; }
+
+  Expr noted(Expr value, void (JavaReading::*step)()) {
+    if (java_ != nullptr && value) (java_->*step)();
+    return value;
+  }
+
   void descend() {
     // Each level of parentheses may come here twice.
     if (++depth_ > 2 * limits::kExpressionNesting + 2) {
@@ -94,9 +103,9 @@ class Parser {
     const std::size_t first = terms_.size();
     for (std::optional<BinaryOp> op = BinaryOp::Add; op; op = infix(first)) {
       const std::size_t variables = variables_;
-      const Expr term = value();
-      if (terms_.size() > first && is_bare() && regroups(*op, term)) refuse_bare();
-      terms_.push_back({*op, term, variables_ == variables && term.is(Kind::Number)});
+      const Expr next = value();
+      if (terms_.size() > first && is_bare() && regroups(*op, next)) refuse_bare();
+      terms_.push_back({*op, next, variables_ == variables && next.is(Kind::Number), held()});
     }
     const Expr result = end_chain(first);
     if (!result.type().is_dense()) beyond_nodes_.push_back(result);
@@ -132,7 +141,7 @@ class Parser {
 
   /// Takes the terms from `first` off the stack.
   Expr end_chain(std::size_t first) {
-    const ChainRules rules{scope_.is_rewritten, surroundings_ != nullptr && surroundings_->is_java};
+    const ChainRules rules{scope_.is_rewritten, java_};
     const std::span<Term> terms = std::span(terms_).subspan(first);
     const Expr result = terms.size() == 1 ? terms.front().value : value_of_chain(terms, rules);
     terms_.resize(first);
@@ -149,7 +158,7 @@ class Parser {
       while (start > first && !is_logical(terms_[start].op)) --start;
       const BinaryOp before = terms_[start].op;
       const Expr test = membership(end_chain(start));
-      terms_.push_back({before, test});
+      terms_.push_back({before, test, false, held()});
       if (surroundings_ == nullptr) continue;
       // Deployment's parser takes nothing after the set.
       mark_bare();
@@ -162,13 +171,15 @@ class Parser {
   }
 
   Expr membership(Expr operand) {
+    const JavaReading::Held held_operand = held();
     std::vector<Expr> members;
     in_.expect("[");
     while (!in_.accept("]")) {
       if (!members.empty()) in_.expect(",");
       members.push_back(expression());
     }
-    return in(operand, members);
+    if (java_ != nullptr) java_->last = held_operand;
+    return noted(in(operand, members), &JavaReading::membership);
   }
 
   /// A prefix binds tighter than an address.
@@ -179,7 +190,7 @@ class Parser {
     Expr result = prefixed();
     for (char next = in_.next(); next == '{' || next == '['; next = in_.next()) {
       if (is_bare()) refuse_bare();
-      result = address(result);
+      result = noted(address(result), &JavaReading::tensor);
       // Deployment's parser takes one address.
       if (surroundings_ != nullptr) break;
     }
@@ -216,32 +227,36 @@ class Parser {
     const Expr operand = takes_prefix ? prefixed() : signed_primary();
     if (is_bare()) refuse_bare();
     --depth_;
-    return unary(negates ? UnaryOp::Neg : UnaryOp::Not, operand);
+    return negates ? noted(unary(UnaryOp::Neg, operand), &JavaReading::cellwise)
+                   : noted(unary(UnaryOp::Not, operand), &JavaReading::logical_not);
   }
 
-  Expr signed_primary() { return in_.accept("-") ? pool_.number(-in_.number()) : primary(); }
+  Expr signed_primary() { return in_.accept("-") ? held_as_number(pool_.number(-in_.number())) : primary(); }
+
+  Expr held_as_number(Expr value) { return noted(value, &JavaReading::number); }
 
   Expr parenthesized() {
     const Expr result = expression();
     const bool stays_bare = is_bare() && result.is(Kind::In);
     in_.expect(")");
     if (stays_bare) mark_bare();
-    return result;
+    return noted(result, &JavaReading::parentheses);
   }
 
   Expr primary() {
     const char next = in_.next();
-    if (next >= '0' && next <= '9') return pool_.number(in_.number());
-    if (next == '"' || next == '\'') return pool_.string(in_.string());
+    if (next >= '0' && next <= '9') return held_as_number(pool_.number(in_.number()));
+    if (next == '"' || next == '\'') return held_as_number(pool_.string(in_.string()));
     if (in_.accept("(")) return parenthesized();
     const std::string_view word = in_.identifier();
     const auto bound =
         std::ranges::find(scope_.names.rbegin(), scope_.names.rend(), word, &Address::value_type::first);
-    if (in_.next() != '(' && bound != scope_.names.rend()) return bound->second;
-    if (word == "true" || word == "false") return pool_.number(word == "true" ? 1 : 0);
-    if (word == "tensor") return tensor();
+    if (in_.next() != '(' && bound != scope_.names.rend())
+      return noted(bound->second, scope_.sees_features ? &JavaReading::tensor : &JavaReading::number);
+    if (word == "true" || word == "false") return held_as_number(pool_.number(word == "true" ? 1 : 0));
+    if (word == "tensor") return noted(tensor(), &JavaReading::tensor);
     if ((word == "range" || word == "diag" || word == "random") && in_.is_at_dimensions())
-      return pattern(word);
+      return noted(pattern(word), &JavaReading::tensor);
     const std::size_t after_word = in_.position();
     if (in_.accept("(")) {
       if (word == "switch") return selection();
@@ -263,6 +278,8 @@ class Parser {
     const Expr result = resolve_ ? resolve_(name) : Expr();
     if (!result) in_.refuse(text("unknown name '{}'", name));
     if (surroundings_ == nullptr) return result;
+    // A generate hands each name over as a tensor.
+    if (!scope_.names.empty()) noted(result, &JavaReading::tensor);
     const std::optional<std::string_view> pasted = surroundings_->pasted_text(name);
     if (!pasted) ++variables_;
     if (pasted && has_operator_outside_brackets(*pasted) && !result.is(Kind::Number)) mark_bare();
@@ -275,12 +292,20 @@ class Parser {
     // The form in which deployment refers to a function.
     if (word == "rankingExpression") return feature(std::string(in_.identifier()));
     if (surroundings_ != nullptr && surroundings_->hides_built_in(word)) return {};
-    if (const auto op = unary_op_spelled(word)) return unary(*op, expression());
+    if (const auto op = unary_op_spelled(word))
+      return noted(unary(*op, expression()), &JavaReading::cellwise);
     if (const auto kind = aggregator_spelled(word)) return aggregate(*kind);
-    if (const auto op = binary_op_spelled(word)) {
-      const Expr left = argument();
-      return binary(*op, left, expression());
-    }
+    if (const auto op = binary_op_spelled(word)) return with_second_argument(*op, argument());
+    return noted(tensor_function(word), &JavaReading::tensor);
+  }
+
+  Expr with_second_argument(BinaryOp op, Expr left) {
+    const JavaReading::Held held_left = held();
+    const Expr right = expression();
+    return java_ != nullptr ? java_->function(op, left, held_left, right, held()) : binary(op, left, right);
+  }
+
+  Expr tensor_function(std::string_view word) {
     if (word == "join" || word == "merge" || word == "concat") return call_on_two(word);
     constexpr std::array<std::string_view, 7> kOnOne{"map",    "map_subspaces", "filter_subspaces", "reduce",
                                                      "rename", "cell_cast",     "cell_order"};
@@ -290,11 +315,12 @@ class Parser {
   /// Such as `sum(t, x)`. `max` and `min` take two arguments, and are cellwise unless the second is a
   /// dimension.
   Expr aggregate(Aggregator kind) {
-    if (kind != Aggregator::Max && kind != Aggregator::Min) return reduction(expression(), kind);
+    if (kind != Aggregator::Max && kind != Aggregator::Min)
+      return noted(reduction(expression(), kind), &JavaReading::tensor);
     const Expr operand = argument();
     if (!operand.is_scalar() && operand.type().has(in_.lone_word()))
-      return reduce(operand, kind, {dimension()});
-    return binary(kind == Aggregator::Max ? BinaryOp::Max : BinaryOp::Min, operand, expression());
+      return noted(reduce(operand, kind, {dimension()}), &JavaReading::tensor);
+    return with_second_argument(kind == Aggregator::Max ? BinaryOp::Max : BinaryOp::Min, operand);
   }
 
   Expr composite(std::string_view word) {
@@ -352,16 +378,42 @@ class Parser {
   Expr selection() {
     const Expr subject = then(")", expression());
     in_.expect("{");
-    std::vector<std::pair<Expr, Expr>> cases;
+    const JavaReading::Held held_subject = held();
+    std::vector<std::pair<Term, Term>> cases;
     while (in_.accept_word("case")) {
-      const Expr test = binary(BinaryOp::Equal, subject, then(":", expression()));
-      cases.emplace_back(test, argument());
+      const Expr label = then(":", expression());
+      if (java_ != nullptr) java_->operation(BinaryOp::Equal, subject, held_subject, label, held());
+      const Term test = term(binary(BinaryOp::Equal, subject, label));
+      cases.emplace_back(test, term(argument()));
     }
     in_.expect("default");
     in_.expect(":");
     Expr result = then("}", expression());
     for (; !cases.empty(); cases.pop_back())
-      result = if_else(cases.back().first, cases.back().second, result);
+      result = choice(cases.back().first, cases.back().second, term(result));
+    return result;
+  }
+
+  /// For the value that was read last.
+  Term term(Expr value) const { return {.value = value, .held = held()}; }
+
+  Expr choice(const Term& condition, const Term& then_term, const Term& else_term) {
+    if (java_ != nullptr) {
+      const auto is_subtree = [](const Term& branch) {
+        return branch.value.is(Kind::Number) || branch.held->form == JavaValue::Form::Tree;
+      };
+      java_->choice(
+          condition.value, then_term.held, else_term.held,
+          condition.held->form == JavaValue::Form::Split && is_subtree(then_term) && is_subtree(else_term));
+    }
+    return if_else(condition.value, then_term.value, else_term.value);
+  }
+
+  Term branch(bool is_dead) {
+    if (java_ == nullptr) return term(expression());
+    const bool outer = std::exchange(java_->is_dead, java_->is_dead || is_dead);
+    const Term result = term(expression());
+    java_->is_dead = outer;
     return result;
   }
 
@@ -389,13 +441,14 @@ class Parser {
   }
 
   Expr conditional() {
-    const Expr condition = argument();
-    const Expr then_value = argument();
-    const Expr else_value = expression();
+    const Expr tested = argument();
+    const Term condition = term(reduce(tested, Aggregator::Sum, tested.type().names()));
+    const Term then_term = branch(tested.is_number(0));
+    in_.expect(",");
+    const Term else_term = branch(tested.is(Kind::Number) && !tested.is_number(0));
     // The probability of the condition is only a hint.
     if (in_.accept(",")) in_.number();
-    return as_rounding(
-        if_else(reduce(condition, Aggregator::Sum, condition.type().names()), then_value, else_value));
+    return as_rounding(choice(condition, then_term, else_term));
   }
 
   Expr lambda(std::initializer_list<Expr> arguments) {
@@ -610,6 +663,7 @@ class Parser {
   Scanner in_;
   const Resolver& resolve_;
   const Surroundings* surroundings_;
+  JavaReading* java_;
   Scope scope_;
   int own_depth_ = 0;
   int& depth_;

@@ -10,6 +10,8 @@
 
 namespace onnx2expr::vespa {
 
+class JavaReading;
+
 /// What a name such as "m_y", "constant(w)" or "scaled(attribute(x), 2)" stands for; an empty Expr if
 /// nothing.
 using Resolver = std::function<ir::Expr(const std::string& name)>;
@@ -25,8 +27,8 @@ struct Surroundings {
   /// The leaf for a piece of the text that no node can compute, such as a sum over a mapped dimension.
   std::function<ir::Expr(std::string_view text, const ir::Type& type, std::span<const ir::Expr> operands)>
       opaque;
-  /// The container's Java evaluator will run the text, and not a content node.
-  bool is_java = false;
+  /// Set if the container's Java evaluator will run the text. The resolver must tell it how a name is held.
+  JavaReading* java = nullptr;
   /// Counts the nesting of all texts that are being read, since the resolver may read another.
   int* depth = nullptr;
 };

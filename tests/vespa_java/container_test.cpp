@@ -1,7 +1,7 @@
 // Bindings that deploy, but make the container fail or go wrong unless they are written with care.
-// deploys.
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
+#include <catch2/matchers/catch_matchers_floating_point.hpp>
 
 #include "cli/shell.hpp"
 #include "vespa_java/services.hpp"
@@ -41,6 +41,73 @@ TEST_CASE("A binding with a condition reads its own features in the global phase
       GENERATE("if(query(boost) < 5, 3, 4)", "(if (query(boost) == 1, 3, 4))", "2+if(query(boost)<5,1,7)"));
   shop.expect(std::string(Shop::kCompile) + " --phase global", 0);
   CHECK(shop.score(R"j({"input.query(boost)": 1})j") == 32);
+}
+
+/// A document with `a` = 1, `b` = 7 and an unset `c`, under a global phase of the user's.
+class OwnPhase : public Shell {
+ public:
+  OwnPhase(const std::string& function, const std::string& phase, const std::string& more = "") {
+    std::string fields;
+    for (const char* name : {"a", "b", "c"})
+      fields += text("field {} type double {{\n indexing: attribute\n}}\n", name);
+    write("app/services.xml", services_xml({"item"}));
+    write("app/schemas/item.sd",
+          text("schema item {{\n document item {{\n{}}}\n rank-profile p {{\n function g() {{\n expression: "
+               "{}\n}}\n"
+               "first-phase {{\n expression: 1\n}}\n global-phase {{\n expression: {}\n}}\n{}\n}}\n}}\n",
+               fields, function, phase, more));
+    write("feed.json", kFeed);
+  }
+
+  static constexpr const char* kEval = "eval app --name item.p --data feed.json";
+
+  double in_vespa() const { return vespa_scores(path("app"), kFeed, {"item", "p", "{}"}).at(0); }
+  double in_eval() const {
+    const Outcome outcome = run(kEval);
+    INFO(outcome.err);
+    REQUIRE(outcome.status == 0);
+    return std::stod(outcome.out.substr(outcome.out.rfind(',') + 1));
+  }
+
+ private:
+  static constexpr const char* kFeed = R"({"put": "id:n:item::1", "fields": {"a": 1, "b": 7}})";
+};
+
+TEST_CASE("In a global phase, max and min treat a NaN as the Java evaluator does", "[apps]") {
+  const std::string extreme = GENERATE(
+      "max(attribute(c), 3)", "min(3, attribute(c))", "max(attribute(a), attribute(c))", "max(3, g)",
+      "min(g, 3)", "max(1 / attribute(c), 3)", "max(if(attribute(a) > 0, 3, attribute(b)), attribute(c))",
+      "max(if(attribute(a) < 0, 3, attribute(b)), attribute(c))");
+  CAPTURE(extreme);
+  const OwnPhase phase("attribute(c)", text("if(isNan({0}) == 1, 100, {0})", extreme));
+  CHECK(phase.in_eval() == phase.in_vespa());
+}
+
+TEST_CASE("A global phase that the Java evaluator gets wrong is refused, with a way out", "[apps]") {
+  const auto [function, expression, meant, cause] =
+      GENERATE(table<std::string, std::string, double, std::string>(
+          {{"if(attribute(b) < 5, 10, 20)", "attribute(a) + g", 21, "wrong variables"},
+           {"14 / attribute(b)", "g * 3 + g", 8, "overwrites"},
+           {"14 / attribute(b)", "g + exp(g) * attribute(a) - exp(2)", 2, "overwrites"}}));
+  CAPTURE(expression);
+  const OwnPhase wrong(function, expression);
+  CHECK_THAT(wrong.in_vespa(), !Catch::Matchers::WithinAbs(meant, 1e-9));
+  wrong.expect(OwnPhase::kEval, 1, {cause, "match-features"});
+
+  const OwnPhase mended(function, expression, "match-features: g");
+  CHECK_THAT(mended.in_vespa(), Catch::Matchers::WithinAbs(meant, 1e-9));
+  CHECK_THAT(mended.in_eval(), Catch::Matchers::WithinAbs(meant, 1e-9));
+}
+
+TEST_CASE("A global phase whose sides the Java evaluator swaps is refused", "[apps]") {
+  const auto [left, meant] = GENERATE(table<std::string, double>({{"5 <", 1}, {"2 ^", 128}}));
+  const OwnPhase wrong("attribute(b)", left + " attribute(b)");
+  CHECK(wrong.in_vespa() != meant);
+  wrong.expect(OwnPhase::kEval, 1, {"swaps the sides"});
+
+  const OwnPhase mended("attribute(b)", left + " g");
+  CHECK(mended.in_vespa() == meant);
+  CHECK(mended.in_eval() == meant);
 }
 
 TEST_CASE("A number that a query profile type declares can be sent", "[apps]") {

@@ -38,6 +38,13 @@ void require(bool holds, const std::string& otherwise) {
   if (!holds) throw std::runtime_error(otherwise);
 }
 
+/// container_test.cpp shows each of these faults in Vespa. The model's own functions must never have one.
+bool names_a_fault_of_java(const Outcome& outcome) {
+  const bool is_ours =
+      std::regex_search(outcome.err, std::regex("(result|`if`) of function '(re)?ranker_(?!feature)"));
+  return outcome.status == 1 && outcome.err.contains("Vespa's Java evaluator") && !is_ours;
+}
+
 /// By id.
 std::map<std::string, double> scores_in(const std::string& csv) {
   std::map<std::string, double> scores;
@@ -61,6 +68,10 @@ class Trial {
 
     for (const Compilation& compilation : application_.compilations) {
       const Outcome outcome = run_command(compile_arguments(compilation));
+      if (names_a_fault_of_java(outcome)) {
+        ++counts_["applications that compile refuses, since Java would not compute what a binding says"];
+        return;
+      }
       if (outcome.status != 0) return check_refusal(compilation, outcome);
       write(compilation.later_files);
       ++counts_["models compiled"];
@@ -244,6 +255,10 @@ class Trial {
     const Outcome outcome = evaluate(profile, query);
     if (outcome.status == 1 && asks_for_mapped_tensor(outcome.err)) {
       ++counts_["queries that eval refuses, since it does not compute on mapped tensors"];
+      return;
+    }
+    if (names_a_fault_of_java(outcome)) {
+      ++counts_["queries that eval refuses, since Java would not compute what the user's text says"];
       return;
     }
     require(outcome.status == 0, "eval refuses:\n" + outcome.err);

@@ -185,19 +185,18 @@ class SchemaWriter {
       compilation.mistake = {.word = "rival", .expression = "1"};
       return;
     }
-    std::vector<Mistake> mistakes{
-        {"qeury", "qeury(count)", true},
-        {"bm52", "bm52(title)", true},
-        {"count", "count", true},
-        {"qualty", "1 + qualty", true},
-        {"count", "bm25(count)", true},
-        {"weigth", "attribute(count).weigth", true},
-        {"title", "attribute(title)"},
-        {.word = "field cuont", .expression = "attribute(cuont)", .is_missing_field = true},
-        {"nothing", "constant(nothing)"},
-        {"query(count", "query(count"},
-        {"tensor", "tensor(x[2])(x) * attribute(count)"},
-        {"x", "sum(tensor(x[2])(x) * tensor(x[3])(attribute(count)))"}};
+    std::vector<Mistake> mistakes{{"qeury", "qeury(count)", true},
+                                  {"bm52", "bm52(title)", true},
+                                  {"count", "count", true},
+                                  {"qualty", "1 + qualty", true},
+                                  {"count", "bm25(count)", true},
+                                  {"weigth", "attribute(count).weigth", true},
+                                  {"title", "attribute(title)"},
+                                  {"field cuont", "attribute(cuont)"},
+                                  {"nothing", "constant(nothing)"},
+                                  {"query(count", "query(count"},
+                                  {"tensor", "tensor(x[2])(x) * attribute(count)"},
+                                  {"x", "sum(tensor(x[2])(x) * tensor(x[3])(attribute(count)))"}};
     if (phase_index == 0) mistakes.push_back({"firstPhase", "firstPhase", true});
     compilation.mistake = dice_.pick(mistakes);
     if (phase_index == kGlobal && dice_.chance(40))

@@ -21,8 +21,6 @@ struct Mistake {
   std::string expression;
   bool only_content_nodes_see_it = false;
   std::string phase = "first";
-  /// A field that the schema lacks is no refusal, but a note with the lines to add before deploying.
-  bool is_missing_field = false;
 };
 
 /// One run of `compile`.

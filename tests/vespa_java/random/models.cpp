@@ -106,7 +106,7 @@ void respell_repeats(Model& model) {
   std::set<std::string> seen;
   for (ModelInput& input : model.inputs) {
     for (std::string& expression : input.expressions) {
-      while (!seen.insert(expression).second) expression = text("({})", expression);
+      while (!seen.insert(expression).second) expression = text("(({}))", expression);
     }
   }
 }
