@@ -26,7 +26,8 @@ Explanation explain_functions(const RankProfile& profile, std::span<const ir::Ex
                               const vespa::Engine& engine) {
   const auto property = profile.properties.find(package::kFastForestProperty);
   const bool uses_fast_forest = property != profile.properties.end() && property->second.contains("true");
-  std::vector<vespa::FunctionEstimate> estimates = vespa::estimate_functions(values, engine, uses_fast_forest);
+  std::vector<vespa::FunctionEstimate> estimates =
+      vespa::estimate_functions(values, engine, uses_fast_forest);
   Explanation result{.name = profile.name};
   for (std::size_t i = 0; i < estimates.size(); ++i) {
     result.functions.push_back(
@@ -75,7 +76,8 @@ Explanation explain_written(RankProfile profile, const ir::Program& program) {
     }
   }
   const bool runs_in_java = profile.stateless || profile.phase == Phase::Global;
-  return explain_functions(profile, vespa::as_recognized(values), runs_in_java ? *vespa::java() : *vespa::content_node());
+  return explain_functions(profile, vespa::as_recognized(values),
+                           runs_in_java ? *vespa::java() : *vespa::content_node());
 }
 
 }  // namespace

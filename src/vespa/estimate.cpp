@@ -122,11 +122,9 @@ std::vector<Expr> as_recognized(std::span<const Expr> functions) {
     if (!node.is_closed()) return node;
     if (is_view(node)) return ir::view(node.type(), node[0][0], node[0].operands().subspan(1));
     const bool is_product = node.is(Aggregator::Sum) && node[0].is(BinaryOp::Mul);
-    return is_product && !is_function(old[0]) ? ir::contraction(node[0][0], node[0][1], node.names())
-                                                      : node;
+    return is_product && !is_function(old[0]) ? ir::contraction(node[0][0], node[0][1], node.names()) : node;
   };
-  const ir::Images images =
-      ir::rebuild(functions, {}, step);
+  const ir::Images images = ir::rebuild(functions, {}, step);
   std::vector<Expr> recognized;
   for (const Expr function : functions) recognized.push_back(images.at(function));
   return recognized;

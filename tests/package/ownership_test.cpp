@@ -84,7 +84,8 @@ TEST_CASE_METHOD(PackageFolder, "files that are just what we would write need no
   compile(text, options, package);
   const Files before = files();
   fs::remove_all(folder / "onnx2expr");
-  check_mentions(refusal(ProgramText(text).output("more", "2"), options, package), {"not written for this model"});
+  check_mentions(refusal(ProgramText(text).output("more", "2"), options, package),
+                 {"not written for this model"});
   compile(text, options, package);
   CHECK(files() == before);
 }

@@ -204,8 +204,7 @@ TEST_CASE_METHOD(Application, "types come from the user's schema, and a mismatch
   CHECK_THAT(error(reading("title", "double", ElementType::String)), ContainsSubstring("not an attribute"));
   CHECK(compile(reading("rating", "double", ElementType::Float), {}, shop).notes.empty());
   CHECK(compile(reading("emb", "tensor<bfloat16>(x[384])", ElementType::Float), {}, shop).notes.empty());
-  CHECK_THAT(error(reading("age", "double", ElementType::Int64)),
-             ContainsSubstring("field age type long"));
+  CHECK_THAT(error(reading("age", "double", ElementType::Int64)), ContainsSubstring("field age type long"));
 
   const auto calling = [](const std::string& function) {
     return ProgramText().input("v", "tensor<float>(x[384])", function).output("y", "v");
@@ -238,7 +237,8 @@ TEST_CASE_METHOD(Application, "a profile is seen inside another, and behind one 
   add_user_files();
   const PackageOptions shop{.schema = "shop"};
   write_file(folder / "schemas/shop/twice.profile", "rank-profile twice inherits twice {}");
-  write_file(folder / "schemas/base/twice.profile", "rank-profile twice { first-phase { expression: if(a < 0.1, 1, 2) + if(b < 0.1, 1, 2)\n} }");
+  write_file(folder / "schemas/base/twice.profile",
+             "rank-profile twice { first-phase { expression: if(a < 0.1, 1, 2) + if(b < 0.1, 1, 2)\n} }");
   CHECK(compile(small_forest(), {.name = "m", .inherits = {"twice"}}, shop).properties.empty());
 
   write_file(folder / "schemas/shop/outer.profile",
