@@ -1,7 +1,7 @@
 import zipfile
 
 import pytest
-from vespa.package import ApplicationPackage, Field, RankProfile
+from vespa.package import ApplicationPackage, Field, RankProfile, SecondPhaseRanking
 
 import onnx2expr
 
@@ -31,9 +31,14 @@ def test_models_coexist_and_adding_one_again_replaces_it(ranker, dot):
 def test_a_text_field_is_set_up_for_bm25_and_notes_come_back(dot_model):
     application = ApplicationPackage(name="shop")
     features = {"x": ["bm25(title)", "attribute(age)", "attribute(n)"]}
-    notes = onnx2expr.compile(dot_model, features=features, inherits="base").add_to(application)
+    program = onnx2expr.compile(dot_model, features=features, inherits="base")
+    with pytest.raises(onnx2expr.BadOptionError, match="no profile 'base'"):
+        program.add_to(application)
+    reranking = SecondPhaseRanking(expression="1")
+    application.schema.add_rank_profile(RankProfile("base", first_phase="1", second_phase=reranking))
+    notes = program.add_to(application)
     assert "enable-bm25" in application.schema.schema_to_text
-    assert any("no profile 'base'" in note for note in notes)
+    assert any("second phase" in note for note in notes)
 
 
 def test_the_schemas_own_field_type_is_kept(dot, tmp_path):
