@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,6 +11,9 @@ namespace onnx2expr {
 struct ExplainOptions {
   /// Also tells what each of the optimizer's rules did. That runs the optimizer once more.
   bool rules = false;
+  /// The typical length of variable-length inputs, by input or by the model's name for the axis; 32 for
+  /// others.
+  std::map<std::string, std::int64_t> lengths;
 };
 
 /// Where a program's time goes in Vespa's C++ engine, by the cost model. Times are nanoseconds.

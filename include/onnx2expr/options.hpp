@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,22 @@ struct Binding {
   std::string feature;
   /// Its Vespa type, such as "tensor<bfloat16>(x[384])"; empty for the input's own.
   std::string type;
+};
+
+/// How an input whose length varies lies in its feature, which is a tensor with a row for each position.
+struct VariableLength {
+  /// The model's name for the axis, or else the input's.
+  std::string name;
+  /// The input gets the labels of the feature's first dimension, and not its cells. A second dimension, if
+  /// there is one, has the positions.
+  bool reads_labels = false;
+  /// The model has this fixed size there, and gets zeros after the last row; 0 if it takes any length.
+  std::int64_t padded_size = 0;
+  /// The labels 0 to n-1 are the positions. Otherwise any labels serve.
+  bool is_ordered = false;
+  /// The lengths that the model has a result for. Both ends are included.
+  std::int64_t shortest = 0;
+  std::optional<std::int64_t> longest;
 };
 
 /// How to read a model. The maps are by input name, except `dims`.

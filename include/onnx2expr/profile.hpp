@@ -65,6 +65,8 @@ struct RankProfile {
     /// What the model needs of the values, where that is known. Both ends are included.
     std::optional<double> lowest;
     std::optional<double> highest;
+    /// For an input of the model whose shape has a variable size.
+    std::optional<VariableLength> length;
   };
 
   /// A document field or a query input that the inputs read.
@@ -76,6 +78,8 @@ struct RankProfile {
     bool is_index = false;
     /// The user's schema or an inherited profile already declares it.
     bool is_declared = false;
+    /// The model runs faster if the attribute has `fast-search`.
+    bool wants_fast_search = false;
   };
 
   struct Constant {

@@ -116,6 +116,25 @@ Expr join(Expr left, Expr right, Expr body) {
   return make(Kind::Join, 0, join_type(left.type(), right.type()), {left, right, body});
 }
 
+Expr merge(Expr left, Expr right, Expr body) {
+  if (left.type().mapped_or_indexed_dimensions() != right.type().mapped_or_indexed_dimensions())
+    fail(ErrorKind::BadExpression, "merge needs the same dimensions on both sides");
+  if (left.type().is_dense()) return join(left, right, body);
+  require_lambda(body, 2);
+  return make(Kind::Merge, 0, join_type(left.type(), right.type()), {left, right, body});
+}
+
+Expr map_subspaces(Expr operand, Expr body) {
+  Dimensions dimensions = operand.type().mapped_part().mapped_or_indexed_dimensions();
+  dimensions.append_range(body.type().dimensions());
+  const CellType cell = body.is_scalar() ? decay(operand.type().cell()) : body.type().cell();
+  return make(Kind::Subspaces, 0, Type(cell, std::move(dimensions)), {operand, body});
+}
+
+Expr filter_subspaces(Expr operand, Expr body) {
+  return make(Kind::Filter, 0, operand.type(), {operand, body});
+}
+
 Expr reduce(Expr operand, Aggregator aggregator, Names dimensions) {
   if (dimensions.empty()) return operand;
   const Type type = reduced(operand.type(), dimensions);
@@ -166,20 +185,26 @@ Expr generate(const Type& type, Expr body) {
 Expr fill(Pool& pool, const Type& type, double value) { return generate(type, pool.number(value)); }
 
 Expr literal(const Type& type, std::span<const Expr> cells) {
-  if (std::ssize(cells) != type.cell_count()) {
-    fail(ErrorKind::BadExpression, "{} needs {} cells, but there are {}", to_string(type), type.cell_count(),
+  if (cells.empty()) fail(ErrorKind::BadExpression, "{} needs cells, but there are none", to_string(type));
+  return literal(cells[0].pool(), type, cells, {});
+}
+
+Expr literal(Pool& pool, const Type& type, std::span<const Expr> cells, const Names& labels) {
+  Shape shape = type.dense_part().shape();
+  if (!type.is_dense()) shape.insert(shape.begin(), std::ssize(labels) / type.mapped_part().rank());
+  if (std::ssize(cells) != cell_count(shape)) {
+    fail(ErrorKind::BadExpression, "{} needs {} cells, but there are {}", to_string(type), cell_count(shape),
          cells.size());
   }
   for (const Expr cell : cells) require_scalar(cell, "a cell of a tensor literal");
   if (type.is_scalar()) return cells[0];
-  Pool& pool = cells[0].pool();
   if (!std::ranges::all_of(cells, [](Expr cell) { return cell.is(Kind::Number); })) {
-    return pool.make(Kind::Literal, 0, type, cells);
+    return pool.make(Kind::Literal, 0, type, cells, labels);
   }
-  Tensor numbers(ElementType::Double, type.shape());
+  Tensor numbers(ElementType::Double, shape);
   std::ranges::transform(cells, numbers.mutable_cells<double>().begin(),
                          [&](Expr cell) { return as_cell(cell.number(), type.cell()); });
-  return pool.constant(type, numbers);
+  return pool.constant(type, numbers.labelled(labels));
 }
 
 Expr peek(Expr tensor, Address address) {
@@ -198,7 +223,7 @@ Expr peek(Expr tensor, Address address) {
     require_scalar(index, "an index");
     if (!names.empty() && names.back() == name)
       fail(ErrorKind::BadExpression, "an address has {} twice", name);
-    if (index.is(Kind::Number)) {
+    if (index.is(Kind::Number) && !tensor.type().has_mapped(name)) {
       is_outside |=
           !(index.number() > -1 && index.number() < static_cast<double>(tensor.type().size_of(name)));
       index = tensor.pool().number(std::fabs(std::trunc(index.number())));
@@ -207,7 +232,8 @@ Expr peek(Expr tensor, Address address) {
     operands.push_back(index);
   }
   const Type type = tensor.type().without(names);
-  return is_outside ? fill(tensor.pool(), type, 0) : tensor.pool().make(Kind::Peek, 0, type, operands, names);
+  return is_outside && type.is_dense() ? fill(tensor.pool(), type, 0)
+                                       : tensor.pool().make(Kind::Peek, 0, type, operands, names);
 }
 
 Address address_of(const Names& names, std::span<const Expr> indices) {
@@ -259,6 +285,18 @@ Expr compound(CompoundOp op, Expr operand) {
   return operand.is(Kind::Number) ? definition(node) : node;
 }
 
+Expr gather(Expr table, Expr indices, const std::string& dimension) {
+  const Type type =
+      join_type(table.type().without({dimension}), indices.type()).with_cell(table.type().cell());
+  return make(Kind::Gather, 0, type, {table, indices}, {dimension});
+}
+
+Expr lookup(Expr keys, Expr table, Expr fallback) {
+  const Names hidden = keys.type().rank() > 1 ? table.type().mapped_part().names() : Names();
+  return make(Kind::Lookup, 0, join_type(keys.type(), table.type()).without(hidden), {keys, table, fallback},
+              hidden);
+}
+
 Expr with_operands(Expr original, std::span<const Expr> operands) {
   if (std::ranges::equal(operands, original.operands())) return original;
   switch (original.kind()) {
@@ -268,13 +306,16 @@ Expr with_operands(Expr original, std::span<const Expr> operands) {
     case Kind::In: return in(operands[0], operands.subspan(1));
     case Kind::Map: return map(operands[0], operands[1]);
     case Kind::Join: return join(operands[0], operands[1], operands[2]);
+    case Kind::Merge: return merge(operands[0], operands[1], operands[2]);
+    case Kind::Subspaces: return map_subspaces(operands[0], operands[1]);
+    case Kind::Filter: return filter_subspaces(operands[0], operands[1]);
     case Kind::Reduce: return reduce(operands[0], original.aggregator(), original.names());
     case Kind::Rename: return rename_all(operands[0], original.names());
     case Kind::Concat: return concat(operands[0], operands[1], original.name());
     case Kind::CellCast: return cell_cast(operands[0], original.type().cell());
     case Kind::CellOrder: return cell_order(operands[0], original.aggregator());
     case Kind::Generate: return generate(original.type(), operands[0]);
-    case Kind::Literal: return literal(original.type(), operands);
+    case Kind::Literal: return literal(original.pool(), original.type(), operands, original.names());
     case Kind::Peek: return peek(operands[0], address_of(original.names(), operands.subspan(1)));
     case Kind::Rounding: return round_to_float(operands[0]);
     case Kind::Contraction: return contraction(operands[0], operands[1], original.names());
@@ -283,6 +324,8 @@ Expr with_operands(Expr original, std::span<const Expr> operands) {
     case Kind::Extreme: return extreme(operands[0], original.aggregator(), original.names());
     case Kind::Softmax: return softmax(operands[0], original.names());
     case Kind::Compound: return compound(original.compound_op(), operands[0]);
+    case Kind::Gather: return gather(operands[0], operands[1], original.name());
+    case Kind::Lookup: return lookup(operands[0], operands[1], operands[2]);
     case Kind::Forest: return original.pool().make(Kind::Forest, 0, {}, operands, {}, original.number());
     default: return original;
   }

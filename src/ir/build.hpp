@@ -24,6 +24,11 @@ Expr in(Expr operand, std::span<const Expr> members);
 /// `body` is built from `Pool::parameter`. On scalars, the result is the body with them put in.
 Expr map(Expr operand, Expr body);
 Expr join(Expr left, Expr right, Expr body);
+/// Both have the same dimensions. Dense ones are joined.
+Expr merge(Expr left, Expr right, Expr body);
+/// The operand is mapped, and `body` is dense and built from `Pool::subspace` of the operand's dense part.
+Expr map_subspaces(Expr operand, Expr body);
+Expr filter_subspaces(Expr operand, Expr body);
 
 /// No dimensions means none, not all.
 Expr reduce(Expr operand, Aggregator aggregator, Names dimensions);
@@ -43,6 +48,8 @@ Expr generate(const Type& type, Expr body);
 Expr fill(Pool& pool, const Type& type, double value);
 /// With numbers only, the result is a Constant.
 Expr literal(const Type& type, std::span<const Expr> cells);
+/// The same for a mapped type, with distinct rows that are labelled as in `Tensor::labels`.
+Expr literal(Pool& pool, const Type& type, std::span<const Expr> cells, const Names& labels);
 /// An index is cut toward zero, and gives zeros if out of range. A peek of a peek becomes one peek.
 using Address = std::vector<std::pair<std::string, Expr>>;
 Expr peek(Expr tensor, Address address);
@@ -62,6 +69,11 @@ std::vector<Expr> indices_of(Pool& pool, const Type& type);
 Expr extreme(Expr operand, Aggregator aggregator, Names dimensions);
 Expr softmax(Expr operand, Names dimensions);
 Expr compound(CompoundOp op, Expr operand);
+/// The table is dense. The indices are whole and not negative, and share no dimension with it.
+Expr gather(Expr table, Expr indices, const std::string& dimension);
+/// `keys` has a 1 in each cell, and the table's one mapped dimension. If it has a second, it has one key for
+/// each label of that, and the first disappears. The fallback has the table's indexed dimensions.
+Expr lookup(Expr keys, Expr table, Expr fallback);
 
 /// The same operation on other operands.
 Expr with_operands(Expr original, std::span<const Expr> operands);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "ir/facts.hpp"
 #include "ir/forest.hpp"
 #include "ir/walk.hpp"
 
@@ -38,6 +39,37 @@ Expr formula_of(CompoundOp op, Expr x) {
   return x * (gate + 1) * 0.5;
 }
 
+Expr gathered(Expr table, Expr indices, const std::string& dimension, const Type& type) {
+  Pool& pool = table.pool();
+  if (indices.type().is_dense()) {
+    const Names row = table.type().without({dimension}).names();
+    Address address = address_of(row, indices_of(pool, table.type().without({dimension})));
+    address.emplace_back(dimension,
+                         peek(indices, address_of(indices.type().names(), indices_of(pool, indices.type()))));
+    return generate(type, peek(table, std::move(address)));
+  }
+  // Nothing in Vespa reads a table for each row of a mapped tensor, so each index meets each slice.
+  const Expr own =
+      generate(Type(CellType::Float, {{dimension, table.type().size_of(dimension)}}), pool.index(dimension));
+  const Expr hits = cell_cast(binary(BinaryOp::Equal, indices, own), decay(type.cell()));
+  const Expr taken = if_else(pool.parameter(0), pool.parameter(1), pool.number(0));
+  return cell_cast(range_of(table).is_finite()
+                       ? contraction(hits, table, {dimension})
+                       : reduce(join(hits, table, taken), Aggregator::Sum, {dimension}),
+                   type.cell());
+}
+
+/// A merge is slow, and needed only where the table lacks a key.
+Expr looked_up(Expr keys, Expr table, Expr fallback, const Names& hidden) {
+  const Expr found = contraction(keys, table, hidden);
+  const Expr wanted = reduce(keys, Aggregator::Count, keys.type().names()) *
+                      static_cast<double>(table.type().dense_cell_count());
+  const Expr is_whole =
+      binary(BinaryOp::Equal, reduce(found, Aggregator::Count, found.type().names()), wanted);
+  const Expr others = cell_cast(reduce(keys, Aggregator::Sum, hidden), found.type().cell()) * fallback;
+  return if_else(is_whole, found, merge(found, others, keys.pool().parameter(0)));
+}
+
 }  // namespace
 
 Expr definition(Expr composite) {
@@ -50,6 +82,8 @@ Expr definition(Expr composite) {
     case Kind::Extreme: return extreme_beside_squares(first, composite.aggregator(), composite.names());
     case Kind::Softmax: return shares_of_powers(first, composite.names());
     case Kind::Compound: return formula_of(composite.compound_op(), first);
+    case Kind::Gather: return gathered(first, composite[1], composite.name(), composite.type());
+    case Kind::Lookup: return looked_up(first, composite[1], composite[2], composite.names());
     default: return balanced(BinaryOp::Add, trees_over(forest_of(composite), composite.operands()));
   }
 }

@@ -19,24 +19,28 @@ enum class Kind : std::uint8_t {
   Number,     ///< number()
   String,     ///< name() is the text, number() its hash
   Feature,    ///< name(), such as "attribute(x)"; a value that Vespa supplies
-  Constant,   ///< value(): a tensor whose cells are known
+  Constant,   ///< value(): a tensor whose cells are known. A mapped one has a leading axis of labelled rows
   Index,      ///< name(): the position along a dimension of an enclosing Generate
-  Parameter,  ///< number() is 0 or 1: an argument of the nearest lambda
+  Parameter,  ///< number() is 0 or 1: an argument of the nearest lambda; or it is `Pool::subspace`
   Unary,      ///< [operand], unary_op(); cellwise
   Binary,     ///< [left, right], binary_op(); cellwise. A number is first rounded to a float tensor's cells
   If,         ///< [condition, then, else]; selects a whole value
   In,         ///< [operand, members...]; cellwise, and each member is a Number or a String
   Map,        ///< [operand, body]; the body is scalar, and sees only Parameter 0
   Join,       ///< [left, right, body]; the body sees Parameters 0 and 1
-  Reduce,     ///< [operand], aggregator(), names(): the reduced dimensions, sorted
-  Rename,     ///< [operand], names(): the new name of each of the operand's dimensions, in their order
-  Concat,     ///< [left, right], name()
+  Merge,  ///< [left, right, body], mapped alike; the body joins the rows that both have, and the rest stay
+  Subspaces,  ///< [operand, body], mapped; the body makes each new row from `Pool::subspace`
+  Filter,  ///< [operand, body], mapped; keeps the rows for which the body, as above, has a cell that is not 0
+  Reduce,  ///< [operand], aggregator(), names(): the reduced dimensions, sorted
+  Rename,  ///< [operand], names(): the new name of each of the operand's dimensions, in their order
+  Concat,  ///< [left, right], name()
   CellCast,   ///< [operand]
   CellOrder,  ///< [operand], aggregator() is Max or Min
   Generate,   ///< [body]; the body is scalar, and sees an Index for each dimension of type()
-  Literal,    ///< [one scalar for each cell, row-major]
+  Literal,    ///< [one scalar for each cell, row-major]. A mapped one has the labels of its rows as names()
   Peek,       ///< [tensor, one scalar for each of names()], names() sorted; a partial address slices.
-              ///< Past the end it gives zeros. No computed index may be negative
+              ///< Past the end it gives zeros. No computed index may be negative.
+              ///< Along a mapped dimension, a String is a label, and any other index the label of its integer
   Rounding,   ///< [scalar]: the nearest float, ties to even
   // The composite nodes. Vespa has no word for them, and ir/definition.hpp says what each means.
   Contraction,  ///< [left, right], names(): the sum of their products over these dimensions, sorted
@@ -45,8 +49,12 @@ enum class Kind : std::uint8_t {
   Extreme,   ///< [operand], aggregator() is Max or Min, names(); a NaN cell gives NaN
   Softmax,   ///< [operand], names(): over all of these dimensions together, sorted
   Compound,  ///< [operand], compound_op(); cellwise
+  Gather,    ///< [table, indices], name(): the table's slices along that dimension, or zeros past its end
+  Lookup,    ///< [keys, table, fallback], names(): for each key, the table's row or else the fallback
   Forest,    ///< [one scalar for each feature of forest_of(node)]: the sum of its trees
 };
+
+constexpr bool has_lambda(Kind kind) { return kind >= Kind::Map && kind <= Kind::Filter; }
 
 /// The earliest time at which a value can be computed.
 enum class When : std::uint8_t { Compiling, Query, Document };
@@ -90,6 +98,8 @@ class Expr {
   /// A Number or a String, whose value is `number()`.
   bool is_known() const { return is(Kind::Number) || is(Kind::String); }
   bool is_composite() const { return kind() >= Kind::Contraction; }
+  /// Its last operand is a body, which sees nothing but its parameters.
+  bool ends_in_lambda() const { return has_lambda(kind()); }
   /// A Generate with one number in every cell.
   bool is_fill() const { return is(Kind::Generate) && (*this)[0].is(Kind::Number); }
   /// A test, whose cells are all 0 or 1.
@@ -108,6 +118,8 @@ class Expr {
   bool uses_parameter() const;
   /// Needs nothing from a surrounding Generate or lambda, so it can be a function of its own.
   bool is_closed() const { return free_indices().empty() && !uses_parameter(); }
+  /// Whether it is, or reads, a value with a mapped dimension.
+  bool uses_mapped() const;
   /// Whether it is, or reads, a node of this kind or a later one.
   bool has_kind_from(Kind first) const;
   /// Reads any Feature.
@@ -141,6 +153,7 @@ struct Node {
   bool uses_parameter = false;
   bool uses_features = false;
   bool uses_document = false;
+  bool uses_mapped = false;
 };
 
 /// Owns nodes, and makes the leaves; ir/build.hpp makes the rest. Not for several threads at once.
@@ -161,6 +174,9 @@ class Pool {
   Expr constant(const Type& type, const Tensor& cells);
   Expr index(const std::string& dimension);
   Expr parameter(int position);
+  /// The one row that the body of a Subspaces or a Filter sees. Its type is dense.
+  Expr subspace(const Type& type);
+  static constexpr int kSubspaceParameter = 2;
 
   /// One more than the largest id.
   std::uint32_t size() const;
@@ -199,6 +215,7 @@ inline Aggregator Expr::aggregator() const { return static_cast<Aggregator>(node
 inline const Names& Expr::free_indices() const { return *node_->free_indices; }
 inline bool Expr::uses_parameter() const { return node_->uses_parameter; }
 inline bool Expr::has_kind_from(Kind first) const { return node_->latest_kind >= first; }
+inline bool Expr::uses_mapped() const { return node_->uses_mapped; }
 inline bool Expr::uses_features() const { return node_->uses_features; }
 inline bool Expr::uses_document() const { return node_->uses_document; }
 

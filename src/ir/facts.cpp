@@ -29,8 +29,8 @@ Range in_cells(const Range& range, CellType cell) {
 
 /// Stopping at the others keeps a walk away from weights.
 bool follows_from_operands(Expr node) {
-  return !node.is(Kind::Map) && !node.is(Kind::Join) && !node.is(Kind::Contraction) &&
-         !node.is(Kind::Softmax) && !node.is(Kind::Forest);
+  return !node.ends_in_lambda() && !node.is(Kind::Contraction) && !node.is(Kind::Softmax) &&
+         !node.is(Kind::Forest);
 }
 
 Facts of_unary(UnaryOp op, const Facts& operand) {
@@ -61,7 +61,8 @@ Facts of_choice(Expr node, const Facts& taken, Facts other) {
 
 Facts of_reduce(Expr node, const Facts& cells) {
   if (node.is(Aggregator::Count)) return {};
-  if (node[0].type().cell_count() == node.type().cell_count()) return cells;
+  const bool is_dense = node[0].type().is_dense();
+  if (is_dense && node[0].type().cell_count() == node.type().cell_count()) return cells;
   if (node.is(Aggregator::Max) || node.is(Aggregator::Min)) return {.are_floats = cells.are_floats};
   return {node.is(Aggregator::Sum) && cells.range.low >= 0 ? Range{.low = 0} : Range{}};
 }

@@ -110,7 +110,15 @@ struct Pool::Storage {
             .names = intern(names),
             .free_indices = no_names,
             .kind = kind,
-            .latest_kind = kind};
+            .latest_kind = kind,
+            .uses_mapped = !type.is_dense()};
+  }
+
+  Expr parameter(Pool* pool, int position, const Type& type) {
+    Node node = leaf(pool, Kind::Parameter, type);
+    node.number = position;
+    node.uses_parameter = true;
+    return find_or_add(node);
   }
 
   Slot& probe(std::uint32_t hash, const Node* wanted) {
@@ -146,10 +154,11 @@ struct Pool::Storage {
     std::uninitialized_copy(operands.begin(), operands.end(), copy);
     node.operands = copy;
 
-    const bool ends_in_lambda = node.kind == Kind::Map || node.kind == Kind::Join;
+    const bool ends_in_lambda = has_lambda(node.kind);
     const bool binds_indices = node.kind == Kind::Generate || node.kind == Kind::View;
     for (const Expr operand : operands) {
       node.latest_kind = std::max(node.latest_kind, nodes[operand.id()]->latest_kind);
+      node.uses_mapped |= operand.uses_mapped();
     }
     Names free;
     for (const Expr operand : operands.first(operands.size() - (ends_in_lambda ? 1 : 0))) {
@@ -195,13 +204,16 @@ Expr Pool::feature(const std::string& name, const Type& type, bool uses_document
 }
 
 Expr Pool::constant(const Type& type, const Tensor& cells) {
-  if (cells.size() != type.cell_count()) {
-    fail(ErrorKind::BadExpression, "{} needs {} cells, but there are {}", to_string(type), type.cell_count(),
+  Shape shape = type.dense_part().shape();
+  if (!type.is_dense()) shape.insert(shape.begin(), cells.size() / type.dense_cell_count());
+  if (cells.size() != cell_count(shape)) {
+    fail(ErrorKind::BadExpression, "{} needs {} cells, but there are {}", to_string(type), cell_count(shape),
          cells.size());
   }
   if (type.is_scalar()) return number(cells.at(0));
   Node node = storage_->leaf(this, Kind::Constant, type);
-  node.value = &*storage_->values.insert(cells.cast(element_type(type.cell())).reshaped(type.shape())).first;
+  const Tensor stored = cells.cast(element_type(type.cell())).reshaped(shape);
+  node.value = &*storage_->values.insert(type.is_dense() ? stored : stored.labelled_as(cells)).first;
   return storage_->find_or_add(node);
 }
 
@@ -211,12 +223,9 @@ Expr Pool::index(const std::string& dimension) {
   return storage_->find_or_add(node);
 }
 
-Expr Pool::parameter(int position) {
-  Node node = storage_->leaf(this, Kind::Parameter);
-  node.number = position;
-  node.uses_parameter = true;
-  return storage_->find_or_add(node);
-}
+Expr Pool::parameter(int position) { return storage_->parameter(this, position, {}); }
+
+Expr Pool::subspace(const Type& type) { return storage_->parameter(this, kSubspaceParameter, type); }
 
 std::uint32_t Pool::size() const { return static_cast<std::uint32_t>(storage_->nodes.size()); }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/expr.hpp"
+#include "onnx2expr/options.hpp"
 
 namespace onnx2expr::ir {
 
@@ -27,6 +28,10 @@ struct Input {
   std::vector<Expr> features;
   /// What the model needs of the values, where that is known: indices in range, masks of 0 and 1.
   std::optional<Interval> valid;
+  /// For an input of the model whose shape has a variable size.
+  std::optional<VariableLength> length;
+  /// The strings or integers that the model's vocabularies know for this input, each list a vector.
+  std::vector<Tensor> vocabularies;
 };
 
 struct Output {

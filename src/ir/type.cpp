@@ -69,7 +69,9 @@ Type Type::positional(CellType cell, const Shape& shape) {
   Dimensions dimensions;
   const int rank = static_cast<int>(shape.size());
   dimensions.reserve(rank);
-  for (int axis = 0; axis < rank; ++axis) dimensions.push_back({axis_name(axis, rank), shape[axis]});
+  for (int axis = 0; axis < rank; ++axis)
+    dimensions.push_back(
+        {axis_name(axis, rank), is_variable(shape[axis]) ? Dimension::kMapped : shape[axis]});
   return {cell, std::move(dimensions)};
 }
 
@@ -80,6 +82,8 @@ Type Type::mapped_part() const {
 }
 
 Type Type::dense_part() const { return without(mapped_part().names()); }
+
+std::int64_t Type::dense_cell_count() const { return is_dense() ? cell_count_ : dense_part().cell_count(); }
 
 void Type::refuse_mapped() const {
   fail(ErrorKind::BadExpression, "expected a number or a dense tensor, but {} has a mapped dimension",

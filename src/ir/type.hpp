@@ -39,7 +39,7 @@ class Type {
   Type() = default;
   /// Sorts the dimensions; throws on a repeated name or a size below 1. With none, the type is a scalar.
   Type(CellType cell, Dimensions dimensions);
-  /// Dimensions named by `axis_name`.
+  /// Dimensions named by `axis_name`. A variable size gives a mapped one.
   static Type positional(CellType cell, const Shape& shape);
 
   CellType cell() const { return cell_; }
@@ -52,12 +52,15 @@ class Type {
   int rank() const { return static_cast<int>(dimensions_.size()); }
   bool is_scalar() const { return dimensions_.empty(); }
   std::int64_t cell_count() const { return require_dense().cell_count_; }
+  /// The cells that one combination of labels has.
+  std::int64_t dense_cell_count() const;
   Shape shape() const;
   Names names() const;
 
   /// The dimension's position, or -1.
   int axis_of(std::string_view name) const;
   bool has(std::string_view name) const { return axis_of(name) >= 0; }
+  bool has_mapped(std::string_view name) const { return has(name) && dimensions_[axis_of(name)].is_mapped(); }
   /// 1 for an absent dimension. Throws for a mapped one.
   std::int64_t size_of(std::string_view name) const;
 

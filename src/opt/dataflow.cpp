@@ -13,7 +13,7 @@ std::vector<Expr> body_nodes(Expr body) { return ir::postorder({&body, 1}, is_op
 /// The operands that come before a lambda's body or a view's indices.
 std::size_t input_count(Expr value) {
   if (value.is(Kind::View)) return 1;
-  return value.operands().size() - (value.is(Kind::Map) || value.is(Kind::Join) ? 1 : 0);
+  return value.operands().size() - (value.ends_in_lambda() ? 1 : 0);
 }
 
 /// The value that takes over an image's origins, if any. A function that has moved behind a concat leaves

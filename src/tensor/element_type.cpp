@@ -11,7 +11,7 @@ struct Facts {
 };
 
 // In the order of ElementType.
-constexpr std::array<Facts, 14> kFacts{{{"bool", 1},
+constexpr std::array<Facts, 15> kFacts{{{"bool", 1},
                                         {"int8", 1},
                                         {"int16", 2},
                                         {"int32", 4},
@@ -24,7 +24,8 @@ constexpr std::array<Facts, 14> kFacts{{{"bool", 1},
                                         {"bfloat16", 2},
                                         {"float", 4},
                                         {"double", 8},
-                                        {"string", sizeof(std::string)}}};
+                                        {"string", sizeof(std::string)},
+                                        {"ragged", sizeof(Tensor)}}};
 
 }  // namespace
 

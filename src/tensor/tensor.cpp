@@ -11,11 +11,15 @@
 namespace onnx2expr {
 namespace {
 
+template <class Cell>
+std::shared_ptr<void> allocate_objects(std::size_t count) {
+  const auto objects = std::make_shared<std::vector<Cell>>(count);
+  return {objects, objects->data()};
+}
+
 std::shared_ptr<void> allocate(ElementType type, std::size_t count) {
-  if (type == ElementType::String) {
-    const auto strings = std::make_shared<std::vector<std::string>>(count);
-    return {strings, strings->data()};
-  }
+  if (type == ElementType::String) return allocate_objects<std::string>(count);
+  if (type == ElementType::Ragged) return allocate_objects<Tensor>(count);
   // Aligned by hand to a cache line: the aligned allocator is several times slower on small blocks.
   constexpr std::size_t kAlignment = 64;
   const std::size_t bytes = count * byte_size(type);
@@ -41,9 +45,16 @@ Tensor copy_as(ElementType type, const Tensor& borrowed) {
 
 }  // namespace
 
+int variable_axis(const Shape& shape) {
+  const auto found = std::ranges::find_if(shape, is_variable);
+  return found == shape.end() ? -1 : static_cast<int>(found - shape.begin());
+}
+
 std::int64_t cell_count(const Shape& shape) {
   std::int64_t count = 1;
   for (const std::int64_t size : shape) {
+    if (is_variable(size))
+      fail(ErrorKind::Unsupported, "it needs fixed sizes, but has the shape {}", to_string(shape));
     if (size < 0) fail(ErrorKind::BadData, "shape {} has a negative size", to_string(shape));
     if (__builtin_mul_overflow(count, size, &count)) {
       fail(ErrorKind::Limit, "shape {} has more cells than 64 bits can count", to_string(shape));
@@ -54,7 +65,12 @@ std::int64_t cell_count(const Shape& shape) {
 
 std::string to_string(const Shape& shape) {
   std::string sizes;
-  for (const std::int64_t size : shape) sizes += text("{}{}", sizes.empty() ? "" : ",", size);
+  for (const std::int64_t size : shape) {
+    if (!sizes.empty()) sizes += ',';
+    sizes += size == kVariableSize ? "n"
+             : is_variable(size)   ? text("n{}", 1 + kVariableSize - size)
+                                   : text("{}", size);
+  }
   return "[" + sizes + "]";
 }
 
@@ -93,6 +109,11 @@ Tensor Tensor::from_strings(Shape shape, std::vector<std::string> values) {
   return borrow(ElementType::String, std::move(shape), strings->data(), strings);
 }
 
+Tensor Tensor::from_tensors(std::vector<Tensor> values) {
+  const auto tensors = std::make_shared<std::vector<Tensor>>(std::move(values));
+  return borrow(ElementType::Ragged, {std::ssize(*tensors)}, tensors->data(), tensors);
+}
+
 std::vector<double> Tensor::to_doubles() const {
   const Tensor doubles = cast(ElementType::Double);
   return {doubles.cells<double>().begin(), doubles.cells<double>().end()};
@@ -122,8 +143,28 @@ Tensor Tensor::named(std::vector<std::string> dimension_names) const {
   return tensor;
 }
 
+Tensor Tensor::labelled(std::vector<std::string> labels) const {
+  const std::int64_t rows = shape_.empty() ? 0 : shape_.front();
+  if (!labels.empty() && (rows == 0 || std::ssize(labels) % rows != 0))
+    fail(ErrorKind::BadData, "{} labels do not fit {} rows", labels.size(), rows);
+  Tensor tensor = *this;
+  tensor.labels_ = std::make_shared<const std::vector<std::string>>(std::move(labels));
+  return tensor;
+}
+
+Tensor Tensor::labelled_as(const Tensor& other) const {
+  if (other.labels_ && (shape_.empty() || shape_.front() != other.shape_.front()))
+    fail(ErrorKind::BadData, "shape {} does not have the rows of {}", to_string(shape_),
+         to_string(other.shape_));
+  Tensor tensor = *this;
+  tensor.labels_ = other.labels_;
+  return tensor;
+}
+
 bool Tensor::operator==(const Tensor& other) const {
   if (type_ != other.type_ || shape_ != other.shape_) return false;
+  if (labels_ != other.labels_ && !std::ranges::equal(labels(), other.labels())) return false;
+  if (type_ == ElementType::Ragged) return std::ranges::equal(cells<Tensor>(), other.cells<Tensor>());
   if (type_ == ElementType::String)
     return std::ranges::equal(cells<std::string>(), other.cells<std::string>());
   return size_ == 0 || data() == other.data() || std::memcmp(data(), other.data(), byte_count()) == 0;
