@@ -28,12 +28,25 @@ struct ScoreCell {
   std::int64_t offset = 0;
 };
 
+/// An input of a padded model that tells its rows from its padding. The program computes it from a length.
+struct SuppliedMask {
+  std::string name;
+  ElementType element_type = ElementType::Float;
+  /// With the variable size of the axis that it masks.
+  Shape shape;
+  /// The size that the model has there.
+  std::int64_t padded_size = 0;
+  double for_row = 1;
+  double for_padding = 0;
+};
+
 struct Lowered {
   ir::Program program;
   /// What the user should know, such as that an output is left out.
   std::vector<std::string> notes;
   /// The pinned inputs with their ONNX type and shape, and those that have no cells.
   std::map<std::string, Tensor> fixed_inputs;
+  std::vector<SuppliedMask> masks;
   /// Each node output that was lowered, in the model's order.
   std::vector<LoweredValue> values;
   /// The same as `program.match_features`, with their ONNX names, types and shapes.
