@@ -165,6 +165,10 @@ void Builder::doubt_requirements(std::size_t first) {
   for (Requirement& requirement : std::span(requirements_).subspan(first)) requirement.is_certain = false;
 }
 
+void Builder::note_vocabulary(const Value& x, const Tensor& keys) {
+  if (!x.is_constant() && keys.size() > 0) vocabularies_.push_back({x.expr(), keys.reshaped({keys.size()})});
+}
+
 Expr at(const Value& value, const Indices& address) {
   check(std::ssize(address) == value.rank(), "expected a tensor of rank {}, but found shape {}",
         address.size(), to_string(value.shape()));

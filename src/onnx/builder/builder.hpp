@@ -20,6 +20,12 @@ struct Requirement {
   bool is_certain = true;
 };
 
+/// The keys, as a vector, with which an encoder compares the cells of a run-time value.
+struct Vocabulary {
+  Expr expression;
+  Tensor keys;
+};
+
 /// Makes the values that have no operand. Everything else is a free function on values: see cellwise.hpp,
 /// movement.hpp, indexing.hpp and reduction.hpp.
 class Builder {
@@ -56,12 +62,14 @@ class Builder {
   void expect_mask(const Value& value) { require(value, 0, 1); }
   /// The requirements from this one on were made in a branch that may not run.
   void doubt_requirements(std::size_t first);
+  void note_vocabulary(const Value& x, const Tensor& keys);
   /// Marks a Map or a Generate that passes on every small integer of its operand, and so its requirements.
   void mark_lossless(Expr expression) { lossless_.insert(expression); }
 
   /// The notes made since the last call.
   std::vector<std::string> take_notes();
   const std::vector<Requirement>& requirements() const { return requirements_; }
+  const std::vector<Vocabulary>& vocabularies() const { return vocabularies_; }
   bool is_lossless(Expr expression) const { return lossless_.contains(expression); }
 
  private:
@@ -72,6 +80,7 @@ class Builder {
   std::int64_t value_count_ = 0;
   std::vector<std::string> notes_;
   std::vector<Requirement> requirements_;
+  std::vector<Vocabulary> vocabularies_;
   std::unordered_set<Expr> lossless_;
 };
 

@@ -4,7 +4,9 @@
 #include <array>
 #include <functional>
 #include <set>
+#include <unordered_map>
 
+#include "ir/walk.hpp"
 #include "ir/words.hpp"
 #include "onnx/builder/movement.hpp"
 #include "onnx/graph/domains.hpp"
@@ -145,6 +147,24 @@ void check_distinct_features(const std::vector<ir::Input>& inputs) {
   }
 }
 
+/// Gives each vocabulary to the inputs that its encoder reads, strings to strings and numbers to numbers.
+void share_vocabularies(std::vector<ir::Input>& inputs, const Builder& builder) {
+  std::unordered_multimap<Expr, ir::Input*> owners;
+  for (ir::Input& input : inputs) {
+    for (const Expr feature : input.features) owners.emplace(feature, &input);
+  }
+  for (const auto& [expression, keys] : builder.vocabularies()) {
+    std::set<ir::Input*> readers;
+    for (const Expr node : ir::postorder({&expression, 1}, &Expr::uses_features)) {
+      for (auto [owner, end] = owners.equal_range(node); owner != end; ++owner) readers.insert(owner->second);
+    }
+    for (ir::Input* input : readers) {
+      if ((input->element_type == ElementType::String) == (keys.element_type() == ElementType::String))
+        input->vocabularies.push_back(keys);
+    }
+  }
+}
+
 }  // namespace
 
 CellType vespa_cells(ElementType type) {
@@ -182,6 +202,7 @@ void bind_inputs(const load::Graph& graph, const ModelOptions& options, const In
 void check_input_values(Workspace& workspace, std::span<const Expr> roots) {
   std::vector<ir::Input>& inputs = workspace.program.inputs;
   const std::vector<Domain> domains = input_domains(inputs, roots, workspace.builder);
+  share_vocabularies(inputs, workspace.builder);
   std::vector<std::string> rounded;
   for (std::size_t position = 0; position < inputs.size(); ++position) {
     ir::Input& input = inputs[position];

@@ -179,6 +179,7 @@ Value encode(const Context& op, const Tensor& keys, const Tensor& values) {
         "the keys are of type {}, but the input is {}", to_string(keys.element_type()), to_string(x.type()));
   check(fallback.size() == 1 && holds_strings(fallback) == holds_strings(values),
         "expected one default value of type {}", to_string(values.element_type()));
+  op.build().note_vocabulary(x, keys);
 
   std::vector<std::string> labels;
   std::vector<double> numbers;
@@ -257,6 +258,7 @@ Value one_hot_encoder(Context& op) {
   check(holds_strings(categories) == (x.type() == ElementType::String),
         "the categories are of type {}, but the input is {}", to_string(categories.element_type()),
         to_string(x.type()));
+  op.build().note_vocabulary(x, categories);
   if (!op.flag("zeros"))
     op.build().note("an unknown category gives zeros, where ONNX Runtime stops with an error");
   if (x.type() != ElementType::String) {
