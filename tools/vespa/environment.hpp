@@ -12,12 +12,17 @@
 #include <vespa/searchlib/fef/onnx_model.h>
 #include <vespa/searchlib/fef/properties.h>
 #include <vespa/searchlib/fef/tablemanager.h>
+#include <vespa/searchlib/tensor/fast_value_view.h>
 #include <vespa/vespalib/objects/nbostream.h>
 #include <vespa/vespalib/util/stash.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cinttypes>
+#include <cstdio>
 #include <format>
+#include <span>
 #include <stdexcept>
 
 #include "rank_program.hpp"
@@ -40,12 +45,20 @@ inline std::string argument_of(const std::string& feature) {
   return feature.substr(open + 1, feature.size() - open - 2);
 }
 
-struct MakeDense {
+struct MakeValue {
   template <typename Cell>
-  static eval::Value::UP invoke(const eval::ValueType& type, const std::vector<double>& cells) {
-    auto builder = values().create_value_builder<Cell>(type);
-    std::ranges::transform(cells, builder->add_subspace().begin(),
-                           [](double x) { return static_cast<Cell>(x); });
+  static eval::Value::UP invoke(const eval::ValueType& type, std::span<const double> cells,
+                                std::span<const std::string> labels) {
+    const std::size_t width = type.count_mapped_dimensions();
+    const std::size_t row_size = type.dense_subspace_size();
+    const std::size_t rows = cells.size() / row_size;
+    auto builder = values().create_value_builder<Cell>(type, width, row_size, rows);
+    std::vector<std::string_view> address(width);
+    for (std::size_t row = 0; row < rows; ++row) {
+      std::ranges::copy(labels.subspan(row * width, width), address.begin());
+      std::ranges::transform(cells.subspan(row * row_size, row_size), builder->add_subspace(address).begin(),
+                             [](double x) { return static_cast<Cell>(x); });
+    }
     return builder->build(std::move(builder));
   }
 };
@@ -58,12 +71,24 @@ struct ReadCells {
   }
 };
 
-inline eval::Value::UP to_vespa(const std::string& type_text, const std::vector<double>& cells) {
-  const auto type = eval::ValueType::from_spec(type_text);
-  if (cells_in(type_text) != cells.size()) {
-    throw std::runtime_error(std::format("{} cells do not make a {}", cells.size(), type_text));
+inline eval::Value::UP make_value(const eval::ValueType& type, std::span<const double> cells,
+                                  std::span<const std::string> labels) {
+  return vespalib::typify_invoke<1, eval::TypifyCellType, MakeValue>(type.cell_type(), type, cells, labels);
+}
+
+/// One of a feature's values.
+inline eval::Value::UP to_vespa(const Feature& feature, std::size_t which) {
+  const auto type = eval::ValueType::from_spec(feature.type);
+  const std::vector<double>& cells = feature.values[which];
+  std::span<const std::string> labels;
+  if (!feature.labels.empty()) labels = feature.labels[which];
+  const std::size_t width = type.count_mapped_dimensions();
+  const std::size_t rows = width == 0 ? 1 : labels.size() / width;
+  if (rows * cells_in(feature.type) != cells.size() || rows * width != labels.size()) {
+    throw std::runtime_error(
+        std::format("{} cells and {} labels do not make a {}", cells.size(), labels.size(), feature.type));
   }
-  return vespalib::typify_invoke<1, eval::TypifyCellType, MakeDense>(type.cell_type(), type, cells);
+  return make_value(type, cells, labels);
 }
 
 inline Value from_vespa(const eval::Value& value) {
@@ -72,10 +97,10 @@ inline Value from_vespa(const eval::Value& value) {
 }
 
 /// A query feature's value as it arrives from the container.
-inline std::string to_query_property(const std::string& type, const std::vector<double>& cells) {
-  if (type == "double") return std::format("{}", cells.front());
+inline std::string to_query_property(const Feature& feature, std::size_t query) {
+  if (feature.type == "double") return std::format("{}", feature.values[query].front());
   vespalib::nbostream stream;
-  eval::encode_value(*to_vespa(type, cells), stream);
+  eval::encode_value(*to_vespa(feature, query), stream);
   return {stream.peek(), stream.size()};
 }
 
@@ -103,35 +128,55 @@ inline std::string substitute(const std::string& expression,
   return result.append(copied, expression.data() + expression.size());
 }
 
+/// One document's array or weighted set.
+struct Collection {
+  Collection(std::vector<std::string> texts, std::vector<double> cells, Store store)
+      : labels(std::move(texts)), weights(std::move(cells)) {
+    if (store != Store::Integers) return;
+    for (std::size_t i = 0; i < labels.size(); i += labels.size() / weights.size())
+      keys.push_back(std::stoll(labels[i]));
+  }
+
+  std::vector<std::string> labels;
+  std::vector<double> weights;
+  std::vector<std::int64_t> keys;  ///< The first label of each row, if the field has integers.
+};
+
 /// One attribute's values. Their number is a power of two, so that finding a document's costs next to
 /// nothing.
 struct Column {
   explicit Column(const Feature& feature)
-      : type(eval::ValueType::from_spec(feature.type)), mask(std::bit_ceil(feature.values.size()) - 1) {
+      : type(eval::ValueType::from_spec(feature.type)),
+        mask(std::bit_ceil(feature.values.size()) - 1),
+        store(feature.labels.empty() ? Store::FastSearch : feature.store) {
     for (std::size_t document = 0; document <= mask; ++document) {
-      const auto& cells = feature.values[document % feature.values.size()];
+      const std::size_t which = document % feature.values.size();
       if (type.is_double()) {
-        numbers.push_back(cells.front());
+        numbers.push_back(feature.values[which].front());
       } else {
-        tensors.push_back(to_vespa(feature.type, cells));
+        tensors.push_back(to_vespa(feature, which));
       }
+      if (store == Store::Strings || store == Store::Integers)
+        collections.emplace_back(feature.labels[which], feature.values[which], store);
     }
   }
 
   eval::ValueType type;
   std::size_t mask;
+  Store store;
   std::vector<double> numbers;
   std::vector<eval::Value::UP> tensors;
+  std::vector<Collection> collections;
 };
 using Columns = std::map<std::string, Column>;
 
-/// `attribute(name)`, served from memory in place of Vespa's attribute store.
-class AttributeBlueprint : public fef::Blueprint {
+/// A feature of the document, served from memory in place of Vespa's attribute store.
+class ColumnBlueprint : public fef::Blueprint {
  public:
-  explicit AttributeBlueprint(const Columns& columns) : Blueprint("attribute"), columns_(columns) {}
+  ColumnBlueprint(const std::string& name, const Columns& columns) : Blueprint(name), columns_(columns) {}
 
   void visitDumpFeatures(const fef::IIndexEnvironment&, fef::IDumpFeatureVisitor&) const override {}
-  UP createInstance() const override { return std::make_unique<AttributeBlueprint>(columns_); }
+  UP createInstance() const override { return std::make_unique<ColumnBlueprint>(getBaseName(), columns_); }
 
   using Blueprint::setup;
   bool setup(const fef::IIndexEnvironment&, const StringVector&) override {
@@ -145,7 +190,9 @@ class AttributeBlueprint : public fef::Blueprint {
   }
 
   fef::FeatureExecutor& createExecutor(const fef::IQueryEnvironment&, vespalib::Stash& stash) const override {
-    return stash.create<Executor>(*column_);
+    if (column_->store == Store::FastSearch) return stash.create<Executor>(*column_);
+    if (column_->store == Store::Tensor) return stash.create<IndexingExecutor>(*column_);
+    return stash.create<BuildingExecutor>(*column_);
   }
 
  private:
@@ -159,6 +206,37 @@ class AttributeBlueprint : public fef::Blueprint {
       }
     }
     const Column& column;
+  };
+
+  /// Indexes the stored labels with the class that Vespa's attribute uses.
+  struct IndexingExecutor : Executor {
+    using Executor::Executor;
+    void execute(std::uint32_t document) override {
+      const eval::Value& stored = *column.tensors[document & column.mask];
+      const eval::FastAddrMap& map = static_cast<const eval::FastValueIndex&>(stored.index()).map;
+      fetched = std::make_unique<search::tensor::FastValueView>(column.type, map.labels(), stored.cells(),
+                                                                map.addr_size(), map.size());
+      outputs().set_object(0, *fetched);
+    }
+    eval::Value::UP fetched;
+  };
+
+  /// Builds a tensor from texts, as the `tensorFrom...` features do. Vespa's integer attributes use snprintf.
+  struct BuildingExecutor : Executor {
+    using Executor::Executor;
+    void execute(std::uint32_t document) override {
+      const Collection& stored = column.collections[document & column.mask];
+      labels = stored.labels;
+      for (std::size_t row = 0; row < stored.keys.size(); ++row) {
+        std::array<char, 32> digits{};
+        std::snprintf(digits.data(), digits.size(), "%" PRId64, stored.keys[row]);
+        labels[row * (labels.size() / stored.keys.size())] = digits.data();
+      }
+      built = make_value(column.type, stored.weights, labels);
+      outputs().set_object(0, *built);
+    }
+    std::vector<std::string> labels;
+    eval::Value::UP built;
   };
 
   const Columns& columns_;

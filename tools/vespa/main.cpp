@@ -24,15 +24,18 @@ CLI::App& add_time_command(CLI::App& app, TimeOptions& options) {
   CLI::App& command =
       *app.add_subcommand("time", "Time expressions, and show the instructions that Vespa picks");
   command.add_option("expressions", options.expressions)->required();
-  command
-      .add_option("-d,--document", options.document_parameters, "NAME=TYPE[@N]: differs between documents")
+  command.add_option("-d,--document", options.document_parameters, "NAME=SPEC: differs between documents")
       ->allow_extra_args(false);
-  command.add_option("-c,--constant", options.fixed_parameters, "NAME=TYPE[@N]: the same for all documents")
+  command.add_option("-c,--constant", options.fixed_parameters, "NAME=SPEC: the same for all documents")
       ->allow_extra_args(false);
   command.add_option("-f,--function", options.functions, "NAME=EXPRESSION")->allow_extra_args(false);
   command.add_flag("--fast-forest", options.fast_forest);
   command.add_option("--batches", options.batches)->check(CLI::PositiveNumber);
-  command.footer("Cells are random in (-1, 1), or with @N integers from 0 to N-1.");
+  command.footer(
+      "SPEC is TYPE[@N][#ROWS[/KEYS]][:STORE]. Cells are random in (-1, 1), or with @N integers from 0 to "
+      "N-1.\n"
+      "A mapped type needs #ROWS. Its labels count from 0, or with /KEYS are drawn from 0 to KEYS-1.\n"
+      "STORE is fast-search, or strings or integers for an array or a weighted set.");
   return command;
 }
 

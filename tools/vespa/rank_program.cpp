@@ -66,7 +66,7 @@ double nanoseconds_of(Work work) {
 
 std::size_t cells_in(const std::string& type) {
   const auto parsed = eval::ValueType::from_spec(type);
-  if (!parsed.is_dense() && !parsed.is_double()) throw std::runtime_error("not a dense type: " + type);
+  if (parsed.is_error()) throw std::runtime_error("not a type: " + type);
   return parsed.dense_subspace_size();
 }
 
@@ -157,7 +157,7 @@ RankProgram::RankProgram(const ProfileConfig& config, const std::vector<std::str
   for (const auto& [name, feature] : config.features) {
     if (!is_query(name)) continue;
     for (std::size_t i = 0; i < state.queries.size(); ++i) {
-      state.queries[i].add(name, to_query_property(feature.type, feature.values[i % feature.values.size()]));
+      state.queries[i].add(name, to_query_property(feature, i % feature.values.size()));
     }
   }
 
@@ -165,7 +165,8 @@ RankProgram::RankProgram(const ProfileConfig& config, const std::vector<std::str
   state.factory.addPrototype(std::make_shared<search::features::ConstantBlueprint>());
   state.factory.addPrototype(std::make_shared<search::features::QueryBlueprint>());
   state.factory.addPrototype(std::make_shared<search::features::OnnxBlueprint>("onnx"));
-  state.factory.addPrototype(std::make_shared<AttributeBlueprint>(state.columns));
+  for (const char* name : {"attribute", "tensorFromWeightedSet", "tensorFromLabelsWithOffset"})
+    state.factory.addPrototype(std::make_shared<ColumnBlueprint>(name, state.columns));
 
   state.resolver = std::make_shared<fef::BlueprintResolver>(state.factory, state.index);
   for (const auto& name : results)

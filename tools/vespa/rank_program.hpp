@@ -10,24 +10,35 @@
 
 namespace onnx2expr::in_vespa {
 
-/// The number of cells in a dense type. Throws if it is not one.
+/// The number of cells in a dense type, or in one row of a mapped one. Throws if it is no type.
 std::size_t cells_in(const std::string& type);
 
 /// How many documents of this size to cycle through: enough to defeat the branch predictor, unless their
 /// cells would no longer stay in the cache. A power of two.
 std::size_t document_count(std::size_t cells);
 
-/// A dense value, flat and row-major. A scalar has the type "double".
+/// A value's cells, flat and row-major. A scalar has the type "double".
 struct Value {
   std::string type;
   std::vector<double> cells;
 };
 
-/// An `attribute(name)` with a value for each document, or a `query(name)` with one for each query.
+/// How a document's mapped tensor is stored, which decides what it costs to fetch.
+enum class Store : std::uint8_t {
+  Tensor,      ///< A tensor attribute, whose hash index Vespa builds for each fetch.
+  FastSearch,  ///< One that keeps its index.
+  Strings,     ///< An array or a weighted set, from which a `tensorFrom...` feature builds the tensor.
+  Integers,    ///< The same, but the feature first prints each number.
+};
+
+/// A `query(name)` with a value for each query, or another feature with one for each document.
 /// The values repeat when there are more documents or queries.
 struct Feature {
   std::string type;
   std::vector<std::vector<double>> values;
+  /// For a mapped type: the labels of each value, row by row.
+  std::vector<std::vector<std::string>> labels;
+  Store store = Store::Tensor;
 };
 
 /// What a deployment hands to a content node, except that functions may be called by their bare names.

@@ -3,10 +3,9 @@
 #include <fmt/base.h>
 
 #include <algorithm>
-#include <cmath>
-#include <random>
 #include <stdexcept>
 
+#include "feature_spec.hpp"
 #include "package/application.hpp"
 #include "rank_program.hpp"
 #include "timing/timing.hpp"
@@ -22,20 +21,9 @@ std::pair<std::string, std::string> split_definition(const std::string& definiti
 
 void add_parameter(const std::string& definition, bool per_document, ProfileConfig& config) {
   const auto [name, specification] = split_definition(definition);
-  const std::size_t at = specification.find('@');
-  const bool integers = at != std::string::npos;
   const std::string feature_name = (per_document ? "attribute(" : "query(") + name + ")";
-  Feature& feature = config.features[feature_name];
-  feature.type = specification.substr(0, at);
-
-  const std::size_t cells = cells_in(feature.type);
-  feature.values.assign(per_document ? document_count(cells) : 1, std::vector<double>(cells));
-  std::mt19937 random(config.features.size());
-  std::uniform_real_distribution<double> uniform(integers ? 0 : -1,
-                                                 integers ? std::stod(specification.substr(at + 1)) : 1);
-  for (auto& value : feature.values) {
-    std::ranges::generate(value, [&] { return integers ? std::floor(uniform(random)) : uniform(random); });
-  }
+  config.features[feature_name] =
+      draw_feature(parse_feature_spec(specification), per_document, config.features.size() + 1);
   config.aliases[name] = feature_name;
 }
 

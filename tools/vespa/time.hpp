@@ -5,7 +5,7 @@
 
 namespace onnx2expr::in_vespa {
 
-/// Parameters are written NAME=TYPE, with cells in (-1, 1), or NAME=TYPE@N, with integers from 0 to N-1.
+/// Parameters are written NAME=SPEC; see `parse_feature_spec`.
 struct TimeOptions {
   std::vector<std::string> expressions;
   std::vector<std::string> document_parameters;
