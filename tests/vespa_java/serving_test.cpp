@@ -25,7 +25,7 @@ using Scores = std::vector<double>;
 /// The first document has every field, and the second has none.
 constexpr std::string_view kFeed =
     R"({"put": "id:n:shop::s", "fields": {"stars": 4, "place": [1, 2]}}
-       {"put": "id:n:item::full", "fields": {"i": 3, "b": -128, "f": 0.5, "flag": true, "s": "red", "list": [5, 7], "tags": {"a": 2, "b": 9}, "t": [1.00390625, 2], "shop": "id:n:shop::s"}}
+       {"put": "id:n:item::full", "fields": {"i": 3, "b": -128, "f": 0.5, "flag": true, "s": "red", "list": [5, 7], "tags": {"a": 2, "b": 9}, "t": [1.00390625, 2], "rows": {"a": [1, 2], "b": [3, 4]}, "shop": "id:n:shop::s"}}
        {"put": "id:n:item::empty", "fields": {}})";
 
 class Shop {
@@ -50,6 +50,7 @@ class Shop {
         field list type array<int> { indexing: attribute }
         field tags type weightedset<string> { indexing: attribute }
         field t type tensor<bfloat16>(x[2]) { indexing: attribute }
+        field rows type tensor<float>(k{},x[2]) { indexing: attribute }
         field shop type reference<shop> { indexing: attribute }
       }
       field twice type int { indexing: input i * 2 | attribute }
@@ -105,6 +106,8 @@ TEST_CASE("Rank features read fed and unset fields as a content node does", "[ap
       {"sum(tensorFromWeightedSet(attribute(tags),k))", {11, 0}},
       {"tensorFromLabels(attribute(list),k){k:7}", {1, 0}},
       {"sum(tensorFromLabels(attribute(s)))", {1, 0}},
+      {"tensorFromLabelsWithOffset(attribute(list),k,p){k:7,p:1}", {1, 0}},
+      {"sum(reduce(tensorFromLabelsWithOffset(attribute(list), z, a), count, z))", {2, 0}},
       {"bm25(title)", {0, 0}},
   };
   std::string functions;
@@ -173,6 +176,25 @@ TEST_CASE("The last phase gives the relevance", "[apps]") {
   const Shop shop;
   shop.write_profile(profile);
   CHECK(shop.scores() == expected);
+}
+
+TEST_CASE("Each phase reads mapped attributes, arrays, query inputs and constants", "[apps]") {
+  const std::string name = GENERATE("first", "second", "global");
+  const auto [expression, expected] = GENERATE(table<std::string, Scores>({
+      {"sum(attribute(rows) * query(rows))", {3 * 10 + 4 * 20, 0}},
+      {"sum(reduce(attribute(rows), prod, k) + 1)", {3 + 8 + 2, 2}},
+      {"sum(tensorFromWeightedSet(attribute(tags),k) * constant(table))", {2 * (1 + 2), 0}},
+      {"sum(reduce(tensorFromLabelsWithOffset(attribute(list),k,p), sum, p) * constant(table))",
+       {30 + 40, 0}},
+  }));
+  CAPTURE(name, expression);
+  const Shop shop;
+  shop.write("table.json", R"({"blocks": {"a": [1, 2], "7": [30, 40]}})");
+  shop.write_profile(
+      "inputs {\n query(rows) tensor<float>(k{},x[2])\n}\n"
+      "constants {\n table tensor<float>(k{},x[2]): file:table.json\n}\n" +
+      (name == "first" ? "" : phase("first", "1")) + phase(name, expression));
+  CHECK(shop.scores(R"j({"input.query(rows)": {"b": [10, 20], "c": [1, 1]}})j") == expected);
 }
 
 TEST_CASE("eval gives what each phase makes of a NaN, an infinity and a score of the query alone", "[apps]") {

@@ -70,6 +70,18 @@ final class Attributes {
         return builder.build();
     }
 
+    /** A 1 for each element of an array, at its label and its position. */
+    Tensor positions(Document document, String field, String labels, String positions) {
+        var type = new TensorType.Builder(TensorType.Value.FLOAT).mapped(labels).mapped(positions).build();
+        var builder = Tensor.Builder.of(type);
+        if (value(document, declaration(document, field).name()) instanceof Array<?> array) {
+            for (int i = 0; i < array.size(); i++) {
+                builder.cell().label(labels, array.get(i).toString()).label(positions, Integer.toString(i)).value(1.0);
+            }
+        }
+        return builder.build();
+    }
+
     private record Outputs(double value, double weight, double contains, double count) {}
 
     private static Outputs outputs(Attribute attribute, FieldValue value, String key) {

@@ -41,7 +41,8 @@ record Deployment(
             }
         };
 
-        FilesApplicationPackage application = FilesApplicationPackage.fromDir(directory.toFile(), Map.of());
+        Path disguised = OffsetFeature.disguise(directory, scratch.resolve("package"));
+        FilesApplicationPackage application = FilesApplicationPackage.fromDir(disguised.toFile(), Map.of());
         application.validateFileExtensions();
         application.validateXML();
 
@@ -66,7 +67,8 @@ record Deployment(
         if (!schemas.containsKey(schema)) {
             throw new IllegalArgumentException("No content cluster has the schema " + schema);
         }
-        return model.getConfig(type, schemas.get(schema).getConfigId());
+        T config = model.getConfig(type, schemas.get(schema).getConfigId());
+        return config instanceof RankProfilesConfig deployed ? type.cast(OffsetFeature.restore(deployed)) : config;
     }
 
     /** The config of the first container cluster that takes queries. */
@@ -104,7 +106,7 @@ record Deployment(
     private static void addProfiles(
             String schema, RankProfileList list, PackageFiles files, List<DeployedProfile> profiles) {
         var config = new RankProfilesConfig.Builder().rankprofile(list.getRankProfilesConfig()).build();
-        for (var profile : config.rankprofile()) {
+        for (var profile : OffsetFeature.restore(config).rankprofile()) {
             profiles.add(new DeployedProfile(schema, profile, list, files));
         }
     }

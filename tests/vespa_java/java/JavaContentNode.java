@@ -178,7 +178,7 @@ record JavaContentNode(Deployment deployment) implements ContentNode {
                     case "constant" -> constants.computeIfAbsent(argument, RankProgram.this::constant);
                     case "query" -> query(argument);
                     case "attribute" -> attributes.feature(document, arguments(argument), parts.group(3));
-                    case "tensorFromLabels", "tensorFromWeightedSet" -> sparse(name, arguments(argument));
+                    case "tensorFromLabels", "tensorFromWeightedSet", OffsetFeature.NAME -> sparse(name, arguments(argument));
                     case "bm25", "nativeRank" -> Tensor.from(0); // The query has no terms.
                     default -> throw new IllegalArgumentException("The harness's Java has no feature " + feature);
                 };
@@ -190,6 +190,9 @@ record JavaContentNode(Deployment deployment) implements ContentNode {
                     throw new IllegalArgumentException("The harness's Java has " + feature + " only of attributes");
                 }
                 String field = source.group(2);
+                if (feature.equals(OffsetFeature.NAME)) {
+                    return attributes.positions(document, field, arguments.get(1), arguments.get(2));
+                }
                 return attributes.sparse(document, field, arguments.size() > 1 ? arguments.get(1) : field);
             }
 

@@ -53,7 +53,7 @@ final class PackageFiles implements FileRegistry, FileAcquirer {
         return add(name, Path.of(name).getFileName(), file -> {
             try (OutputStream plain = Files.newOutputStream(file);
                     OutputStream out = name.endsWith(COMPRESSED) ? new LZ4FrameOutputStream(plain) : plain) {
-                Channels.newChannel(out).write(blob.duplicate());
+                Channels.newChannel(out).write(OffsetFeature.restore(blob.duplicate()));
             }
         });
     }
