@@ -276,7 +276,10 @@ void bind_program(nb::module_& module) {
       .def("evaluate", evaluate)
       .def("evaluate_files", evaluate_files)
       .def(
-          "explain", [](const Program& program, bool rules) { return program.explain({.rules = rules}); },
+          "explain",
+          [](const Program& program, bool rules, std::map<std::string, std::int64_t> lengths) {
+            return program.explain({.rules = rules, .lengths = std::move(lengths)});
+          },
           WithoutGil())
       .def("verify", verify)
       .def("sample_inputs", sample_inputs)

@@ -182,12 +182,13 @@ class Program:
         """
         return self._native.verify(_documents(data, query, columns, no_header, expect, seed))
 
-    def explain(self, *, rules: bool = False) -> _core.Explanation:
+    def explain(self, *, rules: bool = False, lengths: Mapping[str, int] | None = None) -> _core.Explanation:
         """Where the time goes inside Vespa, beside an estimate for `onnx()`.
 
-        `rules` adds the optimizer's rules that fired, and what each saved.
+        `rules` adds the optimizer's rules that fired, and what each saved. `lengths` has the typical length
+        of variable-length inputs, by input or by axis.
         """
-        return self._native.explain(rules)
+        return self._native.explain(rules, dict(lengths or {}))
 
     def sample_inputs(self, documents: int = 1, *, seed: int = 0) -> dict[str, NDArray[Any]]:
         """Random values that are valid for the model, by input name."""

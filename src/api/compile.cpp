@@ -55,7 +55,9 @@ void build(Compilation& stages, Program::State& state) {
   // FastForest is on only where it beats walking the trees, as onnx() does; and a large forest is slow to
   // weigh. But with no score, each class has a forest to run.
   const bool surely_wins = !state.profile.properties.empty() && !state.profile.score.empty();
-  const bool may_lose = options.model.optimize && !surely_wins;
+  // And onnx() reads no mapped tensor.
+  const bool may_lose =
+      options.model.optimize && !surely_wins && std::ranges::none_of(plain.results(), &ir::Expr::uses_mapped);
   if (may_lose) {
     const Explanation costs = explain(stages, state.profile);
     if (costs.onnx_per_document < costs.per_document) {

@@ -1,11 +1,13 @@
 #include <algorithm>
 
 #include "api/state.hpp"
+#include "ir/typical_sizes.hpp"
 #include "ir/walk.hpp"
 #include "opt/optimize.hpp"
 #include "opt/trace.hpp"
 #include "package/application.hpp"
 #include "tensor/fail.hpp"
+#include "tensor/strings.hpp"
 #include "vespa/estimate.hpp"
 
 namespace onnx2expr {
@@ -14,6 +16,7 @@ namespace {
 /// Compiling keeps no trace, but the optimizer does the same on each run.
 void add_rules(const Compilation& stages, Explanation& explanation) {
   opt::Trace trace;
+  ir::set_typical_lengths(*stages.optimized.pool, {});
   if (stages.options.model.optimize) opt::optimize(stages.lowered.program, *stages.engine, &trace);
   std::vector<Explanation::Rule>& rules = explanation.rules.emplace();
   for (const auto& [stage, name, count, saved] : trace.fired)
@@ -48,6 +51,27 @@ Explanation explain_functions(const RankProfile& profile, std::span<const ir::Ex
   for (const RankProfile::Constant& constant : profile.constants)
     result.constant_bytes += std::ssize(constant.value.bytes());
   return result;
+}
+
+/// By feature, from the names of inputs and axes.
+std::map<std::string, double> typical_lengths(const RankProfile& profile,
+                                              const std::map<std::string, std::int64_t>& lengths) {
+  std::map<std::string, double> by_feature;
+  for (const auto& [name, length] : lengths) {
+    std::vector<std::string> known;
+    for (const RankProfile::Input& input : profile.inputs) {
+      if (!input.type.contains('{')) continue;
+      known.push_back(input.onnx);
+      if (input.length) known.push_back(input.length->name);
+      if (name == input.onnx || name == known.back())
+        by_feature[input.features.front()] = static_cast<double>(length);
+    }
+    if (!std::ranges::contains(known, name))
+      fail(ErrorKind::BadOption, "--length names '{}', but the variable-length inputs and their axes are {}",
+           name, names_to_choose(name, known));
+    if (length < 0) fail(ErrorKind::BadOption, "--length {}={}: a length cannot be negative", name, length);
+  }
+  return by_feature;
 }
 
 /// From the text in a package, which its owner may have edited or written.
@@ -91,6 +115,9 @@ Explanation explain(const Compilation& stages, const RankProfile& profile) {
 Explanation Program::explain(const ExplainOptions& options) const {
   if (options.rules) state_->require_compilation("list the rules that fired for");
   const std::scoped_lock lock(state_->compilation_mutex);
+  const ir::Program& program =
+      state_->compilation ? state_->compilation->optimized : state_->shipped().program;
+  ir::set_typical_lengths(*program.pool, typical_lengths(state_->profile, options.lengths));
   if (!state_->compilation) return explain_written(state_->profile, state_->shipped().program);
   Explanation explanation = onnx2expr::explain(*state_->compilation, state_->profile);
   if (options.rules) add_rules(*state_->compilation, explanation);

@@ -85,7 +85,7 @@ Expr CellReader::look_through(Expr tensor, std::int64_t offset, int depth) {
   Pool& pool = tensor.pool();
   const CellType cell = tensor.type().cell();
   if (tensor.is(Kind::Constant)) return pool.number(tensor.value().at(offset));
-  if (cell != CellType::Float && cell != CellType::Double) return {};
+  if ((cell != CellType::Float && cell != CellType::Double) || meets_mapped(tensor)) return {};
 
   if (tensor.is_composite()) return look_into(tensor, offset, depth);
 

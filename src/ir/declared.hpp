@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
+#include <string_view>
 
 namespace onnx2expr::ir {
 
@@ -14,5 +16,18 @@ struct Declared {
 
 /// By the feature's text.
 using Declarations = std::map<std::string, Declared>;
+
+/// The words that a binding may put around an expression, or around the name of another input.
+enum class Wrapper : std::uint8_t { None, Labels, Cells, Padded, Mask, Padding };
+
+struct Unwrapped {
+  Wrapper wrapper = Wrapper::None;
+  std::string inner;
+};
+/// For example Labels and "attribute(bag)" for "labels(attribute(bag))".
+Unwrapped unwrapped(std::string_view binding);
+
+/// Whether a binding's type is that of an array or a weighted set.
+bool is_collection(std::string_view type);
 
 }  // namespace onnx2expr::ir

@@ -68,6 +68,11 @@ std::vector<Expr> postorder(std::span<const Expr> roots, const std::function<boo
   return order;
 }
 
+bool meets_mapped(Expr node) {
+  const auto is_mapped = [](Expr value) { return !value.type().is_dense(); };
+  return node.uses_mapped() && (is_mapped(node) || std::ranges::any_of(node.operands(), is_mapped));
+}
+
 Images rebuild(std::span<const Expr> roots, const std::function<bool(Expr)>& descend,
                const std::function<Expr(Expr, Expr)>& step) {
   Images images;

@@ -14,6 +14,9 @@ namespace onnx2expr::ir {
 /// leaf.
 std::vector<Expr> postorder(std::span<const Expr> roots, const std::function<bool(Expr)>& descend = {});
 
+/// Whether the node or one of its operands has a mapped dimension.
+bool meets_mapped(Expr node);
+
 using Images = std::unordered_map<Expr, Expr>;
 
 /// Rebuilds the roots from the leaves up. `step` gets each node, and the same over the images of its

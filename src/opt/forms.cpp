@@ -13,7 +13,8 @@ bool is_cellwise(Expr value) {
 }
 
 bool has_several_steps(Expr value) {
-  return value.is(Kind::Extreme) || value.is(Kind::Softmax) || value.is(Kind::Compound);
+  return value.is(Kind::Extreme) || value.is(Kind::Softmax) || value.is(Kind::Compound) ||
+         value.is(Kind::Lookup);
 }
 
 Expr in_cells(Expr value, CellType cell) {
@@ -104,6 +105,13 @@ Expr concat_all(std::span<const Expr> parts, const std::string& dimension) {
   return ir::concat(left, concat_all(parts.subspan(half), dimension), dimension);
 }
 
+bool keeps_order(Expr rename) {
+  const auto is_in_order = [&](const Type& part) {
+    return std::ranges::is_sorted(within(rename.names(), part));
+  };
+  return is_in_order(rename.type().mapped_part()) && is_in_order(rename.type().dense_part());
+}
+
 Expr unrenamed(Expr value) {
   while (value.is(Kind::Rename)) value = value[0];
   return value;
@@ -119,7 +127,8 @@ std::string take_unused_name(Names& taken) { return taken.emplace_back(unused_na
 
 Names moving_names(const Type& type) {
   Names names = type.names();
-  std::erase_if(names, [&](const std::string& name) { return type.size_of(name) == 1; });
+  std::erase_if(names,
+                [&](const std::string& name) { return !type.has_mapped(name) && type.size_of(name) == 1; });
   return names;
 }
 

@@ -13,7 +13,7 @@ namespace onnx2expr::opt {
 
 /// Unary, Binary, In, Map, Join, CellCast or Compound.
 bool is_cellwise(Expr value);
-/// An Extreme, a Softmax or a Compound, which no engine runs in one step.
+/// An Extreme, a Softmax, a Compound or a Lookup, which no engine runs in one step.
 bool has_several_steps(Expr value);
 /// The cellwise operation on inputs that may lack some of their dimensions, with the cells that it had.
 Expr cellwise_on(Expr value, std::vector<Expr> inputs, Need need);
@@ -48,6 +48,8 @@ Expr slice(Expr value, const std::string& dimension, std::int64_t begin, std::in
 /// Joins the parts as a balanced tree, which copies each cell least often.
 Expr concat_all(std::span<const Expr> parts, const std::string& dimension);
 
+/// Whether a rename leaves each cell where it is. Mapped and indexed dimensions have an order each.
+bool keeps_order(Expr rename);
 /// Looks through renames.
 Expr unrenamed(Expr value);
 

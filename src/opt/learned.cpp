@@ -71,9 +71,11 @@ bool are_learned(Expr weights, const Names& summed) {
     const auto is_constant_and_learned = [&](Expr part) {
       return !part.uses_features() && are_learned(part, summed);
     };
-    return !weights.uses_document() && is_sum(weights) &&
+    const bool has_rows_folded = weights.is(BinaryOp::Mul) && !weights.type().is_dense();
+    return !weights.uses_document() && (is_sum(weights) || has_rows_folded) &&
            std::ranges::any_of(weights.operands(), is_constant_and_learned);
   }
+  if (!weights.type().is_dense()) return false;
   const Census census = census_of(weights);
   if (!census.has_moderate_size() || census.whole > 0) return false;
   const std::int64_t terms = weights.type().cell_count() / weights.type().without(summed).cell_count();

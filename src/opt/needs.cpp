@@ -15,7 +15,7 @@ using Needs = std::unordered_map<Expr, Need>;
 /// come with the query or the document may be round numbers, on which a comparison can count.
 bool hides_factors(Expr node, Need need) {
   if (!node.is(Kind::Contraction) || !node.is_closed() ||
-      ir::terms_type(node).cell_count() == node.type().cell_count())
+      moving_names(ir::terms_type(node)) == moving_names(node.type()))
     return false;
   if (node[0].uses_features() && node[1].uses_features()) return need != Need::Exact;
   return node.uses_features() && are_learned(node[node[0].uses_features() ? 1 : 0], node.names());
@@ -47,7 +47,7 @@ void raise(Needs& needs, Expr node, Need need) { needs[node] = std::max(needs[no
 Needs propagate(std::span<const Root> roots);
 
 Need operand_need(Expr node, Need need, std::size_t position) {
-  if (node.is(Kind::Map) || node.is(Kind::Join)) {
+  if (node.is(Kind::Map) || node.is(Kind::Join) || node.is(Kind::Merge)) {
     const Root body{node.operands().back(), need};
     return propagate({&body, 1})[node.pool().parameter(static_cast<int>(position))];
   }

@@ -9,28 +9,38 @@ namespace {
 using enum Stage;
 
 const std::vector<Rule> kTidying{
-    {Canonical, "sink_broadcasts", sink_broadcasts}, {Canonical, "fold_constants", fold_constants},
-    {Canonical, "drop_identities", drop_identities}, {Canonical, "put_constants_last", put_constants_last},
-    {Canonical, "compose_views", compose_views},     {Canonical, "unstack", unstack},
-    {Canonical, "pack_scalars", pack_scalars},       {Canonical, "simplify_products", simplify_products},
-    {Canonical, "leak_by_maximum", leak_by_maximum}, {Canonical, "merge_cellwise", merge_cellwise},
+    {Canonical, "sink_broadcasts", sink_broadcasts},
+    {Canonical, "fold_constants", fold_constants},
+    {Canonical, "drop_identities", drop_identities, kTakesMapped},
+    {Canonical, "put_constants_last", put_constants_last, kTakesMapped},
+    {Canonical, "compose_views", compose_views},
+    {Canonical, "unstack", unstack},
+    {Canonical, "pack_scalars", pack_scalars},
+    {Canonical, "simplify_products", simplify_products, kTakesMapped},
+    {Canonical, "leak_by_maximum", leak_by_maximum, kTakesMapped},
+    {Canonical, "merge_cellwise", merge_cellwise},
 };
 /// They find what the model has spelled out, and so must not see what the target spells out.
 const std::vector<Rule> kRestoring{
-    {Canonical, "restore_softmax", restore_softmax},
-    {Canonical, "restore_sigmoid", restore_sigmoid},
-    {Canonical, "restore_gelu", restore_gelu},
-    {Canonical, "restore_extremes", restore_extremes},
+    {Canonical, "restore_softmax", restore_softmax, kTakesMapped},
+    {Canonical, "restore_sigmoid", restore_sigmoid, kTakesMapped},
+    {Canonical, "restore_gelu", restore_gelu, kTakesMapped},
+    {Canonical, "restore_extremes", restore_extremes, kTakesMapped},
 };
 const std::vector<Rule> kAlgebra{
-    {Algebra, "sum_first", sum_first},         {Algebra, "pool_first", pool_first},
-    {Algebra, "fold_scales", fold_scales},     {Algebra, "compose_linear", compose_linear},
+    {Algebra, "sum_first", sum_first, kTakesMapped},
+    {Algebra, "pool_first", pool_first, kTakesMapped},
+    {Algebra, "fold_scales", fold_scales, kTakesMapped},
+    {Algebra, "compose_linear", compose_linear, kTakesMapped},
     {Algebra, "split_windows", split_windows},
+    {Algebra, "sum_lookups", sum_lookups, kTakesMapped},
+    {Algebra, "join_reductions", join_reductions, kTakesMapped},
 };
 const std::vector<Rule> kPlacement{
-    {Placement, "regroup_sums", regroup_sums},
+    {Placement, "regroup_sums", regroup_sums, kTakesMapped},
     {Placement, "split_cellwise", split_cellwise},
-    {Placement, "split_linear", split_linear},
+    {Placement, "split_linear", split_linear, kTakesMapped},
+    {Placement, "fold_query_rows", fold_query_rows, kTakesMapped},
     {Placement, "premultiply_tables", premultiply_tables},
 };
 
@@ -59,8 +69,8 @@ ir::Program optimize(ir::Program program, const Target& target, Trace* trace) {
   rewriter.run({Layout, "lay_out", lay_out});
   target.choose_ordered_forms(rewriter);
   rewriter.run({Layout, "settle_names", settle_names});
-  rewriter.sweep(
-      {{Canonical, "fold_constants", fold_constants}, {Layout, "settle_constants", settle_constants}});
+  rewriter.sweep({{Canonical, "fold_constants", fold_constants},
+                  {Layout, "settle_constants", settle_constants, kTakesMapped}});
   unsqueeze_roots(flow, results);
 
   Images images;

@@ -18,7 +18,9 @@ constexpr int kMostRounds = 16;
 constexpr int kMostSteps = 16;
 
 std::pair<const Rule*, Expr> first_match(Expr value, const Site& site, std::span<const Rule> rules) {
+  const bool meets_mapped = ir::meets_mapped(value);
   for (const Rule& rule : rules) {
+    if (meets_mapped && !rule.takes_mapped) continue;
     const Expr result = rule.apply(value, site);
     if (!result || result == value) continue;
     if (result.type() != value.type())

@@ -40,7 +40,10 @@ struct Rule {
   std::string_view name;
   /// Gives an equal value of the same type, or an empty Expr where it does not apply.
   Expr (*apply)(Expr value, const Site& site);
+  /// Whether it is also right for a value that has, or directly reads, a mapped dimension.
+  bool takes_mapped = false;
 };
+inline constexpr bool kTakesMapped = true;
 
 /// Works on the whole program at once.
 struct Pass {

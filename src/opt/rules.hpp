@@ -44,12 +44,18 @@ Expr regroup_sums(Expr value, const Site& site);
 Expr sum_first(Expr value, const Site& site);
 /// Takes a maximum or minimum before the bias and the activation, which then see fewer cells.
 Expr pool_first(Expr value, const Site& site);
+/// A sum of the rows that keys look up is one product of the table with each key's weight.
+Expr sum_lookups(Expr value, const Site& site);
+/// Moves what stands between a sum over rows and the maximum below it, so that a target can run them as one.
+Expr join_reductions(Expr value, const Site& site);
 /// Multiplies two products in a row in the other order, where that is cheaper.
 Expr compose_linear(Expr value, const Site& site);
 /// Does a cellwise step on each part of a concat, so that the query's part runs once for each query.
 Expr split_cellwise(Expr value, const Site& site);
 /// Splits a learned layer over the query's and the document's share of its input.
 Expr split_linear(Expr value, const Site& site);
+/// A layer over the query's rows times a document's vector takes those rows into its weights.
+Expr fold_query_rows(Expr value, const Site& site);
 /// Applies a linear map to a whole embedding table now, and not to the rows that each document looks up.
 Expr premultiply_tables(Expr value, const Site& site);
 

@@ -21,6 +21,7 @@ Expr offset_of(std::span<const Expr> indices, const Type& type, ir::Pool& pool) 
 }  // namespace
 
 std::optional<View> as_view(Expr value) {
+  if (ir::meets_mapped(value)) return std::nullopt;
   if (value.is(Kind::View))
     return View{value[0], value.type(), {std::from_range, value.operands().subspan(1)}};
   const bool is_slice =

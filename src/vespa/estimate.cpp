@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "ir/forest.hpp"
+#include "ir/typical_sizes.hpp"
 #include "ir/walk.hpp"
 #include "vespa/boundaries/boundaries.hpp"
 #include "vespa/content_node/cost.hpp"
@@ -85,6 +86,8 @@ constexpr double kOnnxCall = 2200;
 constexpr double kOnnxNode = 330;
 /// For each run of the last axis, where one operand is broadcast.
 constexpr double kOnnxRun = 20;
+/// For each term of a product of rows.
+constexpr double kOnnxTerm = 0.04;
 /// A product of bytes, as a share of the same in floats.
 constexpr double kOnnxBytes = 0.25;
 
@@ -94,11 +97,12 @@ bool holds_bytes(Expr factor) {
 }
 
 double onnx_node_cost(Expr value) {
-  const auto cells = static_cast<double>(value.type().cell_count());
+  const auto cells = ir::typical_cells(value);
   const auto is_broadcast = [&](Expr operand) {
-    return operand.type().cell_count() > 1 && operand.type().cell_count() < value.type().cell_count();
+    return ir::typical_cells(operand) > 1 && ir::typical_cells(operand) < cells;
   };
-  const bool broadcasts = value.is(Kind::Binary) && std::ranges::any_of(value.operands(), is_broadcast);
+  const bool broadcasts = value.is(Kind::Binary) && value.type().is_dense() &&
+                          std::ranges::any_of(value.operands(), is_broadcast);
   const double runs = broadcasts ? cells / static_cast<double>(value.type().dimensions().back().size) : 0;
   return kOnnxNode + (0.25 * cells) + (kOnnxRun * runs);
 }
@@ -106,7 +110,7 @@ double onnx_node_cost(Expr value) {
 bool is_view(Expr value) {
   if (!value.is(Kind::Generate) || !value[0].is(Kind::Peek) || value[0].is_closed()) return false;
   const Expr source = value[0][0];
-  return source.is_closed() && source.type().cell() == value.type().cell() &&
+  return source.is_closed() && source.type().is_dense() && source.type().cell() == value.type().cell() &&
          std::ranges::all_of(value[0].operands().subspan(1), ir::is_formula);
 }
 
@@ -151,7 +155,9 @@ double estimate_onnx(const ir::Program& plain) {
       for (const Expr tree : forest.trees) first_splits.push_back(tree[0].id());
       if (walked.insert(std::move(first_splits)).second) total += 1.3 * walking_cost(forest);
     }
-    if (value.is(Kind::Contraction))
+    if (value.is(Kind::Contraction) && ir::meets_mapped(value))
+      total += kOnnxTerm * ir::typical_cells(value[0] * value[1]);
+    else if (value.is(Kind::Contraction))
       total += best_product_cost(value) * (holds_bytes(value[0]) ? kOnnxBytes : 1);
     if (plain.origins.contains(value.id())) total += onnx_node_cost(value);
   }

@@ -224,6 +224,9 @@ class Writer {
   void write_constant(const ConstantUse& use) {
     const Expr constant = use.value;
     const Tensor& value = constant.value();
+    if (is_short_sparse(constant)) return;
+    if (!constant.type().is_dense())
+      return declare(take_or_number(value_names_.of_constant(constant), "c"), constant);
     if (value.size() <= kLargestLiteral && !use.needs_name && (value.size() == 1 || !is_uniform(value)))
       return;
     if (is_uniform(value)) {
@@ -241,12 +244,20 @@ class Writer {
     } else if (!files_ && !is_finite(value)) {
       define(name, constant, print(constant));
     } else {
-      texts_[constant] = text("constant({})", name);
-      profile_.constants.push_back({.feature = texts_[constant],
-                                    .type = to_string(constant.type()),
-                                    .value = value,
-                                    .file = files_ ? files_->of_constant(constant.type(), value) : ""});
+      declare(name, constant);
     }
+  }
+
+  void declare(const std::string& name, Expr constant) {
+    const Tensor& value = constant.value();
+    if (!files_ && !is_finite(value))
+      fail(ErrorKind::BadOption, "the table {} cannot be written inside a profile. Write a package with -o",
+           name);
+    texts_[constant] = text("constant({})", name);
+    profile_.constants.push_back({.feature = texts_[constant],
+                                  .type = to_string(constant.type()),
+                                  .value = value,
+                                  .file = files_ ? files_->of_constant(constant.type(), value) : ""});
   }
 
   NameOf plain_names() const {
@@ -302,7 +313,8 @@ class Writer {
     if (const auto hint = hints_.find(function.value); hint != hints_.end() && !hint->second.empty())
       return table_.take(hint->second);
     if (function.value.is(Kind::Forest)) return table_.take_numbered("forest");
-    if (function.value.is(Kind::Feature)) return table_.take_numbered("feature");
+    if (function.value.is(Kind::Feature) && function.value.type().is_dense())
+      return table_.take_numbered("feature");
     return take_or_number(value_names_.of_function(function.value), "t");
   }
 

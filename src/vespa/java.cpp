@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/typical_sizes.hpp"
 #include "vespa/target.hpp"
 
 // Vespa's Java engine has no vector loops and no views. It makes each cell of each value through a general
@@ -16,10 +17,11 @@ constexpr double kMovedCell = 36;
 constexpr double kListedCell = 750;
 constexpr double kGeneratedCell = 1500;
 
-double cells_of(Expr value) { return static_cast<double>(value.type().cell_count()); }
+double cells_of(Expr value) { return ir::typical_cells(value); }
 
 double cost_of_each_term(Expr contraction) {
-  if (within(contraction[0].type().names(), contraction[1].type()) != contraction.names())
+  if (ir::meets_mapped(contraction) ||
+      within(contraction[0].type().names(), contraction[1].type()) != contraction.names())
     return kBatchedTerm;
   return std::min(contraction[0].type().rank(), contraction[1].type().rank()) == 1 ? kVectorTerm
                                                                                    : kMatrixTerm;
@@ -28,16 +30,14 @@ double cost_of_each_term(Expr contraction) {
 /// It pairs each row of one side with each row of the other.
 double cells_of_concat(Expr concat) {
   const auto rows = [&](Expr side) {
-    return static_cast<double>(side.type().without({concat.name()}).cell_count());
+    return cells_of(side) / static_cast<double>(side.type().size_of(concat.name()));
   };
   return rows(concat[0]) * rows(concat[1]) * static_cast<double>(concat.type().size_of(concat.name()));
 }
 
 Instruction instruction_for(Expr value) {
   switch (value.kind()) {
-    case Kind::Contraction:
-      return {"ReduceJoin",
-              cost_of_each_term(value) * static_cast<double>(ir::terms_type(value).cell_count())};
+    case Kind::Contraction: return {"ReduceJoin", cost_of_each_term(value) * cells_of(value[0] * value[1])};
     case Kind::Reduce: return {"Reduce", cells_of(value[0])};
     case Kind::Rename:
       return {"Rename", std::ranges::is_sorted(value.names()) ? 0 : kMovedCell * cells_of(value)};
@@ -67,7 +67,7 @@ class Java final : public Engine {
   }
   std::optional<ScanCosts> scan_costs() const override { return std::nullopt; }
   bool choose_forms(Rewriter& rewriter) const override {
-    return rewriter.sweep({{Stage::Legal, "spell_out", spell_out}});
+    return rewriter.sweep({{Stage::Legal, "spell_out", spell_out, kTakesMapped}});
   }
 };
 

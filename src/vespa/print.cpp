@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "ir/words.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
 #include "vespa/spelling.hpp"
@@ -63,8 +64,8 @@ bool is_extreme_of_pair(Expr node) {
   if ((!node.is(Aggregator::Max) && !node.is(Aggregator::Min)) || node.is_scalar()) return false;
   Expr pair = node[0];
   while (pair.is(Kind::Rename)) pair = pair[0];
-  return node.names().size() == 1 && node[0].type().size_of(node.name()) == 2 && pair.is(Kind::Concat) &&
-         !pair[0].type().has(pair.name()) && !pair[1].type().has(pair.name());
+  return node.names().size() == 1 && node[0].type().is_dense() && node[0].type().size_of(node.name()) == 2 &&
+         pair.is(Kind::Concat) && !pair[0].type().has(pair.name()) && !pair[1].type().has(pair.name());
 }
 
 /// Java's `max` and `min` give the second operand if the first is a NaN that it holds as a tensor, as it does
@@ -179,7 +180,8 @@ class Printer {
 
   std::string_view name_for(Expr node) const {
     // A lambda cannot see names, and a tree's leaves must stay numbers.
-    return name_of_ && !node.is(Kind::Number) && !node.uses_parameter() ? name_of_(node) : std::string_view();
+    return name_of_ && sees_names_ && !node.is(Kind::Number) && !node.uses_parameter() ? name_of_(node)
+                                                                                       : std::string_view();
   }
 
   void write_out(Expr node) {
@@ -188,7 +190,7 @@ class Printer {
       case Kind::String: return write_string(node);
       case Kind::Feature: return write_feature(node.name());
       case Kind::Index: return write(node.name());
-      case Kind::Parameter: return write(node.number() == 0 ? "a" : "b");
+      case Kind::Parameter: return write(node.number() == 0 ? "a" : node.number() == 1 ? "b" : "row");
       case Kind::Unary: return write_unary(node.unary_op(), node[0]);
       case Kind::Binary:
         return is_plain_sum(node) ? write_sum(node) : write_binary(node.binary_op(), node[0], node[1]);
@@ -196,6 +198,9 @@ class Printer {
       case Kind::In: return write_in(node);
       case Kind::Map: return write("map(", node[0], ", f(a)(", node[1], "))");
       case Kind::Join: return write("join(", node[0], ", ", node[1], ", f(a,b)(", node[2], "))");
+      case Kind::Merge: return write("merge(", node[0], ", ", node[1], ", f(a,b)(", node[2], "))");
+      case Kind::Subspaces:
+      case Kind::Filter: return write_on_rows(node);
       case Kind::Reduce: return write_reduce(node);
       case Kind::Rename: return write_rename(node);
       case Kind::Concat: return write("concat(", node[0], ", ", node[1], ", ", node.name(), ")");
@@ -203,7 +208,7 @@ class Printer {
       case Kind::CellOrder: return write("cell_order(", node[0], ", ", spelling(node.aggregator()), ")");
       case Kind::Generate: return write_generate(node);
       case Kind::Constant:
-      case Kind::Literal: return write_literal(node);
+      case Kind::Literal: return node.type().is_dense() ? write_literal(node) : write_sparse_literal(node);
       case Kind::Peek: return write_peek(node);
       default: std::unreachable();
     }
@@ -357,6 +362,8 @@ class Printer {
 
   void write_reduce(Expr node) {
     const Expr cells = node[0];
+    if (node.is(Aggregator::Count) && node.is_scalar() && !cells.type().is_dense())
+      return write("reduce(", cells, ", count)");
     if (reader_ == Reader::Cpp || !is_extreme_of_pair(node))
       return write("reduce(", cells, ", ", spelling(node.aggregator()), ", ", node.names(), ")");
     if (cells.is(Kind::Concat) && cells.name() == node.name() && name_for(cells).empty()) {
@@ -371,7 +378,7 @@ class Printer {
     Names from;
     Names to;
     for (std::size_t axis = 0; axis < node.names().size(); ++axis) {
-      const std::string& old_name = node[0].type().dimensions()[axis].name;
+      const std::string& old_name = node[0].type().mapped_or_indexed_dimensions()[axis].name;
       if (old_name == node.names()[axis]) continue;
       from.push_back(old_name);
       to.push_back(node.names()[axis]);
@@ -404,6 +411,20 @@ class Printer {
     }
   }
 
+  void write_on_rows(Expr node) {
+    write(node.is(Kind::Filter) ? "filter" : "map", "_subspaces(", node[0], ", f(row)(");
+    const bool outer = std::exchange(sees_names_, false);
+    write(node[1], "))");
+    sees_names_ = outer;
+  }
+
+  void write_sparse_literal(Expr node) {
+    if (!is_short_sparse(node))
+      fail(ErrorKind::BadExpression, "a {} must be a constant with a name", to_string(node.type()));
+    write(to_string(node.type()), ":{", node.value().labels().front(), ":",
+          print_cell(node.value().at(0), node.type().cell()), "}");
+  }
+
   void write_peek(Expr node) {
     write(Operand{node[0]}, "{");
     for (std::size_t i = 0; i < node.names().size(); ++i) {
@@ -419,6 +440,7 @@ class Printer {
   std::string out_;
   std::vector<const Type*> generating_;
   int depth_ = 0;
+  bool sees_names_ = true;
 };
 
 }  // namespace
@@ -430,6 +452,12 @@ std::string print(Expr root, const NameOf& name_of, Reader reader) {
 bool is_faster_for_cpp(Expr node) {
   return is_extreme_of_pair(node) || node.is(UnaryOp::Erf) ||
          (node.is(BinaryOp::Pow) && is_other_power_in_java(node[0], node[1]));
+}
+
+bool is_short_sparse(Expr node) {
+  if (!node.is(Kind::Constant) || node.type().rank() != 1 || node.value().labels().size() != 1) return false;
+  const std::string& label = node.value().labels().front();
+  return !label.empty() && std::ranges::all_of(label, is_digit) && (label == "0" || label.front() != '0');
 }
 
 bool is_joined_extreme(Expr node) {

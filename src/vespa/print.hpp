@@ -22,6 +22,9 @@ std::string print(ir::Expr root, const NameOf& name_of = {}, Reader reader = Rea
 /// Whether C++ gets other text for this node than Java: the extreme of a pair, erf, or some powers.
 bool is_faster_for_cpp(ir::Expr node);
 
+/// Whether it is a mapped constant that can be printed: one cell, with a number for its label.
+bool is_short_sparse(ir::Expr node);
+
 /// Whether this is a `max` or a `min` that is written as a `join`, lest Java lose a NaN.
 bool is_joined_extreme(ir::Expr node);
 

@@ -16,8 +16,8 @@ using ir::Kind;
 
 /// Whether the value has its operand's cells, under another type.
 bool keeps_cells(Expr value) {
-  const bool drops_units =
-      value.is(ir::Aggregator::Sum) && value.type().cell_count() == value[0].type().cell_count();
+  const bool drops_units = value.is(ir::Aggregator::Sum) && !ir::meets_mapped(value) &&
+                           value.type().cell_count() == value[0].type().cell_count();
   return drops_units || value.is(Kind::Rename) || value.is(Kind::CellCast);
 }
 
@@ -87,7 +87,7 @@ std::string_view ValueNames::main_label(const std::vector<std::string>& nodes) c
 
 std::string ValueNames::of_input_cells(Expr value) const {
   std::string cell;
-  if (value.is(Kind::Peek) && value.is_scalar()) {
+  if (value.is(Kind::Peek) && value.is_scalar() && !ir::meets_mapped(value)) {
     for (std::size_t axis = 0; axis < value.names().size(); ++axis) {
       if (!value[axis + 1].is(Kind::Number)) return "";
       if (value[0].type().size_of(value.names()[axis]) > 1) cell += text("/{}", value[axis + 1].number());
@@ -116,7 +116,8 @@ std::string ValueNames::of_function(Expr value) const {
 std::string ValueNames::of_constant(Expr constant) const {
   const Place& place = places_[constant.id()];
   if (place.node.empty()) return "";
-  return text("{}/{}", place.node.substr(0, place.node.rfind('/')), role_of_constant(place.reader));
+  return text("{}/{}", place.node.substr(0, place.node.rfind('/')),
+              constant.type().is_dense() ? role_of_constant(place.reader) : "table");
 }
 
 }  // namespace onnx2expr::vespa

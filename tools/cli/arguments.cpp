@@ -184,6 +184,8 @@ void add_explain(CLI::App& app, Arguments& to) {
   add_text(command, "model", to.path, "MODEL.onnx|DIR", "The ONNX model, or a package")->required();
   add_text(command, "--schema", to.schema, "NAME", "The schema, if a package has the name in several");
   add_text(command, "--html", to.html, "FILE", "Also draw the functions, coloured by cost, as one page");
+  add_list(command, "--length", to.lengths, "NAME=N",
+           "The typical length of a variable-length input or axis; 32 unless given");
   command.add_flag("--rules", to.rules, "Also list the optimizer's rules that fired, and what each saved");
   add_model_options(command, to);
   add_phase(command, to);

@@ -66,6 +66,7 @@ struct Arguments {
 
   std::string html;
   bool rules = false;
+  Texts lengths;
   bool markdown = false;
 
   /// Any but `--name`.

@@ -201,7 +201,8 @@ int run_eval(const Arguments& arguments) {
 
 int run_explain(const Arguments& arguments) {
   const Program program = program_to_examine(arguments);
-  const Explanation explanation = program.explain({.rules = arguments.rules});
+  const Explanation explanation =
+      program.explain({.rules = arguments.rules, .lengths = sizes_by_name(arguments.lengths, "--length")});
   if (!arguments.html.empty()) {
     const std::string html = explanation.html();
     const std::string_view opening = std::string_view(html).substr(0, html.find("<title>"));

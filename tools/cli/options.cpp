@@ -77,6 +77,10 @@ Tensor pinned_value(const std::string& text) {
 
 /// Any expression, perhaps with a type at its end: "attribute(v):tensor<bfloat16>(x[384])".
 Binding binding_in(const std::string& text) {
+  for (const std::string_view type : {":array", ":weightedset"}) {
+    if (text.ends_with(type))
+      return {.feature = text.substr(0, text.size() - type.size()), .type = std::string(type.substr(1))};
+  }
   // No expression ends in a type, since cells or a body follow each of its own.
   for (const std::string_view word : {"tensor<", "tensor(", "double"}) {
     const std::size_t start = text.rfind(word);
@@ -113,12 +117,7 @@ ModelOptions model_options(const Arguments& arguments) {
   ModelOptions options{.score = arguments.score,
                        .match_features = arguments.match_features,
                        .optimize = arguments.optimization > 0};
-  for (const auto& [name, text] : assignments(arguments.dims, "--dim", "NAME=N")) {
-    const Shape sizes = sizes_in(text, "--dim");
-    if (sizes.size() != 1)
-      throw UsageError(fmt::format("--dim expects one size for '{}', but got '{}'", name, text));
-    options.dims[name] = sizes.front();
-  }
+  options.dims = sizes_by_name(arguments.dims, "--dim");
   for (const auto& [name, text] : assignments(arguments.shapes, "--shape", "INPUT=1,50"))
     options.shapes[name] = sizes_in(text, "--shape");
   for (const auto& [name, text] : assignments(arguments.pins, "--pin", "INPUT=2,3 or INPUT=@FILE"))
@@ -151,6 +150,17 @@ std::optional<Phase> chosen_phase(const Arguments& arguments) {
     if (arguments.phase == to_string(phase)) return phase;
   }
   return std::nullopt;
+}
+
+std::map<std::string, std::int64_t> sizes_by_name(const Texts& texts, const char* option) {
+  std::map<std::string, std::int64_t> by_name;
+  for (const auto& [name, text] : assignments(texts, option, "NAME=N")) {
+    const Shape sizes = sizes_in(text, option);
+    if (sizes.size() != 1)
+      throw UsageError(fmt::format("{} expects one size for '{}', but got '{}'", option, name, text));
+    by_name[name] = sizes.front();
+  }
+  return by_name;
 }
 
 CompileOptions compile_options(const Arguments& arguments) {

@@ -14,6 +14,9 @@ namespace onnx2expr::cli {
 std::map<std::string, std::string> assignments(const Texts& texts, std::string_view option,
                                                std::string_view form);
 
+/// From each "NAME=N".
+std::map<std::string, std::int64_t> sizes_by_name(const Texts& texts, const char* option);
+
 /// None if `--phase` is not given.
 std::optional<Phase> chosen_phase(const Arguments& arguments);
 /// Without a package.

@@ -23,7 +23,8 @@ using Box = std::map<std::string, Span>;
 /// The whole type, less what `limits` says about its dimensions.
 Box box_of(const Type& type, const Box& limits = {}) {
   Box box;
-  for (const auto& [name, size] : type.dimensions())
+  // A mapped value is always whole.
+  for (const auto& [name, size] : type.is_dense() ? type.dimensions() : ir::Dimensions())
     box[name] = limits.contains(name) ? limits.at(name) : Span{0, size};
   return box;
 }
@@ -131,7 +132,7 @@ Expr cropped_literal(Expr value, const Box& box, const Fetch& fetch) {
 /// Whether a part of the value can be had for less than the whole.
 bool is_divisible(Expr value) {
   if (value.is(Kind::Generate)) return !has_open_tensors(value);
-  return !value.operands().empty() && !value.is(Kind::CellOrder);
+  return !value.operands().empty() && !value.is(Kind::CellOrder) && !ir::meets_mapped(value);
 }
 
 Expr cropped(Expr value, const Box& box, const Reach& reach) {
@@ -139,6 +140,11 @@ Expr cropped(Expr value, const Box& box, const Reach& reach) {
     const auto [source, held] = reach(input, part);
     return part_of(source, held, part);
   };
+  if (ir::meets_mapped(value)) {
+    std::vector<Expr> inputs = inputs_of(value);
+    for (Expr& input : inputs) input = fetch(input, box_of(input.type()));
+    return with_inputs(value, inputs);
+  }
   if (value.is(Kind::Generate) && is_divisible(value)) return cropped_generate(value, box, fetch, reach);
   if (value.is(Kind::View)) return cropped_view(value, box, reach);
   if (value.is(Kind::Concat)) return cropped_concat(value, box, fetch);

@@ -19,18 +19,27 @@ Expr with_summed_factor(Expr product, const Names& names) {
   return sum_product(left, summed(product[1], right_only), united(product.names(), names));
 }
 
+/// How many cells each sum over `names` has. The rows are the same for all of them.
+Expr terms_in(Expr cells, const Names& names) {
+  const Type kept = cells.type().without(names);
+  const std::int64_t dense = cells.type().dense_cell_count() / kept.dense_cell_count();
+  if (within(names, cells.type().mapped_part()).empty())
+    return cells.pool().number(static_cast<double>(dense));
+  return ir::reduce(cells, Aggregator::Count, cells.type().names()) / static_cast<double>(kept.cell_count());
+}
+
 /// The sum over `names` of a linear map with its bias, as the map of a sum.
 Expr before_linear(Expr value, const Names& names, const Site& site) {
   if (!site.is_private(value)) return {};
   if (const auto linear = as_linear(value))
     return within(names, linear->weights.type()).empty() ? with_summed_factor(value, names) : Expr();
   if (!value.is(BinaryOp::Add) || !as_linear(value[0]) || value[0].type() != value.type() ||
-      !within(names, value[1].type()).empty()) {
+      !within(names, value[1].type()).empty() || value.type().mapped_part().rank() > 1 ||
+      (!value.type().is_dense() && !as_linear(value[0]).value_or(Linear()).weights.type().is_dense())) {
     return {};
   }
   const Expr sum = before_linear(value[0], names, site);
-  const std::int64_t count = value.type().cell_count() / value.type().without(names).cell_count();
-  return sum ? sum + (value[1] * static_cast<double>(count)) : Expr();
+  return sum ? sum + (value[1] * terms_in(as_linear(value[0]).value_or(Linear()).input, names)) : Expr();
 }
 
 }  // namespace

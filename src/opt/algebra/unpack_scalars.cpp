@@ -37,7 +37,7 @@ void unpack_scalars(Dataflow& flow, const Target& /*target*/) {
   Images images;
   for (const Expr root : flow.root_values()) {
     const Type& type = root.type();
-    if (type.cell_count() > kMostResultCells || !reads_only_scalars(root)) continue;
+    if (root.uses_mapped() || type.cell_count() > kMostResultCells || !reads_only_scalars(root)) continue;
     std::vector<Expr> cells;
     for (std::int64_t offset = 0; offset < type.cell_count(); ++offset)
       cells.push_back(reader.cell(root, offset));

@@ -49,7 +49,7 @@ Expr cell_of_literal(Expr peek) {
 
 /// Every lowering gives whole numbers as indices, and a float holds all that are in range.
 Expr with_unrounded_indices(Expr peek) {
-  if (peek[0].type().cell_count() > kWholeFloats) return peek;
+  if (!peek[0].type().is_dense() || peek[0].type().cell_count() > kWholeFloats) return peek;
   std::vector<Expr> operands(peek.operands().begin(), peek.operands().end());
   for (Expr& index : std::span(operands).subspan(1)) {
     if (index.is_closed()) index = without_rounding(index);

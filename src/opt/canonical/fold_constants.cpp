@@ -28,7 +28,7 @@ Expr constant_or_fill(Expr value, const Tensor& cells) {
 }  // namespace
 
 Expr fold_constants(Expr value, const Site& /*site*/) {
-  if (value.uses_features() || stored_cells(value) >= 0) return {};
+  if (value.uses_features() || value.uses_mapped() || stored_cells(value) >= 0) return {};
   std::int64_t stored = 0;
   for (const Expr input : inputs_of(value)) {
     const std::int64_t cells = stored_cells(input);
@@ -44,10 +44,9 @@ Expr fold_constants(Expr value, const Site& /*site*/) {
 Expr settle_constants(Expr value, const Site& site) {
   if (value.is(Kind::Rename) && value[0].is_fill()) return ir::generate(value.type(), value[0][0]);
   if (!value.is(Kind::Rename) || !value[0].is(Kind::Constant)) return {};
-  if (!std::ranges::is_sorted(value.names()))
-    return value.pool().constant(value.type(), eval::evaluate(value));
+  if (!keeps_order(value)) return value.pool().constant(value.type(), eval::evaluate(value));
   // This rename copies nothing at run time, so it is not worth a second copy of large weights.
-  if (!site.is_private(value[0]) && value.type().cell_count() > kSmallConstant) return {};
+  if (!site.is_private(value[0]) && value[0].value().size() > kSmallConstant) return {};
   return value.pool().constant(value.type(), value[0].value());
 }
 

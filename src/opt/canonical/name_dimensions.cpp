@@ -30,10 +30,12 @@ Naming naming_of(const Type& type, const Names& names) {
 
 Naming unchanged(const Type& type) { return naming_of(type, type.names()); }
 
-bool keeps_order(Expr rename) {
-  Names moving = rename.names();
-  std::erase_if(moving, [&](const std::string& name) { return rename.type().size_of(name) == 1; });
-  return std::ranges::is_sorted(moving);
+bool keeps_moving_order(Expr rename) {
+  if (!rename.type().is_dense()) return keeps_order(rename);
+  const Names moving = moving_names(rename.type());
+  Names names = rename.names();
+  std::erase_if(names, [&](const std::string& name) { return !std::ranges::contains(moving, name); });
+  return names == moving;
 }
 
 class Namer {
@@ -50,10 +52,12 @@ class Namer {
  private:
   static bool keeps_names(Expr value) {
     return value.operands().empty() || (value.is(Kind::Generate) && has_open_tensors(value)) ||
-           value.is(Kind::CellOrder) || value.is(Kind::Literal);
+           value.is(Kind::CellOrder) || value.is(Kind::Literal) || value.is(Kind::Subspaces);
   }
 
-  bool is_absorbed(Expr rename) const { return order_ == Order::Free || keeps_order(rename); }
+  static bool counts_all(Expr value) { return value.is(Aggregator::Count) && value.is_scalar(); }
+
+  bool is_absorbed(Expr rename) const { return order_ == Order::Free || keeps_moving_order(rename); }
 
   /// Fixes the names of a value, which its first user has asked for, and asks its inputs in turn.
   void decide(Expr value) {
@@ -69,7 +73,7 @@ class Namer {
       if (!is_free) naming = unchanged(value.type());
       return;
     }
-    if (value.is(Kind::Generate) || value.is(Kind::View)) return;
+    if (value.is(Kind::Generate) || value.is(Kind::View) || counts_all(value)) return;
     if (!value.is(Kind::Concat) && !value.is(Kind::Softmax)) name_hidden_dimensions(value, naming);
     for (const Expr input : inputs_of(value)) ask(input, naming);
   }
@@ -80,7 +84,7 @@ class Namer {
 
   void name_hidden_dimensions(Expr value, Naming& naming) {
     Names names = value.names();
-    const Expr whole = value.is(Kind::Contraction) ? value[0] * value[1] : value[0];
+    const Expr whole = value.is(Kind::Contraction) || value.is(Kind::Lookup) ? value[0] * value[1] : value[0];
     // In the order in which the letters are given out, so that each keeps its name in the next round.
     if (order_ == Order::Free)
       std::ranges::stable_sort(names, {}, [](const std::string& name) { return kLetters.find(name); });
@@ -90,7 +94,7 @@ class Namer {
       for (const char letter : kLetters) candidates.emplace_back(1, letter);
       candidates.push_back(hidden);
       const auto chosen = std::ranges::find_if(
-          candidates, [&](const std::string& name) { return fits(naming, hidden, name); });
+          candidates, [&](const std::string& name) { return fits(whole.type(), naming, hidden, name); });
       if (chosen == candidates.end()) return spread_out(whole.type(), naming);
       naming[hidden] = *chosen;
     }
@@ -104,16 +108,19 @@ class Namer {
       return names.push_back(found->second.at(dimension));
     if (value.is(Kind::Rename)) {
       const auto axis = std::ranges::find(value.names(), dimension) - value.names().begin();
-      return suggest(value[0], value[0].type().dimensions()[axis].name, depth - 1, names);
+      return suggest(value[0], value[0].type().names()[axis], depth - 1, names);
     }
     if (value.is(Kind::Generate) || value.is(Kind::View)) return;
     for (const Expr input : inputs_of(value)) suggest(input, dimension, depth - 1, names);
   }
 
-  bool fits(const Naming& naming, const std::string& old_name, const std::string& name) const {
+  /// Mapped dimensions have their order apart from the indexed ones.
+  bool fits(const Type& type, const Naming& naming, const std::string& old_name,
+            const std::string& name) const {
     return std::ranges::all_of(naming, [&](const auto& other) {
       return other.second != name &&
-             (order_ == Order::Free || (other.first < old_name) == (other.second < name));
+             (order_ == Order::Free || type.has_mapped(other.first) != type.has_mapped(old_name) ||
+              (other.first < old_name) == (other.second < name));
     });
   }
 
@@ -193,6 +200,10 @@ class Namer {
       return named(value[0], naming_of(value[0].type(), names_under(naming, value.names())));
     if (value.is(Kind::Generate) && !keeps_names(value)) return build_generate(value);
     if (value.is(Kind::View)) return build_view(value);
+    if (counts_all(value)) {
+      const Expr cells = unrenamed(images_.at(value[0]));
+      return ir::reduce(cells, Aggregator::Count, cells.type().names());
+    }
     if (order_ == Order::Free && value.is(Kind::Peek) &&
         std::ranges::all_of(value.operands().subspan(1), &Expr::is_known))
       return build_slice(value);

@@ -35,7 +35,7 @@ Expr simplify_products(Expr value, const Site& site) {
   }
   if (value.is(Aggregator::Sum) && terms.is(BinaryOp::Mul))
     return ir::contraction(terms[0], terms[1], value.names());
-  if (!site.may_round()) return {};
+  if (!site.may_round() || !terms.type().is_dense()) return {};
   // Vespa vectorizes a sum where it does not a mean.
   if (value.is(Aggregator::Avg) && (!value.is_scalar() || terms.is(BinaryOp::Mul))) {
     const std::int64_t count = terms.type().cell_count() / value.type().cell_count();

@@ -21,7 +21,7 @@ Type squeezed(const Type& type) { return type.without(unit_dimensions(type)); }
 Expr squeezed_afterwards(Expr value) {
   const Names units = unit_dimensions(value.type());
   // Vespa copies nothing for a sum over one cell, but it widens small cells and gives a scalar slowly.
-  if (value.type().cell() <= CellType::Float && value.type().cell_count() > 1) {
+  if (value.type().cell() <= CellType::Float && !squeezed(value.type()).is_scalar()) {
     return ir::reduce(value, Aggregator::Sum, units);
   }
   ir::Address address;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/typical_sizes.hpp"
 #include "ir/walk.hpp"
 #include "opt/forms.hpp"
 #include "opt/layout/order_hints.hpp"
@@ -61,8 +62,8 @@ class Layout {
   Placed cheapest(Expr value, const std::vector<Placed>& spellings, const std::vector<Expr>& known) {
     if (spellings.size() == 1) return spellings[0];
     const Hint& hint = hints_[value];
-    const double penalty =
-        hint.passes * target_.cellwise_cost(value.type()) * target_.runs_per_document(value);
+    const double penalty = hint.passes * target_.cellwise_cost(value.type().dense_part()) *
+                           ir::typical_rows(value) * target_.runs_per_document(value);
     const auto cost = [&](const Placed& spelling) {
       const bool follows_hint =
           std::is_permutation(hint.first.begin(), hint.first.end(), spelling.order.begin());
@@ -79,7 +80,7 @@ class Layout {
       return product_spellings(placed_.at(value[0]), placed_.at(value[1]), value.names());
     if (value.is(Kind::Peek)) return of_peek(value);
     if (value.is(Kind::Reduce)) return of_reduce(value);
-    if (!is_cellwise(value) && !value.is(Kind::Concat) && !value.is(Kind::If)) {
+    if (!is_cellwise(value) && !value.is(Kind::Concat) && !value.is(Kind::If) && !value.is(Kind::Merge)) {
       std::vector<Expr> inputs = inputs_of(value);
       for (Expr& input : inputs) input = as_written(input);
       if (!value.is(Kind::Generate) || has_open_tensors(value))
@@ -125,7 +126,8 @@ class Layout {
     std::vector<Placed> results{
         {ir::reduce(cells, value.aggregator(), names), within(input.order, value.type())}};
     // Vespa vectorizes a reduction only if its result is a tensor.
-    if (value.is_scalar() && (value.is(Aggregator::Max) || value.is(Aggregator::Min))) {
+    if (value.is_scalar() && cells.type().is_dense() &&
+        (value.is(Aggregator::Max) || value.is(Aggregator::Min))) {
       const Expr one = ir::fill(value.pool(), Type(CellType::Float, {{"A", 1}}), 1);
       results.push_back(
           {ir::peek(ir::reduce(cells * one, value.aggregator(), names), {{"A", value.pool().number(0)}}),

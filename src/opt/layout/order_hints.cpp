@@ -77,7 +77,12 @@ std::unordered_map<Expr, Hint> order_hints(std::span<const Expr> roots, std::spa
     const Expr value = *next;
     const Hint own = hints[value];
     if (!value.uses_features()) continue;
-    if (value.is(Kind::Contraction)) {
+    if (value.is(Kind::Contraction) && ir::meets_mapped(value)) {
+      // A product of rows is vectorized along their last dimension.
+      for (const Expr factor : value.operands())
+        offer(factor, {factor.type().without(within(value.names(), factor.type().dense_part())).names(),
+                       kTransposePasses});
+    } else if (value.is(Kind::Contraction)) {
       for (const Expr factor : value.operands()) offer(factor, hint_for_factor(value, factor, own));
     } else if (const auto view = as_view(value)) {
       offer(view->source, hint_through_view(*view, own));

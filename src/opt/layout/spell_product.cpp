@@ -69,6 +69,11 @@ std::vector<Placed> product_spellings(const Placed& left, const Placed& right, c
       in_frame(left, right, summed, united(among(left.order, right.order, false), right.order)),
       in_frame(left, right, summed, united(among(right.order, left.order, false), left.order))};
   const Names shared = among(left.order, right.order, true);
+  if (!left.value.type().is_dense() || !right.value.type().is_dense()) {
+    for (const Names& all : {united(left.order, right.order), united(right.order, left.order)})
+      spellings.push_back(in_frame(left, right, summed, united(among(all, summed, false), all)));
+    return spellings;
+  }
   if (!among(summed, shared, false).empty()) return spellings;
 
   // BLAS wants the batch first, then rows, columns and the summed dimension in any order.

@@ -1,13 +1,15 @@
 #include "opt/stage/parts.hpp"
 
+#include "ir/typical_sizes.hpp"
+
 namespace onnx2expr::opt {
 namespace {
 
 /// Work on fewer cells takes less time than the instructions that keep them apart.
-constexpr std::int64_t kFewestQueryCells = 8;
+constexpr double kFewestQueryCells = 8;
 
 bool has_query_part(Expr value, const std::string& dimension, int depth) {
-  if (!value.uses_document()) return value.uses_features() && value.type().cell_count() >= kFewestQueryCells;
+  if (!value.uses_document()) return value.uses_features() && ir::typical_cells(value) >= kFewestQueryCells;
   if (depth == 0 || !value.is(Kind::Concat) || value.name() != dimension) return false;
   return has_query_part(value[0], dimension, depth - 1) || has_query_part(value[1], dimension, depth - 1);
 }
@@ -21,7 +23,9 @@ bool mixes_query_and_document(Expr value) {
 Expr with_query_folded(Expr weights, Expr input, Expr plain, double saved, const Site& site) {
   if (!input.is(BinaryOp::Mul) || !site.may_round() || (input[0] != plain && input[1] != plain)) return {};
   const Expr query = input[input[0] == plain ? 1 : 0];
-  if (query.when_known() != ir::When::Query || input.type() != plain.type()) return {};
+  if (query.when_known() != ir::When::Query || input.type() != plain.type() || !query.type().is_dense() ||
+      !weights.type().is_dense())
+    return {};
   const Expr folded = weights * query;
   // A product and a sum, both into new memory.
   constexpr double kPasses = 6;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/typical_sizes.hpp"
 #include "opt/forms.hpp"
 #include "opt/learned.hpp"
 #include "opt/rules.hpp"
@@ -45,11 +46,17 @@ Term add(Term sum, Term term) {
   return {sum.is_negative ? term.value - sum.value : sum.value - term.value};
 }
 
+/// Weights with a matrix for each of the query's rows take in a plain matrix at no cost.
+bool fit_together(Expr first, Expr second) {
+  return first.type() == second.type() || first.type().dense_part() == second.type() ||
+         first.type() == second.type().dense_part();
+}
+
 /// W1 * x + W2 * x as one map, also where one x is times the query's values; else an empty term.
 Term merged(Term first, Term second, const Site& site) {
   auto one = as_linear(first.value);
   auto other = as_linear(second.value);
-  if (!one || !other || one->summed != other->summed || one->weights.type() != other->weights.type() ||
+  if (!one || !other || one->summed != other->summed || !fit_together(one->weights, other->weights) ||
       !site.is_private(first.value) || !site.is_private(second.value)) {
     return {};
   }
@@ -73,9 +80,8 @@ Expr regroup_sums(Expr value, const Site& site) {
   };
   if (std::ranges::any_of(terms, has_other_cells)) return {};
 
-  std::ranges::stable_sort(terms, {}, [](Term term) {
-    return std::pair(term.value.when_known(), term.value.type().cell_count());
-  });
+  std::ranges::stable_sort(
+      terms, {}, [](Term term) { return std::pair(term.value.when_known(), ir::typical_cells(term.value)); });
   Term known;
   std::vector<Term> remaining;
   for (const Term term : terms) {

@@ -26,6 +26,11 @@ struct Part {
 /// Whether the map of this part gets much cheaper once it stands alone.
 bool gains_alone(Expr part, const Linear& linear) {
   if (part.when_known() < linear.input.when_known()) return true;
+  // A part that is the same for all rows.
+  if (part.type().mapped_part().rank() < linear.input.type().mapped_part().rank()) return true;
+  // `fold_query_rows` takes this one.
+  if (part.is(BinaryOp::Mul) && !part.type().is_dense() && part[0].uses_document() != part[1].uses_document())
+    return true;
   return repeated_part(part) && outside(linear.summed, repeated_part(part).type()).empty();
 }
 
@@ -127,7 +132,8 @@ Expr over_concat(Expr value, const Linear& linear, const Site& site) {
       site.target().least_cost(value) / static_cast<double>(linear.input.type().size_of(dimension));
   const auto stands_alone = [&](const Part& part) {
     const double share = cost_of_each * static_cast<double>(part.input.type().size_of(dimension));
-    return share > 2 * site.target().cellwise_cost(value.type()) && gains_alone(part.input, linear);
+    return (!value.type().is_dense() || share > 2 * site.target().cellwise_cost(value.type())) &&
+           gains_alone(part.input, linear);
   };
   // With round weights, the query's time and the document's may have to meet before any other term.
   if (!is_learned(linear)) return {};

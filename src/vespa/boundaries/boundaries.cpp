@@ -114,8 +114,8 @@ class Planner {
 
   /// It touches no cells, so it is cheaper to write again than to call. Its operand has been decided.
   bool is_relabelled_name(Expr node) {
-    return node.is(Kind::Rename) && std::ranges::is_sorted(node.names()) &&
-           use_of(node).writes <= kMostTrivialWrites && (is_leaf(node[0]) || use_of(node[0]).is_function);
+    return node.is(Kind::Rename) && keeps_order(node) && use_of(node).writes <= kMostTrivialWrites &&
+           (is_leaf(node[0]) || use_of(node[0]).is_function);
   }
 
   /// Every user of the node has been counted before it.
@@ -125,6 +125,8 @@ class Planner {
     use.is_shared = may_cut(node) && is_worth_sharing(node);
     require_memory_for(node);
 
+    // A lambda holds all of its own text.
+    if (node.uses_parameter()) return;
     // These write an operand again and again, or would compute it for each cell.
     const bool needs_names = node.is(Kind::Forest) || node.is(Kind::Rounding) || node.is(Kind::Generate) ||
                              node.is(Kind::View) || !node.free_indices().empty();
@@ -143,10 +145,10 @@ class Planner {
   }
 
   static void require_memory_for(Expr node) {
-    if (node.type().cell_count() <= limits::kCells) return;
+    if (node.type().dense_cell_count() <= limits::kCells) return;
     fail(ErrorKind::Limit,
          "Vespa would have to hold a {} of {} cells, and the limit is {}; use smaller sizes",
-         to_string(node.type()), node.type().cell_count(), limits::kCells);
+         to_string(node.type()), node.type().dense_cell_count(), limits::kCells);
   }
 
   /// `extents` has those of the operands, by id.
@@ -200,8 +202,9 @@ class Planner {
         extent.path_steps += static_cast<int>(use.has_two_texts);
         extent = called(extent, largest);
         use.follows_stage = extent.follows_stage;
-        use.ends_stage = in_stages && (extent.function_depth >= deployment::kStageDepth ||
-                                       extent.path_steps >= deployment::kStageSteps);
+        use.ends_stage = in_stages && node.type().is_dense() &&
+                         (extent.function_depth >= deployment::kStageDepth ||
+                          extent.path_steps >= deployment::kStageSteps);
         if (use.ends_stage) extent = {.terms = 1, .follows_stage = true};
       }
       extents[node.id()] = extent;
@@ -216,7 +219,7 @@ class Planner {
     std::vector<std::uint32_t> owners(uses_.size(), kNone);
     for (const Expr node : order_) {
       const Use use = use_of(node);
-      if (node.is(Kind::Constant)) boundaries.constants.push_back({node, use.is_required});
+      if (node.is(Kind::Constant) && use.writes > 0) boundaries.constants.push_back({node, use.is_required});
       if (!use.is_function) continue;
       owners[node.id()] = static_cast<std::uint32_t>(boundaries.functions.size());
       Boundary& function = boundaries.functions.emplace_back(node);

@@ -50,6 +50,8 @@ class ContentNode final : public Engine {
   bool compiles_scalars() const override { return true; }
 
   double cost_of(Expr value, Pricing pricing) const override {
+    if (ir::meets_mapped(value))
+      return pricing == Pricing::BestOrder ? best_mapped_cost(value) : Engine::cost_of(value, pricing);
     if (pricing == Pricing::BestOrder && value.is(Kind::Contraction)) return best_product_cost(value);
     const double cost = Engine::cost_of(value, pricing);
     if (pricing == Pricing::AsWritten) return cost;
@@ -71,20 +73,36 @@ class ContentNode final : public Engine {
                                      {Legal, "spell_out", spell_out}});
       has_changed |= rewriter.sweep({{Legal, "approximate_activations", approximate_activations}});
     }
-    return rewriter.sweep({{Legal, "spell_out", spell_out}, {Legal, "gather_rows", gather_rows}}) ||
+    return rewriter.sweep(
+               {{Legal, "spell_out", spell_out, kTakesMapped}, {Legal, "gather_rows", gather_rows}}) ||
            has_changed;
   }
 
   void choose_ordered_forms(Rewriter& rewriter) const override {
     std::vector<Rule> rules{{Legal, "narrow_products", narrow_products},
                             {Legal, "sum_by_product", sum_by_product},
-                            {Legal, "pad_by_index", pad_by_index}};
+                            {Legal, "pad_by_index", pad_by_index},
+                            {Legal, "spell_rows", spell_rows, kTakesMapped}};
     if (has_room_for_long_forms(rewriter.flow(), container_))
       rules.push_back({Legal, "vectorize_extremes", vectorize_extremes});
     rewriter.sweep(rules);
   }
 
  private:
+  /// A product is fastest with its summed dimensions last.
+  double best_mapped_cost(Expr value) const {
+    if (!value.is(Kind::Contraction)) return Engine::cost_of(value, Pricing::AsWritten);
+    Names summed;
+    for (const std::string& name : value.names()) summed.push_back("~" + name);
+    const auto last = [&](Expr factor) {
+      ir::Renaming renaming;
+      for (const std::string& name : within(value.names(), factor.type()))
+        renaming.emplace_back(name, "~" + name);
+      return ir::rename(factor, renaming);
+    };
+    return Engine::cost_of(ir::contraction(last(value[0]), last(value[1]), summed), Pricing::AsWritten);
+  }
+
   ContainerUse container_;
 };
 

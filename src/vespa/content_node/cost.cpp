@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include "ir/typical_sizes.hpp"
 
 #include "ir/definition.hpp"
 #include "opt/view.hpp"
@@ -147,7 +148,7 @@ Instruction generate_instruction(Expr value) {
   bool has_tensors = false;
   for (const Expr node : ir::postorder(value.operands(), [](Expr node) { return !node.is_closed(); })) {
     has_tensors |= !node.is_scalar();
-    if (!node.is_closed()) steps += node.is_scalar() ? kScalarStep : kDispatch + cells(node.type());
+    if (!node.is_closed()) steps += node.is_scalar() ? kScalarStep : kDispatch + ir::typical_cells(node);
   }
   return {"Lambda", 40 + (count * (has_tensors ? 15 + steps : compiled_cost(value[0])))};
 }
@@ -182,6 +183,8 @@ Instruction instruction_for(Expr value) {
 Instructions instructions_for(Expr value) {
   // A fill is built once, when the profile loads. The cost of a forest is that of its function.
   if (inputs_of(value).empty() || value.is(Kind::Forest)) return {};
+  if (ir::meets_mapped(value))
+    return mapped_instructions(value, is_cellwise(value) ? cost_for_each_cell(value) : kCopy);
   if (!value.is(Kind::Contraction)) return {instruction_for(value)};
   if (const auto product = product_instruction(value)) return {*product};
   const Expr sum = ir::definition(value);

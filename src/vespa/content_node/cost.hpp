@@ -19,6 +19,10 @@ Instructions instructions_for(Expr value);
 /// The instruction for a contraction, if Vespa has one for its types; else it builds all the terms.
 std::optional<Instruction> product_instruction(Expr contraction);
 
+/// The same for a value that has, or directly reads, a mapped dimension. `each` is the cost of a cellwise
+/// step for one cell.
+Instructions mapped_instructions(Expr value, double each);
+
 /// Of a contraction, once its dimensions are in the best order.
 double best_product_cost(Expr contraction);
 /// Of one addition or multiplication over a tensor.

@@ -17,6 +17,9 @@ Expr approximate_softmax(Expr value, const Site& site);
 Expr approximate_activations(Expr value, const Site& site);
 /// Points an index table at one cell of padding, and leaves the image unpadded.
 Expr pad_by_index(Expr value, const Site& site);
+/// Writes sums, products and slices of the rows of a mapped tensor in the forms that Vespa has fast
+/// instructions for.
+Expr spell_rows(Expr value, const Site& site);
 /// Spells cellwise max and min as a concat and a reduce, which Vespa vectorizes.
 Expr vectorize_extremes(Expr value, const Site& site);
 /// Sums rows by multiplying them with ones.
