@@ -21,6 +21,13 @@ std::string field_type_for(ElementType type) {
   }
 }
 
+/// "tags" for "attribute(tags)"; empty for any other text.
+std::string whole_attribute_in(std::string_view feature) {
+  const std::optional<vespa::Reference> reference = vespa::reference_in(feature);
+  const bool is_whole = reference && reference->name == "attribute" && reference->arguments.size() == 1 && reference->output.empty();
+  return is_whole ? std::string(trimmed(reference->arguments[0])) : "";
+}
+
 class Typer {
  public:
   Typer(const ModelOptions& options, const Application& application, app::Scope scope)
@@ -46,12 +53,39 @@ class Typer {
  private:
   app::Scope with_given_types(app::Scope scope) const {
     for (const auto& [input, binding] : bound_.options.inputs) {
-      if (!binding.type.empty()) declare_source(binding.feature, binding.type, ElementType::Float, scope);
+      if (!binding.type.empty() && !ir::is_collection(binding.type))
+        declare_source(ir::unwrapped(binding.feature).inner, binding.type, ElementType::Float, scope);
     }
     return scope;
   }
 
+  /// Whether the binding is a whole array or weighted set, which no expression can read as it is.
+  bool type_collection(const std::string& input, Binding& binding) const {
+    const std::string name = whole_attribute_in(binding.feature);
+    const auto* fields = application_.files ? &application_.files->schema(application_.schema).fields : nullptr;
+    if (fields != nullptr && fields->contains(name) && fields->at(name).collection() != app::Collection::Single &&
+        (binding.type.empty() || ir::is_collection(binding.type))) {
+      binding.type = fields->at(name).type;
+    }
+    if (ir::is_collection(binding.type) && name.empty())
+      fail(ErrorKind::BadOption, "input {:?} is bound to {:?}, but only an attribute can be of type {}", input, binding.feature, binding.type);
+    return ir::is_collection(binding.type);
+  }
+
   void type_input(const std::string& input, Binding& binding) {
+    const auto [wrapper, inner] = ir::unwrapped(binding.feature);
+    const std::string word = binding.feature.substr(0, binding.feature.find('('));
+    // A function of the user's goes before our word.
+    if (wrapper != ir::Wrapper::None && application_.inherited.functions.contains(word)) {
+      binding.feature = text("({})", binding.feature);
+    } else if (wrapper != ir::Wrapper::None) {
+      if (wrapper == ir::Wrapper::Mask || wrapper == ir::Wrapper::Padding) return;
+      binding.feature = inner;
+      type_input(input, binding);
+      binding.feature = text("{}({})", word, binding.feature);
+      return;
+    }
+    if (type_collection(input, binding)) return;
     const bool has_type = !binding.type.empty();
     if (binding.feature.empty() || (has_type && is_undefined_name(binding.feature, application_))) return;
     const ir::Expr value = resolve_binding(resolver_, input, binding.feature, has_type);
@@ -123,6 +157,12 @@ void declare_source(const std::string& feature, const std::string& type, Element
   if (reference->name == "query") {
     if (scope.application != nullptr && scope.application->query_profiles().inputs.contains(name)) return;
     scope.profile.inputs.emplace(name, app::Value{name, element == ElementType::String ? "string" : type});
+  } else if (reference->name == "tensorFromLabelsWithOffset" || reference->name == "tensorFromWeightedSet") {
+    const std::string field = whole_attribute_in(name);
+    // The input that gets the keys tells their type, and not the one that gets the weights.
+    if (field.empty() || is_floating(element)) return;
+    const std::string collection = text("{}<{}>", reference->name.ends_with("Set") ? "weightedset" : "array", field_type_for(element));
+    scope.more_fields.emplace(field, app::Field{.name = field, .type = collection, .is_attribute = true});
   } else if (reference->name == "attribute") {
     std::string field_type = type == "double" ? field_type_for(element) : type;
     if (reference->arguments.size() > 1) {

@@ -76,7 +76,11 @@ void check_java_side(const ir::Program& program, const ProfileOptions& options,
          "that; use --phase second",
          application.staged_profile);
   }
-  const auto string_input = std::ranges::find(program.inputs, ElementType::String, &ir::Input::element_type);
+  if (options.stateless && std::ranges::any_of(program.inputs, [](const ir::Input& input) { return input.length.has_value(); }))
+    fail(ErrorKind::BadOption, "a stateless model has no fields to take rows from; give its inputs fixed sizes");
+  const auto string_input = std::ranges::find_if(program.inputs, [](const ir::Input& input) {
+    return input.element_type == ElementType::String && !input.length;
+  });
   if ((is_global || options.stateless) && string_input != program.inputs.end()) {
     fail(
         ErrorKind::BadOption,
@@ -95,6 +99,7 @@ RankProfile::Input describe(const ir::Input& input) {
   RankProfile::Input described{.onnx = input.name, .element_type = input.element_type, .shape = input.shape};
   for (const Expr feature : input.features) described.features.push_back(feature.name());
   described.type = input.features.empty() ? "double" : to_string(input.features.front().type());
+  described.length = input.length;
   if (input.valid) {
     described.lowest = input.valid->low;
     described.highest = input.valid->high;

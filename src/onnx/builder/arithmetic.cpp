@@ -22,7 +22,7 @@ constexpr double kSmallDivisor = 0x1p20;
 Value combine(BinaryOp op, const Value& left, const Value& right, const Range& range = {}) {
   const ElementType type = arithmetic_type(left.type());
   const Shape shape = broadcast_shape(left.shape(), right.shape());
-  if (cell_count(shape) == 0) return left.builder().full(type, shape, 0);
+  if (has_no_cells(shape)) return left.builder().full(type, shape, 0);
   const ir::CellType cell = cell_type(type, range.hull(left.range()).hull(right.range()));
   const Expr result = ir::binary(op, aligned(left, shape, cell), aligned(right, shape, cell));
   return expanded(left.builder(), type, shape, result, range);
@@ -122,7 +122,7 @@ Value extreme(BinaryOp op, const Operand& left, const Operand& right) {
 
 Value unary(UnaryOp op, const Value& x, ElementType type) {
   if (x.empty()) return x.builder().full(type, x.shape(), 0);
-  const Expr operand = aligned(x, x.shape(), x.expr().type().cell());
+  const Expr operand = aligned(x, x.shape(), x.compact().type().cell());
   return expanded(x.builder(), type, x.shape(), ir::unary(op, operand), range_after(op, x.range()));
 }
 
@@ -261,7 +261,7 @@ Value round(const Value& x) {
 
 Value compound(ir::CompoundOp op, const Value& x, const Range& range) {
   if (x.empty()) return x;
-  const Expr operand = aligned(x, x.shape(), x.expr().type().cell());
+  const Expr operand = aligned(x, x.shape(), x.compact().type().cell());
   return expanded(x.builder(), x.type(), x.shape(), ir::compound(op, operand), range);
 }
 

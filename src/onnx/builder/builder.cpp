@@ -28,19 +28,19 @@ Range narrowed(const Range& range, ElementType type) {
           range.maybe_nan && all.maybe_nan};
 }
 
+}  // namespace
+
 bool has_no_cells(const Shape& shape) {
   if (std::ssize(shape) > limits::kRank) {
     fail(ErrorKind::Limit,
          "a tensor of rank {} is past the limit of {} axes. Export the model with fewer axes", shape.size(),
          limits::kRank);
   }
-  if (std::ranges::any_of(shape, [](std::int64_t size) { return size < 0; })) {
+  if (std::ranges::any_of(shape, [](std::int64_t size) { return size < 0 && !is_variable(size); })) {
     invalid("a shape cannot have a negative size, but found {}", to_string(shape));
   }
-  return cell_count(shape) == 0;
+  return has_variable_axis(shape) ? std::ranges::contains(shape, 0) : cell_count(shape) == 0;
 }
-
-}  // namespace
 
 std::shared_ptr<Value::State> Builder::make(ElementType type, Shape shape, Expr expression,
                                             const Range& range) {
@@ -56,8 +56,8 @@ std::shared_ptr<Value::State> Builder::make(ElementType type, Shape shape, Expr 
     if (is_floating(type) && type != ElementType::Double) number = static_cast<float>(*number);
     if (is_integer(type) && *number == 0) number = 0;  // An integer has no negative zero.
     state->range = Range::exactly(*number);
-    state->expression =
-        ir::fill(pool_, ir::Type::positional(cell_type(type, state->range), state->shape), *number);
+    const Shape filled = has_variable_axis(state->shape) ? Shape() : state->shape;
+    state->expression = ir::fill(pool_, ir::Type::positional(cell_type(type, state->range), filled), *number);
   } else {
     state->expression = ir::cell_cast(expression, cell_type(type, state->range));
   }
@@ -113,6 +113,7 @@ Value Builder::full(ElementType type, Shape shape, double number) {
 }
 
 Value Builder::iota(std::int64_t count) {
+  if (is_variable(count)) return wrap(ElementType::Int64, {count}, axes_[count].positions, Range::between(0, kLongestAxis - 1));
   return generate(
       ElementType::Int64, {count}, [](const Indices& index) { return index[0]; },
       Range::between(0, static_cast<double>(count - 1)));
@@ -142,7 +143,11 @@ Value Builder::from_cells(ElementType type, Shape shape, const std::vector<Expr>
 }
 
 Value Builder::wrap(ElementType type, Expr expression, const Range& range) {
-  return Value(make(type, expression.type().shape(), expression, range));
+  return wrap(type, expression.type().shape(), expression, range);
+}
+
+Value Builder::wrap(ElementType type, Shape shape, Expr expression, const Range& range) {
+  return Value(make(type, std::move(shape), expression, range));
 }
 
 Value Builder::sequence(Values items) {
@@ -158,7 +163,7 @@ void Builder::note(const std::string& text) {
 std::vector<std::string> Builder::take_notes() { return std::exchange(notes_, {}); }
 
 void Builder::require(const Value& value, double low, double high) {
-  if (!value.is_constant()) requirements_.push_back({value.expr(), Range::between(low, high)});
+  if (!value.is_constant()) requirements_.push_back({value.compact(), Range::between(low, high)});
 }
 
 void Builder::doubt_requirements(std::size_t first) {
@@ -172,7 +177,7 @@ void Builder::note_vocabulary(const Value& x, const Tensor& keys) {
 Expr at(const Value& value, const Indices& address) {
   check(std::ssize(address) == value.rank(), "expected a tensor of rank {}, but found shape {}",
         address.size(), to_string(value.shape()));
-  if (value.empty()) invalid("cannot read a cell of a tensor of shape {}", to_string(value.shape()));
+  if (value.size() == 0) invalid("cannot read a cell of a tensor of shape {}", to_string(value.shape()));
   ir::Address named;
   for (int axis = 0; axis < value.rank(); ++axis)
     named.emplace_back(ir::axis_name(axis, value.rank()), address[axis]);

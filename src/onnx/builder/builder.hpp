@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "onnx/builder/value.hpp"
+#include "onnx/builder/variable_axes.hpp"
 
 namespace onnx2expr::graph {
 
@@ -33,6 +34,7 @@ class Builder {
   explicit Builder(ir::Pool& pool) : pool_(pool) {}
 
   ir::Pool& pool() const { return pool_; }
+  VariableAxes& axes() { return axes_; }
 
   /// A tensor with one number throughout becomes a fill.
   Value constant(const Tensor& tensor);
@@ -43,7 +45,7 @@ class Builder {
   Value scalar(ElementType type, double number) { return full(type, {}, number); }
   /// The scalar 0, false or "".
   Value zero(ElementType type);
-  /// The Int64 vector 0, 1, ..., count - 1.
+  /// The Int64 vector 0, 1, ..., count - 1. The count may be a variable size.
   Value iota(std::int64_t count);
   /// Each cell from its indices. `cell` may read other values with `at`, and is not called if there are no
   /// cells. If the caller knows that all it reads is in range, mere data movement becomes a view.
@@ -53,6 +55,8 @@ class Builder {
   Value from_cells(ElementType type, Shape shape, const std::vector<Expr>& cells, const Range& range = {});
   /// From an expression with positional dimensions, which is cast to the cells that `type` and `range` need.
   Value wrap(ElementType type, Expr expression, const Range& range = {});
+  /// The same from an expression such as `Value::compact` gives for this shape.
+  Value wrap(ElementType type, Shape shape, Expr expression, const Range& range = {});
   Value sequence(Values items);
 
   /// Tells the user something about the node that is being lowered.
@@ -63,7 +67,7 @@ class Builder {
   /// The requirements from this one on were made in a branch that may not run.
   void doubt_requirements(std::size_t first);
   void note_vocabulary(const Value& x, const Tensor& keys);
-  /// Marks a Map or a Generate that passes on every small integer of its operand, and so its requirements.
+  /// Marks a step that passes on every small integer of its operand, and so its requirements.
   void mark_lossless(Expr expression) { lossless_.insert(expression); }
 
   /// The notes made since the last call.
@@ -77,12 +81,16 @@ class Builder {
   Value strings(const Tensor& tensor);
 
   ir::Pool& pool_;
+  VariableAxes axes_;
   std::int64_t value_count_ = 0;
   std::vector<std::string> notes_;
   std::vector<Requirement> requirements_;
   std::vector<Vocabulary> vocabularies_;
   std::unordered_set<Expr> lossless_;
 };
+
+/// Throws on a shape that no tensor can have.
+bool has_no_cells(const Shape& shape);
 
 /// The scalar cell at an address. A computed index must not be negative; past the end, it gives 0.
 Expr at(const Value& value, const Indices& address);

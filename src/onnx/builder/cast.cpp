@@ -54,7 +54,7 @@ Value floating_to_integer(const Value& x, ElementType type) {
     return choose(logical_and(greater(a, machine.low), less(a, end)), truncate(a), machine.low);
   };
   const Value integers = map(settled(x), ElementType::Int64, body, fits ? whole : machine);
-  if (!integers.empty()) x.builder().mark_lossless(integers.expr());
+  if (!integers.empty()) x.builder().mark_lossless(integers.compact());
   return wrap_around(held(integers), type);
 }
 
@@ -78,7 +78,7 @@ Value retype(const Value& x, ElementType type) {
   if (is_floating(type) && type != ElementType::Double) {
     range = {static_cast<float>(range.low), static_cast<float>(range.high), range.maybe_nan};
   }
-  return x.builder().wrap(type, x.expr(), range);
+  return x.with_expr(type, x.compact(), range);
 }
 
 Value wrap_around(const Value& x, ElementType type) {
@@ -93,7 +93,7 @@ Value wrap_around(const Value& x, ElementType type) {
   };
   const Value wrapped = map(x, type, body);
   if (!wrapped.uniform()) {
-    const Expr result = wrapped.expr();
+    const Expr result = wrapped.compact();
     x.builder().mark_lossless(result.is(ir::Kind::CellCast) ? result[0] : result);
   }
   return wrapped;

@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <ranges>
 
 #include "onnx/builder/builder.hpp"
 #include "onnx/builder/checks.hpp"
 #include "onnx/builder/movement.hpp"
 #include "onnx/builder/operands.hpp"
 #include "onnx/builder/reduction.hpp"
+#include "onnx/builder/rows.hpp"
 #include "onnx/builder/wide.hpp"
 
 namespace onnx2expr::graph {
@@ -24,8 +26,9 @@ Sizes label_sizes(const std::vector<Factor>& factors) {
           labels.size(), to_string(value.shape()));
     for (int axis = 0; axis < value.rank(); ++axis) {
       std::int64_t& size = sizes.try_emplace(labels[axis], 1).first->second;
-      if (size == 1) size = value.size(axis);
-      check(value.size(axis) == 1 || value.size(axis) == size, "axis {} of the operand {} must have size {}",
+      const std::int64_t own = value.shape()[axis];
+      if (size == 1) size = own;
+      check(own == 1 || value.builder().axes().meet(own, size), "axis {} of the operand {} must have size {}",
             axis, to_string(value.shape()), size);
     }
   }
@@ -41,9 +44,9 @@ Factor without_repeats(const Factor& factor) {
     sources.push_back(std::ranges::find(labels, factor.labels[axis]) - labels.begin());
     if (sources.back() == std::ssize(labels)) {
       labels.push_back(factor.labels[axis]);
-      shape.push_back(factor.value.size(axis));
+      shape.push_back(factor.value.shape()[axis]);
     }
-    check(shape[sources.back()] == factor.value.size(axis), "the shape {} has no diagonal",
+    check(shape[sources.back()] == factor.value.shape()[axis], "the shape {} has no diagonal",
           to_string(factor.value.shape()));
   }
   if (labels.size() == factor.labels.size()) return factor;
@@ -71,14 +74,21 @@ class Naming {
   Expr named(const Factor& factor, ir::CellType cell) const {
     ir::Names dropped;
     ir::Names kept;
+    Integers summed;
     for (int axis = 0; axis < factor.value.rank(); ++axis) {
-      if (factor.value.size(axis) == sizes_.at(factor.labels[axis])) {
+      if (std::ranges::contains(summed_, names_.at(factor.labels[axis]))) summed.push_back(axis);
+    }
+    const bool has_rows = std::ranges::any_of(std::views::values(sizes_), is_variable);
+    const Expr cells = has_rows ? without_units(spread(factor.value, summed)) : factor.value.expr();
+    for (int axis = 0; axis < factor.value.rank(); ++axis) {
+      if (!cells.type().has(ir::axis_name(axis, factor.value.rank()))) continue;
+      if (factor.value.shape()[axis] != 1 || sizes_.at(factor.labels[axis]) == 1) {
         kept.push_back(names_.at(factor.labels[axis]));
       } else {
         dropped.push_back(ir::axis_name(axis, factor.value.rank()));
       }
     }
-    return ir::cell_cast(ir::rename_all(ir::reduce(factor.value.expr(), Aggregator::Sum, dropped), kept),
+    return ir::cell_cast(ir::rename_all(ir::reduce(cells, Aggregator::Sum, dropped), kept),
                          cell);
   }
 
@@ -154,13 +164,15 @@ Value contract(const std::vector<Factor>& factors, const Integers& output) {
     return builder.full(type, shape, 0);
 
   const Naming naming(sizes, output);
+  Shape summed;
+  for (const auto& [label, size] : sizes) {
+    if (!std::ranges::contains(output, label)) summed.push_back(size);
+  }
   const auto range_from = [&](const Values& operands, Range (*range_of)(const Value&)) {
     Range range = Range::between(1, 1);
     for (const Value& operand : operands) range = product_range(range, range_of(operand));
-    for (const auto& [label, size] : sizes) {
-      if (!std::ranges::contains(output, label))
-        range = product_range(range, Range::between(1, static_cast<double>(size)));
-    }
+    for (const std::int64_t size : summed)
+      range = product_range(range, Range::between(is_variable(size) ? 0 : 1, at_most(size)));
     return range;
   };
   const auto plain = [&](const Values& operands) {
@@ -173,7 +185,7 @@ Value contract(const std::vector<Factor>& factors, const Integers& output) {
     terms.reserve(factors.size());
     for (std::size_t i = 0; i < factors.size(); ++i)
       terms.push_back(naming.named(without_repeats({operands[i], factors[i].labels}), cell_type(own, all)));
-    return expanded(builder, own, shape, sum_of_products(terms, naming.summed()), range);
+    return unless_empty(expanded(builder, own, shape, sum_of_products(terms, naming.summed()), range), summed, 0);
   };
   Values operands;
   for (const Factor& factor : factors) operands.push_back(factor.value);
@@ -211,7 +223,7 @@ Value einsum(std::string_view equation, const Values& operands) {
 }
 
 Value matmul(const Value& left, const Value& right) {
-  if (left.rank() == 0 || right.rank() == 0 || left.size(-1) != right.size(right.rank() == 1 ? 0 : -2)) {
+  if (left.rank() == 0 || right.rank() == 0 || !left.builder().axes().meet(left.shape().back(), right.shape()[std::max(right.rank() - 2, 0)])) {
     invalid("cannot multiply matrices of the shapes {} and {}", to_string(left.shape()),
             to_string(right.shape()));
   }

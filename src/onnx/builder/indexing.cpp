@@ -7,6 +7,7 @@
 #include "onnx/builder/checks.hpp"
 #include "onnx/builder/movement.hpp"
 #include "onnx/builder/reduction.hpp"
+#include "onnx/builder/rows.hpp"
 #include "onnx/builder/scalar.hpp"
 #include "onnx/builder/wide.hpp"
 
@@ -116,6 +117,7 @@ Value normalize_indices(const Value& indices, std::int64_t size) {
 
 Value gather(const Value& data, const Value& indices, std::int64_t axis) {
   const int first = data.axis(axis);
+  if (has_variable_axis(data.shape()) || has_variable_axis(indices.shape())) return gather_rows(data, indices, first);
   const int end = first + indices.rank();
   const Lookup lookup(indices, data.size(first));
   Shape shape = data.shape();
@@ -128,6 +130,8 @@ Value gather(const Value& data, const Value& indices, std::int64_t axis) {
 }
 
 Value gather_elements(const Value& data, const Value& indices, std::int64_t axis) {
+  if (has_variable_axis(data.shape()) || has_variable_axis(indices.shape()))
+    return gather_elements_of_rows(data, indices, data.axis(axis));
   const Lookup lookup(indices, data.size(axis));
   check_elementwise_indices(data, indices, axis);
   return read(data, indices.shape(), lookup.may_miss, [&](Indices index) {
@@ -151,6 +155,8 @@ Value gather_nd(const Value& data, const Value& indices, std::int64_t batch_dims
         "the index depth (the last axis of indices) must be 1 to {}, the rank of data less batch_dims, but "
         "is {}",
         data.rank() - batch_dims, depth);
+  if (depth == 1 && batch_dims == 0 && (has_variable_axis(data.shape()) || has_variable_axis(indices.shape())))
+    return gather_rows(data, squeeze(indices, {-1}), 0);
   std::vector<Lookup> lookups;
   for (int part = 0; part < depth; ++part)
     lookups.emplace_back(take(indices, -1, part), data.size(batch_dims + part));

@@ -60,7 +60,7 @@ Value compare(BinaryOp op, const Operand& left, const Operand& right) {
   auto [a, b] = unify(left, right);
   Builder& builder = a.builder();
   const Shape shape = broadcast_shape(a.shape(), b.shape());
-  if (cell_count(shape) == 0) return builder.full(ElementType::Bool, shape, 0);
+  if (has_no_cells(shape)) return builder.full(ElementType::Bool, shape, 0);
   if (!is_floating(a.type())) {
     if (const auto answer = decided(op, exact_range(a), exact_range(b)))
       return builder.full(ElementType::Bool, shape, *answer);
@@ -128,7 +128,7 @@ Value select(const Value& condition, const Operand& then_value, const Operand& e
   const auto [a, b] =
       unify(has_value ? then_value : builder.scalar(ElementType::Float, then_value.number), else_value);
   const Shape shape = broadcast_shape(condition.shape(), broadcast_shape(a.shape(), b.shape()));
-  if (cell_count(shape) == 0) return builder.full(a.type(), shape, 0);
+  if (has_no_cells(shape)) return builder.full(a.type(), shape, 0);
   if (const std::optional<double> always = condition.uniform())
     return broadcast_to(*always != 0 ? a : b, shape);
   return moved({a, b}, [&](const Values& sides) {
@@ -149,7 +149,7 @@ Value join(const Value& left, const Value& right, ElementType type, const Binary
            const Range& range) {
   Builder& builder = left.builder();
   const Shape shape = broadcast_shape(left.shape(), right.shape());
-  if (cell_count(shape) == 0) return builder.full(type, shape, 0);
+  if (has_no_cells(shape)) return builder.full(type, shape, 0);
   Expr first = aligned(left, shape, cells_to_hold(left, type, range));
   Expr second = aligned(right, shape, cells_to_hold(right, type, range));
   // Beside float cells, Vespa would round a scalar that needs a double.

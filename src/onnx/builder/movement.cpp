@@ -1,13 +1,17 @@
 #include "onnx/builder/movement.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
+#include <ranges>
 
 #include "onnx/builder/cellwise.hpp"
 #include "onnx/builder/checks.hpp"
 #include "onnx/builder/operands.hpp"
+#include "onnx/builder/rows.hpp"
 #include "onnx/builder/scalar.hpp"
 #include "onnx/builder/wide.hpp"
+#include "tensor/cells.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -31,7 +35,7 @@ Expr known_or_peeked(const Value& x, const Indices& address) {
 
 Value remap_every_cell(const Value& x, Shape shape, const std::function<Indices(const Indices&)>& source) {
   Value result = remap(x, std::move(shape), source);
-  if (!result.empty()) x.builder().mark_lossless(result.expr());
+  if (!result.empty()) x.builder().mark_lossless(result.compact());
   return result;
 }
 
@@ -62,6 +66,34 @@ Indices reshaped_address(ir::Pool& pool, const Shape& from, const Shape& to, con
   return address;
 }
 
+/// The fixed sizes multiplied, before the first variable axis and after each.
+Shape runs_of(const Shape& shape) {
+  Shape runs{1};
+  for (const std::int64_t size : shape) is_variable(size) ? runs.push_back(1) : void(runs.back() *= size);
+  return runs;
+}
+
+Value reshape_rows(const Value& x, Shape shape) {
+  const Shape from = runs_of(x.shape());
+  if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
+    *open = 1;
+    const auto run = static_cast<std::size_t>(std::count_if(shape.begin(), open, is_variable));
+    const Shape to = runs_of(shape);
+    if (to.size() == from.size() && to[run] > 0) *open = from[run] / to[run];
+    if (to.size() < from.size()) *open = std::ranges::to<Shape>(x.shape() | std::views::filter(is_variable))[run];
+  }
+  if (runs_of(shape) != from)
+    unsupported("reshaping {} to {} mixes the rows of an axis whose length varies", to_string(x.shape()), to_string(shape));
+  // The variable axes meet each other, whatever their size.
+  const auto fixed = [](Shape sizes) {
+    std::ranges::replace_if(sizes, is_variable, 2);
+    return sizes;
+  };
+  return remap_every_cell(x, shape, [&](const Indices& index) {
+    return reshaped_address(x.builder().pool(), fixed(x.shape()), fixed(shape), index);
+  });
+}
+
 Expr concat_balanced(std::span<const Expr> parts, const std::string& dimension) {
   if (parts.size() == 1) return parts[0];
   const std::size_t half = (parts.size() + 1) / 2;
@@ -77,11 +109,15 @@ Value remap(const Value& x, Shape shape, const std::function<Indices(const Indic
   Builder& builder = x.builder();
   if (const std::optional<double> number = x.uniform())
     return keeping_labels(builder.full(x.type(), std::move(shape), *number), x);
+  if (has_variable_axis(x.shape()) || has_variable_axis(shape))
+    return keeping_labels(has_no_cells(shape) ? builder.full(x.type(), shape, 0) : remap_rows(x, shape, source), x);
   const auto cell = [&](const Indices& index) { return known_or_peeked(x, source(index)); };
   return keeping_labels(builder.generate(x.type(), std::move(shape), cell, x.range(), true), x);
 }
 
 Value reshape(const Value& x, Shape shape) {
+  if (shape == x.shape()) return x;
+  if (has_variable_axis(x.shape()) || has_variable_axis(shape)) return reshape_rows(x, std::move(shape));
   const Shape asked = shape;
   if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
     *open = 1;
@@ -102,7 +138,10 @@ Value reshape(const Value& x, Shape shape) {
 
 Value flatten(const Value& x, std::int64_t axis) {
   const auto middle = x.shape().begin() + (axis == x.rank() ? axis : x.axis(axis));
-  return reshape(x, {cell_count({x.shape().begin(), middle}), cell_count({middle, x.shape().end()})});
+  const auto merged = [](const Shape& sizes) {
+    return without_ones(sizes).size() == 1 ? without_ones(sizes)[0] : cell_count(sizes);
+  };
+  return reshape(x, {merged({x.shape().begin(), middle}), merged({middle, x.shape().end()})});
 }
 
 Value squeeze(const Value& x, const Integers& axes) {
@@ -110,7 +149,7 @@ Value squeeze(const Value& x, const Integers& axes) {
   Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!std::ranges::contains(dropped, axis)) {
-      shape.push_back(x.size(axis));
+      shape.push_back(x.shape()[axis]);
     } else if (x.size(axis) != 1) {
       invalid("cannot squeeze axis {} of {}, since its size is not 1", axis, to_string(x.shape()));
     }
@@ -128,7 +167,7 @@ Value unsqueeze(const Value& x, const Integers& axes) {
 
 Value along(const Value& vector, std::int64_t axis, int rank) {
   Shape shape(rank, 1);
-  shape[normalize_axis(axis, rank)] = vector.size();
+  shape[normalize_axis(axis, rank)] = vector.rank() == 1 ? vector.shape()[0] : vector.size();
   return reshape(vector, shape);
 }
 
@@ -140,13 +179,14 @@ Value transpose(const Value& x, const Integers& permutation) {
   const Integers axes = normalize_axes(permutation, x.rank());
   if (std::ranges::is_sorted(axes)) return x;
   Shape shape;
-  ir::Names names(x.rank());
+  ir::Renaming renaming;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    shape.push_back(x.size(axes[axis]));
-    names[axes[axis]] = ir::axis_name(axis, x.rank());
+    shape.push_back(x.shape()[axes[axis]]);
+    const std::string name = ir::axis_name(static_cast<int>(axes[axis]), x.rank());
+    if (!x.empty() && x.compact().type().has(name)) renaming.emplace_back(name, ir::axis_name(axis, x.rank()));
   }
   if (x.empty() || x.uniform()) return remap(x, shape, {});
-  return keeping_labels(x.builder().wrap(x.type(), ir::rename_all(x.expr(), names), x.range()), x);
+  return keeping_labels(x.builder().wrap(x.type(), shape, ir::rename(x.compact(), renaming), x.range()), x);
 }
 
 Value swap_axes(const Value& x, std::int64_t first, std::int64_t second) {
@@ -168,8 +208,13 @@ Shape broadcast_shape(const Shape& left, const Shape& right) {
   auto size = shape.end() - std::ssize(shorter);
   for (const std::int64_t other : shorter) {
     if (*size == 1) *size = other;
-    if (other != 1 && other != *size)
-      invalid("the shapes {} and {} do not broadcast", to_string(left), to_string(right));
+    // `aligned` and `remap` then note that the two must be equally long.
+    if (is_variable(other) && is_variable(*size)) {
+      *size = std::max(*size, other);
+    } else if (other != 1 && is_variable(other) != is_variable(*size)) {
+      unsupported("in the shapes {} and {}, a length that varies meets a fixed size", to_string(left), to_string(right));
+    } else if (other != 1 && other != *size)
+    {  invalid("the shapes {} and {} do not broadcast", to_string(left), to_string(right)); }
     ++size;
   }
   return shape;
@@ -177,12 +222,12 @@ Shape broadcast_shape(const Shape& left, const Shape& right) {
 
 Value broadcast_to(const Value& x, const Shape& shape) {
   if (shape == x.shape()) return x;
-  if (broadcast_shape(x.shape(), shape) != shape)
+  if (!std::ranges::equal(broadcast_shape(x.shape(), shape), shape, std::bind_front(&VariableAxes::meet, &x.builder().axes())))
     invalid("cannot broadcast {} to {}", to_string(x.shape()), to_string(shape));
   return remap_every_cell(x, shape, [&](const Indices& index) {
     Indices address(index.end() - x.rank(), index.end());
     for (int axis = 0; axis < x.rank(); ++axis) {
-      if (x.size(axis) == 1) address[axis] = x.builder().pool().number(0);
+      if (x.shape()[axis] == 1) address[axis] = x.builder().pool().number(0);
     }
     return address;
   });
@@ -193,7 +238,11 @@ Value tile(const Value& x, const Integers& repeats) {
         "repeats must have one number for each of the input's {} axes, but has {}", x.rank(), repeats.size());
   Shape shape;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    check(repeats[axis] >= 0, "repeats must not be negative, but has {} for axis {}", repeats[axis], axis);
+    if (repeats[axis] == 1 || (is_variable(repeats[axis]) && x.size(axis) == 1)) {
+      shape.push_back(repeats[axis] == 1 ? x.shape()[axis] : repeats[axis]);
+      continue;
+    }
+    check(repeats[axis] >= 0 || is_variable(repeats[axis]), "repeats must not be negative, but has {} for axis {}", repeats[axis], axis);
     shape.push_back(cell_count({x.size(axis), repeats[axis]}));
   }
   if (shape == x.shape()) return x;
@@ -214,8 +263,8 @@ Value slice(const Value& x, const std::vector<Stride>& strides) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     const auto& [start, count, step] = strides[axis];
     const auto [low, high] = std::minmax({start, start + ((count - 1) * step)});
-    check(count == 0 || (low >= 0 && high < x.size(axis)), "cannot take cells {} to {} of an axis of size {}",
-          low, high, x.size(axis));
+    if (count != 0 && !is_variable(count) && (low < 0 || high >= x.size(axis)))
+ invalid("cannot take cells {} to {} of an axis of size {}", low, high, x.size(axis));
     shape.push_back(count);
   }
   if (shape == x.shape() && std::ranges::all_of(strides, [](const Stride& s) { return s.step == 1; }))
@@ -247,6 +296,8 @@ Value slice(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t 
 }
 
 Value take(const Value& x, std::int64_t axis, std::int64_t position) {
+  if (is_variable(x.shape()[x.axis(axis)]))
+    return gather_rows(x, x.builder().scalar(ElementType::Int64, static_cast<double>(position)), x.axis(axis));
   const std::int64_t size = x.size(axis);
   check(position >= -size && position < size, "index {} is out of range for an axis of size {}", position,
         size);
@@ -292,7 +343,7 @@ Value concat(const Values& parts, std::int64_t axis) {
     if (part.empty() && !first.empty()) continue;
     Shape expected = first.shape();
     if (part.rank() == first.rank()) expected[position] = part.size(position);
-    if (part.shape() != expected || part.type() != first.type()) {
+    if (!std::ranges::equal(part.shape(), expected, std::bind_front(&VariableAxes::meet, &first.builder().axes())) || part.type() != first.type()) {
       invalid("cannot concatenate {}{} and {}{} along axis {}", to_string(first.type()),
               to_string(first.shape()), to_string(part.type()), to_string(part.shape()), axis);
     }
@@ -307,13 +358,19 @@ Value concat(const Values& parts, std::int64_t axis) {
   Range range = present[0].range();
   for (const Value& part : present) range = range.hull(part.range());
   std::vector<Expr> cells;
-  for (const Value& part : present)
-    cells.push_back(ir::cell_cast(part.expr(), cell_type(first.type(), range)));
+  for (const Value& part : present) {
+    const ir::CellType cell = cell_type(first.type(), range);
+    const Expr own = spread(part, {position});
+    // A scalar has no cells of its own.
+    cells.push_back(own.is_scalar() ? ir::literal(ir::Type(cell, {{ir::axis_name(position, first.rank()), 1}}), {&own, 1})
+                                    : ir::cell_cast(own, cell));
+  }
+  ir::Pool& pool = first.builder().pool();
   const bool is_fill = std::ranges::all_of(
-      present, [&](const Value& part) { return part.uniform() && part.expr()[0] == first.expr()[0]; });
+      present, [&](const Value& part) { return part.uniform() && first.uniform() && pool.number(part.uniform().value_or(0)) == pool.number(first.uniform().value_or(0)); });
   if (is_fill) return remap(first, shape, {});
   const Expr whole = concat_balanced(cells, ir::axis_name(position, first.rank()));
-  return keeping_labels(first.builder().wrap(first.type(), whole, range), present[0]);
+  return keeping_labels(first.builder().wrap(first.type(), shape, whole, range), present[0]);
 }
 
 Value stack(const Values& parts, std::int64_t axis) {

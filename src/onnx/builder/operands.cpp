@@ -54,20 +54,24 @@ Expr aligned(const Value& value, const Shape& shape, ir::CellType cell) {
   if (const std::optional<double> number = value.uniform()) return value.builder().pool().number(*number);
   const int rank = static_cast<int>(shape.size());
   const int offset = rank - value.rank();
+  const Expr cells = has_variable_axis(shape) ? without_units(value.compact()) : value.compact();
   ir::Names dropped;
   ir::Names kept;
   for (int axis = 0; axis < value.rank(); ++axis) {
-    if (value.size(axis) == shape[offset + axis]) {
+    const bool is_kept = value.builder().axes().meet(value.shape()[axis], shape[offset + axis]);
+    if (!cells.type().has(ir::axis_name(axis, value.rank()))) continue;
+    if (is_kept) {
       kept.push_back(ir::axis_name(offset + axis, rank));
     } else {
       dropped.push_back(ir::axis_name(axis, value.rank()));
     }
   }
-  return ir::cell_cast(ir::rename_all(ir::reduce(value.expr(), ir::Aggregator::Sum, dropped), kept), cell);
+  return ir::cell_cast(ir::rename_all(ir::reduce(cells, ir::Aggregator::Sum, dropped), kept), cell);
 }
 
 Value expanded(Builder& builder, ElementType type, const Shape& shape, Expr expression, const Range& range) {
   const int rank = static_cast<int>(shape.size());
+  if (has_variable_axis(shape)) return builder.wrap(type, shape, without_units(expression), range);
   if (expression.type().rank() == rank) return builder.wrap(type, expression, range);
   const auto cell = [&](const Indices& index) {
     ir::Address address;
@@ -78,6 +82,14 @@ Value expanded(Builder& builder, ElementType type, const Shape& shape, Expr expr
     return ir::peek(expression, std::move(address));
   };
   return builder.generate(type, shape, cell, range, true);
+}
+
+Expr without_units(Expr cells) {
+  ir::Names units;
+  for (const auto& [name, size] : cells.type().mapped_or_indexed_dimensions()) {
+    if (size == 1) units.push_back(name);
+  }
+  return ir::reduce(cells, ir::Aggregator::Sum, units);
 }
 
 std::int64_t checked_sum(std::int64_t left, std::int64_t right) {

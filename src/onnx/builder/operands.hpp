@@ -18,6 +18,9 @@ Expr aligned(const Value& value, const Shape& shape, ir::CellType cell);
 /// A value of this shape, from an expression that has some of its dimensions.
 Value expanded(Builder& builder, ElementType type, const Shape& shape, Expr expression, const Range& range);
 
+/// Less its dimensions of size 1.
+Expr without_units(Expr cells);
+
 /// Of two sizes; throws if it overflows.
 std::int64_t checked_sum(std::int64_t left, std::int64_t right);
 

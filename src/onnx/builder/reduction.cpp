@@ -10,6 +10,7 @@
 #include "onnx/builder/logarithms.hpp"
 #include "onnx/builder/movement.hpp"
 #include "onnx/builder/operands.hpp"
+#include "onnx/builder/rows.hpp"
 #include "onnx/builder/scalar.hpp"
 #include "onnx/builder/wide.hpp"
 
@@ -46,14 +47,12 @@ struct Reduction {
   double count = 1;
 };
 
-double identity_of(Aggregator aggregator, ElementType type) {
-  switch (aggregator) {
-    case Aggregator::Prod: return 1;
-    case Aggregator::Max: return Range::of(type).low;
-    case Aggregator::Min: return Range::of(type).high;
-    case Aggregator::Avg: return is_floating(type) ? kNan : 0;
-    default: return 0;
-  }
+/// Those that the expression has for these axes.
+ir::Names dimensions_of(Expr cells, const Integers& axes, int rank) {
+  ir::Names names;
+  for (const std::int64_t axis : axes) names.push_back(ir::axis_name(static_cast<int>(axis), rank));
+  std::erase_if(names, [&](const std::string& name) { return !cells.type().has(name); });
+  return names;
 }
 
 Value reduce_extreme(const Value& x, Aggregator aggregator, const Reduction& reduction) {
@@ -137,8 +136,8 @@ Value sort_keys(const Value& x) {
 }
 
 Value best_by_picking(Value keys, Aggregator extreme, int axis, std::int64_t count) {
-  const auto size = static_cast<double>(keys.size(axis));
-  const Value positions = along(keys.builder().iota(keys.size(axis)), axis, keys.rank());
+  const double size = at_most(keys.shape()[axis]);
+  const Value positions = along(keys.builder().iota(keys.shape()[axis]), axis, keys.rank());
   // A picked cell gets the worst key, and a position that loses every tie.
   Value free_positions = positions;
   Values picks;
@@ -164,9 +163,9 @@ Value distinct_keys(const Value& x, const Value& positions, double sign) {
 }
 
 /// With distinct keys, arithmetic alone strikes out the best cell, and Vespa vectorizes that.
-Values best_floats(const Value& x, Aggregator extreme, int axis, std::int64_t count) {
+Values best_floats(const Value& x, Aggregator extreme, int axis, std::int64_t count, const Value& order) {
   const double sign = extreme == Aggregator::Max ? 1 : -1;
-  const Value positions = along(x.builder().iota(x.size(axis)), axis, x.rank());
+  const Value positions = along(order, axis, x.rank());
   Value keys = distinct_keys(x, positions, sign);
   Values best;
   Values picks;
@@ -181,7 +180,23 @@ Values best_floats(const Value& x, Aggregator extreme, int axis, std::int64_t co
     return choose(greater(abs(key), 1e250), kNan, choose(less(abs(key), 0x1p-300), 0, key * sign));
   };
   const Value values = cast(map(concat(best, axis), cell), ElementType::Float);
-  return {retype(values, x.type()), concat(picks, axis).within(0, static_cast<double>(x.size(axis) - 1))};
+  return {retype(values, x.type()), concat(picks, axis).within(0, at_most(x.shape()[axis]) - 1)};
+}
+
+Values best_rows(const Value& x, Aggregator extreme, int axis, std::int64_t count) {
+  Builder& builder = x.builder();
+  const std::int64_t size = x.shape()[axis];
+  if (count < 1 || count > kMaxRepeatedPicks || !is_held(x))
+    unsupported("along an axis whose length varies, k must be 1 to {}, but is {}", kMaxRepeatedPicks, count);
+  builder.axes().require_rows(size, count);
+  if (!is_floating(x.type()) || x.type() == ElementType::Double) {
+    const Value positions = best_by_picking(sort_keys(x), extreme, axis, count).within(0, kLongestAxis - 1);
+    return {gather_elements(x, positions, axis), positions};
+  }
+  // Any order of the rows tells equal values apart, so only the indices need positions.
+  const Value positions = builder.iota(size);
+  const Value any_order = positions.with_expr(ElementType::Int64, ir::cell_order(builder.axes()[size].ones, Aggregator::Min), positions.range());
+  return {best_floats(x, extreme, axis, count, any_order)[0], best_floats(x, extreme, axis, count, positions)[1]};
 }
 
 Value best_by_ranking(const Value& keys, Aggregator extreme, int axis, std::int64_t count) {
@@ -198,23 +213,40 @@ Value best_by_ranking(const Value& keys, Aggregator extreme, int axis, std::int6
 
 }  // namespace
 
+double identity_of(Aggregator aggregator, ElementType type) {
+  switch (aggregator) {
+    case Aggregator::Prod: return 1;
+    case Aggregator::Max: return Range::of(type).low;
+    case Aggregator::Min: return Range::of(type).high;
+    case Aggregator::Avg: return is_floating(type) ? kNan : 0;
+    default: return 0;
+  }
+}
+
 Value reduce(const Value& x, Aggregator aggregator, const Integers& axes, bool keep_axes) {
   if (axes.empty()) return x;
+  if (has_variable_axis(x.shape())) {
+    const Value result = reduce_rows(x, aggregator, axes);
+    return keep_axes ? result : squeeze(result, axes);
+  }
   const Reduction reduction(x, axes);
   const Value result = reduce_cells(x, aggregator, axes, reduction);
   return keep_axes ? reshape(result, reduction.kept_shape) : result;
 }
 
 Value softmax(const Value& x, const Integers& axes) {
-  const Reduction reduction(x, axes);
-  return x.empty() ? x : x.builder().wrap(x.type(), ir::softmax(x.expr(), reduction.dimensions));
+  const Integers positions = normalize_axes(axes, x.rank());
+  if (x.empty()) return x;
+  const Expr cells = spread(x, axes);
+  return x.with_expr(x.type(), ir::softmax(cells, dimensions_of(cells, positions, x.rank())));
 }
 
 Value log_softmax(const Value& x, const Integers& axes) {
-  const Reduction reduction(x, axes);
+  const Integers positions = normalize_axes(axes, x.rank());
   if (x.empty()) return x;
+  const Expr all = spread(x, axes);
   // A NaN stays in its cell, whatever becomes of the maximum.
-  const Value cells = x.builder().wrap(x.type(), x.expr() - reduction.apply(x.expr(), Aggregator::Max));
+  const Value cells = x.with_expr(x.type(), all - ir::reduce(all, Aggregator::Max, dimensions_of(all, positions, x.rank())));
   // The largest power is 1. It stays out of the sum, in which it would round the small ones away.
   const Value powers = exp(cells);
   const Value ones = floor(powers);
@@ -231,20 +263,22 @@ Value log_sum_exp(const Value& x, const Integers& axes, bool keep_axes) {
 }
 
 Value arg_extreme(const Value& x, Aggregator extreme, std::int64_t axis, bool last) {
-  const std::int64_t size = x.size(axis);
-  check(size > 0, "axis {} has no cells to choose from", axis);
+  const std::int64_t size = x.shape()[x.axis(axis)];
+  if (is_variable(size)) x.builder().axes().require_rows(size, 1);
+  check(size != 0, "axis {} has no cells to choose from", axis);
   if (!is_held(x)) return arg_extreme(tie_breakers(x, extreme, {axis}), extreme, axis, last);
   const auto is_extreme = [&](Expr cell, Expr best) {
     return x.range().maybe_nan ? logical_or(equal(cell, best), is_nan(cell)) : equal(cell, best);
   };
   const Value hits = join(x, reduce(x, extreme, {axis}, kKeepAxes), ElementType::Bool, is_extreme);
   const Value positions = along(x.builder().iota(size), axis, x.rank());
-  const double loser = last ? 0 : static_cast<double>(size - 1);
+  const double loser = last ? 0 : at_most(size) - 1;
   return reduce(select(hits, positions, loser), last ? Aggregator::Max : Aggregator::Min, {axis});
 }
 
 Values top_k(const Value& x, Aggregator extreme, std::int64_t axis, std::int64_t count) {
-  const std::int64_t size = x.size(axis);
+  const std::int64_t size = x.shape()[x.axis(axis)];
+  if (is_variable(size)) return best_rows(x, extreme, x.axis(axis), count);
   check(count >= 0 && count <= size, "k must be 0 to {}, the size of the axis, but is {}", size, count);
   if (!is_held(x)) {
     unsupported(
@@ -253,7 +287,7 @@ Values top_k(const Value& x, Aggregator extreme, std::int64_t axis, std::int64_t
   }
   const bool picks = count > 0 && count <= kMaxRepeatedPicks && 2 * count < size;
   if (picks && is_floating(x.type()) && x.type() != ElementType::Double && size < (1 << 20)) {
-    return best_floats(x, extreme, x.axis(axis), count);
+    return best_floats(x, extreme, x.axis(axis), count, x.builder().iota(size));
   }
   const Value positions = (picks ? best_by_picking(sort_keys(x), extreme, x.axis(axis), count)
                                  : best_by_ranking(sort_keys(x), extreme, x.axis(axis), count))
@@ -262,6 +296,11 @@ Values top_k(const Value& x, Aggregator extreme, std::int64_t axis, std::int64_t
 }
 
 Value cumulate(const Value& x, Aggregator aggregator, std::int64_t axis) {
+  if (const int own = x.axis(axis); is_variable(x.shape()[own])) {
+    const Value positions = x.builder().iota(x.shape()[own]);
+    const Value is_covered = along(positions, own, x.rank() + 1) <= along(positions, own + 1, x.rank() + 1);
+    return reduce(select(is_covered, unsqueeze(x, {own + 1}), identity_of(aggregator, x.type())), aggregator, {own});
+  }
   // Each step doubles the run of cells that every result covers.
   Value result = x;
   for (std::int64_t shift = 1; shift < x.size(axis); shift *= 2) {

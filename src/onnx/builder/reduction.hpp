@@ -10,6 +10,8 @@ namespace onnx2expr::graph {
 using ir::Aggregator;
 inline constexpr bool kKeepAxes = true;
 
+/// What a reduction gives for no cells.
+double identity_of(Aggregator aggregator, ElementType type);
 /// Sum, Avg, Prod, Max or Min. A NaN cell gives NaN, and no cells give the operation's identity.
 Value reduce(const Value& x, Aggregator aggregator, const Integers& axes, bool keep_axes = false);
 inline Value sum(const Value& x, const Integers& axes, bool keep_axes = false) {

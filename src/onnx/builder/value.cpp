@@ -8,6 +8,7 @@
 #include "ir/walk.hpp"
 #include "onnx/builder/builder.hpp"
 #include "onnx/builder/checks.hpp"
+#include "onnx/builder/rows.hpp"
 #include "onnx/builder/value_state.hpp"
 #include "onnx/builder/wide.hpp"
 #include "tensor/limits.hpp"
@@ -32,7 +33,26 @@ const Value::State& Value::tensor_state() const {
 }
 
 Builder& Value::builder() const { return *(is_sequence() ? *state_ : tensor_state()).builder; }
-Expr Value::expr() const { return tensor_state().expression; }
+Expr Value::compact() const { return tensor_state().expression; }
+
+Expr Value::expr() const {
+  if (empty() || !has_variable_axis(shape())) return compact();
+  const ir::Type all = ir::Type::positional(cell_type(type(), range()), shape());
+  const Expr cells = spread(*this, axes_between(0, rank()));
+  const ir::Type units = all.without(cells.type().names());
+  return units.is_scalar() ? cells : cells * ir::fill(cells.pool(), units, 1);
+}
+
+Value Value::with_expr(ElementType type, Expr expression, const Range& range) const {
+  return builder().wrap(type, shape(), expression, range);
+}
+
+std::int64_t Value::size(std::int64_t axis) const {
+  const std::int64_t size = shape()[this->axis(axis)];
+  if (is_variable(size)) unsupported("it needs a fixed size along axis {} of {}", this->axis(axis), to_string(shape()));
+  return size;
+}
+
 ElementType Value::type() const { return tensor_state().type; }
 const Shape& Value::shape() const { return tensor_state().shape; }
 int Value::axis(std::int64_t axis) const { return normalize_axis(axis, rank()); }
@@ -41,11 +61,11 @@ const std::vector<std::string>& Value::labels() const { return tensor_state().la
 
 Value Value::within(double low, double high) const {
   if (empty()) return *this;
-  return builder().wrap(type(), expr(),
+  return with_expr(type(), compact(),
                         Range::between(std::max(low, range().low), std::min(high, range().high)));
 }
 
-bool Value::is_constant() const { return empty() || !expr().uses_features(); }
+bool Value::is_constant() const { return empty() || (!compact().uses_features() && !has_variable_axis(shape())); }
 
 const Tensor& Value::constant() const {
   const State& state = tensor_state();
@@ -74,7 +94,7 @@ std::optional<double> Value::uniform() const {
   const auto varies = [](const Value& digit) { return !digit.uniform(); };
   const std::optional<Digits>& digits = wide() != nullptr && !wide()->is_held ? wide()->digits : std::nullopt;
   if (empty() || (digits && std::ranges::any_of(*digits, varies))) return std::nullopt;
-  return uniform_number(expr());
+  return uniform_number(compact());
 }
 
 const Wide* Value::wide() const { return tensor_state().wide.get(); }

@@ -47,15 +47,20 @@ class Value {
 
   /// Has a dimension named by `ir::axis_name` for each axis, and is a scalar at rank 0. Empty if `empty()`.
   Expr expr() const;
+  /// The same, except that with a variable axis it has no dimension of size 1, and none along which all is alike.
+  Expr compact() const;
+  /// A value of this shape, from an expression such as `compact` gives.
+  Value with_expr(ElementType type, Expr expression, const Range& range = {}) const;
   ElementType type() const;
   const Shape& shape() const;
   int rank() const { return static_cast<int>(shape().size()); }
   /// The position of an axis that may count from the end; throws if there is none.
   int axis(std::int64_t axis) const;
-  std::int64_t size(std::int64_t axis) const { return shape()[this->axis(axis)]; }
+  /// These two throw for a variable size, so an operation that can take one reads `shape()`.
+  std::int64_t size(std::int64_t axis) const;
   std::int64_t size() const { return cell_count(shape()); }
   /// Has a zero-sized axis.
-  bool empty() const { return !expr(); }
+  bool empty() const { return !compact(); }
 
   const Range& range() const;
   /// The same value, from a caller who can prove that its cells lie in this range and are not NaN.

@@ -50,34 +50,10 @@ bool keeps_rows(const load::Graph& graph, const load::Node& node, const std::vec
   return only_first && reshapes_each_row(graph, node);
 }
 
-/// Random cells, of which the first `odd_count` are a row that stands out: in turn above the rest, below it,
-/// and like it. A shared maximum or minimum then cannot go unseen.
-std::vector<double> draw(const ir::Input& input, std::int64_t count, std::int64_t odd_count, int trial,
-                         std::mt19937& random) {
-  const bool is_whole = !is_floating(input.element_type);
-  // Without negative numbers, a logarithm or a root gives no NaN that would hide a difference.
-  const ir::Interval usual{trial < 2 || is_whole ? 0.0 : -2.0, is_whole ? 9.0 : 2.0};
-  const ir::Interval range = input.valid.value_or(usual);
-  std::vector<double> cells;
-  for (std::int64_t offset = 0; offset < count; ++offset) {
-    double share = static_cast<double>(random()) * 0x1p-32;
-    if (trial < 2 && odd_count > 0) share = (share + ((offset < odd_count) == (trial == 0) ? 1 : 0)) / 2;
-    const double cell = range.low + (share * (range.high - range.low + (is_whole ? 1 : 0)));
-    cells.push_back(is_whole ? std::floor(cell) : cell);
-  }
-  return cells;
-}
-
 bool reads_rows(std::span<const Expr> outputs, const ir::Program& program,
                 const std::set<std::string>& inputs) {
   return std::ranges::any_of(inputs_behind(outputs, program),
                              [&](const std::string& name) { return inputs.contains(name); });
-}
-
-Tensor as_input(const ir::Input& input, const std::vector<double>& cells) {
-  if (input.element_type != ElementType::String)
-    return Tensor::from_doubles(input.element_type, input.shape, cells);
-  return Tensor::from_strings(input.shape, std::vector<std::string>(cells.size()));
 }
 
 /// Whether the first half of `first` along the axis that doubled is the second half of `second`.
@@ -100,6 +76,33 @@ bool has_moved_row(const Shape& one_row, const Tensor& first, const Tensor& seco
 }
 
 }  // namespace
+
+std::vector<double> draw(const ir::Input& input, std::int64_t count, std::int64_t odd_count, int trial,
+                         std::mt19937& random) {
+  const bool is_whole = !is_floating(input.element_type);
+  // Without negative numbers, a logarithm or a root gives no NaN that would hide a difference.
+  const ir::Interval usual{trial < 2 || is_whole ? 0.0 : -2.0, is_whole ? 9.0 : 2.0};
+  const ir::Interval range = input.valid.value_or(usual);
+  std::vector<double> cells;
+  for (std::int64_t offset = 0; offset < count; ++offset) {
+    double share = static_cast<double>(random()) * 0x1p-32;
+    if (trial < 2 && odd_count > 0) share = (share + ((offset < odd_count) == (trial == 0) ? 1 : 0)) / 2;
+    const double cell = range.low + (share * (range.high - range.low + (is_whole ? 1 : 0)));
+    cells.push_back(is_whole ? std::floor(cell) : cell);
+  }
+  return cells;
+}
+
+Tensor as_input(const ir::Input& input, const std::vector<double>& cells) {
+  if (input.element_type != ElementType::String)
+    return Tensor::from_doubles(input.element_type, input.shape, cells);
+  std::vector<std::string> strings(cells.size());
+  if (!input.vocabularies.empty() && input.vocabularies[0].size() > 0 && input.vocabularies[0].element_type() == ElementType::String) {
+    const std::span<const std::string> known = input.vocabularies[0].cells<std::string>();
+    std::ranges::transform(cells, strings.begin(), [&](double cell) { return known[static_cast<std::size_t>(cell) % known.size()]; });
+  }
+  return Tensor::from_strings(input.shape, std::move(strings));
+}
 
 bool is_plainly_row_wise(const load::Graph& graph, const Lowered& one_row,
                          const std::set<std::string>& inputs) {

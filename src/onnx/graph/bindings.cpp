@@ -60,6 +60,14 @@ double capacity(CellType cell) {
   }
 }
 
+void check_bound_cells(const ir::Input& input, const std::string& feature, const ir::Type& type) {
+  if (!is_floating(input.element_type) || type.cell() != CellType::Int8) return;
+  fail(ErrorKind::BadOption,
+         "input '{}' is {}, but the int8 cells of {} would cut off its fractions. Use float or bfloat16 "
+         "cells; for values that are whole numbers, bind a function that applies cell_cast",
+         input.name, to_string(input.element_type), feature);
+}
+
 void check_bound_type(const ir::Input& input, const Binding& binding, const ir::Type& type) {
   const Shape sizes = without_ones(type.shape());
   if (sizes != without_ones(input.shape) && sizes != Shape{cell_count(input.shape)}) {
@@ -78,12 +86,7 @@ void check_bound_type(const ir::Input& input, const Binding& binding, const ir::
          "--features",
          input.name, binding.feature);
   }
-  if (is_floating(input.element_type) && type.cell() == CellType::Int8) {
-    fail(ErrorKind::BadOption,
-         "input '{}' is {}, but the int8 cells of {} would cut off its fractions. Use float or bfloat16 "
-         "cells; for values that are whole numbers, bind a function that applies cell_cast",
-         input.name, to_string(input.element_type), binding.feature);
-  }
+  check_bound_cells(input, binding.feature, type);
 }
 
 std::vector<Expr> features_for(const ir::Input& input, const ModelOptions& options,
@@ -138,7 +141,7 @@ void check_distinct_features(const std::vector<ir::Input>& inputs) {
   for (const ir::Input& input : inputs) {
     for (const Expr feature : input.features) {
       const auto [user, is_new] = users.try_emplace(feature.name(), input.name);
-      if (is_new) continue;
+      if (is_new || input.length) continue;
       fail(ErrorKind::BadOption,
            "{} feeds both input '{}' and input '{}'. If that is meant, bind one of the two to a function "
            "that returns it",
@@ -173,7 +176,7 @@ CellType vespa_cells(ElementType type) {
 }
 
 void bind_inputs(const load::Graph& graph, const ModelOptions& options, const InputShapes& shapes,
-                 const ir::Declarations& declarations, LazyGraph& operations) {
+                 const ir::Declarations& declarations, RowInputs& rows, LazyGraph& operations) {
   Workspace& workspace = operations.workspace();
   FieldNames fields;
   for (const auto& [name, binding] : options.inputs) fields.reserve(binding.feature);
@@ -189,9 +192,16 @@ void bind_inputs(const load::Graph& graph, const ModelOptions& options, const In
       operations.bind(declared.name, {.failure = workspace.obstacles.add(ErrorKind::Unsupported, message)});
     } else if (const auto pin = shapes.pins.find(declared.name); pin != shapes.pins.end()) {
       operations.bind(declared.name, {workspace.builder.constant(pin->second)});
+    } else if (rows.is_mask(declared.name)) {
+      operations.bind(declared.name, {rows.bind_mask(declared.name, *declared.element_type)});
     } else {
       ir::Input& input = workspace.program.inputs.emplace_back(declared.name, *declared.element_type,
                                                                shapes.shapes.at(declared.name));
+      if (rows.has_rows(input.name)) {
+        operations.bind(declared.name, {rows.bind_rows(input)});
+        check_bound_cells(input, input.features[0].name(), input.features[0].type());
+        continue;
+      }
       input.features = features_for(input, options, declarations, fields, workspace.builder.pool());
       operations.bind(declared.name, {value_of(input, workspace.builder)});
     }

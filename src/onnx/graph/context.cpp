@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnx/builder/rows.hpp"
 #include "onnx/builder/wide.hpp"
 #include "onnx/graph/lazy_graph.hpp"
 #include "tensor/limits.hpp"
@@ -44,6 +45,10 @@ Integers Context::input_integers(int position) const {
          node_.inputs[position], limits::kLiteralCells);
   }
   return list.constant().to_int64s();
+}
+
+Integers Context::input_sizes(int position) const {
+  return input(position).is_constant() ? as_fixed_sizes(input_integers(position)) : sizes_in(input(position));
 }
 
 Value Context::one_cell(int position) const {

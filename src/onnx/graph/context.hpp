@@ -34,6 +34,8 @@ class Context {
   Value optional_input(int position) const;
   /// Inputs that must be known at compile time. If one is not, the error tells the user what to pin.
   Integers input_integers(int position) const;
+  /// The same for a list in which each may also be a variable size.
+  Integers input_sizes(int position) const;
   std::int64_t input_integer(int position) const;
   double input_number(int position) const;
 

@@ -90,7 +90,7 @@ class Analysis {
       // Generates of other sizes may share this body, and read other cells with it.
       case Kind::Generate: pass(own, node[0], node[0].is_closed()); break;
       case Kind::Peek:
-        pass(own, node[0], node[0].type().cell_count() == 1);
+        pass(own, node[0], node[0].type().is_dense() && node[0].type().cell_count() == 1);
         for (const Expr index : node.operands().subspan(1)) use(index, kInfinity);
         break;
       case Kind::View:
@@ -131,8 +131,9 @@ class Analysis {
   }
 
   void visit_reduce(Expr node, const Demand& own) {
-    const double count =
-        static_cast<double>(node[0].type().cell_count()) / static_cast<double>(node.type().cell_count());
+    double count = 1;
+    for (const std::string& name : node.names())
+      count *= node[0].type().has_mapped(name) ? kLongestAxis : static_cast<double>(node[0].type().size_of(name));
     if (count == 1) {
       pass(own, node[0], true);
       return;
@@ -144,8 +145,8 @@ class Analysis {
   }
 
   void visit_binary(Expr node, const Demand& own) {
-    // On a scalar, wrapping around is a subtraction from it.
-    if (builder_.is_lossless(node) && node.is(BinaryOp::Sub)) {
+    // On a scalar, wrapping around is a subtraction from it. Rows repeat a value as a product with ones.
+    if (builder_.is_lossless(node) && (node.is(BinaryOp::Sub) || (node.is(BinaryOp::Mul) && !node.type().is_dense()))) {
       pass(own, node[0], true);
       return;
     }
@@ -257,13 +258,14 @@ Domain domain_of(const ir::Input& input, Analysis& analysis) {
     all.is_mask |= demand.is_mask;
     all.is_id |= demand.is_id;
     all.seen = std::max(all.seen, demand.significant());
+    if (input.features.size() == 1) all.proven = demand.proven;
   }
   if (input.element_type == ElementType::Bool) return {Interval{0, 1}, 1};
   if (input.element_type == ElementType::String) return {};
   if (!all.valid && all.is_mask && !all.is_id && is_integer(input.element_type)) all.valid = Interval{0, 1};
   const Range type = input_range(input.element_type);
   if (all.valid) all.narrow(Interval{type.low, type.high});
-  return {all.valid, all.seen};
+  return {all.valid, all.seen, all.proven};
 }
 
 }  // namespace

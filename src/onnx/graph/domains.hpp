@@ -15,6 +15,8 @@ struct Domain {
   std::optional<ir::Interval> valid;
   /// Past this magnitude the model is either invalid or blind to a value's low bits.
   double significant = 0;
+  /// Past this magnitude it is invalid.
+  double proven = kInfinity;
 };
 
 /// What an input of this type can hold. Vespa gives it as doubles, so an integer is within 2^53.

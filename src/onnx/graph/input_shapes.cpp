@@ -145,7 +145,7 @@ class Resolver {
                              first_few({needed.begin(), needed.end()}, " ")));
     }
     if (!missing.empty())
-      fail(ErrorKind::BadOption, "Vespa's tensors have fixed sizes, but the model leaves some open:{}",
+      fail(ErrorKind::BadOption, "the model leaves sizes open. Fix them, or bind those inputs with --input to mapped tensors, arrays or weighted sets:{}",
            first_few(missing, "\n  "));
     return result;
   }
@@ -170,7 +170,7 @@ class Resolver {
   void learn(load::DeclaredSize& declared, std::int64_t size) {
     if (size_of(declared)) return;
     declared.size = size;
-    if (!declared.symbol.empty()) symbols_[declared.symbol] = size;
+    if (!declared.symbol.empty() && !is_variable(size)) symbols_[declared.symbol] = size;
   }
 
   void impose(load::ValueInfo& input, const Shape& shape, std::string_view option) {
@@ -179,7 +179,7 @@ class Resolver {
     Declared expected = declared;
     for (std::size_t axis = 0; fits && axis < shape.size(); ++axis) {
       expected[axis].size = size_of(declared[axis]);
-      fits = shape[axis] >= 0 && expected[axis].size.value_or(shape[axis]) == shape[axis];
+      fits = (shape[axis] >= 0 || is_variable(shape[axis])) && expected[axis].size.value_or(shape[axis]) == shape[axis];
       learn(declared[axis], shape[axis]);
     }
     if (!fits) {
@@ -233,6 +233,7 @@ InputShapes resolve_shapes(const load::Graph& graph, const ModelOptions& options
   for (const load::ValueInfo& input : graph.inputs) {
     if (!input.element_type) continue;
     const Shape& shape = result.shapes.at(input.name);
+    if (variable_axis(shape) >= 0) continue;
     if (cell_count(shape) > limits::kCells) {
       fail(ErrorKind::Limit, "input '{}' of shape {} is past the limit of {} cells. Give it a smaller size",
            input.name, onnx2expr::to_string(shape), limits::kCells);
@@ -249,14 +250,12 @@ InputShapes resolve_shapes(const load::Graph& graph, const ModelOptions& options
 std::optional<ir::Type> bound_type(const std::string& input, const ModelOptions& options) {
   const auto binding = options.inputs.find(input);
   if (binding == options.inputs.end() || binding->second.type.empty()) return std::nullopt;
-  std::string cause = "it has a mapped dimension";
   try {
-    if (ir::Type type = ir::parse_type(binding->second.type); type.is_dense()) return type;
+    return ir::parse_type(binding->second.type);
   } catch (const Error& error) {
-    cause = error.what();
+    fail(ErrorKind::BadOption, "input '{}' is bound to {} of type {}, but needs a number or a tensor: {}",
+       input, binding->second.feature, binding->second.type, error.what());
   }
-  fail(ErrorKind::BadOption, "input '{}' is bound to {} of type {}, but needs a number or a dense tensor: {}",
-       input, binding->second.feature, binding->second.type, cause);
 }
 
 std::string first_few(const std::vector<std::string>& items, std::string_view separator) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "ir/cell_reader.hpp"
 #include "ir/walk.hpp"
+#include "onnx/builder/wide.hpp"
 #include "onnx/graph/context.hpp"
 #include "onnx/graph/input_shapes.hpp"
 #include "tensor/limits.hpp"
@@ -18,16 +20,30 @@ bool has_known_cells(const Value& value) {
   return value.empty() || value.uniform() || value.expr().is(ir::Kind::Constant);
 }
 
+/// A short list that comes from `Shape`, cell by cell, so that the fixed sizes in it stay known.
+Value with_sizes_apart(const Value& value) {
+  if (has_variable_axis(value.shape()) || value.size() > limits::kRank || !is_held(value) ||
+      !value.builder().axes().reads_only_lengths(value.expr())) {
+    return value;
+  }
+  ir::CellReader reader = ir::CellReader::down_to_features();
+  std::vector<Expr> cells;
+  for (std::int64_t offset = 0; offset < value.size(); ++offset) cells.push_back(reader.cell(value.expr(), offset));
+  const Value listed = value.builder().from_cells(value.type(), value.shape(), cells, value.range());
+  return listed.is_constant() ? value.builder().constant(listed.constant()) : held(listed);
+}
+
 /// The value as a list of cells, if it is a small constant that is cheap to compute. What a node repeats or
 /// generates stays an expression.
 Value folded(const Value& value, const Values& inputs) {
-  if (!value.is_tensor() || !value.is_constant() || has_known_cells(value) ||
+  if (value.is_tensor() && !value.is_constant()) return with_sizes_apart(value);
+  if (!value.is_tensor() || has_known_cells(value) ||
       value.type() == ElementType::String)
     return value;
   if (is_floating(value.type()) && value.size() > 1) return value;
   std::int64_t cells_read = 0;
   for (const Value& input : inputs) {
-    if (!input.is_tensor() || input.size() > kMaxEagerCells || !has_known_cells(input)) return value;
+    if (!input.is_tensor() || has_variable_axis(input.shape()) || input.size() > kMaxEagerCells || !has_known_cells(input)) return value;
     cells_read += input.size();
   }
   return value.size() > cells_read ? value
@@ -171,8 +187,9 @@ void LazyGraph::lower(const load::Node& node) {
     // Going on would only run into the limit again.
     if (error.kind() == ErrorKind::Limit)
       fail(ErrorKind::Limit, "{}{}", parent_ == nullptr ? describe(node) + ": " : "", error.what());
-    failure = fault(error.kind() == ErrorKind::Unsupported ? ErrorKind::Unsupported : ErrorKind::BadModel,
-                    error.what());
+    const std::string advice = error.kind() == ErrorKind::BadModel ? "" : advice_to_pad(node);
+    failure = fault(error.kind() == ErrorKind::Unsupported || !advice.empty() ? ErrorKind::Unsupported : ErrorKind::BadModel,
+                    error.what() + advice);
   }
   workspace_.builder.take_notes();
   for (const std::string& output : node.outputs) outcomes_[output] = {.failure = failure};
@@ -209,7 +226,7 @@ void LazyGraph::record(const load::Node& node, const Values& outputs) {
     if (name.empty()) continue;
     outcomes_[name] = {value};
     if (function_call_ == nullptr && value.is_tensor() && !value.empty())
-      workspace_.traces.push_back({node.name, name, value.expr()});
+      workspace_.traces.push_back({node.name, name, value.compact()});
   }
 }
 
@@ -218,11 +235,26 @@ std::string LazyGraph::describe(const load::Node& node) const {
   return text("node '{}' ({}{}{})", own.name, own.domain, own.domain.empty() ? "" : ".", own.op_type);
 }
 
+std::string LazyGraph::advice_to_pad(const load::Node& node) const {
+  VariableAxes& axes = workspace_.builder.axes();
+  for (const std::string& input : node.inputs) {
+    const Value* value = lowered(input);
+    if (value == nullptr || value->is_constant()) continue;
+    const int axis = variable_axis(value->shape());
+    if (axis < 0 && !axes.reads_only_lengths(value->expr())) continue;
+    return text(". Give '{}' a fixed size with --dim or --shape, and the rows are padded to that",
+                axes[axis < 0 ? kVariableSize : value->shape()[axis]].name);
+  }
+  return "";
+}
+
 std::string LazyGraph::advice_to_pin(const load::Node& node, Expr needed) const {
+  if (workspace_.builder.axes().reads_only_lengths(needed))
+    return "it needs a number at compile time, but gets a length that varies" + advice_to_pad(node);
   std::string subject = "a value that decides its shape";
   for (const std::string& input : node.inputs) {
     const Value* value = lowered(input);
-    if (function_call_ == nullptr && value != nullptr && value->expr() == needed)
+    if (function_call_ == nullptr && value != nullptr && value->compact() == needed)
       subject = text("its input '{}'", input);
   }
   std::vector<std::string> pins;

@@ -75,6 +75,8 @@ class LazyGraph {
   Values apply(const Operator& entry, const load::Node& node);
   void record(const load::Node& node, const Values& outputs);
   std::string describe(const load::Node& node) const;
+  /// Empty unless the node reads a variable axis, or its length.
+  std::string advice_to_pad(const load::Node& node) const;
   std::string advice_to_pin(const load::Node& node, Expr needed) const;
 
   Workspace& workspace_;

@@ -10,6 +10,7 @@
 #include "onnx/graph/batch.hpp"
 #include "onnx/graph/bindings.hpp"
 #include "onnx/graph/score.hpp"
+#include "onnx/graph/variable/masks.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
 #include "tensor/strings.hpp"
@@ -18,27 +19,29 @@ namespace onnx2expr::graph {
 namespace {
 
 ir::Output as_output(const std::string& name, const Value& value) {
-  return {name, value.type(), value.shape(), value.expr(), value.labels()};
+  return {name, value.type(), value.shape(), has_variable_axis(value.shape()) ? Expr() : value.expr(), value.labels()};
 }
 
 /// One lowering of a model, for given input shapes.
 class Lowering {
  public:
-  Lowering(const load::Graph& graph, const ModelOptions& options, const Registry& registry)
+  Lowering(const load::Graph& graph, const ModelOptions& options, const Registry& registry, RowSources sources = {})
       : graph_(graph),
         options_(options),
         workspace_(result_.program, registry),
-        operations_(workspace_, graph) {}
+        operations_(workspace_, graph),
+        sources_(std::move(sources)),
+        rows_(sources_, workspace_) {}
 
   Lowered run(const InputShapes& shapes, const ir::Declarations& declared = {}) && {
-    bind_inputs(graph_, options_, shapes, declared, operations_);
+    bind_inputs(graph_, options_, shapes, declared, rows_, operations_);
     add_outputs();
     add_match_features();
     if (!failures_.empty()) throw workspace_.obstacles.report(workspace_.obstacles.combine(failures_));
+    check_input_values(workspace_, program().results());
+    if (!sources_.rows.empty()) realize_rows();
     add_score();
-    const std::vector<Expr> roots = program().results();
-    add_functions(roots);
-    check_input_values(workspace_, roots);
+    add_functions(program().results());
     add_details(shapes);
     return std::move(result_);
   }
@@ -56,6 +59,8 @@ class Lowering {
       problem =
           "is not a tensor, and Vespa has no sequences or optionals. End the model with a tensor, for "
           "instance by ConcatFromSequence";
+    } else if (has_variable_axis(value.shape())) {
+      problem = "has a length that varies, and a document has one score. End the model with a sum or a maximum along that axis, or choose another output with --score";
     } else if (value.type() == ElementType::String && value.labels().empty() && !value.empty()) {
       problem =
           "holds strings from an input, which an expression can compare but not return. Remove that output";
@@ -137,6 +142,27 @@ class Lowering {
     }
   }
 
+  void realize_rows() {
+    images_ = rows_.realize(program().results());
+    program().replace_values(std::bind_front(&Lowering::realized, this));
+    for (ir::Output& feature : result_.match_features) feature.value = realized(feature.value);
+    for (Trace& trace : workspace_.traces) trace.expression = realized(trace.expression);
+    std::erase_if(workspace_.traces, [](const Trace& trace) { return !trace.expression; });
+    for (const auto& [name, mask] : sources_.masks) {
+      Shape shape = mask.shape;
+      shape[mask.axis] = workspace_.builder.axes().first_of_same(shape[mask.axis]);
+      const auto input = std::ranges::find(graph_.inputs, name, &load::ValueInfo::name);
+      result_.masks.push_back({name, input->element_type.value_or(ElementType::Bool), shape,
+                               sources_.rows.at(mask.rows).length.padded_size, mask.for_row, 1 - mask.for_row});
+    }
+  }
+
+  /// Empty for a value that no result reads, or that has gone into a table.
+  Expr realized(Expr value) const {
+    if (sources_.rows.empty() || !value || !value.uses_features()) return value;
+    return images_.contains(value) ? images_.at(value) : Expr();
+  }
+
   void add_score() {
     const std::vector<ir::Output>& outputs = program().outputs;
     const std::string& score = options_.score;
@@ -151,13 +177,13 @@ class Lowering {
 
   /// A product under a sum is never held in memory.
   void check_size(Expr node) const {
-    if (node.type().cell_count() <= limits::kCells || node.is(ir::BinaryOp::Mul)) return;
+    if (node.type().dense_cell_count() <= limits::kCells || node.is(ir::BinaryOp::Mul)) return;
     const auto trace = std::ranges::find_if(
         workspace_.traces, [&](const Trace& other) { return other.expression.id() >= node.id(); });
     fail(ErrorKind::Limit,
          "{} needs a tensor of shape {}, which is past the limit of {} cells. Give the model smaller sizes",
          trace == workspace_.traces.end() ? "the model" : text("node '{}'", trace->node),
-         to_string(node.type().shape()), limits::kCells);
+         to_string(node.type().dense_part().shape()), limits::kCells);
   }
 
   void add_functions(std::span<const Expr> roots) {
@@ -168,7 +194,7 @@ class Lowering {
     }
     for (const auto& [node, output, expression] : workspace_.traces) {
       if (!is_live[expression.id()] || expression.operands().empty()) continue;
-      if (expression.type().cell_count() > limits::kCells) {
+      if (expression.type().dense_cell_count() > limits::kCells) {
         fail(ErrorKind::Limit,
              "node '{}' gives a tensor that is past the limit of {} cells. Give the model smaller sizes",
              node, limits::kCells);
@@ -187,8 +213,10 @@ class Lowering {
     }
     for (const load::Node& node : graph_.nodes) {
       for (const std::string& name : node.outputs) {
-        if (const Value* value = operations_.lowered(name))
-          result_.values.push_back({&node, as_output(name, *value)});
+        const Value* value = operations_.lowered(name);
+        if (value == nullptr) continue;
+        ir::Output& output = result_.values.emplace_back(&node, as_output(name, *value)).output;
+        output.value = realized(output.value);
       }
     }
   }
@@ -198,6 +226,9 @@ class Lowering {
   Lowered result_;
   Workspace workspace_;
   LazyGraph operations_;
+  RowSources sources_;
+  RowInputs rows_;
+  ir::Images images_;
   std::vector<Failure> failures_;
 };
 
@@ -224,10 +255,9 @@ bool has_batch_axis(const load::Graph& graph, const Registry& registry, const Lo
   return keeps_rows_apart(one_row.program, two_rows->program, inputs);
 }
 
-}  // namespace
-
-Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry,
-              const ir::Declarations& declared) {
+/// The options have the shapes of the sources.
+Lowered lower_with(const load::Model& model, const ModelOptions& options, const Registry& registry,
+              const ir::Declarations& declared, const RowSources& sources) {
   const InputShapes shapes = resolve_shapes(model.graph, options);
   std::set<std::string> inputs;
   std::set<std::string> size_options;
@@ -238,18 +268,37 @@ Lowered lower(const load::Model& model, const ModelOptions& options, const Regis
   const std::string advice = first_few({size_options.begin(), size_options.end()}, " ");
   Lowered lowered;
   try {
-    lowered = Lowering(model.graph, options, registry).run(shapes, declared);
+    lowered = Lowering(model.graph, options, registry, sources).run(shapes, declared);
   } catch (const Error& error) {
     if (inputs.empty() || error.kind() != ErrorKind::BadModel) throw;
     fail(error.kind(), "{}\nAn open leading dimension was taken as 1. If it is no batch axis, give{}",
          error.what(), advice);
   }
-  if (!inputs.empty() && !has_batch_axis(model.graph, registry, lowered, inputs)) {
+  if (!inputs.empty() && !sources.rows.empty()) {
+    // Trying two rows needs fixed sizes.
+    std::int64_t length = 2;
+    for (const ir::Input& input : lowered.program.inputs) length = std::max(length, input.length ? input.length->shortest : 0);
+    lower_with(model, with_shapes_of(sources, options, length), registry, declared, {});
+  } else if (!inputs.empty() && !has_batch_axis(model.graph, registry, lowered, inputs)) {
     fail(ErrorKind::BadOption,
          "the leading dimension of input '{}'{} has no size, and is no batch axis, since the model mixes "
          "cells along it. Give{}",
          *inputs.begin(), inputs.size() > 1 ? " or of another input" : "", advice);
   }
+  return lowered;
+}
+
+}  // namespace
+
+Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry,
+              const ir::Declarations& declared) {
+  RowSources sources = row_sources(model.graph, options, declared);
+  const auto with_fixed_sizes = [&](const ModelOptions& fixed) { return lower_with(model, fixed, registry, declared, {}).program; };
+  const std::vector<std::string> notes = find_masks(model.graph, options, with_fixed_sizes, sources);
+  ModelOptions settled = options;
+  settle_padding(sources, settled);
+  Lowered lowered = lower_with(model, settled, registry, declared, sources);
+  lowered.notes.insert_range(lowered.notes.begin(), notes);
   return lowered;
 }
 

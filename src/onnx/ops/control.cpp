@@ -32,14 +32,13 @@ Value either(const Value& condition, const Value& first, const Value& second) {
         to_string(first.type()), to_string(second.type()));
   if (first.wide() != nullptr || second.wide() != nullptr)
     return moved({first, second}, [&](const Values& plain) { return either(condition, plain[0], plain[1]); });
-  if (first.empty() || first.expr() == second.expr()) return first;
+  if (first.empty() || first.compact() == second.compact()) return first;
   if (first.labels() != second.labels())
     return either(condition, hashed(first).with_labels({}), hashed(second).with_labels({}));
   const Range range = first.range().hull(second.range());
   const ir::CellType cell = cell_type(first.type(), range);
-  const Expr chosen =
-      ir::if_else(condition.expr(), ir::cell_cast(first.expr(), cell), ir::cell_cast(second.expr(), cell));
-  return build.wrap(first.type(), chosen, range).with_labels(first.labels());
+  const auto cells = [&](const Value& x) { return ir::cell_cast(spread(x, all_axes(x)), cell); };
+  return first.with_expr(first.type(), ir::if_else(condition.expr(), cells(first), cells(second)), range).with_labels(first.labels());
 }
 
 /// As a scalar, which is `uniform` if it is known at compile time.

@@ -7,6 +7,7 @@
 #include "onnx/builder/indexing.hpp"
 #include "onnx/builder/movement.hpp"
 #include "onnx/builder/reduction.hpp"
+#include "onnx/builder/rows.hpp"
 #include "onnx/builder/scalar.hpp"
 #include "onnx/graph/context.hpp"
 #include "onnx/graph/registry.hpp"

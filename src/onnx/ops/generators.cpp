@@ -26,13 +26,26 @@ Value constant(Context& op) {
 Value constant_of_shape(Context& op) {
   check(op.input(0).rank() == 1, "the shape must be 1-D, but itself has shape {}",
         to_string(op.input(0).shape()));
-  if (!op.has("value")) return op.build().full(ElementType::Float, op.input_integers(0), 0);
+  if (!op.has("value")) return op.build().full(ElementType::Float, op.input_sizes(0), 0);
   const Tensor& value = op.tensor("value");
   check(value.size() == 1, "value must have one cell, but has shape {}", to_string(value.shape()));
-  return remap(op.build().constant(value), op.input_integers(0), {});
+  return remap(op.build().constant(value), op.input_sizes(0), {});
+}
+
+/// The ends and the step may come from lengths that vary, if the count is one of them or a number.
+Value range_over_rows(const Context& op) {
+  const auto number = [&](int position) { return cast(reshape(op.input(position), {}), ElementType::Double); };
+  const Value steps = op.build().iota(sizes_in(maximum(ceil((number(1) - number(0)) / number(2)), 0))[0]);
+  const Value start = reshape(op.input(0), {});
+  const Value step = reshape(op.input(2), {});
+  if (steps.shape() == Shape{1}) return reshape(start, {1});
+  const Value offsets = step.uniform() == 1.0 ? cast(steps, step.type()) : cast(steps, step.type()) * step;
+  return start.uniform() == 0.0 ? offsets : offsets + start;
 }
 
 Value range(Context& op) {
+  const auto is_length = [&](const Value& x) { return !x.is_constant() && op.build().axes().reads_only_lengths(x.expr()); };
+  if (std::ranges::any_of(op.inputs(), is_length)) return range_over_rows(op);
   const ElementType type = op.input(1).type();
   const double start = op.input_number(0);
   const double step = op.input_number(2);
@@ -55,6 +68,8 @@ Value range(Context& op) {
 
 /// The column less the row, for each cell of the matrices in x's last two axes.
 Value diagonal_numbers(const Value& x) {
+  const auto positions = [&](int axis) { return x.builder().iota(x.shape()[x.axis(axis)]); };
+  if (has_variable_axis(x.shape())) return positions(-1) - unsqueeze(positions(-2), {1});
   const Range range =
       Range::between(static_cast<double>(1 - x.size(-2)), static_cast<double>(x.size(-1) - 1));
   return x.builder().generate(

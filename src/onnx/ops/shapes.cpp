@@ -8,19 +8,25 @@ namespace onnx2expr::ops {
 namespace {
 
 Integers required_integers(const Context& op, std::string_view name, int position) {
+  if (!op.has(name) && op.has_input(position)) return op.input_sizes(position);
   std::optional<Integers> list = op.integers_or_input(name, position);
   if (!list) invalid("'{}' is required, but is missing", name);
-  return *list;
+  return as_fixed_sizes(*list);
 }
 
 Value shape_of(Context& op) {
   const Shape shape = op.input(0).shape();
   const Stride part =
       stride_between(std::ssize(shape), op.integer("start", 0), op.integer("end", std::ssize(shape)));
-  return op.build().integers({shape.begin() + part.start, shape.begin() + part.start + part.count});
+  const Shape sizes(shape.begin() + part.start, shape.begin() + part.start + part.count);
+  if (!has_variable_axis(sizes)) return op.build().integers(sizes);
+  Values cells;
+  for (const std::int64_t size : sizes) cells.push_back(size_as_value(op.build(), size));
+  return stack(cells, 0);
 }
 
 Value size_of(Context& op) {
+  if (has_variable_axis(op.input(0).shape())) return reduce(shape_of(op), Aggregator::Prod, {0});
   return op.build().constant(Tensor::from_int64s(ElementType::Int64, {}, {op.input(0).size()}));
 }
 
@@ -28,7 +34,7 @@ Value reshape_to(Context& op) {
   const Value x = op.input(0);
   Shape shape = required_integers(op, "shape", 1);
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] == 0 && !op.flag("allowzero")) shape[axis] = x.size(axis);
+    if (shape[axis] == 0 && !op.flag("allowzero")) shape[axis] = x.shape()[x.axis(axis)];
   }
   // With no cells to count, the open size follows from the other axes that are not empty.
   if (const auto open = std::ranges::find(shape, -1);
@@ -45,6 +51,7 @@ Value reshape_to(Context& op) {
 Value squeeze_axes(Context& op) {
   const Value x = op.input(0);
   const Integers axes = op.integers_or_input("axes", 1).value_or(Integers());
+  if (axes.empty() && has_variable_axis(x.shape())) unsupported("with no axes given, its rank depends on a length that varies");
   return axes.empty() ? reshape(x, without_ones(x.shape())) : squeeze(x, axes);
 }
 
@@ -55,7 +62,7 @@ Value transpose_axes(Context& op) {
 }
 
 Value expand(Context& op) {
-  return broadcast_to(op.input(0), broadcast_shape(op.input(0).shape(), op.input_integers(1)));
+  return broadcast_to(op.input(0), broadcast_shape(op.input(0).shape(), op.input_sizes(1)));
 }
 
 Value tile_by_repeats(Context& op) {
@@ -67,11 +74,24 @@ Value tile_by_repeats(Context& op) {
   }
   const Value repeats = op.input(1);
   check(repeats.rank() == 1, "repeats must be 1-D, but has shape {}", to_string(repeats.shape()));
-  return tile(x, op.input_integers(1));
+  return tile(x, op.input_sizes(1));
+}
+
+/// A slice along which, or up to which, a length varies.
+Value slice_rows(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t end, std::int64_t step) {
+  Builder& build = x.builder();
+  const std::int64_t size = x.shape()[axis];
+  if (step == 1 && is_variable(size)) {
+    const bool reaches_end = is_variable(end) ? build.axes().meet(size, end) : static_cast<double>(end) >= kLongestAxis;
+    if (start == 0 && reaches_end) return x;
+    if (start == -1 ? reaches_end : start == 0 && end == 1) return unsqueeze(take(x, axis, start), {axis});
+  }
+  if (step != 1 || start != 0 || is_variable(size)) unsupported("it takes a part of an axis whose length varies");
+  return gather(x, build.iota(end), axis);
 }
 
 Value slice_ranges(Context& op) {
-  const Value x = op.input(0);
+  Value x = op.input(0);
   const Integers starts = required_integers(op, "starts", 1);
   const Integers ends = required_integers(op, "ends", 2);
   const Integers axes = normalize_axes(
@@ -83,6 +103,11 @@ Value slice_ranges(Context& op) {
   std::vector<Stride> strides;
   for (const std::int64_t size : x.shape()) strides.push_back({0, size});
   for (std::size_t i = 0; i < axes.size(); ++i) {
+    if (has_variable_axis({starts[i], ends[i], x.shape()[axes[i]]})) {
+      x = slice_rows(x, axes[i], starts[i], ends[i], steps[i]);
+      strides[axes[i]] = {0, x.shape()[axes[i]]};
+      continue;
+    }
     // Exporters write the largest integer for "to the end" in both directions, and ONNX Runtime reads it so.
     const bool to_the_front = steps[i] < 0 && (ends[i] == std::numeric_limits<std::int64_t>::max() ||
                                                ends[i] == std::numeric_limits<std::int32_t>::max());

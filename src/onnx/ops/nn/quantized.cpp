@@ -32,7 +32,7 @@ Value exact_product(const Value& x, const Value& weights, const Integers& summed
 /// The same numbers, by way of Vespa's int8 cells, which lets it multiply them as bytes.
 Value through_bytes(const Value& x) {
   const Expr bytes = ir::cell_cast(x.expr(), ir::CellType::Int8);
-  return x.builder().wrap(ElementType::Int32, bytes, Range::of(ElementType::Int8));
+  return x.with_expr(ElementType::Int32, bytes, Range::of(ElementType::Int8));
 }
 
 }  // namespace

@@ -1,0 +1,51 @@
+#include "onnx/builder/variable_axes.hpp"
+
+#include <algorithm>
+
+#include "ir/walk.hpp"
+#include "tensor/fail.hpp"
+
+namespace onnx2expr::graph {
+
+void VariableAxes::add(ir::Pool& pool) {
+  const std::int64_t size = kVariableSize - std::ssize(axes_);
+  const auto stand_in = [&](std::string_view what, const Shape& shape) {
+    return pool.feature(text("#{}{}", what, axes_.size()), ir::Type::positional(ir::CellType::Float, shape));
+  };
+  axes_.push_back({.length = stand_in("length", {}),
+                   .ones = stand_in("ones", {size}),
+                   .positions = stand_in("positions", {size}),
+                   .same_as = size});
+}
+
+std::vector<std::int64_t> VariableAxes::sizes() const {
+  std::vector<std::int64_t> sizes(axes_.size());
+  std::ranges::generate(sizes, [next = kVariableSize]() mutable { return next--; });
+  return sizes;
+}
+
+bool VariableAxes::meet(std::int64_t first, std::int64_t second) {
+  if (!is_variable(first) || !is_variable(second)) return first == second;
+  const auto [later, earlier] = std::minmax({first_of_same(first), first_of_same(second)});
+  (*this)[later].same_as = earlier;
+  return true;
+}
+
+std::int64_t VariableAxes::first_of_same(std::int64_t size) {
+  while ((*this)[size].same_as != size) size = (*this)[size].same_as;
+  return size;
+}
+
+void VariableAxes::require_rows(std::int64_t size, std::int64_t count) {
+  (*this)[size].shortest = std::max((*this)[size].shortest, count);
+}
+
+bool VariableAxes::reads_only_lengths(ir::Expr value) const {
+  if (axes_.empty() || value.uses_mapped()) return false;
+  const auto is_other = [&](ir::Expr node) {
+    return node.is(ir::Kind::Feature) && !std::ranges::contains(axes_, node, &VariableAxis::length);
+  };
+  return std::ranges::none_of(ir::postorder({&value, 1}, &ir::Expr::uses_features), is_other);
+}
+
+}  // namespace onnx2expr::graph

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/build.hpp"
+
+namespace onnx2expr::graph {
+
+/// No length is taken to be larger. A float holds each.
+inline constexpr double kLongestAxis = 0x1p24;
+/// The size, or the most that a variable one can be.
+inline double at_most(std::int64_t size) { return is_variable(size) ? kLongestAxis : static_cast<double>(size); }
+inline bool has_variable_axis(const Shape& shape) { return variable_axis(shape) >= 0; }
+
+/// An axis whose length only a document or a query tells. Operators compute with features that stand in for what
+/// is known then, and graph/variable/row_inputs.hpp puts Vespa's own expressions in their place.
+struct VariableAxis {
+  std::string name;
+  /// A scalar.
+  ir::Expr length;
+  /// These two have the one mapped dimension "d0".
+  ir::Expr ones;
+  ir::Expr positions;
+  /// The model has no result for fewer rows.
+  std::int64_t shortest = 0;
+  /// A row is read by its position.
+  bool is_addressed = false;
+  /// The first axis with which the model needs this one to be equally long; its own size if there is none.
+  std::int64_t same_as = 0;
+};
+
+/// Each is known by the size that stands for it in shapes.
+class VariableAxes {
+ public:
+  void add(ir::Pool& pool);
+  VariableAxis& operator[](std::int64_t size) { return axes_.at(static_cast<std::size_t>(kVariableSize - size)); }
+  std::vector<std::int64_t> sizes() const;
+  bool empty() const { return axes_.empty(); }
+
+  /// Whether the sizes are equal. Two variable ones are, since the model then needs that of its inputs.
+  bool meet(std::int64_t first, std::int64_t second);
+  std::int64_t first_of_same(std::int64_t size);
+  void require_rows(std::int64_t size, std::int64_t count);
+  /// Whether lengths are all that the expression reads.
+  bool reads_only_lengths(ir::Expr value) const;
+
+ private:
+  std::vector<VariableAxis> axes_;
+};
+
+}  // namespace onnx2expr::graph
