@@ -25,12 +25,11 @@ Value keeping_labels(const Value& result, const Value& x, bool keeps_last_axis =
 Expr known_or_peeked(const Value& x, const Indices& address) {
   const Expr cell = at(x, address);
   const auto is_number = [](Expr index) { return index.is(ir::Kind::Number); };
-  if (!cell.is(ir::Kind::Peek) || !cell[0].is(ir::Kind::Constant) || !std::ranges::all_of(address, is_number))
-    return cell;
+  if (!x.expr().is(ir::Kind::Constant) || !std::ranges::all_of(address, is_number)) return cell;
   std::int64_t offset = 0;
   for (int axis = 0; axis < x.rank(); ++axis)
     offset = (offset * x.size(axis)) + static_cast<std::int64_t>(address[axis].number());
-  return cell.pool().number(cell[0].value().at(offset));
+  return cell.pool().number(x.expr().value().at(offset));
 }
 
 Value remap_every_cell(const Value& x, Shape shape, const std::function<Indices(const Indices&)>& source) {
