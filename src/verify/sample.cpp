@@ -76,6 +76,27 @@ Tensor sample_numbers(const ir::Input& input, std::int64_t count, Random& random
   return numbers.cast(input.element_type);
 }
 
+/// Puts keys of the input's vocabularies into about half of the cells.
+void mix_in_keys(const ir::Input& input, Random& random, Tensor& cells) {
+  if (input.vocabularies.empty()) return;
+  const auto pick = [&](std::int64_t count) {
+    return static_cast<std::int64_t>(random.whole_between(0, static_cast<double>(count - 1)));
+  };
+  const bool holds_strings = input.element_type == ElementType::String;
+  if (!holds_strings) cells = cells.cast(ElementType::Double);
+  for (std::int64_t cell = 0; cell < cells.size(); ++cell) {
+    if (random.fraction() < 0.5) continue;
+    const Tensor& keys = input.vocabularies[pick(std::ssize(input.vocabularies))];
+    const std::int64_t key = pick(keys.size());
+    if (holds_strings) {
+      cells.mutable_cells<std::string>()[cell] = keys.cells<std::string>()[key];
+    } else if (!input.valid || (keys.at(key) >= input.valid->low && keys.at(key) <= input.valid->high)) {
+      cells.mutable_cells<double>()[cell] = keys.at(key);
+    }
+  }
+  if (!holds_strings) cells = cells.cast(input.element_type);
+}
+
 }  // namespace
 
 io::Documents sample_documents(const ir::Program& program, std::int64_t count, std::uint64_t seed) {
@@ -85,6 +106,7 @@ io::Documents sample_documents(const ir::Program& program, std::int64_t count, s
     documents.inputs.push_back(input.element_type == ElementType::String
                                    ? sample_strings(program, io::stacked(count, input.shape), random)
                                    : sample_numbers(input, count, random));
+    mix_in_keys(input, random, documents.inputs.back());
   }
   return as_stored(program, std::move(documents));
 }

@@ -1,25 +1,34 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <limits>
-#include <map>
+#include <optional>
 #include <unordered_map>
+#include <utility>
 
 #include "ir/categories.hpp"
 #include "ir/cell_reader.hpp"
 #include "ir/query_text.hpp"
-#include "ir/rounding.hpp"
+#include "onnx/builder/operands.hpp"
 #include "onnx/ops/ml/common.hpp"
+#include "onnx/ops/ml/hash_table.hpp"
 
 namespace onnx2expr::ops {
 namespace {
 
+/// Up to here Vespa compares faster than it hashes, and a forest can test the keys themselves.
+constexpr std::size_t kMostComparedKeys = 256;
+/// For several numbers at once, a bisection runs as machine code, while a table is read cell by cell. But
+/// Vespa takes seconds to compile a larger one.
+constexpr std::size_t kMostBisectedKeys = 4096;
+
 struct Entry {
-  /// A Number or a String.
-  Expr key;
+  /// For a string, its `ir::string_value`.
+  double key = 0;
   double value = 0;
+  const std::string* text = nullptr;
 };
 
-/// Distinct keys. Numeric ones are in order.
+/// Distinct keys, in order.
 struct Table {
   std::vector<Entry> entries;
   double fallback = 0;
@@ -29,27 +38,29 @@ struct Table {
 /// A function may return a query's value, too.
 bool may_be_query_value(Expr x) { return x.is(ir::Kind::Feature) && !x.name().starts_with("attribute("); }
 
-/// What an expression sees where a query gives the text: a Number or a String.
-Expr as_in_query(ir::Pool& pool, const std::string& text) {
-  const std::optional<double> number = ir::number_in_query(text);
-  if (!number) return pool.string(std::string(ir::string_in_query(text)));
+/// What an expression sees where a query gives the text.
+double as_in_query(const std::string& text) {
+  const double value = ir::value_in_query(text);
   // All zeros are equal, and no test tells one NaN from another.
-  return pool.number(std::isnan(*number) ? std::numeric_limits<double>::quiet_NaN() : *number + 0.0);
+  return std::isnan(value) ? kNan : value + 0.0;
 }
 
-void require_distinct_in_query(Expr x, const Tensor& keys) {
-  if (!may_be_query_value(x) || keys.element_type() != ElementType::String) return;
-  std::unordered_map<Expr, std::string_view> by_value;
+/// Checks the keys against the first cell that a query may give.
+void require_distinct_in_query(std::span<const Expr> cells, const Tensor& keys) {
+  const auto cell = std::ranges::find_if(cells, may_be_query_value);
+  if (cell == cells.end()) return;
+  const Expr x = *cell;
+  std::unordered_map<std::uint64_t, std::string_view> by_value;
   for (const std::string& key : keys.cells<std::string>()) {
-    const Expr value = as_in_query(x.pool(), key);
-    const std::string_view other = by_value.emplace(value, key).first->second;
+    const std::string_view other =
+        by_value.emplace(std::bit_cast<std::uint64_t>(as_in_query(key)), key).first->second;
     if (other != key) {
       unsupported(
           "in a query, Vespa reads the categories '{}' and '{}' as one value, so {} cannot tell them apart. "
           "Rename one in the model, or bind the input straight to an attribute",
           other, key, x.name());
     }
-    if (value.is(ir::Kind::String) && value.name() != key) {
+    if (ir::string_in_query(key) != key) {
       unsupported(
           "in a query, Vespa drops the apostrophe that starts the category {:?}, so {} would not match it. "
           "Rename it in the model, or bind the input straight to an attribute",
@@ -62,9 +73,9 @@ void require_distinct_in_query(Expr x, const Tensor& keys) {
 Expr matches(Expr x, Expr key) {
   ir::CategorySet set{.source = x, .members = {key}};
   if (key.is(ir::Kind::String) && may_be_query_value(x)) {
-    const Expr value = as_in_query(x.pool(), key.name());
-    set.has_nan = std::isnan(value.number());
-    if (!set.has_nan && value != key) set.members.push_back(value);
+    const double value = as_in_query(key.name());
+    set.has_nan = std::isnan(value);
+    if (!set.has_nan && value != key.number()) set.members.push_back(x.pool().number(value));
   }
   return indicator_of(set);
 }
@@ -77,9 +88,10 @@ Expr scan(Expr x, std::span<const Entry> entries, double fallback) {
       is_small_whole(fallback) && std::ranges::all_of(entries, is_small_whole, &Entry::value);
   std::vector<Expr> hits;
   std::vector<Expr> terms;
-  for (const auto& [key, value] : entries) {
+  for (const auto& [key, value, text] : entries) {
     if (value == fallback) continue;
-    const Expr hit = hits.emplace_back(matches(x, key));
+    const Expr hit =
+        hits.emplace_back(matches(x, text != nullptr ? x.pool().string(*text) : x.pool().number(key)));
     terms.push_back(needs_no_branch ? hit * (value - fallback) : choose(hit, value, 0));
   }
   if (terms.empty()) return x.pool().number(fallback);
@@ -88,64 +100,113 @@ Expr scan(Expr x, std::span<const Entry> entries, double fallback) {
   return needs_no_branch ? found + fallback : choose(balanced(ir::BinaryOp::Add, hits), found, fallback);
 }
 
-/// Bisects numeric keys. Strings have no order that both of Vespa's engines share.
+/// Bisects numeric keys. Vespa's Java engine gives strings no order.
 Expr search(Expr x, std::span<const Entry> entries, double fallback) {
   constexpr std::size_t kLongestScan = 32;
-  if (entries.size() <= kLongestScan || entries[0].key.is(ir::Kind::String))
-    return scan(x, entries, fallback);
+  if (entries.size() <= kLongestScan || entries[0].text != nullptr) return scan(x, entries, fallback);
   const std::size_t half = entries.size() / 2;
   const Expr below = search(x, entries.first(half), fallback);
   return choose(less(x, entries[half].key), below, search(x, entries.subspan(half), fallback));
 }
 
-Expr look_up(Expr x, const Table& table) {
+bool treats_nan_apart(const Table& table) {
+  return std::bit_cast<std::uint64_t>(table.for_nan) != std::bit_cast<std::uint64_t>(table.fallback);
+}
+
+Expr compare_with_keys(Expr x, const Table& table) {
   const Expr found = search(x, table.entries, table.fallback);
-  const bool nan_is_unknown = x.pool().number(table.for_nan) == x.pool().number(table.fallback);
-  return nan_is_unknown ? found : choose(is_nan(x), table.for_nan, found);
+  return treats_nan_apart(table) ? choose(is_nan(x), table.for_nan, found) : found;
+}
+
+/// For a query's value, each string that looks like a number is also a key as that number.
+HashTable hash_table_for(Builder& builder, const Table& table, bool is_for_query) {
+  std::vector<HashTable::Entry> entries;
+  for (const auto& [key, value, text] : table.entries) {
+    entries.push_back({key, value});
+    if (is_for_query && as_in_query(*text) != key) entries.push_back({as_in_query(*text), value});
+  }
+  if (treats_nan_apart(table)) entries.push_back({kNan, table.for_nan});
+  return {builder, entries, table.fallback};
 }
 
 bool holds_strings(const Tensor& tensor) { return tensor.element_type() == ElementType::String; }
 
-/// Strings are compared as scalars, since a tensor cell cannot hold one in Vespa's Java engine.
-std::vector<Expr> string_cells(const Value& x) {
+/// Strings are looked up as scalars, since a tensor cell cannot hold one in Vespa's Java engine.
+bool is_read_by_cell(const Value& x) {
+  return x.type() == ElementType::String && variable_axis(x.shape()) < 0;
+}
+
+std::vector<Expr> string_cells(const Value& x, const Tensor& keys) {
   ir::CellReader reader;
   std::vector<Expr> cells;
   for (std::int64_t offset = 0; offset < x.size(); ++offset) cells.push_back(reader.cell(x.expr(), offset));
+  require_distinct_in_query(cells, keys);
   return cells;
 }
 
-/// Of a repeated key, the first counts or else the last.
+/// Of a repeated key, the first counts or else the last. The table refers to the strings in `keys`.
 Table table_for(const Value& x, const Tensor& keys, const std::vector<double>& values, double fallback,
                 bool last_key_counts) {
-  // Each entry replaces those that come before it in this order.
-  Integers order = axes_between(0, static_cast<int>(keys.size()));
-  if (!last_key_counts) std::ranges::reverse(order);
-  ir::Pool& pool = x.builder().pool();
+  std::unordered_map<std::string_view, double> positions;
+  for (std::size_t i = 0; i < x.labels().size() && holds_strings(keys); ++i)
+    positions.emplace(x.labels()[i], i);
   Table table{.fallback = fallback, .for_nan = fallback};
-  std::map<double, double> by_number;
-  if (holds_strings(keys)) {
-    std::map<std::string, double> by_text;
-    for (const std::int64_t i : order) by_text[keys.cells<std::string>()[i]] = values[i];
-    if (x.labels().empty()) {
-      for (const auto& [key, value] : by_text) table.entries.push_back({pool.string(key), value});
+  std::vector<Entry>& entries = table.entries;
+  for (std::int64_t i = 0; i < keys.size(); ++i) {
+    if (holds_strings(keys)) {
+      const std::string& text = keys.cells<std::string>()[i];
+      if (positions.empty()) entries.push_back({ir::string_value(text), values[i], &text});
+      if (const auto found = positions.find(text); found != positions.end())
+        entries.push_back({found->second, values[i]});
+      continue;
     }
-    for (std::size_t position = 0; position < x.labels().size(); ++position) {
-      const auto found = by_text.find(x.labels()[position]);
-      if (found != by_text.end()) by_number.emplace(position, found->second);
+    if (is_integer(keys.element_type()) && std::fabs(keys.at(i)) >= kExactInDouble) {
+      unsupported(
+          "the key {} is past 2^53, where Vespa cannot tell integers apart; use smaller ids or strings",
+          keys.to_int64s()[i]);
     }
-  } else {
-    for (const std::int64_t i : order) {
-      const double key = keys.at(i);
-      if (is_integer(keys.element_type()) && std::fabs(key) >= kExactInDouble) {
-        unsupported(
-            "the key {} is past 2^53, where Vespa cannot tell integers apart; use smaller ids or strings",
-            keys.to_int64s()[i]);
-      }
-      (std::isnan(key) ? table.for_nan : by_number[key]) = values[i];
-    }
+    entries.push_back({keys.at(i), values[i]});
   }
-  for (const auto& [key, value] : by_number) table.entries.push_back({pool.number(key), value});
+  if (last_key_counts) std::ranges::reverse(entries);
+  const auto has_nan_key = [](const Entry& entry) { return std::isnan(entry.key); };
+  if (const auto first = std::ranges::find_if(entries, has_nan_key); first != entries.end())
+    table.for_nan = first->value;
+  std::erase_if(entries, has_nan_key);
+  std::ranges::stable_sort(entries, [](const Entry& a, const Entry& b) {
+    return a.text != nullptr ? *a.text < *b.text : a.key < b.key;
+  });
+  entries.erase(std::ranges::unique(entries, {}, &Entry::key).begin(), entries.end());
   return table;
+}
+
+/// The table's value for each cell. The values fit the type and the range.
+Value look_up(const Value& x, const Tensor& keys, const Table& table, ElementType type, const Range& range) {
+  Builder& builder = x.builder();
+  const bool is_hashed = table.entries.size() > kMostComparedKeys;
+  if (!is_read_by_cell(x)) {
+    const bool is_one_cell = variable_axis(x.shape()) < 0 && x.size() == 1;
+    const bool is_bisected =
+        !is_one_cell && !holds_strings(keys) && table.entries.size() <= kMostBisectedKeys;
+    if (!is_hashed || is_bisected)
+      return map(settled(x), type, [&](Expr cell) { return compare_with_keys(cell, table); }, range);
+    const Value doubles = retype(settled(is_one_cell ? reshape(x, {}) : x), ElementType::Double);
+    const Value found = retype(hash_table_for(builder, table, false).look_up(doubles), type);
+    return is_one_cell ? reshape(found, x.shape()) : found;
+  }
+  std::vector<Expr> cells = string_cells(x, keys);
+  std::optional<HashTable> for_queries;
+  std::optional<HashTable> for_others;
+  for (Expr& cell : cells) {
+    if (!is_hashed) {
+      cell = compare_with_keys(cell, table);
+      continue;
+    }
+    const bool is_for_query = may_be_query_value(cell) && x.labels().empty();
+    std::optional<HashTable>& hashed = is_for_query ? for_queries : for_others;
+    if (!hashed) hashed = hash_table_for(builder, table, is_for_query);
+    cell = hashed->look_up(builder.wrap(ElementType::Double, cell)).expr();
+  }
+  return builder.from_cells(type, x.shape(), cells, range);
 }
 
 Range range_of(const std::vector<double>& values) {
@@ -200,23 +261,7 @@ Value encode(const Context& op, const Tensor& keys, const Tensor& values) {
 
   const bool last_key_counts = op.node().op_type == "LabelEncoder" && op.opset() >= 4;
   const Table table = table_for(x, keys, numbers, fallback_number, last_key_counts);
-  const ElementType type = values.element_type();
-  Value result;
-  if (x.type() == ElementType::String) {
-    std::vector<Expr> cells = string_cells(x);
-    for (Expr& cell : cells) {
-      require_distinct_in_query(cell, keys);
-      cell = look_up(cell, table);
-    }
-    result = x.builder().from_cells(type, x.shape(), cells, range);
-  } else {
-    const auto body = [&](Expr cell) {
-      return look_up(x.rank() == 0 && x.type() == ElementType::Float ? ir::round_to_float(cell) : cell,
-                     table);
-    };
-    result = map(x, type, body, range);
-  }
-  return result.with_labels(labels);
+  return look_up(x, keys, table, values.element_type(), range).with_labels(labels);
 }
 
 /// Whichever of the attributes that start with `prefix` the node has.
@@ -252,6 +297,17 @@ Value label_encoder(Context& op) {
   return encode(op, list_named(op, "keys"), values);
 }
 
+/// Looks the string up once, and compares what it finds with each category's first position.
+Value one_hot_by_position(const Value& x, const Tensor& categories) {
+  Builder& builder = x.builder();
+  const Value positions =
+      retype(builder.constant(categories.reshaped({categories.size()})), ElementType::Int64);
+  const Table table = table_for(x, categories, positions.constant().to_doubles(), -1, false);
+  const Value found =
+      look_up(x, categories, table, ElementType::Int64, positions.range().hull(Range::exactly(-1)));
+  return cast(equal(unsqueeze(found, {x.rank()}), positions), ElementType::Float);
+}
+
 Value one_hot_encoder(Context& op) {
   const Value x = op.input(0);
   const Tensor categories = list_named(op, "cats");
@@ -269,11 +325,12 @@ Value one_hot_encoder(Context& op) {
     const Value column = unsqueeze(needs_double ? cast(whole, ElementType::Double) : whole, {x.rank()});
     return cast(equal(column, known), ElementType::Float);
   }
+  if (!is_read_by_cell(x) || std::cmp_greater(categories.size(), kMostComparedKeys))
+    return one_hot_by_position(x, categories);
 
   ir::Pool& pool = op.build().pool();
   std::vector<Expr> cells;
-  for (const Expr cell : string_cells(x)) {
-    require_distinct_in_query(cell, categories);
+  for (const Expr cell : string_cells(x, categories)) {
     for (const std::string& category : categories.cells<std::string>()) {
       const auto position = static_cast<double>(std::ranges::find(x.labels(), category) - x.labels().begin());
       cells.push_back(matches(cell, x.labels().empty() ? pool.string(category) : pool.number(position)));
