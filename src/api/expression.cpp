@@ -4,6 +4,7 @@
 #include "eval/evaluator.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "tensor/context.hpp"
+#include "vespa/literals.hpp"
 #include "vespa/parse.hpp"
 
 namespace onnx2expr {
@@ -22,6 +23,23 @@ std::string nested_cells(const Tensor& value, int axis, std::int64_t& offset) {
     cells += nested_cells(value, axis + 1, offset);
   }
   return cells + "]";
+}
+
+/// As in a literal, with a list for the indexed dimensions of each row.
+std::string labelled_cells(const ir::Type& type, const Tensor& value) {
+  const ir::Names names = type.mapped_part().names();
+  std::string cells = "{";
+  std::int64_t offset = 0;
+  for (std::size_t at = 0; at < value.labels().size(); at += names.size()) {
+    if (at > 0) cells += ',';
+    std::string address;
+    for (std::size_t column = 0; column < names.size(); ++column) {
+      address += text("{}{}{}", column > 0 ? "," : "", names.size() > 1 ? names[column] + ":" : "",
+                      vespa::label_text(value.labels()[at + column]));
+    }
+    cells += (names.size() > 1 ? "{" + address + "}" : address) + ":" + nested_cells(value, 1, offset);
+  }
+  return cells + "}";
 }
 
 }  // namespace
@@ -43,7 +61,9 @@ std::string evaluate_expression(std::string_view expression,
     };
     const ir::Expr root = vespa::parse(pool, expression, resolve);
     std::int64_t offset = 0;
-    const std::string cells = nested_cells(eval::evaluate(root), 0, offset);
+    const Tensor value = eval::evaluate(root);
+    const std::string cells =
+        root.type().is_dense() ? nested_cells(value, 0, offset) : labelled_cells(root.type(), value);
     return root.is_scalar() ? cells : to_string(root.type()) + ":" + cells;
   });
 }

@@ -155,7 +155,7 @@ Expr Leaves::query(const Call& call) {
     if (fallback.empty() && profile.rank_properties.contains(key)) fallback = profile.rank_properties.at(key);
   }
   if (others.defaults.contains(name)) fallback = others.defaults.at(name);
-  if (scope_.wants_values && type.is_dense() && !fallback.empty())
+  if (scope_.wants_values && !fallback.empty())
     leaf.default_value =
         in_context("the default of " + feature, [&] { return literal(leaf.input.type, fallback); });
   return add(std::move(leaf));
@@ -173,12 +173,12 @@ Expr Leaves::constant(const Value& declared) {
   const std::string feature = text("constant({})", declared.name);
   const ir::Type type = vespa_type(declared.type, feature);
   const bool is_wanted = scope_.wants_values || type.is_scalar();
-  if (!type.is_dense() || !is_wanted || (declared.file.empty() && declared.literal.empty()))
+  if (!is_wanted || (declared.file.empty() && declared.literal.empty()))
     return supplied(feature, type, {}, false);
   if (declared.file.empty())
     return in_context(feature, [&] { return literal(declared.type, declared.literal); });
   return in_context(declared.file, [&] {
-    if (type.cell_count() > limits::kCells)
+    if (type.dense_cell_count() > limits::kCells)
       fail(ErrorKind::Limit, "{} is past the limit of {} cells", declared.type, limits::kCells);
     const ConstantFormat format = format_of_file(declared.file);
     return pool_.constant(type,

@@ -177,7 +177,7 @@ class Resolver::Names {
               // A function's name is what a list of match features can have.
               const bool is_body = !frame.call.empty() && trimmed(part) == trimmed(frame.body);
               return leaves_.supplied(is_body ? frame.call : spend(frame.substituted(part)), type, operands,
-                                      false);
+                                      true);
             },
         .java = place_.is_java ? &java_ : nullptr,
         .depth = &depth_};

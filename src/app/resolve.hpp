@@ -47,7 +47,7 @@ struct Leaf {
     Attribute,
     Query,
     /// What only Vespa can compute, so that the data must supply it: a feature of the match such as
-    /// `bm25(title)`, or work on mapped tensors.
+    /// `bm25(title)`, or a random tensor.
     Supplied,
   };
   /// The outputs of `attribute(..)`.

@@ -6,11 +6,12 @@
 #include <mutex>
 #include <optional>
 
+#include "eval/documents.hpp"
 #include "eval/kernels/convert.hpp"
+#include "eval/mapped/evaluator.hpp"
 #include "eval/plan/lower.hpp"
 #include "eval/plan/plan.hpp"
 #include "ir/definition.hpp"
-#include "tensor/cells.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr::eval {
@@ -21,55 +22,26 @@ constexpr std::array<std::int64_t, 3> kBlocks{128, 24, 6};
 /// A block's values should stay in the second cache, unless the weights, which each block reads, are larger.
 constexpr std::size_t kBlockBytes = std::size_t{512} << 10;
 
-/// How many documents the tensor holds; nothing if it is shared by all.
-std::optional<std::int64_t> documents_in(const ir::Input& input, const Shape& shape) {
-  if (shape == input.shape) return std::nullopt;
-  const bool has_batch_axis = !input.shape.empty() && input.shape.front() == 1;
-  const auto ends_with = [&](std::ptrdiff_t from) {
-    return !shape.empty() &&
-           std::equal(shape.begin() + 1, shape.end(), input.shape.begin() + from, input.shape.end());
-  };
-  if ((ends_with(0) || (has_batch_axis && ends_with(1))) && shape.front() != 1) return shape.front();
-  if (without_ones(shape) == without_ones(input.shape)) return std::nullopt;
-  fail(ErrorKind::BadData, "input '{}' has shape {}, but the program needs {}, or N documents as {}",
-       input.name, to_string(shape), to_string(input.shape),
-       has_batch_axis ? "N in place of the leading 1" : "one more leading axis of size N");
+bool uses_mapped(const ir::Program& program) {
+  const auto is_mapped = [](const ir::Input& input) { return static_cast<bool>(mapped_feature(input)); };
+  return std::ranges::any_of(program.results(), &ir::Expr::uses_mapped) ||
+         std::ranges::any_of(program.inputs, is_mapped);
 }
 
-/// For the types that the kernels do not read.
-Tensor as_numbers(const Tensor& tensor) {
-  if (tensor.element_type() != ElementType::String) {
-    return tensor.cast(byte_size(tensor.element_type()) <= 2 ? ElementType::Float : ElementType::Double);
-  }
-  Tensor numbers(ElementType::Double, tensor.shape());
-  std::ranges::transform(tensor.cells<std::string>(), numbers.mutable_cells<double>().begin(),
-                         ir::string_value);
-  return numbers;
-}
-
-Tensor as_output(const ir::Output& output, const Tensor& numbers) {
-  if (output.element_type != ElementType::String) return numbers.cast(output.element_type);
-  std::vector<std::string> labels;
-  for (const std::int64_t position : numbers.to_int64s()) {
-    if (position < 0 || position >= std::ssize(output.labels)) {
-      fail(ErrorKind::BadData, "output '{}' names label {}, but has {} labels", output.name, position,
-           output.labels.size());
-    }
-    labels.push_back(output.labels[static_cast<std::size_t>(position)]);
-  }
-  return Tensor::from_strings(numbers.shape(), std::move(labels));
-}
-
-Shape shape_for(const ir::Output& output, std::optional<std::int64_t> documents) {
-  Shape shape = output.shape;
-  if (documents && shape.empty()) return {*documents};
-  if (documents) shape.front() *= *documents;
-  return shape;
+Tensor evaluate_mapped(ir::Expr value) {
+  const ir::Type& type = value.type();
+  const ElementType element = ir::element_type(type.cell());
+  const ir::Program program{.outputs = {{"", element, type.is_dense() ? type.shape() : Shape(), value}}};
+  Tensor result = mapped::Evaluator(program).run({}, 0).outputs.front();
+  if (type.is_dense()) return result;
+  const Tensor& rows = result.cells<Tensor>().front();
+  return rows.cast(element).labelled_as(rows);
 }
 
 }  // namespace
 
 Tensor evaluate(ir::Expr constant_expression) {
+  if (constant_expression.uses_mapped()) return evaluate_mapped(constant_expression);
   constant_expression = ir::by_definition(constant_expression);
   const ir::Type& type = constant_expression.type();
   Graph graph(0);
@@ -114,6 +86,8 @@ struct Evaluator::Plans {
   std::mutex mutex;
   Forests forests;
   std::vector<std::unique_ptr<Plan>> made;
+  /// If it is set, it does all the work.
+  std::optional<mapped::Evaluator> with_labels;
 };
 
 Evaluator::Evaluator(const ir::Program& program) : plans_(std::make_shared<Plans>()) {
@@ -121,6 +95,7 @@ Evaluator::Evaluator(const ir::Program& program) : plans_(std::make_shared<Plans
       .pool = program.pool, .inputs = program.inputs, .outputs = program.outputs, .score = program.score};
   plans_->program.replace_values(ir::by_definition);
   for (const ir::Output& output : program.outputs) {
+    if (output.value && !output.value.type().is_dense()) continue;
     const std::int64_t cells = output.value ? output.value.type().cell_count() : 0;
     if (cells != cell_count(output.shape)) {
       fail(ErrorKind::BadExpression, "output '{}' has shape {}, but its expression has {} cells", output.name,
@@ -131,6 +106,7 @@ Evaluator::Evaluator(const ir::Program& program) : plans_(std::make_shared<Plans
     fail(ErrorKind::BadExpression, "the score must be a scalar, but is a {}",
          to_string(program.score.type()));
   }
+  if (uses_mapped(plans_->program)) plans_->with_labels.emplace(plans_->program);
 }
 
 Results Evaluator::run(std::span<const Tensor> inputs, int threads) const {
@@ -141,6 +117,7 @@ Results Evaluator::run(std::span<const Tensor> inputs, int threads) const {
   }
   if (threads < 0)
     fail(ErrorKind::BadOption, "threads is {}; give a count, or 0 for one for each core", threads);
+  if (plans_->with_labels) return plans_->with_labels->run(inputs, threads);
 
   // A small model runs in less time than a few allocations take.
   std::array<std::byte, 512> stack;
@@ -150,21 +127,11 @@ Results Evaluator::run(std::span<const Tensor> inputs, int threads) const {
   std::vector<Tensor> converted;
   std::optional<std::int64_t> documents;
   for (std::size_t at = 0; at < inputs.size(); ++at) {
-    const ir::Input& input = program.inputs[at];
     const Tensor& given = inputs[at];
-    const auto count = documents_in(input, given.shape());
-    if (count && documents && count != documents) {
-      fail(ErrorKind::BadData, "input '{}' holds {} documents, but an earlier input holds {}", input.name,
-           *count, *documents);
-    }
-    if (given.element_type() == ElementType::String && input.element_type != ElementType::String) {
-      fail(ErrorKind::BadData, "input '{}' holds strings, but the program needs {}", input.name,
-           to_string(input.element_type));
-    }
-    documents = count ? count : documents;
+    const bool per_document = count_documents(program.inputs[at], given, documents);
     const Tensor& numbers =
         ConvertKernel::reads(given.element_type()) ? given : converted.emplace_back(as_numbers(given));
-    feeds[at] = {numbers.element_type(), count.has_value()};
+    feeds[at] = {numbers.element_type(), per_document};
     cells[at] = numbers.bytes().data();
   }
 

@@ -8,11 +8,13 @@
 
 namespace onnx2expr::eval {
 
-/// The value of an expression that reads no feature, with its type's cells and shape.
+/// The value of an expression that reads no feature, with its type's cells and shape. A mapped one has a
+/// leading axis of labelled rows.
 Tensor evaluate(ir::Expr constant_expression);
 
 struct Results {
   /// With the element type and shape of each of the program's outputs; N documents multiply the leading axis.
+  /// A mapped output is Ragged, with each document's labelled rows as floats or doubles.
   std::vector<Tensor> outputs;
   /// A double for each document; no cells if the program has no score.
   Tensor scores;
@@ -26,6 +28,8 @@ class Evaluator {
 
   /// One tensor for each of the program's inputs. An input whose leading axis is N where the program has 1
   /// holds N documents, and the other inputs are shared by all of them. 0 threads means one for each core.
+  /// An input with a mapped feature is Ragged, with rows for each document or once for all. No two rows of a
+  /// value may have the same labels.
   Results run(std::span<const Tensor> inputs, int threads = 0) const;
 
  private:

@@ -53,7 +53,8 @@ void write(const RankProfile::Constant& constant, Manifest::Constant& entry) {
   entry.set_feature(constant.feature);
   entry.set_type(constant.type);
   if (constant.file.empty()) {
-    entry.set_literal(constant.type + ":" + app::encode_inline(constant.value));
+    entry.set_literal(constant.type + ":" +
+                      app::encode_inline(ir::parse_type(constant.type), constant.value));
   } else {
     entry.set_file(constant.file);
   }

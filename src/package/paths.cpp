@@ -59,11 +59,12 @@ std::string Paths::profile_file(const std::string& profile) const {
 }
 
 std::string Paths::constant_file(const ir::Type& type, const Tensor& value, ConstantFormat format) const {
-  // The cells decide the bytes, and are far quicker to go through. JSON holds no names of dimensions.
+  // The cells decide the bytes, and are far quicker to go through. Dense JSON holds no names of dimensions.
   const std::string checksum = io::checksum_of([&](const io::Sink& sink) {
-    if (format == ConstantFormat::Tbf) sink(to_string(type));
+    if (format == ConstantFormat::Tbf || !type.is_dense()) sink(to_string(type));
     sink(text("{}{}", to_string(value.element_type()), to_string(value.shape())));
     sink({reinterpret_cast<const char*>(value.bytes().data()), value.bytes().size()});
+    for (const std::string& label : value.labels()) sink(std::to_string(label.size()) + ':' + label);
   });
   const std::string name = text("{}{}", checksum, app::extension_of(format));
   if (schema.empty()) return text("{}/{}.parts/{}", kModelsFolder, model, name);

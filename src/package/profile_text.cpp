@@ -46,7 +46,7 @@ Lines constant_lines(const RankProfile& profile) {
   Lines lines;
   for (const RankProfile::Constant& constant : profile.constants) {
     const std::string value = constant.file.empty()
-                                  ? app::encode_inline(constant.value)
+                                  ? app::encode_inline(ir::parse_type(constant.type), constant.value)
                                   : "file:" + package::reference_to(profile, constant.file, false);
     const std::string name =
         profile.stateless ? vespa::mentions_in(constant.feature).front().argument : constant.feature;

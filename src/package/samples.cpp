@@ -49,7 +49,7 @@ std::string sample_value(const std::string& type, double number) {
   const ir::Type dense = ir::parse_type(type);
   if (dense.cell_count() <= kMostCellsShown) {
     const std::vector<double> cells(static_cast<std::size_t>(dense.cell_count()), number);
-    return app::encode_inline(Tensor::from_doubles(ElementType::Double, dense.shape(), cells));
+    return app::encode_inline(dense, Tensor::from_doubles(ElementType::Double, dense.shape(), cells));
   }
   std::string address;
   for (const std::string& name : dense.names())

@@ -78,20 +78,32 @@ Expr diagonal(ir::Pool& pool, const ir::Type& type) {
   return ir::generate(type, all_equal);
 }
 
-ir::Type unpacked_type(const ir::Type& packed, ir::CellType cell) {
-  const ir::Type dense = packed.dense_part();
-  if (dense.is_scalar() || packed.cell() != ir::CellType::Int8 || dense.cell_count() > limits::kCells) {
-    fail(ErrorKind::BadExpression, "unpack_bits needs a tensor<int8> with an indexed dimension, not {}",
-         to_string(packed));
-  }
-  ir::Dimensions dimensions = packed.mapped_or_indexed_dimensions();
-  dimensions[packed.axis_of(dense.names().back())].size *= 8;
-  return {cell, dimensions};
+Expr top(Expr count, Expr tensor) {
+  const ir::Type& type = tensor.type();
+  if (!count.is_scalar() || type.is_dense() || !type.dense_part().is_scalar())
+    fail(ErrorKind::BadExpression,
+         "top needs a number and a tensor with only mapped dimensions, not {} and {}",
+         to_string(count.type()), to_string(type));
+  const Expr is_among = ir::binary(BinaryOp::Less, ir::cell_order(tensor, ir::Aggregator::Max), count);
+  return tensor * ir::filter_subspaces(is_among, tensor.pool().subspace({}));
+}
+
+Expr has_cell_set(Expr tensor) {
+  return ir::reduce(ir::binary(BinaryOp::NotEqual, tensor, 0), ir::Aggregator::Max, tensor.type().names());
 }
 
 Expr unpack_bits(Expr packed, ir::CellType cell, bool is_big_endian) {
   ir::Pool& pool = packed.pool();
-  const ir::Type type = unpacked_type(packed.type(), cell);
+  const ir::Type dense = packed.type().dense_part();
+  if (dense.is_scalar() || dense.cell() != ir::CellType::Int8 || dense.cell_count() > limits::kCells) {
+    fail(ErrorKind::BadExpression, "unpack_bits needs a tensor<int8> with an indexed dimension, not {}",
+         to_string(packed.type()));
+  }
+  if (!packed.type().is_dense())
+    return ir::map_subspaces(packed, unpack_bits(pool.subspace(dense), cell, is_big_endian));
+  ir::Dimensions dimensions = dense.dimensions();
+  dimensions.back().size *= 8;
+  const ir::Type type(cell, dimensions);
   ir::Address byte;
   for (const std::string& name : type.names()) byte.emplace_back(name, pool.index(name));
   const Expr position = byte.back().second;

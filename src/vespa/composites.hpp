@@ -26,9 +26,12 @@ ir::Expr range(ir::Pool& pool, const ir::Type& type);
 /// 1 where all of a cell's positions are equal.
 ir::Expr diagonal(ir::Pool& pool, const ir::Type& type);
 
-/// The type of `unpack_bits`, whose last indexed dimension is 8 times as long.
-ir::Type unpacked_type(const ir::Type& packed, ir::CellType cell);
-/// For a dense tensor.
+/// The cells of a sparse tensor that are among its `count` largest.
+ir::Expr top(ir::Expr count, ir::Expr tensor);
+/// 1 if any of its cells is not 0.
+ir::Expr has_cell_set(ir::Expr tensor);
+
+/// Makes the last indexed dimension 8 times as long.
 ir::Expr unpack_bits(ir::Expr packed, ir::CellType cell, bool is_big_endian);
 
 }  // namespace onnx2expr::vespa

@@ -2,18 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <optional>
 #include <utility>
 
 #include "ir/build.hpp"
 #include "ir/scanner.hpp"
 #include "ir/words.hpp"
-#include "tensor/cells.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
 #include "vespa/chain.hpp"
 #include "vespa/composites.hpp"
+#include "vespa/literals.hpp"
 #include "vespa/spelling.hpp"
 
 namespace onnx2expr::vespa {
@@ -108,7 +107,6 @@ class Parser {
       terms_.push_back({*op, next, variables_ == variables && next.is(Kind::Number), held()});
     }
     const Expr result = end_chain(first);
-    if (!result.type().is_dense()) beyond_nodes_.push_back(result);
     --depth_;
     return result;
   }
@@ -186,7 +184,7 @@ class Parser {
   Expr value() {
     in_.next();
     const std::size_t start = in_.position();
-    const std::size_t earlier = beyond_nodes_.size();
+    const std::size_t earlier = random_values_;
     Expr result = prefixed();
     for (char next = in_.next(); next == '{' || next == '['; next = in_.next()) {
       if (is_bare()) refuse_bare();
@@ -194,26 +192,16 @@ class Parser {
       // Deployment's parser takes one address.
       if (surroundings_ != nullptr) break;
     }
-    return beyond_nodes_.size() == earlier ? result : sealed(result, start, earlier);
+    return random_values_ == earlier ? result : sealed(result, start, earlier);
   }
 
-  /// Nodes may be mapped, but nothing computes them. So a value with a mapped operand becomes a leaf.
+  /// No node computes a random tensor, so a value that has one becomes a leaf.
   Expr sealed(Expr result, std::size_t start, std::size_t earlier) {
-    if (surroundings_ == nullptr)
-      in_.refuse("only Vespa computes mapped and random tensors, such as the one");
-    // It may depend on an index, so the generate around it is the leaf.
+    if (surroundings_ == nullptr) in_.refuse("only Vespa computes random tensors, such as the one");
+    // It may depend on an index or a parameter, so the value around it is the leaf.
     if (!scope_.names.empty()) return result;
-    beyond_nodes_.push_back(result);
-    const std::vector<Expr> operands(beyond_nodes_.begin() + static_cast<std::ptrdiff_t>(earlier),
-                                     beyond_nodes_.end());
-    beyond_nodes_.resize(earlier);
-    return surroundings_->opaque(in_.since(start), result.type(), operands);
-  }
-
-  /// Stands for an operation that has no node, until `sealed` puts a leaf in its place.
-  Expr without_node(const Type& type, std::span<const Expr> operands, bool is_random = false) {
-    beyond_nodes_.append_range(operands);
-    return beyond_nodes_.emplace_back(pool_.feature(is_random ? "#random" : "#mapped", type, is_random));
+    random_values_ = earlier;
+    return surroundings_->opaque(in_.since(start), result.type(), {&result, 1});
   }
 
   Expr prefixed() {
@@ -332,9 +320,7 @@ class Parser {
     }
     if (word == "top") {
       const Expr count = argument();
-      const Expr operand = expression();
-      if (operand.type().is_dense()) in_.refuse("top needs a mapped dimension");
-      return without_node((operand * operand).type(), std::array{count, operand});
+      return top(count, expression());
     }
     const Composite* found = composite_named(word);
     if (found == nullptr) return {};
@@ -348,15 +334,15 @@ class Parser {
     const CellType cell = in_.accept(",") ? in_.cell_type() : CellType::Float;
     const std::string_view order = in_.accept(",") ? in_.identifier() : "big";
     if (order != "big" && order != "little") in_.refuse("expected big or little");
-    if (packed.type().is_dense()) return unpack_bits(packed, cell, order == "big");
-    return without_node(unpacked_type(packed.type(), cell), {&packed, 1});
+    return unpack_bits(packed, cell, order == "big");
   }
 
   Expr pattern(std::string_view word) {
     Dimensions written;
     const Type type = in_.tensor_type(written);
-    if (word == "random") return without_node(Type(type.cell(), type.dimensions()), {}, true);
-    return word == "range" ? range(pool_, type) : diagonal(pool_, type);
+    if (word != "random") return word == "range" ? range(pool_, type) : diagonal(pool_, type);
+    ++random_values_;
+    return pool_.feature("#random", Type(type.cell(), type.dimensions()), true);
   }
 
   Expr on_subspaces(Expr operand, bool filters) {
@@ -364,14 +350,14 @@ class Parser {
     if (type.is_dense()) {
       if (filters) in_.refuse("filter_subspaces needs a mapped dimension");
       // A dense tensor is its own only subspace.
-      if (!operand.is_closed()) in_.refuse("map_subspaces over an index or a parameter is not supported");
+      if (!operand.free_indices().empty()) in_.refuse("map_subspaces over an index is not supported");
       return lambda({operand});
     }
-    const Type inner = lambda({without_node(type.dense_part(), {&operand, 1})}).type();
-    if (filters) return without_node(type, {});
-    Dimensions dimensions = type.mapped_part().mapped_or_indexed_dimensions();
-    dimensions.append_range(inner.dimensions());
-    return without_node(Type(inner.is_scalar() ? decay(type.cell()) : inner.cell(), dimensions), {});
+    const Expr body = lambda({pool_.subspace(type.dense_part())});
+    if (filters) return filter_subspaces(operand, body.type().is_dense() ? body : has_cell_set(body));
+    if (!body.type().is_dense())
+      in_.refuse("the lambda of map_subspaces must give a number or a dense tensor");
+    return map_subspaces(operand, body);
   }
 
   /// What follows `switch(`.
@@ -433,11 +419,8 @@ class Parser {
     const Expr left = argument();
     const Expr right = argument();
     if (word == "concat") return concat(left, right, dimension());
-    if (word == "merge" &&
-        left.type().mapped_or_indexed_dimensions() != right.type().mapped_or_indexed_dimensions()) {
-      in_.refuse("merge needs the same dimensions on both sides");
-    }
-    return join(left, right, lambda({pool_.parameter(0), pool_.parameter(1)}));
+    const Expr combined = lambda({pool_.parameter(0), pool_.parameter(1)});
+    return word == "merge" ? merge(left, right, combined) : join(left, right, combined);
   }
 
   Expr conditional() {
@@ -511,18 +494,6 @@ class Parser {
     return rename(operand, pairs);
   }
 
-  /// A position along a dimension, written as a number.
-  std::int64_t label(const Type& type, const std::string& dimension) {
-    const bool is_quoted = in_.accept("\"");
-    const double position = in_.number();
-    if (is_quoted) in_.expect("\"");
-    if (!type.has(dimension) || position != std::trunc(position) ||
-        position >= static_cast<double>(type.size_of(dimension))) {
-      in_.refuse(text("{} has no cell at {}:{}", to_string(type), dimension, position));
-    }
-    return static_cast<std::int64_t>(position);
-  }
-
   /// In `t[2]` and `t{label}`, which name none: the only one that is indexed, or mapped.
   std::string only_dimension(const Type& type, bool wants_mapped) {
     const Names names = (type.rank() == 1 ? type
@@ -534,14 +505,16 @@ class Parser {
   }
 
   Expr index(const Type& type, const std::string& dimension) {
-    const bool is_mapped = !type.is_dense() && type.mapped_part().has(dimension);
-    const std::string_view word = in_.lone_word();
-    if (is_identifier(word)) {
-      if (!is_mapped) in_.refuse(text("'{0}' is a label here; for its value, write ({0})", word));
-      return pool_.string(std::string(in_.identifier()));
+    if (type.has_mapped(dimension)) {
+      if (std::optional<std::string> label = lone_label(in_)) return pool_.string(*label);
+      // A string that is computed stands for its hash.
+      const Expr computed = unrewritten_expression();
+      return computed.is(Kind::String) ? pool_.number(computed.number()) : computed;
     }
-    if (is_mapped || (word.empty() && in_.next() != '"')) return unrewritten_expression();
-    return pool_.number(static_cast<double>(label(type, dimension)));
+    const std::string_view word = in_.lone_word();
+    if (is_identifier(word)) in_.refuse(text("'{0}' is a label here; for its value, write ({0})", word));
+    if (word.empty() && in_.next() != '"') return unrewritten_expression();
+    return pool_.number(static_cast<double>(position_along(in_, type, dimension)));
   }
 
   Expr address(Expr tensor) {
@@ -558,105 +531,18 @@ class Parser {
       indices.emplace_back(std::move(name), position);
     } while (in_.accept(","));
     in_.expect(is_position ? "]" : "}");
-    if (type.is_dense()) return peek(tensor, std::move(indices));
-    Names names;
-    std::vector<Expr> operands{tensor};
-    for (const auto& [name, position] : indices) {
-      names.push_back(name);
-      operands.push_back(position);
-    }
-    return without_node(type.without(names), operands);
+    return peek(tensor, std::move(indices));
   }
 
   Expr tensor() {
     Dimensions written;
     const Type type = in_.tensor_type(written);
-    if (in_.accept(":")) {
-      if (type.is_dense()) return in_.accept("{") ? addressed_cells(type) : listed_cells(type, written);
-      std::vector<Expr> cells;
-      labelled_cells(cells);
-      return without_node(type, cells);
-    }
+    if (in_.accept(":"))
+      return read_literal(pool_, in_, type, written, [this] { return unrewritten_expression(); });
     Scope inner = scope_;
     for (const Dimension& dimension : type.dimensions())
       inner.names.emplace_back(dimension.name, pool_.index(dimension.name));
     return generate(type, body(std::move(inner)));
-  }
-
-  /// The cells of a literal with a mapped dimension, in any of its forms. The labels are passed over.
-  void labelled_cells(std::vector<Expr>& cells) {
-    const bool is_list = in_.accept("[");
-    if (!is_list && !in_.accept("{")) return cells.push_back(unrewritten_expression());
-    descend();
-    for (bool is_first = true; !in_.accept(is_list ? "]" : "}"); is_first = false) {
-      if (!is_first) in_.expect(",");
-      if (!is_list) {
-        in_.token_or_group();
-        in_.expect(":");
-      }
-      labelled_cells(cells);
-    }
-    --depth_;
-  }
-
-  /// Nested lists, whose levels follow the dimensions as they were written, or one flat list. Missing cells
-  /// are 0.
-  Expr listed_cells(const Type& type, const Dimensions& written) {
-    std::vector<Expr> cells = zero_cells(type);
-    const std::vector<std::int64_t> strides = strides_of(type.shape());
-    const std::size_t start = in_.position();
-    const bool is_flat = written.size() > 1 && in_.accept("[") && !in_.accept("[");
-    in_.rewind(start);
-    std::vector<std::int64_t> path;
-    do {
-      for (; path.size() < written.size(); path.push_back(0)) {
-        if (!is_flat || path.empty()) in_.expect("[");
-      }
-      std::int64_t offset = 0;
-      for (std::size_t level = 0; level < path.size(); ++level) {
-        if (path[level] >= written[level].size)
-          in_.refuse(text("too many cells along {}", written[level].name));
-        offset += path[level] * strides[type.axis_of(written[level].name)];
-      }
-      cells[offset] = unrewritten_expression();
-      while (is_flat && path.size() > 1 &&
-             (in_.next() != ',' || path.back() + 1 == written[path.size() - 1].size))
-        path.pop_back();
-      for (; !path.empty() && !in_.accept(","); path.pop_back()) in_.expect("]");
-      if (!path.empty()) ++path.back();
-    } while (!path.empty());
-    return literal(type, cells);
-  }
-
-  Expr addressed_cells(const Type& type) {
-    std::vector<Expr> cells = zero_cells(type);
-    const std::vector<std::int64_t> strides = strides_of(type.shape());
-    for (bool is_first = true; !in_.accept("}"); is_first = false) {
-      if (!is_first) in_.expect(",");
-      in_.expect("{");
-      std::int64_t offset = 0;
-      Names given;
-      for (int axis = 0; axis < type.rank(); ++axis) {
-        if (axis > 0) in_.expect(",");
-        const std::string name(in_.identifier());
-        if (std::ranges::contains(given, name)) in_.refuse(text("an address has {} twice", name));
-        in_.expect(":");
-        const std::int64_t position = label(type, given.emplace_back(name));
-        offset += position * strides[type.axis_of(name)];
-      }
-      in_.expect("}");
-      in_.expect(":");
-      cells[offset] = unrewritten_expression();
-    }
-    return literal(type, cells);
-  }
-
-  std::vector<Expr> zero_cells(const Type& type) {
-    if (type.cell_count() > limits::kLiteralCells) {
-      fail(ErrorKind::Limit, "a literal of {} has {} cells, and the limit is {}", to_string(type),
-           type.cell_count(), limits::kLiteralCells);
-    }
-    return {static_cast<std::size_t>(type.cell_count()), pool_.number(0)};
   }
 
   Pool& pool_;
@@ -672,8 +558,8 @@ class Parser {
   /// Counts the names that deployment leaves as they are, even if their value is a number.
   std::size_t variables_ = 0;
   std::size_t bare_end_ = std::string_view::npos;
-  /// What has been read of the values that `sealed` will make leaves.
-  std::vector<Expr> beyond_nodes_;
+  /// Counts the random tensors that `sealed` has yet to put into a leaf.
+  std::size_t random_values_ = 0;
 };
 
 }  // namespace

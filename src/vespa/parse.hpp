@@ -24,7 +24,7 @@ struct Surroundings {
   std::function<std::optional<std::string_view>(const std::string& name)> pasted_text;
   /// The dimension that a name stands for, which is another if the name is a function's parameter.
   std::function<std::string(std::string_view name)> dimension;
-  /// The leaf for a piece of the text that no node can compute, such as a sum over a mapped dimension.
+  /// The leaf for a piece of the text that no node can compute, which is one with a random tensor.
   std::function<ir::Expr(std::string_view text, const ir::Type& type, std::span<const ir::Expr> operands)>
       opaque;
   /// Set if the container's Java evaluator will run the text. The resolver must tell it how a name is held.

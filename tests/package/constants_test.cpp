@@ -59,7 +59,7 @@ TEST_CASE("every format keeps every bit") {
     const Tensor value = random_bits(type);
     for (const ConstantFormat format : kFormats)
       CHECK(app::decode_constant(type, encoded(type, value, format), format) == value);
-    CHECK(app::decode_json(type, app::encode_inline(value)) == value);
+    CHECK(app::decode_json(type, app::encode_inline(type, value)) == value);
   }
 }
 

@@ -203,7 +203,7 @@ TEST_CASE("text that Vespa refuses is refused, with the cause") {
       {"t{d0:2}", "has no cell at d0:2"},
       {"tensor(d0[0])(1)", "Vespa needs at least 1"},
       {"tensor(a$[1])(1)", "in a dimension's name"},
-      {"tensor(k{}):{}", "only Vespa computes mapped"},
+      {"random(x[2])", "only Vespa computes random"},
       {"tensor(k[1]):[1, 2]", "too many cells along k"},
       {"tensor(k[99999999]):[1]", "the limit is"},
       {"\"open", "the text ends too soon"},

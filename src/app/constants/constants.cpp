@@ -67,7 +67,7 @@ ConstantFormat format_of_file(std::string_view path) {
 
 io::Content encode_constant(const ir::Type& type, const Tensor& value, ConstantFormat format) {
   if (format == ConstantFormat::Tbf) return std::bind_front(write_tbf, type, value);
-  io::Content json = std::bind_front(write_json, value);
+  io::Content json = std::bind_front(write_json, type, value);
   if (format == ConstantFormat::Json) return json;
   return [json](const io::Sink& sink) { sink(compress(io::bytes_of(json))); };
 }
@@ -77,8 +77,11 @@ Tensor decode_constant(const ir::Type& type, std::string bytes, ConstantFormat f
   if (format == ConstantFormat::JsonLz4) {
     // Enough for an indented address for each cell.
     constexpr std::size_t kBytesPerAxis = 256;
-    const auto cells = static_cast<std::size_t>(type.cell_count() + 16);
-    bytes = decompress(bytes, cells * kBytesPerAxis * static_cast<std::size_t>(type.rank() + 1));
+    // A mapped type has no size, so the limit is what the JSON parser takes.
+    const auto cells = static_cast<std::size_t>(type.dense_cell_count() + 16);
+    bytes =
+        decompress(bytes, type.is_dense() ? cells * kBytesPerAxis * static_cast<std::size_t>(type.rank() + 1)
+                                          : std::size_t{UINT32_MAX});
   }
   return decode_json(type, std::move(bytes));
 }

@@ -8,8 +8,9 @@
 #include "onnx2expr/package.hpp"
 #include "onnx2expr/tensor.hpp"
 
-/// Dense constants in the forms that Vespa reads. Each keeps every bit of every cell but a NaN's.
-/// A tensor has its type's shape and cells. The readers throw ErrorKind::BadData.
+/// Constants in the forms that Vespa reads. Each keeps every bit of every cell but a NaN's.
+/// A tensor has its type's shape and cells, and a mapped one a leading axis of labelled rows.
+/// The readers throw ErrorKind::BadData.
 namespace onnx2expr::app {
 
 /// For example ".json.lz4".
@@ -19,11 +20,14 @@ ConstantFormat format_of_file(std::string_view path);
 io::Content encode_constant(const ir::Type& type, const Tensor& value, ConstantFormat format);
 Tensor decode_constant(const ir::Type& type, std::string bytes, ConstantFormat format);
 
-/// Nested lists for a `constants` block, which takes neither exponents nor cells that are not finite.
-std::string encode_inline(const Tensor& value);
+/// A `constants` block takes only finite cells. Deployment writes its labels out again without escapes, so
+/// they must be plain words, in one dimension.
+bool can_be_inline(const ir::Type& type, const Tensor& value);
+/// For such a block, which takes no exponents: nested lists, or a map from each label to its cells.
+std::string encode_inline(const ir::Type& type, const Tensor& value);
 
-void write_json(const Tensor& value, const io::Sink& sink);
-/// Reads the `values` form, the `cells` form, and the bare lists of `encode_inline`.
+void write_json(const ir::Type& type, const Tensor& value, const io::Sink& sink);
+/// Reads the `values`, `cells` and `blocks` forms, and the bare ones of `encode_inline`.
 Tensor decode_json(const ir::Type& type, std::string json);
 
 void write_tbf(const ir::Type& type, const Tensor& value, const io::Sink& sink);
