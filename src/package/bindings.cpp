@@ -24,7 +24,8 @@ std::string field_type_for(ElementType type) {
 /// "tags" for "attribute(tags)"; empty for any other text.
 std::string whole_attribute_in(std::string_view feature) {
   const std::optional<vespa::Reference> reference = vespa::reference_in(feature);
-  const bool is_whole = reference && reference->name == "attribute" && reference->arguments.size() == 1 && reference->output.empty();
+  const bool is_whole = reference && reference->name == "attribute" && reference->arguments.size() == 1 &&
+                        reference->output.empty();
   return is_whole ? std::string(trimmed(reference->arguments[0])) : "";
 }
 
@@ -38,9 +39,9 @@ class Typer {
   Bindings run() && {
     if (application_.files) {
       for (const auto& [name, field] : application_.files->schema(application_.schema).fields) {
-        if (field.collection() != app::Collection::Single) continue;
-        bound_.declared[text("attribute({})", name)] = {field.type.starts_with("tensor") ? field.type
-                                                                                         : "double"};
+        const bool is_number =
+            field.collection() == app::Collection::Single && !field.type.starts_with("tensor");
+        bound_.declared[text("attribute({})", name)] = {is_number ? "double" : field.type};
       }
     }
     for (auto& [input, binding] : bound_.options.inputs) type_input(input, binding);
@@ -62,13 +63,16 @@ class Typer {
   /// Whether the binding is a whole array or weighted set, which no expression can read as it is.
   bool type_collection(const std::string& input, Binding& binding) const {
     const std::string name = whole_attribute_in(binding.feature);
-    const auto* fields = application_.files ? &application_.files->schema(application_.schema).fields : nullptr;
-    if (fields != nullptr && fields->contains(name) && fields->at(name).collection() != app::Collection::Single &&
+    const auto* fields =
+        application_.files ? &application_.files->schema(application_.schema).fields : nullptr;
+    if (fields != nullptr && fields->contains(name) &&
+        fields->at(name).collection() != app::Collection::Single &&
         (binding.type.empty() || ir::is_collection(binding.type))) {
       binding.type = fields->at(name).type;
     }
     if (ir::is_collection(binding.type) && name.empty())
-      fail(ErrorKind::BadOption, "input {:?} is bound to {:?}, but only an attribute can be of type {}", input, binding.feature, binding.type);
+      fail(ErrorKind::BadOption, "input {:?} is bound to {:?}, but only an attribute can be of type {}",
+           input, binding.feature, binding.type);
     return ir::is_collection(binding.type);
   }
 
@@ -161,7 +165,8 @@ void declare_source(const std::string& feature, const std::string& type, Element
     const std::string field = whole_attribute_in(name);
     // The input that gets the keys tells their type, and not the one that gets the weights.
     if (field.empty() || is_floating(element)) return;
-    const std::string collection = text("{}<{}>", reference->name.ends_with("Set") ? "weightedset" : "array", field_type_for(element));
+    const std::string collection =
+        text("{}<{}>", reference->name.ends_with("Set") ? "weightedset" : "array", field_type_for(element));
     scope.more_fields.emplace(field, app::Field{.name = field, .type = collection, .is_attribute = true});
   } else if (reference->name == "attribute") {
     std::string field_type = type == "double" ? field_type_for(element) : type;

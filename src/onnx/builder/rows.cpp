@@ -90,6 +90,13 @@ Value rows_of_table(const Value& table, const Value& indices, int axis, const Sh
   return table.type() == ElementType::String ? result.with_labels(table.labels()) : result;
 }
 
+/// The same rows, as those of another variable size.
+Value along_other(const Value& x, std::int64_t axis, std::int64_t size) {
+  Shape shape = x.shape();
+  shape[axis] = size;
+  return held(x.builder().wrap(x.type(), shape, x.compact(), x.range()));
+}
+
 bool is_product(Expr cells) {
   while (cells.is(Kind::Rename)) cells = cells[0];
   return cells.is(Kind::Contraction);
@@ -103,6 +110,7 @@ Expr spread(const Value& x, const Integers& axes) {
   for (const std::int64_t axis : normalize_axes(axes, x.rank())) {
     const std::string name = ir::axis_name(static_cast<int>(axis), x.rank());
     const std::int64_t size = x.shape()[axis];
+    if (x.builder().axes().is_selection(size)) unsupported("it works along rows that a condition has picked");
     if (size == 1 || cells.type().has(name)) continue;
     const Expr ones = is_variable(size)
                           ? ir::cell_cast(ir::rename_all(x.builder().axes()[size].ones, {name}), cell)
@@ -167,6 +175,14 @@ Value reduce_rows(const Value& x, Aggregator aggregator, const Integers& axes) {
     }
     return reduce_rows(x, Aggregator::Sum, axes) / terms;
   }
+  for (const std::int64_t axis : normalize_axes(axes, x.rank())) {
+    if (!builder.axes().is_selection(x.shape()[axis])) continue;
+    const VariableAxis& selection = builder.axes()[x.shape()[axis]];
+    const Value is_picked = builder.wrap(ElementType::Bool, {selection.parent}, selection.is_picked);
+    const Value all = along_other(x, axis, selection.parent);
+    return reduce_rows(select(along(is_picked, axis, x.rank()), all, identity_of(aggregator, x.type())),
+                       aggregator, axes);
+  }
   Range range = picks ? x.range() : Range{};
   if (!is_floating(type) && !picks) {
     range = product_range(x.range(), Range::between(0, count));
@@ -215,6 +231,14 @@ Value gather_rows(const Value& data, const Value& indices, int axis) {
   shape.insert_range(shape.erase(shape.begin() + axis), indices.shape());
   if (!has_variable_axis(data.shape()))
     return moved({data}, [&](const Values& plain) { return rows_of_table(plain[0], indices, axis, shape); });
+  VariableAxes& axes = data.builder().axes();
+  if (indices.rank() == 1 && is_variable(indices.shape()[0]) && is_held(data)) {
+    const std::int64_t size = indices.shape()[0];
+    const bool takes_all = indices.compact() == axes[size].positions;
+    if (takes_all && (axes.is_selection(size) ? axes.meet(axes[size].parent, data.shape()[axis])
+                                              : size == data.shape()[axis]))
+      return along_other(data, axis, size);
+  }
   const Value positions = from_the_front(indices, data.shape()[axis]);
   const bool is_one = without_ones(indices.shape()).empty();
   if (is_one && (is_variable(data.shape()[axis]) || positions.is_constant())) {
@@ -240,6 +264,18 @@ Value gather_elements_of_rows(const Value& data, const Value& indices, int axis)
                 to_string(data.shape()));
   return picked(unsqueeze(data, {axis + 1}), unsqueeze(from_the_front(indices, data.shape()[axis]), {axis}),
                 axis);
+}
+
+Value positions_where(const Value& is_picked) {
+  Builder& builder = is_picked.builder();
+  const Expr count = sum(is_picked, {0}).expr();
+  const std::int64_t size = builder.axes().add(builder.pool());
+  VariableAxis& selection = builder.axes()[size];
+  selection.parent = is_picked.shape()[0];
+  selection.name = builder.axes()[selection.parent].name;
+  selection.is_picked = is_picked.compact();
+  selection.length = count;
+  return builder.iota(size);
 }
 
 Value size_as_value(Builder& builder, std::int64_t size) {

@@ -14,13 +14,17 @@ Expr spread(const Value& x, const Integers& axes);
 Value remap_rows(const Value& x, const Shape& shape, const std::function<Indices(const Indices&)>& source);
 /// `reduce`, which keeps the axes.
 Value reduce_rows(const Value& x, ir::Aggregator aggregator, const Integers& axes);
-/// Over no rows, Vespa's reductions give 0, or no rows. This gives `identity` in each cell instead, where any of
-/// the `reduced` sizes is 0.
+/// Over no rows, Vespa's reductions give 0, or no rows. This gives `identity` in each cell instead, where any
+/// of the `reduced` sizes is 0.
 Value unless_empty(const Value& result, const Shape& reduced, double identity);
 
 /// As the ONNX operators, where the data or the indices are variable.
 Value gather_rows(const Value& data, const Value& indices, int axis);
 Value gather_elements_of_rows(const Value& data, const Value& indices, int axis);
+
+/// The positions at which a Bool vector with a variable size is true. `gather` takes those rows, for a
+/// reduction.
+Value positions_where(const Value& is_picked);
 
 /// An Int64 scalar, whether the size is fixed or not.
 Value size_as_value(Builder& builder, std::int64_t size);

@@ -7,7 +7,7 @@
 
 namespace onnx2expr::graph {
 
-void VariableAxes::add(ir::Pool& pool) {
+std::int64_t VariableAxes::add(ir::Pool& pool) {
   const std::int64_t size = kVariableSize - std::ssize(axes_);
   const auto stand_in = [&](std::string_view what, const Shape& shape) {
     return pool.feature(text("#{}{}", what, axes_.size()), ir::Type::positional(ir::CellType::Float, shape));
@@ -16,16 +16,18 @@ void VariableAxes::add(ir::Pool& pool) {
                    .ones = stand_in("ones", {size}),
                    .positions = stand_in("positions", {size}),
                    .same_as = size});
+  return size;
 }
 
 std::vector<std::int64_t> VariableAxes::sizes() const {
-  std::vector<std::int64_t> sizes(axes_.size());
+  std::vector<std::int64_t> sizes(std::ranges::count(axes_, 0, &VariableAxis::parent));
   std::ranges::generate(sizes, [next = kVariableSize]() mutable { return next--; });
   return sizes;
 }
 
 bool VariableAxes::meet(std::int64_t first, std::int64_t second) {
-  if (!is_variable(first) || !is_variable(second)) return first == second;
+  if (!is_variable(first) || !is_variable(second) || is_selection(first) || is_selection(second))
+    return first == second;
   const auto [later, earlier] = std::minmax({first_of_same(first), first_of_same(second)});
   (*this)[later].same_as = earlier;
   return true;

@@ -11,11 +11,13 @@ namespace onnx2expr::graph {
 /// No length is taken to be larger. A float holds each.
 inline constexpr double kLongestAxis = 0x1p24;
 /// The size, or the most that a variable one can be.
-inline double at_most(std::int64_t size) { return is_variable(size) ? kLongestAxis : static_cast<double>(size); }
+inline double at_most(std::int64_t size) {
+  return is_variable(size) ? kLongestAxis : static_cast<double>(size);
+}
 inline bool has_variable_axis(const Shape& shape) { return variable_axis(shape) >= 0; }
 
-/// An axis whose length only a document or a query tells. Operators compute with features that stand in for what
-/// is known then, and graph/variable/row_inputs.hpp puts Vespa's own expressions in their place.
+/// An axis whose length only a document or a query tells. Operators compute with features that stand in for
+/// what is known then, and graph/variable/row_inputs.hpp puts Vespa's own expressions in their place.
 struct VariableAxis {
   std::string name;
   /// A scalar.
@@ -29,15 +31,22 @@ struct VariableAxis {
   bool is_addressed = false;
   /// The first axis with which the model needs this one to be equally long; its own size if there is none.
   std::int64_t same_as = 0;
+  /// For a selection: the axis whose rows it picks, and a Bool for each of those. Values along it still hold
+  /// all those rows, so only a reduction, which first takes the others out, may work along it.
+  std::int64_t parent = 0;
+  ir::Expr is_picked;
 };
 
 /// Each is known by the size that stands for it in shapes.
 class VariableAxes {
  public:
-  void add(ir::Pool& pool);
-  VariableAxis& operator[](std::int64_t size) { return axes_.at(static_cast<std::size_t>(kVariableSize - size)); }
+  std::int64_t add(ir::Pool& pool);
+  VariableAxis& operator[](std::int64_t size) {
+    return axes_.at(static_cast<std::size_t>(kVariableSize - size));
+  }
+  /// Those of the inputs, and no selection.
   std::vector<std::int64_t> sizes() const;
-  bool empty() const { return axes_.empty(); }
+  bool is_selection(std::int64_t size) { return is_variable(size) && (*this)[size].parent != 0; }
 
   /// Whether the sizes are equal. Two variable ones are, since the model then needs that of its inputs.
   bool meet(std::int64_t first, std::int64_t second);

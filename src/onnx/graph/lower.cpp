@@ -19,13 +19,15 @@ namespace onnx2expr::graph {
 namespace {
 
 ir::Output as_output(const std::string& name, const Value& value) {
-  return {name, value.type(), value.shape(), has_variable_axis(value.shape()) ? Expr() : value.expr(), value.labels()};
+  return {name, value.type(), value.shape(), has_variable_axis(value.shape()) ? Expr() : value.expr(),
+          value.labels()};
 }
 
 /// One lowering of a model, for given input shapes.
 class Lowering {
  public:
-  Lowering(const load::Graph& graph, const ModelOptions& options, const Registry& registry, RowSources sources = {})
+  Lowering(const load::Graph& graph, const ModelOptions& options, const Registry& registry,
+           RowSources sources = {})
       : graph_(graph),
         options_(options),
         workspace_(result_.program, registry),
@@ -60,7 +62,9 @@ class Lowering {
           "is not a tensor, and Vespa has no sequences or optionals. End the model with a tensor, for "
           "instance by ConcatFromSequence";
     } else if (has_variable_axis(value.shape())) {
-      problem = "has a length that varies, and a document has one score. End the model with a sum or a maximum along that axis, or choose another output with --score";
+      problem =
+          "has a length that varies, and a document has one score. End the model with a sum or a maximum "
+          "along that axis, or choose another output with --score";
     } else if (value.type() == ElementType::String && value.labels().empty() && !value.empty()) {
       problem =
           "holds strings from an input, which an expression can compare but not return. Remove that output";
@@ -153,7 +157,8 @@ class Lowering {
       shape[mask.axis] = workspace_.builder.axes().first_of_same(shape[mask.axis]);
       const auto input = std::ranges::find(graph_.inputs, name, &load::ValueInfo::name);
       result_.masks.push_back({name, input->element_type.value_or(ElementType::Bool), shape,
-                               sources_.rows.at(mask.rows).length.padded_size, mask.for_row, 1 - mask.for_row});
+                               sources_.rows.at(mask.rows).length.padded_size, mask.for_row,
+                               1 - mask.for_row});
     }
   }
 
@@ -257,7 +262,7 @@ bool has_batch_axis(const load::Graph& graph, const Registry& registry, const Lo
 
 /// The options have the shapes of the sources.
 Lowered lower_with(const load::Model& model, const ModelOptions& options, const Registry& registry,
-              const ir::Declarations& declared, const RowSources& sources) {
+                   const ir::Declarations& declared, const RowSources& sources) {
   const InputShapes shapes = resolve_shapes(model.graph, options);
   std::set<std::string> inputs;
   std::set<std::string> size_options;
@@ -277,8 +282,9 @@ Lowered lower_with(const load::Model& model, const ModelOptions& options, const 
   if (!inputs.empty() && !sources.rows.empty()) {
     // Trying two rows needs fixed sizes.
     std::int64_t length = 2;
-    for (const ir::Input& input : lowered.program.inputs) length = std::max(length, input.length ? input.length->shortest : 0);
-    lower_with(model, with_shapes_of(sources, options, length), registry, declared, {});
+    for (const ir::Input& input : lowered.program.inputs)
+      length = std::max(length, input.length ? input.length->shortest : 0);
+    lower_with(model, with_shapes_of(sources, options, length), registry, {}, {});
   } else if (!inputs.empty() && !has_batch_axis(model.graph, registry, lowered, inputs)) {
     fail(ErrorKind::BadOption,
          "the leading dimension of input '{}'{} has no size, and is no batch axis, since the model mixes "
@@ -293,7 +299,9 @@ Lowered lower_with(const load::Model& model, const ModelOptions& options, const 
 Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry,
               const ir::Declarations& declared) {
   RowSources sources = row_sources(model.graph, options, declared);
-  const auto with_fixed_sizes = [&](const ModelOptions& fixed) { return lower_with(model, fixed, registry, declared, {}).program; };
+  const auto with_fixed_sizes = [&](const ModelOptions& fixed) {
+    return lower_with(model, fixed, registry, {}, {}).program;
+  };
   const std::vector<std::string> notes = find_masks(model.graph, options, with_fixed_sizes, sources);
   ModelOptions settled = options;
   settle_padding(sources, settled);

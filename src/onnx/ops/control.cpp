@@ -3,6 +3,7 @@
 
 #include "onnx/builder/wide.hpp"
 #include "onnx/ops/family.hpp"
+#include "onnx/ops/row_filter.hpp"
 #include "tensor/limits.hpp"
 
 namespace onnx2expr::ops {
@@ -38,7 +39,8 @@ Value either(const Value& condition, const Value& first, const Value& second) {
   const Range range = first.range().hull(second.range());
   const ir::CellType cell = cell_type(first.type(), range);
   const auto cells = [&](const Value& x) { return ir::cell_cast(spread(x, all_axes(x)), cell); };
-  return first.with_expr(first.type(), ir::if_else(condition.expr(), cells(first), cells(second)), range).with_labels(first.labels());
+  return first.with_expr(first.type(), ir::if_else(condition.expr(), cells(first), cells(second)), range)
+      .with_labels(first.labels());
 }
 
 /// As a scalar, which is `uniform` if it is known at compile time.
@@ -80,6 +82,7 @@ Value stacked(Builder& build, const Values& turns, const load::ValueInfo& declar
 Values loop(Context& op) {
   // Exporters write a while loop with the largest integer as its count.
   constexpr std::int64_t kEndless = std::numeric_limits<std::int32_t>::max();
+  if (Values listed = filtered_positions(op); !listed.empty()) return listed;
   Builder& build = op.build();
   const load::Graph& body = op.graph("body");
   const std::int64_t turns = op.has_input(0) ? op.input_integer(0) : kEndless;

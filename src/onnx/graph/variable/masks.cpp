@@ -21,25 +21,29 @@ constexpr double kTolerance = 1e-5;
 /// An input of weights would pass the trial too.
 bool may_be_mask(const load::ValueInfo& input, const ModelOptions& options) {
   const std::string name = lower_case(input.name);
-  return input.element_type && input.element_type != ElementType::String && !options.inputs.contains(input.name) &&
-         !options.pins.contains(input.name) && !options.features.contains(input.name) &&
+  return input.element_type && input.element_type != ElementType::String &&
+         !options.inputs.contains(input.name) && !options.pins.contains(input.name) &&
+         !options.features.contains(input.name) &&
          (input.element_type == ElementType::Bool || name.contains("mask") || name.contains("pad"));
 }
 
 bool is_near(const Tensor& first, const Tensor& second) {
   if (first.element_type() == ElementType::String) return first == second;
   return std::ranges::equal(first.to_doubles(), second.to_doubles(), [](double one, double other) {
-    return one == other || std::fabs(one - other) <= kTolerance * (std::fabs(one) + kTolerance) || (std::isnan(one) && std::isnan(other));
+    return one == other || std::fabs(one - other) <= kTolerance * (std::fabs(one) + kTolerance) ||
+           (std::isnan(one) && std::isnan(other));
   });
 }
 
 class Trial {
  public:
-  Trial(ir::Program program, const RowSources& sources) : program_(std::move(program)), sources_(sources), evaluator_(program_) {}
+  Trial(ir::Program program, const RowSources& sources)
+      : program_(std::move(program)), sources_(sources), evaluator_(program_) {}
 
   /// Whether the results stay the same when the rows change for which the mask has this value.
   bool ignores(const std::string& rows, const std::string& mask, double value) {
-    const auto position = static_cast<std::size_t>(std::ranges::find(program_.inputs, rows, &ir::Input::name) - program_.inputs.begin());
+    const auto position = static_cast<std::size_t>(
+        std::ranges::find(program_.inputs, rows, &ir::Input::name) - program_.inputs.begin());
     const ir::Input& changing = program_.inputs.at(position);
     const int axis = sources_.rows.at(rows).axis;
     const std::int64_t stride = strides_of(changing.shape)[axis];
@@ -50,7 +54,9 @@ class Trial {
         std::vector<double> cells = drawn(input);
         // Whichever way the other masks go, they leave some rows.
         for (std::size_t cell = 0; cell < cells.size() && sources_.masks.contains(input.name); ++cell)
-          cells[cell] = input.name != mask ? static_cast<double>(cell % 2) : 2 * cell < cells.size() ? 1 - value : value;
+          cells[cell] = input.name != mask        ? static_cast<double>(cell % 2)
+                        : 2 * cell < cells.size() ? 1 - value
+                                                  : value;
         inputs.push_back(as_input(input, cells));
       }
       const std::vector<Tensor> before = evaluator_.run(inputs, 1).outputs;
@@ -65,7 +71,9 @@ class Trial {
   }
 
  private:
-  std::vector<double> drawn(const ir::Input& input) { return draw(input, cell_count(input.shape), 0, kTrials, random_); }
+  std::vector<double> drawn(const ir::Input& input) {
+    return draw(input, cell_count(input.shape), 0, kTrials, random_);
+  }
 
   static void copy_cell(const Tensor& from, Tensor& to, std::int64_t cell) {
     if (from.element_type() == ElementType::String) {
@@ -73,7 +81,8 @@ class Trial {
       return;
     }
     const std::size_t width = byte_size(from.element_type());
-    std::ranges::copy(from.bytes().subspan(cell * width, width), to.mutable_bytes().subspan(cell * width).begin());
+    std::ranges::copy(from.bytes().subspan(cell * width, width),
+                      to.mutable_bytes().subspan(cell * width).begin());
   }
 
   ir::Program program_;
@@ -86,12 +95,15 @@ class Trial {
 }  // namespace
 
 std::vector<std::string> find_masks(const load::Graph& graph, const ModelOptions& options,
-                                    const std::function<ir::Program(const ModelOptions&)>& lower, RowSources& sources) {
+                                    const std::function<ir::Program(const ModelOptions&)>& lower,
+                                    RowSources& sources) {
   std::vector<std::pair<std::string, MaskSource>> candidates;
   RowSources with_all = sources;
   for (const load::ValueInfo& input : graph.inputs) {
     for (const auto& [rows, source] : sources.rows) {
-      if (const auto mask = may_be_mask(input, options) ? as_mask(input, options, rows, source) : std::nullopt)
+      if (const auto mask = may_be_mask(input, options) && !sources.rows.contains(input.name)
+                                ? as_mask(input, options, rows, source)
+                                : std::nullopt)
         with_all.masks.insert(candidates.emplace_back(input.name, *mask));
     }
   }
