@@ -69,6 +69,18 @@ struct RankProfile {
     std::optional<VariableLength> length;
   };
 
+  /// An input of a padded model that tells its rows from its padding. The profile computes it from a length.
+  struct Mask {
+    std::string name;
+    ElementType element_type = ElementType::Float;
+    /// With the variable size of the axis that it masks.
+    Shape shape;
+    /// The size that the model has there.
+    std::int64_t padded_size = 0;
+    double for_row = 1;
+    double for_padding = 0;
+  };
+
   /// A document field or a query input that the inputs read.
   struct Source {
     std::string name;
@@ -127,6 +139,7 @@ struct RankProfile {
   std::vector<Input> inputs;
   /// The names of all the model's inputs in graph order, pinned and zero-sized ones included.
   std::vector<std::string> onnx_inputs;
+  std::vector<Mask> masks;
   std::vector<Source> fields;
   std::vector<Source> query_inputs;
   std::vector<Constant> constants;

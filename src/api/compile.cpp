@@ -121,6 +121,7 @@ Program compile_model(const std::shared_ptr<const load::Model>& model, const std
   Compilation& stages = state->compilation.emplace(model, file_stamp, std::move(options));
   const auto work = [&] {
     recall.explaining([&] { build(stages, *state); });
+    state->profile.masks = stages.lowered.masks;
     state->profile.recipe = recipe_of(stages.options, state->profile, state->run, checksum);
     state->notes.insert_range(state->notes.begin(), recall.notes(state->profile));
     // The documents may be a pipe or borrowed memory, so a later `write` verifies on a copy of the first.

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <filesystem>
 #include <limits>
+#include <ranges>
 #include <utility>
 
 #include "api/memory.hpp"
@@ -11,6 +12,7 @@
 #include "onnx/load/file.hpp"
 #include "package/manifest.hpp"
 #include "package/read_back.hpp"
+#include "tensor/context.hpp"
 #include "tensor/fail.hpp"
 #include "verify/sample.hpp"
 
@@ -39,6 +41,8 @@ Results evaluate_rows(const Program::State& state, const io::Rows& rows, int thr
   }
   return as_returned(state.profile, std::move(results));
 }
+
+bool is_ragged(const RankProfile::Input& input) { return variable_axis(input.shape) >= 0; }
 
 /// The tensors in the order of the inputs, if they are one document just as the model takes it. Matching and
 /// converting them in general takes longer than a small model does.
@@ -132,9 +136,20 @@ Results Program::evaluate(std::span<const Tensor> inputs, int threads) const {
     // A query's strings may be numbers to Vespa.
     std::vector<Tensor> numbers;
     for (std::size_t input = 0; input < std::min(inputs.size(), profile().inputs.size()); ++input) {
-      if (profile().inputs[input].element_type != ElementType::String) continue;
+      if (profile().inputs[input].element_type != ElementType::String || is_ragged(profile().inputs[input]))
+        continue;
       if (numbers.empty()) numbers.assign_range(inputs);
       numbers[input] = state_->signature().as_numbers(inputs[input], profile().inputs[input].features);
+    }
+    if (inputs.size() == profile().inputs.size() && std::ranges::any_of(profile().inputs, is_ragged)) {
+      if (numbers.empty()) numbers.assign_range(inputs);
+      const io::RaggedInputs& ragged = state_->signature().ragged();
+      for (std::size_t position = 0; position < inputs.size(); ++position) {
+        if (const io::RaggedInput* input = ragged.find(position))
+          numbers[position] =
+              in_context(text("'{}'", input->name), [&] { return input->features_of(inputs[position]); });
+      }
+      ragged.join(numbers);
     }
     return as_returned(profile(),
                        state_->shipped().evaluator.run(numbers.empty() ? inputs : numbers, threads));
@@ -174,14 +189,12 @@ void Program::evaluate(const DataOptions& data, const std::function<void(const B
 
 NamedTensors Program::sample_inputs(std::int64_t documents, std::uint64_t seed) const {
   return within_memory("sampling the inputs", [&] {
-    const ir::Program& program = state_->shipped().program;
-    const io::Documents samples = verify::sample_documents(program, documents, seed);
-    NamedTensors inputs;
-    for (std::size_t position = 0; position < program.inputs.size(); ++position) {
-      const ir::Input& input = program.inputs[position];
-      inputs.emplace(input.name, samples.inputs[position].reshaped(io::batched(documents, input.shape)));
+    ir::Program program = state_->shipped().program;
+    if (state_->compilation) {
+      for (auto [input, plain] : std::views::zip(program.inputs, state_->compilation->lowered.program.inputs))
+        input.vocabularies = plain.vocabularies;
     }
-    return inputs;
+    return verify::as_given(program, verify::sample_documents(program, documents, seed), documents);
   });
 }
 

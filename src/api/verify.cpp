@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <filesystem>
 
 #include "api/memory.hpp"
@@ -28,18 +27,6 @@ std::shared_ptr<const load::Model> model_for_reference(const Compilation& stages
   return std::make_shared<load::Model>(verify::model_of(stages.model->graph));
 }
 
-NamedTensors copy_of_first(const io::Documents& documents, const ir::Program& program) {
-  NamedTensors copies;
-  for (const ir::Input& input : program.inputs) {
-    const Tensor& all = documents.inputs[copies.size()];
-    const std::int64_t count = std::min(all.size() / cell_count(input.shape), kKeptDocuments);
-    Tensor copy(all.element_type(), io::batched(count, input.shape));
-    io::copy_cells(all, 0, copy.size(), copy, 0);
-    copies.emplace(input.name, copy);
-  }
-  return copies;
-}
-
 }  // namespace
 
 Report Program::State::verify(const VerifyOptions& options, NamedTensors* first_documents) const {
@@ -58,14 +45,18 @@ Report Program::State::verify(const VerifyOptions& options, NamedTensors* first_
                              .evaluator = &written.evaluator,
                              .target = stages.options.model.optimize ? stages.engine.get() : nullptr});
   const auto add = [&](const io::Rows& rows) {
-    if (first_documents != nullptr && first_documents->empty())
-      *first_documents = copy_of_first(rows.documents, written.program);
     verifier.add(rows);
+    if (first_documents != nullptr && first_documents->empty())
+      *first_documents = verify::as_given(written.program, rows.documents, kKeptDocuments);
   };
   if (is_seeded) verifier.add_samples(options.seed);
   if (!options.inputs.empty()) add(io::rows_from(signature(), options.inputs, data, io::Values::OfModel));
   if (options.table) add(io::rows_of_table(signature(), *options.table, data, io::Values::OfModel));
-  if (!data.paths.empty()) io::read_data(signature(), data, io::Values::OfModel, 0, add);
+  if (!data.paths.empty()) {
+    io::Signature with_keys = signature();
+    with_keys.add_vocabularies(stages.lowered.program.inputs);
+    io::read_data(with_keys, data, io::Values::OfModel, 0, add);
+  }
   Report report = verifier.finish(!options.reproducer.empty());
   if (report.fault && !options.reproducer.empty())
     io::write_files(options.reproducer, report.fault->reproducer);

@@ -216,6 +216,7 @@ Field Leaves::field_for(Role role, const std::string& name, const Call& call) co
 Expr Leaves::rank_feature(const RankFeature& feature, const Call& call, std::span<const Expr> operands) {
   feature.require_output(call.output);
   std::vector<Field> fields;
+  bool has_labels = false;
   for (std::size_t position = 0; const Role role : feature.roles_of(call.arguments)) {
     const std::string argument = unquoted(call.arguments[position++]);
     if (role == Role::Labels || role == Role::Weights) {
@@ -223,8 +224,8 @@ Expr Leaves::rank_feature(const RankFeature& feature, const Call& call, std::spa
       if (!source || source->arguments.size() != 1 ||
           (source->name != "attribute" && source->name != "query"))
         fail(ErrorKind::BadExpression, "{} reads attribute(..) or query(..), not {}", call.name, argument);
-      if (source->name == "attribute")
-        fields.push_back(field_for(role, std::string(source->arguments[0]), call));
+      has_labels = source->name == "attribute";
+      if (has_labels) fields.push_back(field_for(role, std::string(source->arguments[0]), call));
     } else if (role != Role::Word && role != Role::Number && role != Role::Feature) {
       fields.push_back(field_for(role, argument, call));
     }
@@ -236,7 +237,13 @@ Expr Leaves::rank_feature(const RankFeature& feature, const Call& call, std::spa
       !feature.is_per_query || std::ranges::any_of(call.arguments, [](const std::string& argument) {
         return argument.starts_with("attribute");
       });
-  return supplied(call.text(), type, operands, uses_document, std::move(fields));
+  const Expr node = supplied(call.text(), type, operands, uses_document, fields);
+  if (has_labels && (holds_numbers(fields.front()) || fields.front().holds_strings())) {
+    Leaf& leaf = leaves_.at(node);
+    leaf.field = fields.front();
+    leaf.label_dimension = call.arguments.size() > 1 ? unquoted(call.arguments[1]) : leaf.field.name;
+  }
+  return node;
 }
 
 Expr Leaves::supplied(const std::string& name, const ir::Type& type, std::span<const Expr> operands,

@@ -60,7 +60,7 @@ struct Leaf {
   /// Whether the application, or Vespa itself, declares it. If not, it has the type that its use suggests.
   bool is_declared = false;
 
-  /// For an attribute.
+  /// For an attribute, and for a leaf that has a `label_dimension`.
   Field field;
   /// The position in an array or the key in a weighted set, without quotes; empty if none is given.
   std::string key;
@@ -74,6 +74,11 @@ struct Leaf {
   /// For a supplied leaf: the fields that its arguments name, and the leaves that Vespa computes it from.
   std::vector<Field> fields;
   std::vector<ir::Expr> operands;
+  /// For a supplied tensor whose labels are the values in `field`, so that a feed gives it too: the dimension
+  /// that has them.
+  std::string label_dimension;
+
+  bool reads_field() const { return kind == Kind::Attribute || !label_dimension.empty(); }
 };
 
 /// Turns ranking expressions into the caller's nodes, as deployment and then a content node would read them.

@@ -5,6 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
+#include <optional>
+#include <utility>
 
 #include "app/constants/constants.hpp"
 #include "io/message_json.hpp"
@@ -21,8 +24,10 @@ using Strings = std::vector<std::string>;
 
 constexpr std::string_view kStateless = "stateless";
 
-/// A reader of format 1 looks for the score in the profile's phase.
+/// A reader of format 1 looks for the score in the profile's phase, and one of format 2 takes every shape for
+/// fixed.
 std::uint32_t format_of(const Manifest& message) {
+  if (std::ranges::any_of(message.inputs(), &Manifest::Input::has_length)) return 3;
   return message.functions_only() && message.has_score() ? 2 : 1;
 }
 
@@ -35,6 +40,31 @@ List list_of(const Source& source) {
   return {source.begin(), source.end()};
 }
 
+std::uint32_t as_size(std::int64_t size) {
+  return static_cast<std::uint32_t>(std::clamp<std::int64_t>(size, 0, UINT32_MAX));
+}
+
+void write(const RankProfile::Mask& mask, Manifest::Mask& entry) {
+  entry.set_onnx(as_utf8(mask.name));
+  entry.set_element_type(to_string(mask.element_type));
+  for (const std::int64_t size : mask.shape)
+    entry.add_shape(as_size(is_variable(size) ? mask.padded_size : size));
+  entry.set_axis(as_size(variable_axis(mask.shape)));
+  entry.set_for_row(mask.for_row);
+  entry.set_for_padding(mask.for_padding);
+}
+
+void write(const VariableLength& length, const Shape& shape, Manifest::Length& entry) {
+  entry.set_axis(as_size(variable_axis(shape)));
+  entry.set_group(as_size(kVariableSize - shape.at(entry.axis())));
+  entry.set_name(as_utf8(length.name));
+  entry.set_reads_labels(length.reads_labels);
+  if (length.padded_size > 0) entry.set_padded_size(as_size(length.padded_size));
+  entry.set_is_ordered(length.is_ordered);
+  entry.set_shortest(as_size(length.shortest));
+  if (length.longest) entry.set_longest(as_size(*length.longest));
+}
+
 void write(const RankProfile::Input& input, Manifest::Input& entry) {
   entry.set_onnx(as_utf8(input.onnx));
   if (input.features.size() == 1) {
@@ -44,7 +74,8 @@ void write(const RankProfile::Input& input, Manifest::Input& entry) {
   }
   entry.set_type(input.type);
   entry.set_element_type(to_string(input.element_type));
-  entry.mutable_shape()->Add(input.shape.begin(), input.shape.end());
+  for (const std::int64_t size : input.shape) entry.add_shape(as_size(size));
+  if (input.length) write(*input.length, input.shape, *entry.mutable_length());
   if (input.lowest && std::isfinite(*input.lowest)) entry.set_lowest(*input.lowest);
   if (input.highest && std::isfinite(*input.highest)) entry.set_highest(*input.highest);
 }
@@ -134,6 +165,32 @@ ElementType element_type_named(std::string_view name) {
   return named(name, ElementType::String, "an element type");
 }
 
+/// Puts the group's variable size in place of the one that is written, which it returns.
+std::int64_t make_variable(Shape& shape, std::uint32_t axis, const Manifest::Length& length) {
+  if (axis >= shape.size()) fail(ErrorKind::BadData, "shape {} has no axis {}", to_string(shape), axis);
+  return std::exchange(shape[axis], kVariableSize - length.group());
+}
+
+RankProfile::Mask read(const Manifest::Mask& entry, const Manifest::Length& length) {
+  RankProfile::Mask mask{.name = entry.onnx(),
+                         .element_type = element_type_named(entry.element_type()),
+                         .shape = list_of<Shape>(entry.shape()),
+                         .for_row = entry.for_row(),
+                         .for_padding = entry.for_padding()};
+  if (std::ranges::contains(mask.shape, 0)) fail(ErrorKind::BadData, "mask {:?} has no cells", mask.name);
+  mask.padded_size = make_variable(mask.shape, entry.axis(), length);
+  return mask;
+}
+
+VariableLength read(const Manifest::Length& entry) {
+  return {.name = entry.name(),
+          .reads_labels = entry.reads_labels(),
+          .padded_size = entry.padded_size(),
+          .is_ordered = entry.is_ordered(),
+          .shortest = entry.shortest(),
+          .longest = entry.has_longest() ? std::optional<std::int64_t>(entry.longest()) : std::nullopt};
+}
+
 RankProfile::Input read(const Manifest::Input& entry) {
   RankProfile::Input input{.onnx = entry.onnx(),
                            .features = list_of<std::vector<std::string>>(entry.features()),
@@ -143,6 +200,10 @@ RankProfile::Input read(const Manifest::Input& entry) {
   if (entry.has_feature()) input.features = {entry.feature()};
   if (entry.has_lowest()) input.lowest = entry.lowest();
   if (entry.has_highest()) input.highest = entry.highest();
+  if (entry.has_length()) {
+    input.length = read(entry.length());
+    make_variable(input.shape, entry.length().axis(), entry.length());
+  }
   return input;
 }
 
@@ -192,6 +253,15 @@ std::string RankProfile::manifest() const {
   if (rerank_count > 0) message.set_rerank_count(static_cast<std::uint32_t>(rerank_count));
   add_all(inherits, message.mutable_inherits());
   for (const Input& input : inputs) write(input, *message.add_inputs());
+  for (const Mask& mask : masks) {
+    const auto first = std::ranges::find_if(inputs, [&](const Input& input) {
+      return input.length && std::ranges::contains(mask.shape, std::ranges::min(input.shape));
+    });
+    // Without an input on its axis, the program does not read the mask.
+    if (first != inputs.end())
+      write(mask,
+            *message.mutable_inputs(static_cast<int>(first - inputs.begin()))->mutable_length()->add_masks());
+  }
   for (const Constant& constant : constants) write(constant, *message.add_constants());
   for (const Function& function : functions) write(function, *message.add_functions());
   for (const Output& output : outputs) write(output, *message.add_outputs());
@@ -243,7 +313,11 @@ RankProfile package::parse_manifest(std::string_view json) {
   profile.functions_only = message.functions_only();
   profile.matched_inputs = list_of<Strings>(message.matched_inputs());
   if (message.has_options()) profile.recipe = read(message.source(), message.options());
-  for (const Manifest::Input& entry : message.inputs()) profile.inputs.push_back(read(entry));
+  for (const Manifest::Input& entry : message.inputs()) {
+    profile.inputs.push_back(read(entry));
+    for (const Manifest::Mask& mask : entry.length().masks())
+      profile.masks.push_back(read(mask, entry.length()));
+  }
   for (const Manifest::Constant& entry : message.constants())
     profile.constants.push_back({.feature = entry.feature(), .type = entry.type(), .file = entry.file()});
   for (const Manifest::Function& entry : message.functions()) {

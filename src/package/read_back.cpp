@@ -29,6 +29,16 @@ using ir::Expr;
 /// The content of a file of the package.
 using FileSource = std::function<std::string(const std::string& path)>;
 
+bool fits(const RankProfile::Input& input, const ir::Type& type) {
+  if (type.is_dense() == input.length.has_value()) return false;
+  Shape fixed = input.shape;
+  std::erase_if(fixed, is_variable);
+  if (input.features.size() != 1) return type.is_scalar() && std::ssize(input.features) == cell_count(fixed);
+  if (input.length && input.length->reads_labels)
+    return cell_count(fixed) == 1 && type.mapped_part().rank() <= 2;
+  return type.dense_cell_count() == cell_count(fixed) && type.mapped_part().rank() <= 1;
+}
+
 /// What Vespa computes comes from the profile's text. The manifest adds only the model's view of its two
 /// ends.
 class Reader {
@@ -71,10 +81,12 @@ class Reader {
 
  private:
   void read_input(const RankProfile::Input& described) {
-    ir::Input input{.name = described.onnx, .element_type = described.element_type, .shape = described.shape};
+    ir::Input input{.name = described.onnx,
+                    .element_type = described.element_type,
+                    .shape = described.shape,
+                    .length = described.length};
     const ir::Type type = ir::parse_type(described.type);
-    const bool is_whole = described.features.size() == 1 && type.cell_count() == cell_count(input.shape);
-    if (!is_whole && !(type.is_scalar() && std::ssize(described.features) == cell_count(input.shape))) {
+    if (!fits(described, type)) {
       fail(ErrorKind::BadData, "input {:?} has shape {}, but its features have type {}", input.name,
            to_string(input.shape), described.type);
     }

@@ -44,6 +44,8 @@ class Diagnosis {
  public:
   Diagnosis(const Subject& subject, const std::vector<Tensor>& document)
       : subject_(subject), tolerance_(relative_tolerance(graph())), inputs_(subject.model_inputs(document)) {
+    for (const auto& [input, value] : std::views::zip(subject.shipped->inputs, document))
+      document_.emplace(input.name, value);
     std::vector<std::string> names;
     for (const LoweredValue& value : subject.lowered->values) {
       const bool is_tensor = value.node->op_type != "ZipMap" && value.output.value;
@@ -95,7 +97,7 @@ class Diagnosis {
     program.match_features.clear();
     program.outputs.clear();
     for (const LoweredValue* value : values) program.outputs.push_back(value->output);
-    const std::vector<Tensor> actual = Variant(program, subject_.target).run(inputs_);
+    const std::vector<Tensor> actual = Variant(program, subject_.target).run(document_);
     for (std::size_t position = 0; position < values.size(); ++position) {
       if (const auto found =
               first_mismatch(actual[position], expected_.at(values[position]->output.name), tolerance_)) {
@@ -134,7 +136,7 @@ class Diagnosis {
     std::string printed = vespa::print(root, [&](ir::Expr node) -> std::string_view {
       const auto name = names.find(node.id());
       if (name != names.end()) return name->second;
-      return node.is(ir::Kind::Constant) && node.type().cell_count() > kShownCells ? "constant(...)" : "";
+      return node.is(ir::Kind::Constant) && node.value().size() > kShownCells ? "constant(...)" : "";
     });
     return printed.size() > kShownCharacters ? printed.substr(0, kShownCharacters) + "..." : printed;
   }
@@ -199,7 +201,9 @@ class Diagnosis {
 
   Subject subject_;
   double tolerance_;
+  /// As the model takes them, and as the program does.
   NamedTensors inputs_;
+  NamedTensors document_;
   /// ONNX Runtime's value for each input and candidate.
   NamedTensors expected_;
   std::vector<const LoweredValue*> candidates_;

@@ -53,6 +53,10 @@ std::vector<Expr> steps_with_constants(const ir::Program& program) {
          return !node.is(ir::Kind::If) && !node.is(ir::Kind::Forest) && !node.is(ir::Kind::Rounding);
        })) {
     if (!node.uses_features()) continue;
+    if (node.uses_mapped()) {
+      mixed.insert(node);
+      continue;
+    }
     const bool reduces = node.is(ir::Kind::Reduce) || node.is(ir::Kind::Extreme);
     const bool sums = node.is(ir::Kind::Contraction) || node.is(ir::Kind::Softmax) ||
                       (reduces && node[0].type().cell_count() > node.type().cell_count());
@@ -81,7 +85,7 @@ ProbeValues::ProbeValues(const ir::Program& program) : program_(program) {
 
 const std::optional<ProbeValues::Source>& ProbeValues::source_of(Expr feature) {
   const auto [entry, is_new] = sources_.try_emplace(feature);
-  if (!is_new) return entry->second;
+  if (!is_new || feature.uses_mapped()) return entry->second;
   std::optional<ir::CellFunction> function = ir::CellFunction::of(reader_.cell(feature, 0));
   if (!function) return entry->second;
 
@@ -115,6 +119,7 @@ std::map<InputCell, std::vector<CellValue>> ProbeValues::categories_in(std::span
   std::map<InputCell, std::vector<CellValue>> by_cell;
   std::int64_t cells = 0;
   for (const Expr node : nodes) {
+    if (node.uses_mapped()) continue;
     const bool is_test = node.is(ir::BinaryOp::Equal) || node.is(ir::Kind::In);
     const bool may_test = is_test || (node.is(ir::Kind::Map) && node.type().cell_count() == 1);
     if (!may_test || !node.is_closed() || node.type().cell_count() > kMostCells - cells) continue;

@@ -8,6 +8,7 @@
 #include <ranges>
 #include <unordered_set>
 
+#include "io/data/ragged.hpp"
 #include "ir/forest.hpp"
 #include "ir/walk.hpp"
 #include "verify/probe_values.hpp"
@@ -21,6 +22,7 @@ using ir::Expr;
 constexpr std::int64_t kMostDocuments = 4096;
 constexpr std::int64_t kCategoryDocuments = 64;
 constexpr std::int64_t kMostCells = 1 << 22;
+constexpr std::int64_t kUsualLength = 64;
 constexpr std::size_t kMostSites = 1 << 18;
 constexpr int kAttemptsForOneDocument = 48;
 constexpr std::uint64_t kSeed = 4;
@@ -143,10 +145,14 @@ class Prober {
   std::mt19937_64 random_{kSeed};  // NOLINT(bugprone-random-generator-seed): probes must repeat.
 };
 
+bool holds_numbers(const Tensor& values) {
+  return values.element_type() != ElementType::String && values.element_type() != ElementType::Ragged;
+}
+
 io::Documents documents_from(const ir::Program& program, const std::vector<Assignment>& assignments) {
   io::Documents documents = sample_documents(program, std::ssize(assignments), kSeed);
   for (Tensor& input : documents.inputs) {
-    if (input.element_type() != ElementType::String) input = input.cast(ElementType::Double);
+    if (holds_numbers(input)) input = input.cast(ElementType::Double);
   }
   for (std::int64_t document = 0; document < documents.count; ++document) {
     for (const auto& [cell, value] : assignments[document]) {
@@ -160,8 +166,8 @@ io::Documents documents_from(const ir::Program& program, const std::vector<Assig
     }
   }
   for (std::size_t i = 0; i < program.inputs.size(); ++i) {
-    const ElementType type = program.inputs[i].element_type;
-    if (type != ElementType::String) documents.inputs[i] = documents.inputs[i].cast(type);
+    if (holds_numbers(documents.inputs[i]))
+      documents.inputs[i] = documents.inputs[i].cast(program.inputs[i].element_type);
   }
   return documents;
 }
@@ -180,7 +186,7 @@ std::set<InputCell> category_cells(const ir::Program& plain) {
 
 io::Documents probe_documents(const ir::Program& plain) {
   std::int64_t cells = 1;
-  for (const ir::Input& input : plain.inputs) cells += cell_count(input.shape);
+  for (const ir::Input& input : plain.inputs) cells += cell_count(io::with_length(input.shape, kUsualLength));
   const std::int64_t most = std::clamp<std::int64_t>(kMostCells / cells, 1, kMostDocuments);
 
   const Parts parts = parts_of(plain);

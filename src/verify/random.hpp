@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <random>
 
@@ -17,6 +18,9 @@ class Random {
   double fraction() { return (static_cast<double>(engine_() >> 12) + 0.5) * 0x1p-52; }
   double between(double low, double high) { return low + (fraction() * (high - low)); }
   double whole_between(double low, double high) { return std::min(std::floor(between(low, high + 1)), high); }
+  std::size_t position_below(std::size_t count) {
+    return static_cast<std::size_t>(whole_between(0, static_cast<double>(count - 1)));
+  }
   /// Bell-shaped, with mean 0 and variance 1.
   double bell() {
     double sum = 0;

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "io/data/ragged.hpp"
 #include "tensor/fail.hpp"
 #include "verify/compare.hpp"
 #include "verify/doubles/in_doubles.hpp"
@@ -30,21 +31,26 @@ std::string conflict_between(const ir::Output& output, const Tensor& value) {
 }
 
 /// Copies of one document, each with the last bits of its floats drawn again.
-io::Documents neighbours_of(const std::vector<Tensor>& document) {
+io::Documents neighbours_of(const ir::Program& program, const std::vector<Tensor>& document) {
   Random random(0);
   io::Documents neighbours{.count = kNeighbours};
-  for (const Tensor& input : document) {
-    if (!is_floating(input.element_type())) {
-      neighbours.inputs.push_back(input);
+  for (const auto& [input, value] : std::views::zip(program.inputs, document)) {
+    if (!is_floating(input.element_type) || (input.length && input.length->reads_labels)) {
+      neighbours.inputs.push_back(value);
       continue;
     }
-    const double nudge = kBitsToNudge * last_bit(input.element_type());
+    const Tensor own = input.length ? value.cells<Tensor>().front() : value;
+    const double nudge = kBitsToNudge * last_bit(input.element_type);
     std::vector<double> cells;
     for (std::int64_t neighbour = 0; neighbour < kNeighbours; ++neighbour) {
-      for (const double cell : input.to_doubles())
-        cells.push_back(cell * (1 + random.between(-nudge, nudge)));
+      for (const double cell : own.to_doubles()) cells.push_back(cell * (1 + random.between(-nudge, nudge)));
     }
-    neighbours.inputs.push_back(Tensor::from_doubles(input.element_type(), {std::ssize(cells)}, cells));
+    Tensor all = Tensor::from_doubles(own.element_type(), {std::ssize(cells)}, cells);
+    if (input.length) {
+      all = io::split_documents(all, kNeighbours, own.shape());
+      for (Tensor& rows : all.mutable_cells<Tensor>()) rows = rows.labelled_as(own);
+    }
+    neighbours.inputs.push_back(all);
   }
   return neighbours;
 }
@@ -99,21 +105,27 @@ OnnxRuntime Reference::runtime_for(const load::Model& model) const {
   return OnnxRuntime(model, outputs);
 }
 
-std::vector<NamedTensors> Reference::inputs_of(const io::Documents& documents) const {
-  std::vector<NamedTensors> inputs;
-  for (std::int64_t document = 0; document < documents.count; ++document)
-    inputs.push_back(
-        subject_.model_inputs(document_at(subject_.lowered->program.inputs, documents, document)));
-  return inputs;
-}
-
-Answers Reference::answers_of(const OnnxRuntime& runtime, std::span<const NamedTensors> documents) const {
+Answers Reference::answers_of(const OnnxRuntime& runtime, const io::Documents& documents,
+                              const std::function<void(std::int64_t, NamedTensors&)>& complete) const {
   const ir::Program& program = subject_.lowered->program;
-  const std::vector<Outcome> outcomes = runtime.run_each(documents);
+  std::vector<NamedTensors> runs;
+  std::vector<Outcome> outcomes(static_cast<std::size_t>(documents.count));
+  for (const auto [document, outcome] : std::views::enumerate(outcomes)) {
+    try {
+      runs.push_back(subject_.model_inputs(document_at(program.inputs, documents, document)));
+      if (complete) complete(document, runs.back());
+    } catch (const Error& error) {
+      outcome.failure = error.what();
+    }
+  }
+  std::vector<Outcome> results = runtime.run_each(runs);
+  for (auto next = results.begin(); Outcome& outcome : outcomes) {
+    if (outcome.failure.empty()) outcome = std::move(*next++);
+  }
   Answers answers{.conflicts = std::vector<std::string>(program.outputs.size()),
                   .is_hopeless = std::ranges::all_of(outcomes, &Outcome::is_fatal)};
   for (const ir::Output& output : program.outputs) {
-    answers.columns.emplace_back(std::ssize(documents) * cell_count(output.shape),
+    answers.columns.emplace_back(documents.count * cell_count(output.shape),
                                  std::numeric_limits<double>::quiet_NaN());
   }
   for (const Outcome& outcome : outcomes) {
@@ -131,7 +143,7 @@ Answers Reference::answers_of(const OnnxRuntime& runtime, std::span<const NamedT
     }
   }
   if (program.score)
-    answers.columns.push_back(scores_from(answers.columns, *subject_.lowered, std::ssize(documents)));
+    answers.columns.push_back(scores_from(answers.columns, *subject_.lowered, documents.count));
   return answers;
 }
 
@@ -150,7 +162,7 @@ void Reference::give_up(const std::string& reason) {
 }
 
 Answers Reference::run(const io::Documents& documents) {
-  if (runtime_) return answers_of(*runtime_, inputs_of(documents));
+  if (runtime_) return answers_of(*runtime_, documents);
   const ir::Program& program = subject_.lowered->program;
   if (!plain_) plain_.emplace(program);
   return {.columns = columns_of(program, evaluate(program, *plain_, documents)),
@@ -158,10 +170,9 @@ Answers Reference::run(const io::Documents& documents) {
 }
 
 Answers Reference::run_in_doubles(const io::Documents& documents, int first, int step) const {
-  std::vector<NamedTensors> runs = inputs_of(documents);
-  for (const auto& [position, run] : std::views::enumerate(runs))
+  return answers_of(*doubles_, documents, [&](std::int64_t position, NamedTensors& run) {
     run.emplace(kRoundingInput, Tensor::from_int64s(ElementType::Double, {}, {first + (position * step)}));
-  return answers_of(*doubles_, runs);
+  });
 }
 
 Uncertainty Reference::second_look(const std::vector<Tensor>& document, const Columns& answer,
@@ -178,7 +189,8 @@ Uncertainty Reference::second_look(const std::vector<Tensor>& document, const Co
   const Answers first{.columns = answer, .rejections = {""}};
   if (!doubles_) {
     // All that is left is how the answer moves with the inputs. A tree's may move as far as it likes.
-    if (!any_node(subject_.model->graph, is_tree)) widen(found.reach, run(neighbours_of(document)), first);
+    if (!any_node(subject_.model->graph, is_tree))
+      widen(found.reach, run(neighbours_of(subject_.lowered->program, document)), first);
     return found;
   }
 
@@ -195,7 +207,7 @@ Uncertainty Reference::second_look(const std::vector<Tensor>& document, const Co
   widen(found.reach, run_in_doubles({kFurtherRoundings, document}, 1 + kFirstRoundings, 1), precise);
   if (suffices(found)) return found;
   // A sum that cancels may have come out exact by luck. What it loses on inputs next door shows that.
-  const io::Documents neighbours = neighbours_of(document);
+  const io::Documents neighbours = neighbours_of(subject_.lowered->program, document);
   widen(found.reach, run(neighbours), run_in_doubles(neighbours, 0, 0));
   spread_chaos(found);
   return found;

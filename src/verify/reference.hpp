@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -62,8 +61,10 @@ class Reference {
  private:
   /// ONNX Runtime on this form of the subject's model, with the outputs that the program has.
   OnnxRuntime runtime_for(const load::Model& model) const;
-  std::vector<NamedTensors> inputs_of(const io::Documents& documents) const;
-  Answers answers_of(const OnnxRuntime& runtime, std::span<const NamedTensors> documents) const;
+  /// `complete` may add to the inputs of each document.
+  Answers answers_of(
+      const OnnxRuntime& runtime, const io::Documents& documents,
+      const std::function<void(std::int64_t document, NamedTensors& inputs)>& complete = {}) const;
   /// Document `n` of the result has the rounding numbered `first + n * step`.
   Answers run_in_doubles(const io::Documents& documents, int first, int step) const;
 

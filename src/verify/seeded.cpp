@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <ranges>
 
 #include "onnx/builder/value.hpp"
 #include "verify/probe_values.hpp"
 #include "verify/probes.hpp"
 #include "verify/random.hpp"
 #include "verify/sample.hpp"
+#include "verify/sample_rows.hpp"
 #include "verify/survey.hpp"
 
 namespace onnx2expr::verify {
@@ -21,6 +23,7 @@ constexpr double kCellsToSample = 4e8;
 /// Handing one tensor to ONNX Runtime, or taking one back, takes as long as computing so many cells.
 constexpr double kCellsForATensor = 4000;
 constexpr std::int64_t kSamplesForEachUnusual = 8;
+constexpr double kUsualLength = 64;
 constexpr double kShareMissing = 0.25;
 
 /// What raw features look like in a floating type. Sizes are powers of two.
@@ -76,8 +79,9 @@ std::set<std::string> recurrent_weights_in(const load::Graph& graph) {
 }
 
 std::int64_t sample_count(const ir::Program& program) {
-  double cells = kCellsForATensor * static_cast<double>(program.inputs.size() + program.outputs.size());
-  for (const ir::Expr node : output_nodes(program)) cells += static_cast<double>(node.type().cell_count());
+  const double cells =
+      (kCellsForATensor * static_cast<double>(program.inputs.size() + program.outputs.size())) +
+      cells_computed(output_nodes(program), kUsualLength);
   return std::clamp(static_cast<std::int64_t>(kCellsToSample / cells), kFewestSamples, kMostSamples);
 }
 
@@ -95,6 +99,7 @@ class Seeder {
   Seeder(const Subject& subject, std::uint64_t seed)
       : graph_(subject.model->graph),
         program_(subject.lowered->program),
+        ragged_(program_.inputs),
         seed_(seed),
         random_(seed),
         samples_(sample_count(program_)),
@@ -125,12 +130,31 @@ class Seeder {
  private:
   void redraw(io::Documents& documents, std::size_t position, const Draw& draw) const {
     const ir::Input& input = program_.inputs[position];
+    if (input.length) return redraw_rows(documents, position, draw);
     const std::int64_t size = cell_count(input.shape);
     Tensor& tensor = documents.inputs[position];
     std::vector<double> values = tensor.to_doubles();
     for (std::int64_t index = 0; index < std::ssize(values); ++index)
       values[index] = draw({&input, {position, index % size}, index / size, values[index]});
     tensor = Tensor::from_doubles(tensor.element_type(), tensor.shape(), values);
+  }
+
+  /// The labels stay, since they tie the inputs of an axis together.
+  void redraw_rows(io::Documents& documents, std::size_t position, const Draw& draw) const {
+    const ir::Input& input = program_.inputs[position];
+    const io::RaggedInput& ragged = *ragged_.find(position);
+    if (ragged.length.reads_labels) return;
+    std::vector<Tensor> redrawn;
+    for (const Tensor& rows : documents.inputs[position].cells<Tensor>()) {
+      std::vector<double> values = rows.to_doubles();
+      for (const auto [offset, value] : std::views::enumerate(values))
+        value = draw({&input, {position, offset % ragged.width()}, std::ssize(redrawn), value});
+      redrawn.push_back(as_feature_cells(ragged, std::move(values)).labelled_as(rows));
+    }
+    const Tensor all = Tensor::from_tensors(std::move(redrawn));
+    for (auto [other, values] : std::views::zip(program_.inputs, documents.inputs)) {
+      if (other.features == input.features) values = all;
+    }
   }
 
   /// Adds plain samples in which each cell of the chosen inputs is drawn again, if there are such inputs.
@@ -153,8 +177,7 @@ class Seeder {
     add("hinted sample", samples_, is_number, [&](const Cell& cell) {
       const auto found = hints.find(cell.place);
       if (found == hints.end()) return cell.value;
-      const auto last = static_cast<double>(found->second.size() - 1);
-      const Hint& hint = found->second[static_cast<std::size_t>(random_.whole_between(0, last))];
+      const Hint& hint = found->second[random_.position_below(found->second.size())];
       // One known value, such as a padding id, is seldom the only one.
       if (hint.spread == 0 && random_.fraction() < 0.5) return cell.value;
       return hint.center + (hint.spread * random_.bell());
@@ -226,6 +249,7 @@ class Seeder {
 
   const load::Graph& graph_;
   const ir::Program& program_;
+  io::RaggedInputs ragged_;
   std::uint64_t seed_;
   Random random_;
   std::int64_t samples_;

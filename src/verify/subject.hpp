@@ -20,14 +20,9 @@ struct Subject {
   /// What it was optimized for; null at -O0.
   const opt::Target* target = nullptr;
 
-  /// All the model's inputs, from one document's values for the program's.
-  std::map<std::string, Tensor> model_inputs(const std::vector<Tensor>& document) const {
-    std::map<std::string, Tensor> inputs = lowered->fixed_inputs;
-    for (std::size_t input = 0; input < document.size(); ++input) {
-      inputs.emplace(shipped->inputs[input].name, document[input]);
-    }
-    return inputs;
-  }
+  /// All the model's inputs, from one document's values for the program's. Throws if a length or a label
+  /// does not suit the model.
+  std::map<std::string, Tensor> model_inputs(const std::vector<Tensor>& document) const;
 };
 
 }  // namespace onnx2expr::verify

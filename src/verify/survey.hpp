@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,9 @@ namespace onnx2expr::verify {
 
 /// Each node under the program's outputs.
 std::vector<ir::Expr> output_nodes(const ir::Program& program);
+
+/// About how many cells the program computes for a document whose variable axes have this length.
+double cells_computed(std::span<const ir::Expr> nodes, double length);
 
 inline bool is_tree(const load::Node& node) { return node.op_type.starts_with("TreeEnsemble"); }
 /// Subgraphs included.

@@ -4,6 +4,8 @@
 #include <future>
 #include <ranges>
 
+#include "io/data/ragged.hpp"
+#include "tensor/context.hpp"
 #include "tensor/fail.hpp"
 #include "verify/diagnose.hpp"
 #include "verify/score.hpp"
@@ -42,6 +44,14 @@ void require_pinned_values(const io::Rows& rows, const graph::Lowered& lowered) 
            "{}: input '{}' is pinned to another value ({}); pin it to this one, or use other data",
            rows.location(0), name, difference);
     }
+  }
+}
+
+void require_valid_lengths(const io::Rows& rows, std::span<const ir::Input> inputs) {
+  const io::RaggedInputs ragged(inputs);
+  for (std::int64_t row = 0; !ragged.axes().empty() && row < rows.documents.count; ++row) {
+    in_context([&] { return text("{}: these values are not valid for the model", rows.location(row)); },
+               [&] { ragged.model_view(document_at(inputs, rows.documents, row)); });
   }
 }
 
@@ -170,6 +180,7 @@ void Verifier::add_samples(std::uint64_t seed) {
 void Verifier::add(io::Rows rows) {
   rows.documents = as_stored(*subject_->shipped, std::move(rows.documents));
   require_pinned_values(rows, *subject_->lowered);
+  require_valid_lengths(rows, subject_->shipped->inputs);
   Answers answers = reference().run(rows.documents);
   // The fault is not the user's if ONNX Runtime runs no seeded document either.
   const auto is_rejected = [&](const Seeded& seeded) {

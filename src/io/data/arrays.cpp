@@ -12,12 +12,62 @@ namespace {
 std::map<std::size_t, std::int64_t> document_counts(const std::vector<Array>& arrays, const Match& match) {
   std::map<std::size_t, std::int64_t> counts;
   for (const auto& [array, slot] : match.uses) {
-    const std::int64_t count = documents_in(arrays[array].shape, slot);
+    const Array& given = arrays[array];
+    if (given.is_ragged && slot.ragged == nullptr) {
+      fail(ErrorKind::BadData,
+           "'{}' needs shape {} for each document, but the values have labels, or differ in length",
+           slot.names.front(), to_string(slot.shape));
+    }
+    const std::int64_t count = given.is_ragged ? cell_count(given.shape) : documents_in(given.shape, slot);
     if (counts.emplace(array, count).first->second != count) {
       fail(ErrorKind::BadData, "'{}' cannot feed inputs of different sizes", arrays[array].name);
     }
   }
+  for (const auto& [array, mask] : match.masks) {
+    const Array& given = arrays[array];
+    counts[array] = given.is_ragged
+                        ? cell_count(given.shape)
+                        : documents_in(given.shape, {.shape = with_length(mask->shape, mask->padded_size),
+                                                     .names = {mask->name}});
+  }
   return counts;
+}
+
+/// The values of some documents in an array, for an input whose length varies.
+struct RaggedBlock {
+  const Array* array;
+  Tensor values;
+  std::int64_t documents;
+};
+
+/// `masks` are those that the data gives for the slot's axis.
+Tensor features_in(const Signature& signature, const Slot& slot, const RaggedBlock& block,
+                   const std::vector<std::pair<RaggedBlock, const RankProfile::Mask*>>& masks,
+                   std::int64_t first) {
+  const Array& array = *block.array;
+  const Tensor documents = split_documents(
+      block.values, block.documents, array.is_ragged ? Shape() : slot.ragged->each_document_in(array.shape));
+  std::int64_t count = block.documents;
+  std::vector<Tensor> shown;
+  for (const auto& [given, mask] : masks) {
+    count = std::max(count, given.documents);
+    shown.push_back(
+        split_documents(given.values, given.documents, with_length(mask->shape, mask->padded_size)));
+  }
+  std::vector<Tensor> features;
+  const auto place = [&] {
+    return text("'{}': row {}", array.name.empty() ? slot.names.front() : array.name,
+                first + std::ssize(features));
+  };
+  in_context(place, [&] {
+    for (std::int64_t document = 0; document < count; ++document) {
+      Tensor value = ragged_cell(documents, document);
+      for (std::size_t mask = 0; mask < masks.size(); ++mask)
+        value = without_padding(*slot.ragged, value, *masks[mask].second, ragged_cell(shown[mask], document));
+      features.push_back(feature_for(signature, slot, array.name, value));
+    }
+  });
+  return Tensor::from_tensors(std::move(features));
 }
 
 std::int64_t common_count(const std::vector<Array>& arrays,
@@ -55,10 +105,23 @@ void read_matched(Intake& intake, const std::vector<Array>& arrays, const Match&
   for (const std::optional<std::size_t>& array : {match.expected, match.id}) {
     if (!array) continue;
     const std::int64_t cells = cell_count(arrays[*array].shape);
-    if (cells != total || counts.emplace(*array, cells).first->second != total) {
+    if (cells != total || arrays[*array].is_ragged || counts.emplace(*array, cells).first->second != total) {
       fail(ErrorKind::BadData, "'{}' must have one value for each of the {} documents, but has shape {}",
            arrays[*array].name, total, to_string(arrays[*array].shape));
     }
+  }
+
+  for (const auto& [array, slot] : match.uses) {
+    if (slot.ragged == nullptr || block_size == kOneBlock || counts.at(array) < 2) continue;
+    const std::int64_t cells = 1 + (cell_count(arrays[array].shape) / counts.at(array));
+    block_size = std::clamp<std::int64_t>(kCellsInBlock / cells, 1, block_size);
+  }
+
+  for (const auto& [array, mask] : match.masks) {
+    const auto is_masked = [&](const ColumnUse& use) {
+      return use.slot.ragged != nullptr && std::ranges::contains(mask->shape, use.slot.ragged->axis());
+    };
+    if (std::ranges::none_of(match.uses, is_masked)) refuse_masks(intake.signature(), {mask->name});
   }
 
   intake.prepare(match.derived, Values::OfModel);
@@ -80,7 +143,19 @@ void read_matched(Intake& intake, const std::vector<Array>& arrays, const Match&
                         });
     };
     std::vector<Intake::Part> parts;
+    const auto ragged_block = [&](std::size_t array) {
+      return RaggedBlock{&arrays[array], values[array], std::min(counts.at(array), count)};
+    };
     for (const auto& [array, slot] : match.uses) {
+      if (slot.ragged != nullptr) {
+        std::vector<std::pair<RaggedBlock, const RankProfile::Mask*>> masks;
+        for (const auto& [given, mask] : match.masks) {
+          if (std::ranges::contains(mask->shape, slot.ragged->axis()))
+            masks.emplace_back(ragged_block(given), mask);
+        }
+        parts.emplace_back(slot, features_in(intake.signature(), slot, ragged_block(array), masks, done));
+        continue;
+      }
       const std::string& name = arrays[array].name.empty() ? slot.names.front() : arrays[array].name;
       parts.emplace_back(slot, cells_of(array, intake.signature().inputs()[slot.input].element_type, name));
     }
@@ -100,10 +175,12 @@ void read_matched(Intake& intake, const std::vector<Array>& arrays, const Match&
 }  // namespace
 
 Array array_of(const std::string& name, const Tensor& values) {
-  return {name, values.shape(), [values, read = std::int64_t{0}](std::int64_t cells) mutable {
-            read += cells;
-            return cells_from(values, read - cells, {cells});
-          }};
+  if (!values.labels().empty()) return array_of(name, Tensor::from_tensors({values}));
+  const auto next = [values, read = std::int64_t{0}](std::int64_t cells) mutable {
+    read += cells;
+    return cells_from(values, read - cells, {cells});
+  };
+  return {name, values.shape(), next, values.element_type() == ElementType::Ragged};
 }
 
 void read_arrays(Intake& intake, const std::vector<Array>& arrays, const std::string& source,
@@ -128,7 +205,13 @@ void read_columns(Intake& intake, const Table& table) {
                  if (shape.empty() || shape.front() != table.rows)
                    fail(ErrorKind::BadData, "expected {} rows, but the values have shape {}", table.rows,
                         to_string(shape));
-                 if (const Shape row(shape.begin() + 1, shape.end()); !fits(row, slot)) {
+                 const Shape row(shape.begin() + 1, shape.end());
+                 if (arrays[column].is_ragged) return;
+                 if (slot.ragged != nullptr && !slot.ragged->length_in(row)) {
+                   fail(ErrorKind::BadData, "'{}' needs shape {} in each row, but has {}", slot.names.front(),
+                        to_string(slot.ragged->shape), to_string(row));
+                 }
+                 if (slot.ragged == nullptr && !fits(row, slot)) {
                    fail(ErrorKind::BadData, "'{}' needs {} values in each row, but has {}",
                         slot.names.front(), slot.cells(),
                         row.size() > 1 ? "shape " + to_string(row) : std::to_string(cell_count(row)));
@@ -136,6 +219,8 @@ void read_columns(Intake& intake, const Table& table) {
                });
   };
   for (const auto& [column, slot] : match.uses) open(column, slot);
+  for (const auto& [column, mask] : match.masks)
+    open(column, {.shape = with_length(mask->shape, mask->padded_size), .names = {mask->name}});
   for (const std::optional<std::size_t>& column : {match.expected, match.id}) {
     if (column) open(*column, {.names = {names[*column]}});
   }

@@ -6,9 +6,11 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <unordered_map>
 #include <utility>
 
 #include "io/data/cells.hpp"
+#include "io/data/mapped_values.hpp"
 #include "ir/operators.hpp"
 #include "ir/query_text.hpp"
 #include "tensor/fail.hpp"
@@ -54,6 +56,18 @@ void store_nothing(Tensor& input, std::int64_t offset) {
   store_number(input, offset, 0);
 }
 
+double weight_in(Json weight) {
+  const std::optional<std::int64_t> whole = integer_in(weight);
+  if (!whole || !std::in_range<std::int32_t>(*whole)) refuse_json("a weight of 32 bits", weight);
+  return static_cast<double>(*whole);
+}
+
+std::string string_in(Json value) {
+  // Vespa keeps a number as it is written, which for a fraction is lost here.
+  if (!value.is_string() && !value.is_int64() && !value.is_bool()) refuse_json("a string in quotes", value);
+  return label_in(value);
+}
+
 std::size_t count_in(Json collection) {
   // simdjson's own count stops at 2^24.
   const auto count = [](const auto& items) {
@@ -73,7 +87,9 @@ AttributeReader::AttributeReader(const app::Leaf& leaf)
       output_(leaf.output),
       key_(leaf.key),
       whole_key_(leading_integer(leaf.key)),
-      tensor_(leaf.node.type(), leaf.node.type().cell_count()) {
+      value_type_(leaf.node.type()),
+      label_dimension_(leaf.label_dimension),
+      tensor_(value_type_.dense_part(), value_type_.dense_cell_count()) {
   static const std::map<std::string, Basic> kBasics{
       {"bool", Basic::Bool},   {"byte", Basic::Byte},     {"int", Basic::Int},     {"long", Basic::Long},
       {"float", Basic::Float}, {"float16", Basic::Float}, {"string", Basic::Text}, {"uri", Basic::Text}};
@@ -84,15 +100,90 @@ AttributeReader::AttributeReader(const app::Leaf& leaf)
 
 void AttributeReader::store(Json field, Tensor& input, std::int64_t offset) const {
   if (field.is_null()) return store_unset(input, offset);
+  if (!value_type_.is_dense()) return store_rows(input, offset, mapped_value(field));
   if (collection_ == app::Collection::Single) return store_value(field, input, offset);
+  require_collection(field);
+  if (key_.empty()) return store_number(input, offset, static_cast<double>(count_in(field)));
+  field.is_array() ? store_element(field, input, offset) : store_entry(field, input, offset);
+}
+
+void AttributeReader::require_collection(Json field) const {
   const bool is_array = collection_ == app::Collection::Array;
   if (is_array ? !field.is_array() : !field.is_object())
     refuse_json(text("{} for the {}", is_array ? "a list" : "an object of weights", type_), field);
-  if (key_.empty()) return store_number(input, offset, static_cast<double>(count_in(field)));
-  is_array ? store_element(field, input, offset) : store_entry(field, input, offset);
+}
+
+Tensor AttributeReader::mapped_value(Json field) const {
+  if (label_dimension_.empty()) return mapped_in_json(value_type_, field);
+  const bool is_single = collection_ == app::Collection::Single;
+  // Vespa makes no labels of fractions, and no offsets without an array.
+  if (basic_ == Basic::Float || basic_ == Basic::Double || (is_single && value_type_.rank() > 1))
+    return no_rows(value_type_);
+  if (!is_single) return labels_in(field);
+  std::string label = label_of(field);
+  if (basic_ == Basic::Text ? label.empty() : std::isnan(number_in(field))) return no_rows(value_type_);
+  return Tensor::from_doubles(ElementType::Double, {1}, {1}).labelled({std::move(label)});
+}
+
+Tensor AttributeReader::labels_in(Json field) const {
+  require_collection(field);
+  std::vector<std::string> labels;
+  std::vector<double> cells;
+  std::unordered_map<std::string, std::size_t> rows;
+  if (field.is_object()) {
+    for (const auto [key, weight] : simdjson::dom::object(field)) {
+      const std::optional<std::int64_t> number = basic_ == Basic::Text ? std::nullopt : integer_in(key);
+      if (basic_ != Basic::Text && !number)
+        fail(ErrorKind::BadData, "expected a whole number as a key of the {}, but found '{:.40}'", type_,
+             key);
+      const auto [row, is_new] = rows.emplace(number ? label_of(*number) : std::string(key), rows.size());
+      if (is_new) labels.push_back(row->first);
+      cells.resize(labels.size());
+      cells[row->second] = weight_in(weight);
+    }
+  } else {
+    const bool are_labels_first = value_type_.axis_of(label_dimension_) == 0;
+    for (const Json element : simdjson::dom::array(field)) {
+      const std::string& label = labels.emplace_back(label_of(element));
+      if (value_type_.rank() > 1) {
+        labels.insert(labels.end() - (are_labels_first ? 0 : 1), std::to_string(cells.size()));
+      } else if (!rows.emplace(label, 0).second) {
+        fail(ErrorKind::BadData,
+             "it has '{:.40}' twice. tensorFromLabels then holds that label twice, and Vespa counts it once "
+             "or "
+             "twice, depending on the other tensor in a product. Remove the repeat, or use "
+             "tensorFromLabelsWithOffset",
+             label);
+      }
+      cells.push_back(1);
+    }
+  }
+  return stored_rows(value_type_, Tensor::from_doubles(ElementType::Double, {std::ssize(cells)}, cells))
+      .labelled(std::move(labels));
+}
+
+std::string AttributeReader::label_of(Json value) const {
+  if (basic_ == Basic::Text) return string_in(value);
+  if (basic_ == Basic::Bool) return number_in(value) == 0 ? "0" : "1";
+  const std::optional<std::int64_t> whole = integer_in(value);
+  if (!whole) refuse_json(text("a whole number for the {} field", type_), value);
+  return label_of(*whole);
+}
+
+std::string AttributeReader::label_of(std::int64_t number) const {
+  whole_number(number);
+  return std::to_string(number);
 }
 
 void AttributeReader::store_unset(Tensor& input, std::int64_t offset) const {
+  if (!value_type_.is_dense()) {
+    // A bool is never unset.
+    const bool is_false =
+        basic_ == Basic::Bool && collection_ == app::Collection::Single && value_type_.rank() == 1;
+    return store_rows(input, offset,
+                      is_false ? Tensor::from_doubles(ElementType::Double, {1}, {1}).labelled({"0"})
+                               : no_rows(value_type_));
+  }
   if (collection_ != app::Collection::Single) return store_nothing(input, offset);
   switch (basic_) {
     case Basic::Tensor: return tensor_.store_zeros(input, offset);
@@ -119,18 +210,13 @@ void AttributeReader::store_entry(Json set, Tensor& input, std::int64_t offset) 
     if (basic_ == Basic::Text) return store_string(input, offset, key_);
     return store_number(input, offset, whole_number(whole_key_));
   }
-  const std::optional<std::int64_t> whole = integer_in(*weight);
-  if (!whole || !std::in_range<std::int32_t>(*whole)) refuse_json("a weight of 32 bits", *weight);
-  store_number(input, offset, static_cast<double>(*whole));
+  store_number(input, offset, weight_in(*weight));
 }
 
 void AttributeReader::store_value(Json value, Tensor& input, std::int64_t offset) const {
   if (basic_ == Basic::Tensor) return tensor_.store(value, input, offset);
   if (basic_ != Basic::Text) return store_number(input, offset, number_in(value));
-  if (value.is_string()) return store_string(input, offset, std::string_view(value));
-  // Vespa keeps a number as it is written, which for a fraction is lost here.
-  if (!value.is_int64() && !value.is_bool()) refuse_json("a string in quotes", value);
-  store_string(input, offset, simdjson::minify(value));
+  store_string(input, offset, string_in(value));
 }
 
 double AttributeReader::number_in(Json value) const {

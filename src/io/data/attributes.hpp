@@ -9,7 +9,8 @@
 
 namespace onnx2expr::io {
 
-/// Gives what `attribute(..)` returns for a field that was fed so. A numeric tensor gets a string's hash.
+/// Gives what `attribute(..)` or `tensorFromLabels(..)` and its kin return for a field that was fed so. A
+/// numeric tensor gets a string's hash, and a Ragged one gets a mapped value.
 /// A form that does not suit its field, such as the count of a number, is a constant and never a leaf.
 class AttributeReader {
  public:
@@ -21,6 +22,11 @@ class AttributeReader {
  private:
   enum class Basic : std::uint8_t { Bool, Byte, Int, Long, Float, Double, Text, Tensor };
 
+  Tensor mapped_value(Json field) const;
+  Tensor labels_in(Json field) const;
+  std::string label_of(Json value) const;
+  std::string label_of(std::int64_t number) const;
+  void require_collection(Json field) const;
   void store_element(Json array, Tensor& input, std::int64_t offset) const;
   void store_entry(Json set, Tensor& input, std::int64_t offset) const;
   void store_value(Json value, Tensor& input, std::int64_t offset) const;
@@ -35,6 +41,8 @@ class AttributeReader {
   std::string key_;
   /// The key as a position, or as an integer of a set.
   std::int64_t whole_key_;
+  ir::Type value_type_;
+  std::string label_dimension_;
   TensorReader tensor_;
 };
 

@@ -45,6 +45,18 @@ void require_exact(std::span<const Cell> cells) {
   }
 }
 
+/// Returns their number.
+std::int64_t for_each_item(std::string_view list, const auto& take) {
+  constexpr std::string_view kSeparators = "[], \t\r\n";
+  std::int64_t found = 0;
+  for (std::size_t start = list.find_first_not_of(kSeparators); start != std::string_view::npos; ++found) {
+    const std::size_t end = list.find_first_of(kSeparators, start);
+    take(found, list.substr(start, end - start));
+    start = list.find_first_not_of(kSeparators, end);
+  }
+  return found;
+}
+
 }  // namespace
 
 std::optional<double> parse_number(std::string_view text, bool decimal_comma) {
@@ -99,14 +111,14 @@ void store_text(Tensor& tensor, std::int64_t offset, std::string_view text, bool
   store_number(tensor, offset, *number);
 }
 
+std::int64_t count_in_list(std::string_view text) {
+  return for_each_item(text, [](std::int64_t /*position*/, std::string_view /*item*/) {});
+}
+
 void store_list(Tensor& tensor, std::int64_t offset, std::int64_t count, std::string_view text) {
-  constexpr std::string_view kSeparators = "[], \t\r\n";
-  std::int64_t found = 0;
-  for (std::size_t start = text.find_first_not_of(kSeparators); start != std::string_view::npos; ++found) {
-    const std::size_t end = text.find_first_of(kSeparators, start);
-    if (found < count) store_text(tensor, offset + found, text.substr(start, end - start));
-    start = text.find_first_not_of(kSeparators, end);
-  }
+  const std::int64_t found = for_each_item(text, [&](std::int64_t position, std::string_view item) {
+    if (position < count) store_text(tensor, offset + position, item);
+  });
   if (found != count) fail(ErrorKind::BadData, "expected a list of {} numbers, but found {}", count, found);
 }
 
@@ -124,6 +136,8 @@ void require_exact_integers(const Tensor& values) {
 Tensor converted(const Tensor& values, ElementType type) {
   if (is_wide_integer(type)) require_exact_integers(values);
   if (values.element_type() == type) return values;
+  if (values.element_type() == ElementType::Ragged)
+    fail(ErrorKind::BadData, "expected a regular array, but its parts differ in length");
   if (type == ElementType::String) fail(ErrorKind::BadData, "expected text, but found a number");
   if (values.element_type() == ElementType::String) {
     Tensor numbers(type, values.shape());

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
+#include <utility>
 
 #include "onnx2expr/tensor.hpp"
 
@@ -17,6 +18,12 @@ void store_integer(Tensor& tensor, std::int64_t offset, std::int64_t value);
 void store_number(Tensor& tensor, std::int64_t offset, double value);
 /// Text for a String tensor, and a number for any other.
 void store_text(Tensor& tensor, std::int64_t offset, std::string_view text, bool decimal_comma = false);
+/// For a Ragged tensor.
+inline void store_rows(Tensor& tensor, std::int64_t offset, Tensor rows) {
+  tensor.mutable_cells<Tensor>()[static_cast<std::size_t>(offset)] = std::move(rows);
+}
+/// The numbers in a list that is written as for `store_list`.
+std::int64_t count_in_list(std::string_view text);
 /// Stores `count` numbers, written as "[1, 2]", "[[1. 2.]]" or "1 2".
 void store_list(Tensor& tensor, std::int64_t offset, std::int64_t count, std::string_view text);
 

@@ -41,7 +41,8 @@ void read_test_data(Intake& intake, const fs::path& folder) {
   NamedTensors others;
   const std::set<std::string> is_unpinned(unpinned.begin(), unpinned.end());
   for (std::size_t position = 0; position < inputs.size(); ++position) {
-    if (is_unpinned.contains(names[position])) {
+    if (is_unpinned.contains(names[position]) ||
+        std::ranges::contains(signature.masks(), names[position], &RankProfile::Mask::name)) {
       arrays.push_back(array_of(names[position], inputs[position]));
     } else {
       others.emplace(names[position], inputs[position]);
@@ -168,7 +169,7 @@ Rows rows_of_table(const Signature& signature, const Table& table, const DataOpt
 void require_exact_integers(const RankProfile& profile, std::span<const Tensor> inputs) {
   for (std::size_t position = 0; position < std::min(inputs.size(), profile.inputs.size()); ++position) {
     const RankProfile::Input& input = profile.inputs[position];
-    if (!is_wide_integer(input.element_type)) continue;
+    if (!is_wide_integer(input.element_type) || variable_axis(input.shape) >= 0) continue;
     const Tensor& values = inputs[position];
     in_context([&] { return text("'{}'", input.onnx); },
                [&] {

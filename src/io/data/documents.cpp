@@ -4,6 +4,8 @@
 
 namespace onnx2expr::io {
 
+Shape document_shape(const Shape& shape) { return variable_axis(shape) < 0 ? shape : Shape{1}; }
+
 Tensor cells_from(const Tensor& tensor, std::int64_t first, const Shape& shape) {
   const std::size_t offset = static_cast<std::size_t>(first) * byte_size(tensor.element_type());
   return Tensor::borrow(tensor.element_type(), shape, tensor.bytes().data() + offset,
@@ -15,6 +17,10 @@ void copy_cells(const Tensor& source, std::int64_t from, std::int64_t count, Ten
   if (source.element_type() == ElementType::String) {
     std::copy_n(source.cells<std::string>().begin() + from, count,
                 target.mutable_cells<std::string>().begin() + first);
+    return;
+  }
+  if (source.element_type() == ElementType::Ragged) {
+    std::copy_n(source.cells<Tensor>().begin() + from, count, target.mutable_cells<Tensor>().begin() + first);
     return;
   }
   const auto width = static_cast<std::int64_t>(byte_size(source.element_type()));

@@ -12,8 +12,12 @@ struct Documents {
   std::int64_t count = 0;
   /// One for each of the program's inputs. It holds the cells of each document in
   /// turn, or the cells of one, which all share. Its shape does not matter.
+  /// For a mapped input, it is Ragged, and a document's one cell is the value of the feature.
   std::vector<Tensor> inputs;
 };
+
+/// The cells that one document has in such a tensor, for an input of this shape.
+Shape document_shape(const Shape& shape);
 
 /// The cells from `first` on that fill the shape, without a copy.
 Tensor cells_from(const Tensor& tensor, std::int64_t first, const Shape& shape);

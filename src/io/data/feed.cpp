@@ -133,7 +133,8 @@ class FeedReader {
       }
       in_context(place, [&] { add_document(value, envelope, kind); });
       rows_.numbers.push_back(number);
-      if (std::ssize(rows_.numbers) == rows_.documents.count) flush();
+      ragged_cells_ += intake_->ragged_cells(rows_.documents, std::ssize(rows_.numbers) - 1);
+      if (std::ssize(rows_.numbers) == rows_.documents.count || ragged_cells_ >= kCellsInBlock) flush();
     }
   }
 
@@ -171,6 +172,7 @@ class FeedReader {
     if (!rows_.ids.empty()) rows_.ids.resize(rows_.numbers.size());
     intake_->deliver(rows_, std::ssize(rows_.numbers), share_of_file(path_, bytes_read_));
     rows_ = {};
+    ragged_cells_ = 0;
   }
 
   Intake* intake_;
@@ -178,6 +180,7 @@ class FeedReader {
   std::string type_;
   std::optional<FieldReader> fields_;
   Rows rows_;
+  std::int64_t ragged_cells_ = 0;
   /// 0 in a file of one value.
   std::int64_t line_ = 0;
   std::int64_t bytes_read_ = 0;

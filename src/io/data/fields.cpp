@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "io/data/cells.hpp"
+#include "io/data/mapped_values.hpp"
 #include "ir/query_text.hpp"
 #include "tensor/context.hpp"
 
@@ -55,6 +56,7 @@ FieldReader::FieldReader(Intake& intake, const JsonDocument& first)
   }
   for (const ColumnUse& use : chosen_columns(intake, first_keys_, Container::Fields))
     want(use.slot, {.fields = {first_keys_[use.column]}}, true);
+  if (kind_ == Kind::Record) refuse_masks(intake.signature(), first_keys_);
   first_keys_.append_range(first_reported_);
   const auto is_one_input = [](const Slot& left, const Slot& right) { return left.input == right.input; };
   for (const auto slots : std::views::chunk_by(intake.open_slots(), is_one_input)) {
@@ -120,7 +122,7 @@ void FieldReader::plan(const Slot& slot) {
 void FieldReader::want(const Slot& slot, const Keys& keys, bool is_chosen) {
   const RankProfile::Input& input = intake_->signature().inputs()[slot.input];
   const std::size_t position = wanted_.size();
-  const bool is_whole = slot.cells() == cell_count(input.shape);
+  const bool is_whole = slot.ragged == nullptr && slot.cells() == cell_count(input.shape);
   Wanted& wanted = wanted_.emplace_back(
       slot, TensorReader(is_whole ? ir::parse_type(input.type) : ir::Type(), slot.cells()));
   if (input.element_type == ElementType::String &&
@@ -128,7 +130,7 @@ void FieldReader::want(const Slot& slot, const Keys& keys, bool is_chosen) {
     wanted.number_of_text = slot.leaf(Leaf::Kind::Query) != nullptr ? ir::value_in_query : ir::string_value;
 
   std::set<std::string> value_keys(keys.fields.begin(), keys.fields.end());
-  if (const Leaf* leaf = slot.leaf(Leaf::Kind::Attribute)) {
+  if (const Leaf* leaf = slot.field_leaf()) {
     wanted.attribute.emplace(*leaf);
     wanted.may_be_unset = kind_ != Kind::Hit && leaf->field.is_fed;
     // A record holds values as the model takes them, and so has fields only where they are collections.
@@ -205,6 +207,8 @@ void FieldReader::read_object(Json object, const Targets& targets, std::int64_t 
 void FieldReader::store(const Wanted& wanted, Target::Use use, Tensor& input, std::int64_t offset) const {
   if (use == Target::Use::AsField && wanted.attribute) {
     wanted.attribute->store(wanted.json, input, offset);
+  } else if (wanted.slot.ragged != nullptr) {
+    store_rows(input, offset, mapped_value(wanted));
   } else if (use == Target::Use::AsReported && input.element_type() == ElementType::String &&
              wanted.json.is_number()) {
     // The model only compares strings, so any text will do for a hash that is none of its own.
@@ -218,10 +222,18 @@ void FieldReader::store(const Wanted& wanted, Target::Use use, Tensor& input, st
   }
 }
 
+/// A plain list is the value as the model takes it.
+Tensor FieldReader::mapped_value(const Wanted& wanted) const {
+  const RaggedInput& input = *wanted.slot.ragged;
+  if (!wanted.json.is_array() || holds_addresses(wanted.json)) return mapped_in_json(input.type, wanted.json);
+  return feature_for(intake_->signature(), wanted.slot, wanted.key,
+                     nested_lists(wanted.json, input.element_type));
+}
+
 /// For a message, with a name in front that would have been read.
 Slot FieldReader::as_named_here(Slot slot) const {
   if (kind_ == Kind::Record || slot.feature.empty()) return slot;
-  const Leaf* leaf = slot.leaf(Leaf::Kind::Attribute);
+  const Leaf* leaf = slot.field_leaf();
   const bool is_field = leaf != nullptr && kind_ == Kind::Fed && leaf->field.is_fed;
   slot.names.insert(slot.names.begin(), is_field ? leaf->field.name : slot.feature);
   return slot;
@@ -245,7 +257,7 @@ void FieldReader::require_right_names() const {
   // is there in another spelling, and so are fields of which none is ever there.
   const NameIndex keys(strangers);
   const auto is_misnamed = [&](const Slot& slot) {
-    return slot.cells() > 1 || !keys.find(slot, intake_->model_names()).empty();
+    return slot.cells() > 1 || slot.ragged != nullptr || !keys.find(slot, intake_->model_names()).empty();
   };
   if (std::ranges::any_of(unset, is_misnamed) || unset.size() == wanted_.size())
     refuse_missing(intake_->signature(), unset, "field", first_keys_);

@@ -87,6 +87,7 @@ class FieldReader {
   void want(const Slot& slot, const Keys& keys, bool is_chosen = false);
   void read_object(Json object, const Targets& targets, std::int64_t row, Documents& block);
   void store(const Wanted& wanted, Target::Use use, Tensor& input, std::int64_t offset) const;
+  Tensor mapped_value(const Wanted& wanted) const;
   Slot as_named_here(Slot slot) const;
 
   Intake* intake_;

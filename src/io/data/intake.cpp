@@ -15,8 +15,9 @@
 namespace onnx2expr::io {
 namespace {
 
-constexpr std::int64_t kCellsInBlock = 1 << 20;
 constexpr std::int64_t kMostDocumentsInBlock = 1 << 14;
+
+constexpr std::int64_t kCellsForALabel = sizeof(std::string) / sizeof(float);
 
 /// Columns are interleaved this many rows at a time, which stay in the cache.
 constexpr std::int64_t kRowsInTile = 256;
@@ -141,6 +142,7 @@ bool fits(Shape shape, const Slot& slot) {
 }
 
 std::int64_t documents_in(const Shape& shape, const Slot& slot) {
+  if (slot.ragged != nullptr) return slot.ragged->documents_in(shape);
   if (fits(shape, slot)) return 1;
   if (!shape.empty() && fits({shape.begin() + 1, shape.end()}, slot)) return shape.front();
   fail(ErrorKind::BadData, "'{}' needs shape {} for each document, but the values have shape {}",
@@ -160,7 +162,7 @@ Intake::Intake(const Signature& signature, const DataOptions& options, Values wa
   Assignments columns(options.columns, "--columns", model_names_);
   const auto take_from_query = [&](const Slot& slot) {
     if (const NamedTensors::value_type* entry = query.take(slot)) {
-      in_context(text("query value '{}'", entry->first), [&] { share(slot, entry->second); });
+      in_context(text("query value '{}'", entry->first), [&] { share(slot, entry->first, entry->second); });
     } else if (slot.origin != nullptr && slot.origin->leaf && body_.has(slot.feature)) {
       given_.emplace_back(slot, body_.value(*slot.origin->leaf, keeps_text(slot)));
     } else {
@@ -195,10 +197,35 @@ Intake::Intake(const Signature& signature, const DataOptions& options, Values wa
   for (const std::int64_t in_input : input_cells_) cells += in_input;
   for (const auto& [slot, value] : given_)
     cells -= slot.cells() == input_cells_[slot.input] ? slot.cells() : 0;
+  // The model gets each document at its padded size.
+  for (std::size_t input = 0; wanted == Values::OfModel && input < input_cells_.size(); ++input) {
+    if (const RaggedInput* ragged = signature.ragged().find(input))
+      cells += ragged->length.padded_size * ragged->width();
+  }
   block_size_ = std::clamp<std::int64_t>(kCellsInBlock / cells, 1, kMostDocumentsInBlock);
 }
 
-void Intake::share(const Slot& slot, const Tensor& value) {
+std::int64_t Intake::ragged_cells(const Documents& block, std::int64_t row) const {
+  std::int64_t cells = 0;
+  for (const Tensor& input : block.inputs) {
+    // The model gets a copy of a shared value for each document.
+    const bool is_shared = input.size() < block.count && wanted_ == Values::OfVespa;
+    if (input.element_type() != ElementType::Ragged || is_shared) continue;
+    const Tensor& value = ragged_cell(input, row);
+    cells += value.size();
+    for (const std::string& label : value.labels())
+      cells += kCellsForALabel + static_cast<std::int64_t>(label.size() / sizeof(float));
+  }
+  return cells;
+}
+
+void Intake::share(const Slot& slot, const std::string& name, const Tensor& value) {
+  if (slot.ragged != nullptr) {
+    const bool is_wrapped = value.element_type() == ElementType::Ragged && value.size() == 1;
+    const Tensor rows = feature_for(*signature_, slot, name, is_wrapped ? ragged_cell(value, 0) : value);
+    given_.emplace_back(slot, Tensor::from_tensors({rows}));
+    return;
+  }
   if (documents_in(value.shape(), slot) != 1)
     fail(ErrorKind::BadData, "expected {} values, but found {}", slot.cells(), value.size());
   const app::Leaf* leaf = slot.leaf(app::Leaf::Kind::Query);
@@ -215,7 +242,7 @@ void Intake::share(const Slot& slot, const Tensor& value) {
 }
 
 bool Intake::keeps_text(const Slot& slot) const {
-  return signature_->inputs()[slot.input].element_type == ElementType::String;
+  return slot.ragged == nullptr && signature_->inputs()[slot.input].element_type == ElementType::String;
 }
 
 bool Intake::has_chosen_leaf(const Slot& slot) const {
@@ -231,6 +258,7 @@ bool Intake::may_default(const Slot& slot) const {
 
 ElementType Intake::element_type(std::size_t input, Values read) const {
   const RankProfile::Input& declared = signature_->inputs()[input];
+  if (signature_->ragged().find(input) != nullptr) return ElementType::Ragged;
   const bool is_text = declared.element_type == ElementType::String;
   if (read == Values::OfModel || (is_text && wanted_ == Values::OfModel)) return declared.element_type;
   return cells_for(ir::parse_type(declared.type));
@@ -270,7 +298,7 @@ void Intake::prepare(const std::vector<Slot>& derived, Values read) {
 Rows Intake::new_block(std::int64_t count, std::string source) const {
   Rows rows{.documents = {.count = count}, .source = std::move(source)};
   for (const auto& [input, type] : std::views::zip(signature_->inputs(), types_))
-    rows.documents.inputs.emplace_back(type, stacked(count, input.shape));
+    rows.documents.inputs.emplace_back(type, stacked(count, document_shape(input.shape)));
   place(shared_, rows.documents);
   return rows;
 }
@@ -312,6 +340,9 @@ void Intake::deliver(Rows& rows, std::int64_t count, double progress) {
       values = cells_from(values, 0, {count, input_cells_[input]});
   }
   rows.documents.count = count;
+  signature_->ragged().join(rows.documents.inputs, [&](std::size_t input) {
+    return std::ranges::contains(computed_, input, &Slot::input);
+  });
   compute(rows);
   for (std::size_t input = 0; input < rows.documents.inputs.size(); ++input)
     rows.documents.inputs[input] = as_wanted(input, rows.documents.inputs[input], rows);
@@ -335,6 +366,10 @@ void Intake::compute(Rows& rows) const {
     for (const Slot& slot : computed_) {
       const Tensor& value = values[slot.origin->formula.value_or(0)];
       Tensor& input = inputs[slot.input];
+      if (slot.ragged != nullptr) {
+        parts.emplace_back(slot, value);
+        continue;
+      }
       if (wanted_ == Values::OfVespa) {
         const RankProfile::Input& declared = signature_->inputs()[slot.input];
         input =
@@ -354,6 +389,7 @@ void Intake::compute(Rows& rows) const {
 
 Tensor Intake::as_wanted(std::size_t input, const Tensor& values, const Rows& rows) const {
   const RankProfile::Input& declared = signature_->inputs()[input];
+  if (values.element_type() == ElementType::Ragged) return values;
   if (wanted_ == Values::OfVespa && !is_wide_integer(declared.element_type))
     return signature_->as_numbers(values, declared.features);
   if (values.element_type() == declared.element_type) return values;

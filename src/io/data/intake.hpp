@@ -18,6 +18,9 @@ bool fits(Shape shape, const Slot& slot);
 /// The number of documents in an array of this shape, for a slot. Throws if the shapes do not fit.
 std::int64_t documents_in(const Shape& shape, const Slot& slot);
 
+/// The cells that keep a block at a few megabytes.
+inline constexpr std::int64_t kCellsInBlock = 1 << 20;
+
 /// What every reader needs: which values to look for, blocks to put them in, and where to hand those.
 class Intake {
  public:
@@ -50,6 +53,8 @@ class Intake {
   bool may_default(const Slot& slot) const;
   /// Documents in a block that takes a few megabytes.
   std::int64_t block_size() const { return block_size_; }
+  /// What a row's mapped values take in memory, counted as cells. `block_size` cannot foresee that.
+  std::int64_t ragged_cells(const Documents& block, std::int64_t row) const;
   std::int64_t documents_read() const { return documents_read_; }
 
   /// Comes before a file's blocks. `derived` is as in Match, and `read` says what the file holds.
@@ -70,7 +75,7 @@ class Intake {
   void note(const std::string& note) const;
 
  private:
-  void share(const Slot& slot, const Tensor& value);
+  void share(const Slot& slot, const std::string& name, const Tensor& value);
   bool keeps_text(const Slot& slot) const;
   /// Places the features that have formulas, and drops the leaves.
   void compute(Rows& rows) const;

@@ -42,6 +42,12 @@ class Matcher {
     match_.expected = column_for_option(intake_->options().expect, "--expect");
     match_.id = column_for_option(intake_->options().id, "--id");
     take_choices();
+    for (const RankProfile::Mask& mask : intake_->signature().masks()) {
+      const std::optional<std::size_t> column = only_one(index_.find(mask.name), mask.name);
+      if (!column) continue;
+      match_.masks.emplace_back(*column, &mask);
+      readers_[*column] = mask.name;
+    }
     const auto is_one_input = [](const Slot& left, const Slot& right) { return left.input == right.input; };
     for (const auto slots : std::views::chunk_by(intake_->open_slots(), is_one_input)) take_named(slots);
     take_own_families();
@@ -409,6 +415,15 @@ std::vector<ColumnUse> chosen_columns(const Intake& intake, const std::vector<st
   return Matcher(intake, names, container).match_choices();
 }
 
+void refuse_masks(const Signature& signature, const std::vector<std::string>& names) {
+  const NameIndex index(names);
+  for (const RankProfile::Mask& mask : signature.masks()) {
+    if (index.find(mask.name).empty()) continue;
+    fail(ErrorKind::BadData,
+         "the profile supplies the mask '{}' itself; leave it out, and give only the real rows", mask.name);
+  }
+}
+
 void refuse_missing(const Signature& signature, const std::vector<Slot>& missing, std::string_view what,
                     const std::vector<std::string>& found) {
   std::string advice;
@@ -418,9 +433,9 @@ void refuse_missing(const Signature& signature, const std::vector<Slot>& missing
     for (const std::size_t leaf : slot.origin->operands) leaves.push_back(whole_slot(signature, leaf));
     if (!leaves.empty())
       advice = text(". Or give {}, to compute '{:.100}'", quoted_slots(leaves), slot.feature);
-    if (slot.leaf(app::Leaf::Kind::Supplied) != nullptr)
+    if (slot.leaf(app::Leaf::Kind::Supplied) != nullptr && slot.field_leaf() == nullptr)
       advice = text(". Only Vespa can compute '{:.100}', and a match feature returns it", slot.feature);
-    if (const app::Leaf* leaf = slot.leaf(app::Leaf::Kind::Attribute); leaf != nullptr && !leaf->field.is_fed)
+    if (const app::Leaf* leaf = slot.field_leaf(); leaf != nullptr && !leaf->field.is_fed)
       advice = text(". A feed does not hold '{:.100}', since Vespa derives or imports it", leaf->field.name);
     if (!slot.origin->obstacle.empty())
       advice = text(". '{:.100}' cannot be computed here: {}", slot.feature, slot.origin->obstacle);

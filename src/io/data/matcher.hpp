@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "io/data/intake.hpp"
@@ -30,6 +31,8 @@ struct ColumnUse {
 
 struct Match {
   std::vector<ColumnUse> uses;
+  /// The columns that are named as the program's masks, each with its mask.
+  std::vector<std::pair<std::size_t, const RankProfile::Mask*>> masks;
   std::optional<std::size_t> expected;
   std::optional<std::size_t> id;
   /// What the data does not give: features to compute from their leaves, and query inputs that keep their
@@ -41,6 +44,9 @@ Match match_columns(const Intake& intake, const std::vector<std::string>& names,
 /// Only those that the user chose.
 std::vector<ColumnUse> chosen_columns(const Intake& intake, const std::vector<std::string>& names,
                                       Container container);
+
+/// Throws if a name is that of a mask which the program supplies. Only arrays can be checked against one.
+void refuse_masks(const Signature& signature, const std::vector<std::string>& names);
 
 /// `what` is "column", "array" or "field".
 [[noreturn]] void refuse_missing(const Signature& signature, const std::vector<Slot>& missing,

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "io/data/mapped_values.hpp"
 #include "io/data/readers.hpp"
 #include "io/data/tensor_values.hpp"
 #include "ir/query_text.hpp"
@@ -51,9 +52,22 @@ void collect(Json object, const std::string& prefix, std::map<std::string, std::
   }
 }
 
+/// As in Vespa, text that is no literal may be JSON.
+Tensor mapped_in(const std::string& written, const ir::Type& type) {
+  try {
+    return mapped_in_literal(type, written);
+  } catch (const Error&) {
+    simdjson::dom::parser parser;
+    Json json;
+    if (parser.parse(written).get(json) != simdjson::SUCCESS) throw;
+    return mapped_in_json(type, json);
+  }
+}
+
 Tensor tensor_in(const std::string& written, const ir::Type& type) {
   if (written.starts_with("embed("))
     fail(ErrorKind::BadData, "only Vespa can run its embedder; give the values with --query NAME=@FILE.npy");
+  if (!type.is_dense()) return Tensor::from_tensors({mapped_in(written, type)});
   Tensor cells(cells_for(type), type.shape());
   const TensorReader reader(type, type.cell_count());
   // Hexadecimal digits may pass for a number, and a literal is no JSON.
@@ -114,7 +128,10 @@ Tensor QueryBody::default_of(const app::Leaf& leaf, bool keeps_text) const {
     return Tensor::from_strings({}, {(needs_mark ? "'" : "") + value.name()});
   }
   const ir::Type& type = leaf.node.type();
-  return value ? eval::evaluate(value).cast(cells_for(type)) : zeros_of(type);
+  if (!value) return zeros_of(type);
+  const Tensor given = eval::evaluate(value);
+  const Tensor cells = given.cast(cells_for(type));
+  return type.is_dense() ? cells : Tensor::from_tensors({cells.labelled_as(given)});
 }
 
 }  // namespace onnx2expr::io

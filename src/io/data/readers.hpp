@@ -19,6 +19,8 @@ struct Array {
   Shape shape;
   /// The next so many cells, in row-major order.
   std::function<Tensor(std::int64_t cells)> next;
+  /// Each cell is one document's tensor.
+  bool is_ragged = false;
 };
 
 /// `work(values)`, for rows of so many cells. If it fails, the message names the row, counted from `first`.

@@ -5,6 +5,8 @@
 #include <memory>
 #include <ranges>
 
+#include "io/data/documents.hpp"
+#include "io/data/mapped_values.hpp"
 #include "ir/query_text.hpp"
 #include "ir/walk.hpp"
 #include "ir/words.hpp"
@@ -37,7 +39,8 @@ void declare_what_is_read(const RankProfile& profile, app::Scope& scope) {
   for (const RankProfile::Source& field : profile.fields) add_field(field.name, field.type, field.is_index);
   for (const RankProfile::Source& input : profile.query_inputs) add_input(input.name, input.type);
   for (const RankProfile::Input& input : profile.inputs) {
-    const std::string type = input.element_type == ElementType::String ? "string" : input.type;
+    const std::string type =
+        input.element_type == ElementType::String && !input.length ? "string" : input.type;
     const bool is_bool = input.element_type == ElementType::Bool && type == "double";
     for (const std::string& feature : input.features) {
       if (const std::string name = argument_of("attribute(", feature); !name.empty())
@@ -54,10 +57,15 @@ bool holds_text(const Leaf& leaf) {
          leaf.field.holds_strings();
 }
 
+Shape shape_of(const ir::Type& type) {
+  return type.is_dense() ? type.shape() : shape_of_rows(type, kVariableSize);
+}
+
 /// Looks through the steps that leave all cells as they are, and in their order.
 ir::Expr without_reshaping(ir::Expr value) {
   const auto keeps_cells = [](ir::Expr step) {
-    if (step.operands().empty() || step[0].type().cell_count() != step.type().cell_count()) return false;
+    if (step.operands().empty() || step.uses_mapped()) return false;
+    if (step[0].type().cell_count() != step.type().cell_count()) return false;
     if (step.is(ir::Kind::Rename)) {
       ir::Names names;
       for (const auto& [dimension, name] : std::views::zip(step[0].type().dimensions(), step.names())) {
@@ -78,6 +86,7 @@ ir::Expr without_reshaping(ir::Expr value) {
 ElementType cells_for(const ir::Type& type) { return ir::element_type(ir::decay(type.cell())); }
 
 Tensor zeros_of(const ir::Type& type) {
+  if (!type.is_dense()) return Tensor::from_tensors({no_rows(type)});
   Tensor zeros(cells_for(type), type.shape());
   std::ranges::fill(zeros.mutable_bytes(), std::byte{0});
   return zeros;
@@ -85,25 +94,33 @@ Tensor zeros_of(const ir::Type& type) {
 
 RankProfile::Input input_of(const Leaf& leaf) {
   const ir::Type& type = leaf.node.type();
-  return {.onnx = leaf.node.name(),
-          .features = {leaf.node.name()},
-          .type = to_string(type),
-          .element_type = holds_text(leaf) ? ElementType::String : cells_for(type),
-          .shape = type.shape()};
+  RankProfile::Input input{.onnx = leaf.node.name(),
+                           .features = {leaf.node.name()},
+                           .type = to_string(type),
+                           .element_type = holds_text(leaf) ? ElementType::String : cells_for(type),
+                           .shape = shape_of(type)};
+  // A list then gives the values of the field, as it does in a feed.
+  if (!leaf.label_dimension.empty() && type.axis_of(leaf.label_dimension) == 0) {
+    input.element_type = leaf.field.holds_strings() ? ElementType::String : ElementType::Int64;
+    input.length = {.reads_labels = true};
+  }
+  return input;
 }
 
 ir::Input numeric_input_of(const Leaf& leaf) {
   const ir::Type& type = leaf.node.type();
   return {.name = leaf.node.name(),
           .element_type = cells_for(type),
-          .shape = type.shape(),
-          .features = {leaf.node}};
+          .shape = shape_of(type),
+          .features = {leaf.node},
+          .length = input_of(leaf).length};
 }
 
 Signature::Signature(const RankProfile& profile, app::Scope scope)
     : inputs_(profile.inputs),
       own_inputs_(profile.inputs.size()),
       onnx_inputs_(profile.onnx_inputs),
+      masks_(profile.masks),
       has_score_(!profile.score.empty()),
       document_type_(profile.stateless ? "" : profile.schema) {
   for (const RankProfile::Output& output : profile.outputs) output_cells_ += cell_count(output.shape);
@@ -117,6 +134,7 @@ Signature::Signature(const RankProfile& profile, app::Scope scope)
   for (const RankProfile::Input& input : profile.inputs) {
     for (const std::string& feature : input.features) trace(feature, input.type, resolver);
   }
+  ragged_ = RaggedInputs(inputs_);
   std::vector<ir::Expr> roots;
   for (const ir::Output& formula : formulas_.outputs) roots.push_back(formula.value);
   add_strings(roots);
@@ -141,7 +159,9 @@ void Signature::trace(const std::string& feature, const std::string& type, app::
     origin.leaf = *resolver.leaf(value);
   } else {
     origin.formula = formulas_.outputs.size();
-    formulas_.outputs.emplace_back(feature, cells_for(value.type()), Shape{value.type().cell_count()}, value);
+    const ir::Type& result = value.type();
+    formulas_.outputs.emplace_back(feature, cells_for(result),
+                                   result.is_dense() ? Shape{result.cell_count()} : shape_of(result), value);
     for (const Leaf* leaf : resolver.leaves(std::span(&value, 1)))
       origin.operands.push_back(input_for(*leaf));
   }
@@ -153,7 +173,7 @@ std::size_t Signature::input_for(const Leaf& leaf) {
     inputs_.push_back(input_of(leaf));
     formulas_.inputs.push_back(numeric_input_of(leaf));
     origins_[leaf.node.name()] = {.leaf = leaf};
-    if (leaf.kind == Leaf::Kind::Attribute) fields_.insert(leaf.field.name);
+    if (leaf.reads_field()) fields_.insert(leaf.field.name);
   }
   return entry->second;
 }
@@ -164,8 +184,20 @@ void Signature::add_strings(std::span<const ir::Expr> roots) {
   }
 }
 
+void Signature::add_vocabularies(std::span<const ir::Input> inputs) {
+  for (const ir::Input& input : inputs) {
+    if (input.element_type != ElementType::String || input.length) continue;
+    for (const Tensor& keys : input.vocabularies) {
+      if (keys.element_type() != ElementType::String) continue;
+      for (const std::string& key : keys.cells<std::string>()) {
+        if (const double hash = ir::string_value(key); !std::isnan(hash)) strings_.emplace(hash, key);
+      }
+    }
+  }
+}
+
 void Signature::add_functions_of(const ir::Program& program) {
-  std::unordered_map<ir::Expr, std::pair<std::size_t, std::string>> places;
+  std::unordered_multimap<ir::Expr, std::pair<std::size_t, std::string>> places;
   for (std::size_t input = 0; input < program.inputs.size(); ++input) {
     for (const auto& [node, name] : std::views::zip(program.inputs[input].features, inputs_[input].features))
       places.emplace(node, std::pair(input, name));
@@ -176,13 +208,13 @@ void Signature::add_functions_of(const ir::Program& program) {
   }
   for (const auto& [name, function] : program.functions) {
     const ir::Expr value = without_reshaping(function);
-    const auto place = places.find(value.is(ir::Kind::Literal) ? value[0] : value);
-    if (place == places.end()) continue;
-    const std::size_t input = place->second.first;
-    if (!value.is(ir::Kind::Literal)) {
-      functions_.emplace(place->second, name);
-    } else if (std::ranges::equal(value.operands(), program.inputs[input].features)) {
-      functions_.emplace(std::pair(input, ""), name);
+    const auto [first, end] = places.equal_range(value.is(ir::Kind::Literal) ? value[0] : value);
+    for (const auto& [feature, place] : std::ranges::subrange(first, end)) {
+      if (!value.is(ir::Kind::Literal)) {
+        functions_.emplace(place, name);
+      } else if (std::ranges::equal(value.operands(), program.inputs[place.first].features)) {
+        functions_.emplace(std::pair(place.first, ""), name);
+      }
     }
   }
 }
@@ -208,6 +240,10 @@ Tensor Signature::as_numbers(const Tensor& values, std::span<const std::string> 
 std::vector<Tensor> Signature::compute(std::span<const Tensor> leaves, int threads) const {
   std::vector<Tensor> shaped;
   for (const auto& [input, values] : std::views::zip(formulas_.inputs, leaves)) {
+    if (values.element_type() == ElementType::Ragged) {
+      shaped.push_back(values.reshaped({values.size()}));
+      continue;
+    }
     Shape shape = input.shape;
     if (const std::int64_t documents = values.size() / cell_count(shape); documents > 1)
       shape.insert(shape.begin(), documents);

@@ -11,6 +11,7 @@
 
 #include "app/resolve.hpp"
 #include "eval/evaluator.hpp"
+#include "io/data/ragged.hpp"
 #include "onnx2expr/profile.hpp"
 
 namespace onnx2expr::io {
@@ -36,6 +37,9 @@ class Signature {
   /// Lets a hit give the inputs and the features that functions of the program only pass on.
   void add_functions_of(const ir::Program& program);
 
+  /// Lets a hit, which has only the hash of a string, give those in the vocabularies of these inputs.
+  void add_vocabularies(std::span<const ir::Input> inputs);
+
   /// For an application that cannot be read, so that the types of its fields are not known.
   void refuse_feeds(std::string reason) { reason_to_refuse_feeds_ = std::move(reason); }
   const std::string& reason_to_refuse_feeds() const { return reason_to_refuse_feeds_; }
@@ -43,6 +47,7 @@ class Signature {
   /// The program's own, and then one for each leaf of a formula.
   const std::vector<RankProfile::Input>& inputs() const { return inputs_; }
   std::span<const RankProfile::Input> own_inputs() const { return std::span(inputs_).first(own_inputs_); }
+  const RaggedInputs& ragged() const { return ragged_; }
   const Origin& origin(const std::string& feature) const { return origins_.at(feature); }
   bool reads(const std::string& feature) const { return origins_.contains(feature); }
   /// The functions that return the cells of an input, or one of its features.
@@ -50,6 +55,7 @@ class Signature {
 
   /// As in RankProfile.
   const std::vector<std::string>& onnx_inputs() const { return onnx_inputs_; }
+  const std::vector<RankProfile::Mask>& masks() const { return masks_; }
   bool has_score() const { return has_score_; }
   std::int64_t output_cells() const { return output_cells_; }
 
@@ -77,6 +83,8 @@ class Signature {
   /// By input and feature. The feature is empty for a function that returns several.
   std::multimap<std::pair<std::size_t, std::string>, std::string> functions_;
   std::vector<std::string> onnx_inputs_;
+  std::vector<RankProfile::Mask> masks_;
+  RaggedInputs ragged_;
   bool has_score_;
   std::int64_t output_cells_ = 0;
   std::string reason_to_refuse_feeds_;
@@ -95,6 +103,7 @@ ir::Input numeric_input_of(const app::Leaf& leaf);
 
 /// The element type that holds such a value as Vespa has it.
 ElementType cells_for(const ir::Type& type);
+/// For a mapped type, a Ragged tensor of one empty value.
 Tensor zeros_of(const ir::Type& type);
 
 }  // namespace onnx2expr::io

@@ -1,6 +1,10 @@
 #include "io/data/slots.hpp"
 
+#include <algorithm>
+
+#include "io/data/names.hpp"
 #include "onnx2expr/escape.hpp"
+#include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 
 namespace onnx2expr::io {
@@ -19,7 +23,8 @@ std::vector<std::string> names_of_feature(const std::string& feature) {
 
 Slot whole_slot(const Signature& signature, std::size_t input) {
   const RankProfile::Input& declared = signature.inputs()[input];
-  Slot slot{.input = input, .shape = declared.shape, .names = {declared.onnx}};
+  Slot slot{.input = input, .names = {declared.onnx}, .ragged = signature.ragged().find(input)};
+  if (slot.ragged == nullptr) slot.shape = declared.shape;
   // A manifest and Python can hold the name only in this form.
   if (std::string valid = as_utf8(declared.onnx); valid != declared.onnx)
     slot.names.push_back(std::move(valid));
@@ -27,6 +32,8 @@ Slot whole_slot(const Signature& signature, std::size_t input) {
     slot.feature = declared.features.front();
     slot.origin = &signature.origin(slot.feature);
     slot.names.append_range(names_of_feature(slot.feature));
+    if (const app::Leaf* leaf = slot.field_leaf(); leaf != nullptr && !leaf->label_dimension.empty())
+      slot.names.append_range(names_of_feature(text("attribute({})", leaf->field.name)));
   }
   return slot;
 }
@@ -51,6 +58,21 @@ std::vector<Slot> cell_slots(const Slot& slot) {
     cells.push_back({.input = slot.input, .first = slot.first + cell, .names = {slot.names.front()}});
   }
   return cells;
+}
+
+Tensor feature_for(const Signature& signature, const Slot& slot, std::string_view name, const Tensor& value) {
+  if (value.labels().empty() && value.size() > 0 && name != slot.names.front() &&
+      signature.ragged().is_split(slot.input)) {
+    const NameIndex given({std::string(name)});
+    if (std::ranges::any_of(slot.names.begin() + 1, slot.names.end(),
+                            [&](const std::string& shared) { return !given.find(shared).empty(); })) {
+      fail(ErrorKind::BadData,
+           "it feeds one input with keys and another with weights, so a list will not do. Give each key with "
+           "its weight, or a list for each input under its own name, such as '{}'",
+           slot.names.front());
+    }
+  }
+  return slot.ragged->feature_of(value);
 }
 
 std::string quoted_slots(const std::vector<Slot>& slots) {

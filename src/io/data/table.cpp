@@ -7,6 +7,7 @@
 #include "io/data/header.hpp"
 #include "io/data/parallel.hpp"
 #include "io/data/readers.hpp"
+#include "io/data/tensor_values.hpp"
 #include "tensor/context.hpp"
 #include "tensor/strings.hpp"
 
@@ -26,6 +27,25 @@ std::string category_in(const Field& field) {
   if (!simdjson::validate_utf8(field.raw))
     fail(ErrorKind::BadData, "the text is not UTF-8; save the file as UTF-8");
   return field.text();
+}
+
+/// One document's value for an input whose length varies.
+Tensor list_in(const Field& field, const RaggedInput& input) {
+  if (input.element_type == ElementType::String && !trimmed(field.raw).empty()) {
+    simdjson::dom::parser parser;
+    Json list;
+    if (parser.parse(field.text()).get(list) != simdjson::SUCCESS || !list.is_array())
+      fail(ErrorKind::BadData, R"(expected a list in JSON, such as ["a", "b"], but found '{:.40}')",
+           field.raw);
+    return nested_lists(list, ElementType::String);
+  }
+  const std::int64_t count = count_in_list(field.raw);
+  if (count % input.width() != 0)
+    fail(ErrorKind::BadData, "expected {} numbers for each position, but found {} in all", input.width(),
+         count);
+  Tensor values(input.element_type, with_length(input.shape, count / input.width()));
+  store_list(values, 0, count, field.raw);
+  return values;
 }
 
 /// Spreadsheets often end in one. Only its label tells it from a document, and a category is no label.
@@ -53,8 +73,7 @@ class RowParser {
     in_context(place, [&] {
       for (const ColumnUse& use : header_->match.uses) {
         column = use.column;
-        store(fields_[column], use.slot, intake_->offset_of(use.slot, row),
-              rows.documents.inputs[use.slot.input]);
+        store(fields_[column], use, intake_->offset_of(use.slot, row), rows.documents.inputs[use.slot.input]);
       }
       const auto position = static_cast<std::size_t>(row);
       if (header_->match.expected) {
@@ -81,7 +100,13 @@ class RowParser {
     fields_.resize(names.size());
   }
 
-  void store(const Field& field, const Slot& slot, std::int64_t offset, Tensor& input) const {
+  void store(const Field& field, const ColumnUse& use, std::int64_t offset, Tensor& input) const {
+    const Slot& slot = use.slot;
+    if (slot.ragged != nullptr) {
+      return store_rows(
+          input, offset,
+          feature_for(intake_->signature(), slot, header_->names[use.column], list_in(field, *slot.ragged)));
+    }
     const bool is_text = input.element_type() == ElementType::String;
     const bool is_list_of_one = !is_text && !slot.shape.empty() && field.raw.starts_with('[');
     if (slot.cells() > 1 || is_list_of_one) {
@@ -141,6 +166,7 @@ void read_table(Intake& intake, const std::string& path) {
   std::ifstream file = open_data_file(path);
   RecordReader reader(file);
   const TableHeader header = find_header(intake, reader.next(kRowsToSearch));
+  refuse_masks(intake.signature(), header.names);
   intake.prepare(header.match.derived, Values::OfModel);
   reader.resume_at(header.record);
   if (!intake.options().no_header) reader.next(1);

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <limits>
 #include <map>
+#include <optional>
 #include <ranges>
 
 #include "io/data/cells.hpp"
@@ -15,10 +16,6 @@
 
 namespace onnx2expr::io {
 namespace {
-
-std::string label_in(Json label) {
-  return label.is_string() ? std::string(std::string_view(label)) : simdjson::minify(label);
-}
 
 bool is_list_of_objects(Json value) {
   Json first;
@@ -40,6 +37,23 @@ std::string_view unquoted(std::string_view label) {
 
 }  // namespace
 
+std::string label_in(Json label) {
+  return label.is_string() ? std::string(std::string_view(label)) : simdjson::minify(label);
+}
+
+ir::Dimensions take_type(const ir::Type& type, std::string_view& literal) {
+  literal = trimmed(literal);
+  if (!literal.starts_with("tensor")) return type.mapped_or_indexed_dimensions();
+  const std::string_view written = take_until(literal, ':');
+  ir::Scanner scanner(written);
+  scanner.expect("tensor");
+  ir::Dimensions order;
+  if (scanner.tensor_type(order).mapped_or_indexed_dimensions() != type.mapped_or_indexed_dimensions())
+    fail(ErrorKind::BadData, "expected a {}, but found a {:.100}", to_string(type), written);
+  literal = trimmed(literal);
+  return order;
+}
+
 void store_cell(Json value, Tensor& input, std::int64_t offset) {
   if (value.is_string()) {
     store_text(input, offset, std::string_view(value));
@@ -56,6 +70,27 @@ void store_cell(Json value, Tensor& input, std::int64_t offset) {
   } else {
     refuse_json("a number", value);
   }
+}
+
+Tensor nested_lists(Json lists, ElementType type) {
+  Shape shape;
+  std::vector<Json> level{lists};
+  while (!level.empty() && level.front().is_array()) {
+    std::vector<Json> inner;
+    std::optional<std::size_t> length;
+    for (const Json list : level) {
+      if (!list.is_array()) refuse_json("a list", list);
+      const std::size_t before = inner.size();
+      for (const Json item : simdjson::dom::array(list)) inner.push_back(item);
+      if (!length) length = inner.size();
+      if (inner.size() - before != *length) refuse_json(text("a list of {} values", *length), list);
+    }
+    shape.push_back(static_cast<std::int64_t>(inner.size() / level.size()));
+    level = std::move(inner);
+  }
+  Tensor cells(type, shape);
+  for (const auto [offset, cell] : std::views::enumerate(level)) store_cell(cell, cells, offset);
+  return cells;
 }
 
 void TensorReader::store(Json value, Tensor& input, std::int64_t offset) const {
@@ -77,17 +112,7 @@ void TensorReader::store(Json value, Tensor& input, std::int64_t offset) const {
 }
 
 void TensorReader::store_literal(std::string_view literal, Tensor& input, std::int64_t offset) const {
-  ir::Dimensions order = type_.dimensions();
-  literal = trimmed(literal);
-  if (literal.starts_with("tensor")) {
-    const std::string_view written = take_until(literal, ':');
-    ir::Scanner scanner(written);
-    scanner.expect("tensor");
-    order.clear();
-    if (scanner.tensor_type(order).dimensions() != type_.dimensions())
-      fail(ErrorKind::BadData, "expected a {}, but found a {:.100}", to_string(type_), written);
-    literal = trimmed(literal);
-  }
+  const ir::Dimensions order = take_type(type_, literal);
   if (literal.starts_with('[')) {
     store_in_order(order, literal, input, offset);
   } else if (literal.starts_with('{')) {

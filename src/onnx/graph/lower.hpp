@@ -9,6 +9,7 @@
 #include "ir/program.hpp"
 #include "onnx/load/model.hpp"
 #include "onnx2expr/options.hpp"
+#include "onnx2expr/profile.hpp"
 
 namespace onnx2expr::graph {
 
@@ -28,17 +29,7 @@ struct ScoreCell {
   std::int64_t offset = 0;
 };
 
-/// An input of a padded model that tells its rows from its padding. The program computes it from a length.
-struct SuppliedMask {
-  std::string name;
-  ElementType element_type = ElementType::Float;
-  /// With the variable size of the axis that it masks.
-  Shape shape;
-  /// The size that the model has there.
-  std::int64_t padded_size = 0;
-  double for_row = 1;
-  double for_padding = 0;
-};
+using SuppliedMask = RankProfile::Mask;
 
 struct Lowered {
   ir::Program program;

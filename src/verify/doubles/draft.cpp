@@ -25,9 +25,11 @@ Draft::Draft(const Subject& subject)
     known_[name] = {value.element_type(), value.shape()};
   for (const ir::Input& input : subject.lowered->program.inputs)
     known_[input.name] = {input.element_type, input.shape, true};
+  for (const graph::SuppliedMask& mask : subject.lowered->masks)
+    known_[mask.name] = {mask.element_type, mask.shape, true};
   for (const auto& [node, output] : subject.lowered->values) {
-    if (node->op_type != "ZipMap")
-      known_[output.name] = {output.element_type, output.shape, output.value && output.value.uses_features()};
+    const bool varies = output.value ? output.value.uses_features() : variable_axis(output.shape) >= 0;
+    if (node->op_type != "ZipMap") known_[output.name] = {output.element_type, output.shape, varies};
   }
 }
 

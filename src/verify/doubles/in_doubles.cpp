@@ -119,7 +119,7 @@ class Widener : Draft {
   Name varied(Name error, const Shape& shape) {
     Shape line;
     for (const std::int64_t size : shape | std::views::reverse) {
-      line.insert(line.begin(), size);
+      line.insert(line.begin(), is_variable(size) ? 1 : size);
       Tensor factors(ElementType::Double, line);
       for (double& factor : factors.mutable_cells<double>()) factor = random_.between(0.875, 1.125);
       if (size > 1) error = apply("Mul", {error, constant(factors)});

@@ -1,0 +1,27 @@
+#include "verify/subject.hpp"
+
+#include <algorithm>
+
+#include "io/data/ragged.hpp"
+
+namespace onnx2expr::verify {
+
+std::map<std::string, Tensor> Subject::model_inputs(const std::vector<Tensor>& document) const {
+  std::map<std::string, Tensor> inputs = lowered->fixed_inputs;
+  const io::RaggedInputs ragged(shipped->inputs);
+  const std::vector<Tensor> values = ragged.model_view(document);
+  for (std::size_t position = 0; position < values.size(); ++position) {
+    Tensor& value = inputs.emplace(shipped->inputs[position].name, values[position]).first->second;
+    const io::RaggedInput* input = ragged.find(position);
+    if (input == nullptr) continue;
+    const int axis = variable_axis(input->shape);
+    for (const graph::SuppliedMask& mask : lowered->masks) {
+      if (std::ranges::contains(mask.shape, input->axis()))
+        inputs.emplace(mask.name, io::mask_for(mask, value.shape()[static_cast<std::size_t>(axis)]));
+    }
+    if (input->length.padded_size > 0) value = io::resized(value, axis, input->length.padded_size);
+  }
+  return inputs;
+}
+
+}  // namespace onnx2expr::verify
