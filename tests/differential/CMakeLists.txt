@@ -1,1 +1,1 @@
-add_suite(differential test_expressions test_support onnx2expr_api)
+add_suite(differential test_expressions test_support test_variable_graphs onnx2expr_api)

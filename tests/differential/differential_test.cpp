@@ -1,4 +1,6 @@
 #include <catch2/catch_test_macros.hpp>
+#include <cstdlib>
+#include <ranges>
 #include <set>
 
 #include "differential/random_graph.hpp"
@@ -7,6 +9,7 @@
 #include "onnx2expr/onnx2expr.hpp"
 #include "support/budget.hpp"
 #include "support/models.hpp"
+#include "support/variable_graph.hpp"
 
 namespace onnx2expr::testing {
 namespace {
@@ -62,6 +65,27 @@ TEST_CASE("Verification finds no mismatch in a random graph", "[refusals]") {
     CHECK_NOTHROW(report = compile_bytes(graph.model(), {.model = graph.options, .verify = false}).verify());
     INFO(report.text());
     CHECK(report.verdict != Verdict::Mismatch);
+  }
+}
+
+TEST_CASE("Random graphs with symbolic axes give ONNX Runtime's values at each length", "[lengths]") {
+  for (const std::uint64_t seed :
+       seeds_to_run(1) | std::views::stride(std::getenv("DIFFERENTIAL_GRAPHS") != nullptr ? 1 : 6)) {
+    VariableGraph graph = variable_graph(seed);
+    CAPTURE(seed);
+    INFO(graph.description);
+    for (const bool optimize : {false, true}) {
+      graph.options.optimize = optimize;
+      CAPTURE(optimize);
+      Report report;
+      CHECK_NOTHROW(
+          report =
+              compile_bytes(graph.model, {.model = graph.options, .verify = false}).verify({.seed = seed}));
+      INFO(report.text());
+      CHECK(report.why_not_onnx_runtime == "");
+      CHECK(report.verdict != Verdict::Mismatch);
+      CHECK(report.documents > 0);
+    }
   }
 }
 

@@ -16,4 +16,5 @@ add_test_library(test_expressions "budget.cpp;harness.cpp;random_expression.cpp;
 set_source_files_properties(reference.cpp PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 add_test_library(test_support models.cpp test_meaning test_files test_onnx_text onnx2expr_verify)
 add_test_library(test_peer "peer.cpp;tree_documents.cpp" onnx2expr_verify test_model_cases)
+add_test_library(test_variable_graphs variable_graph.cpp test_support)
 add_test_library(test_ml_models ml_models.cpp test_support)
