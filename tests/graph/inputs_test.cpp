@@ -93,7 +93,7 @@ TEST_CASE("the user's own tensor type feeds an input") {
   }
   CHECK_THAT(refused(kModel, bound_to("tensor<float>(b[2],a[3])")), ContainsSubstring("sorted by name"));
   CHECK_THAT(refused(kModel, bound_to("tensor<float>(k{})")),
-             ContainsSubstring("input 'x'") && ContainsSubstring("dense"));
+             ContainsSubstring("input 'x'") && ContainsSubstring("[1,2,3]"));
   CHECK_THAT(refused(kModel, bound_to("tensor<int8>(x[6])")), ContainsSubstring("fractions"));
   CHECK_THAT(refused(kModel, {.features = {{"x", {"bm25(a)"}}}}), ContainsSubstring("needs 6"));
 }
