@@ -37,6 +37,13 @@ Form form_of(BinaryOp op, const JavaValue& left, const JavaValue& right, Expr ri
 
 }  // namespace
 
+bool java_joins_wrongly(const ir::Type& left, const ir::Type& right) {
+  if (left.is_dense() == right.is_dense()) return false;
+  const ir::Type& dense = left.is_dense() ? left : right;
+  const int own = dense.without((left.is_dense() ? right : left).names()).rank();
+  return own > 0 && own < dense.rank();
+}
+
 JavaReading::JavaReading(ir::Pool& pool) {
   const Expr no = pool.number(0);
   const Expr yes = pool.number(1);
@@ -89,6 +96,15 @@ void JavaReading::require_order(BinaryOp op, Held left, Held right) const {
        ir::spelling(op));
 }
 
+void JavaReading::join(Expr left, Expr right) const {
+  if (is_dead || !java_joins_wrongly(left.type(), right.type())) return;
+  fail(ErrorKind::BadExpression,
+       "in a global phase, Vespa's Java evaluator loses cells as it joins a {} with a {}. Make that a "
+       "function "
+       "of its own. {}",
+       to_string(left.type()), to_string(right.type()), kAdvice);
+}
+
 void JavaReading::parentheses() {
   if (last->form == Form::Other || last->form == Form::AtLeast) return;
   JavaValue value = *last;
@@ -114,6 +130,7 @@ void JavaReading::membership() {
 }
 
 void JavaReading::operation(BinaryOp op, Expr left, Held held_left, Expr right, Held held_right) {
+  join(left, right);
   const bool divides = op == Div || op == Fmod;
   const bool is_arithmetic = divides || op == Add || op == Sub || op == Mul;
   const bool is_ordered = std::ranges::contains(std::array{Less, LessEqual, Greater, GreaterEqual, Pow}, op);
@@ -129,6 +146,7 @@ void JavaReading::operation(BinaryOp op, Expr left, Held held_left, Expr right, 
 }
 
 Expr JavaReading::function(BinaryOp op, Expr left, Held held_left, Expr right, Held held_right) {
+  join(left, right);
   const bool is_extreme = op == Max || op == Min;
   if (!is_extreme && left.is_truth() && !left.is(ir::Kind::Number)) require_order(op, held_left, held_right);
   if (!is_extreme || !held_right->shows_tensor.is_number(1)) overwrite(held_left);

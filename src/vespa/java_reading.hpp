@@ -27,6 +27,10 @@ struct JavaValue {
   Form form = Form::Other;
 };
 
+/// Whether one side is mapped and the other dense, and they have both a shared dimension and one each of
+/// their own. If the dense side has fewer cells, that evaluator then sees only its last one.
+bool java_joins_wrongly(const ir::Type& left, const ir::Type& right);
+
 /// Follows that evaluator through a user's global phase, as the parser reads it. It gives `max` and `min`
 /// their value there, and throws ErrorKind::BadExpression where the evaluator would not compute what the text
 /// says. Each step leaves its result in `last`.
@@ -46,6 +50,8 @@ class JavaReading {
   void cellwise();
   void logical_not();
   void membership();
+  /// Only checks the pair, and leaves `last` alone.
+  void join(ir::Expr left, ir::Expr right) const;
   void operation(ir::BinaryOp op, ir::Expr left, Held held_left, ir::Expr right, Held held_right);
   /// Returns the value of `op(left, right)`.
   ir::Expr function(ir::BinaryOp op, ir::Expr left, Held held_left, ir::Expr right, Held held_right);

@@ -326,6 +326,7 @@ class Parser {
     if (found == nullptr) return {};
     std::vector<Expr> tensors(found->tensors);
     std::ranges::generate(tensors, [this] { return argument(); });
+    if (java_ != nullptr && tensors.size() > 1) java_->join(tensors[0], tensors[1]);
     return found->expand(tensors, dimension());
   }
 
@@ -419,6 +420,7 @@ class Parser {
     const Expr left = argument();
     const Expr right = argument();
     if (word == "concat") return concat(left, right, dimension());
+    if (java_ != nullptr) java_->join(left, right);
     const Expr combined = lambda({pool_.parameter(0), pool_.parameter(1)});
     return word == "merge" ? merge(left, right, combined) : join(left, right, combined);
   }

@@ -7,9 +7,11 @@
 #include <utility>
 #include <vector>
 
+#include "ir/build.hpp"
 #include "ir/words.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
+#include "vespa/java_reading.hpp"
 #include "vespa/spelling.hpp"
 
 // Deployment parses this text in Java, rewrites it, and prints it again for C++. Java then evaluates a
@@ -95,6 +97,19 @@ std::string print_cell(double value, CellType cell) {
   double read = 0;
   std::from_chars(digits.data(), digits.data() + digits.size(), read);
   return static_cast<float>(read) == value ? digits : print_number(value);
+}
+
+bool is_wrong_join_in_java(Expr node) {
+  return (node.is(Kind::Binary) || node.is(Kind::Join)) && java_joins_wrongly(node[0].type(), node[1].type());
+}
+
+/// The same join, with the mapped side first repeated along the dimensions that only the dense side has.
+Expr with_mapped_side_widened(Expr join) {
+  std::vector<Expr> operands(std::from_range, join.operands());
+  Expr& mapped = operands[join[0].type().is_dense() ? 1 : 0];
+  const Type missing = join.type().without(mapped.type().names());
+  mapped = mapped * fill(join.pool(), missing.with_cell(CellType::Float), 1);
+  return with_operands(join, operands);
 }
 
 class Printer {
@@ -185,6 +200,7 @@ class Printer {
   }
 
   void write_out(Expr node) {
+    if (needs_widening(node)) node = with_mapped_side_widened(node);
     switch (node.kind()) {
       case Kind::Number: return write(print_number(node.number()));
       case Kind::String: return write_string(node);
@@ -264,7 +280,11 @@ class Printer {
     return left.is_scalar() && !right.is_scalar() && may_be_call(right);
   }
 
-  bool is_plain_sum(Expr node) const { return node.is(BinaryOp::Add) && !hides_tensor(node[0], node[1]); }
+  bool needs_widening(Expr node) const { return reader_ == Reader::Java && is_wrong_join_in_java(node); }
+
+  bool is_plain_sum(Expr node) const {
+    return node.is(BinaryOp::Add) && !hides_tensor(node[0], node[1]) && !needs_widening(node);
+  }
 
   /// One flat chain, so that a forest does not nest. Deployment would add up two numbers side by side.
   void write_sum(Expr sum) {
@@ -450,7 +470,7 @@ std::string print(Expr root, const NameOf& name_of, Reader reader) {
 }
 
 bool is_faster_for_cpp(Expr node) {
-  return is_extreme_of_pair(node) || node.is(UnaryOp::Erf) ||
+  return is_extreme_of_pair(node) || node.is(UnaryOp::Erf) || is_wrong_join_in_java(node) ||
          (node.is(BinaryOp::Pow) && is_other_power_in_java(node[0], node[1]));
 }
 

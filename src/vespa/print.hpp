@@ -12,14 +12,15 @@ namespace onnx2expr::vespa {
 using NameOf = std::function<std::string_view(ir::Expr)>;
 
 /// Text for Java means the same to both of Vespa's engines. Text for C++ differs from it only in the forms of
-/// `is_faster_for_cpp`, which Java gets wrong for a NaN or an infinity.
+/// `is_faster_for_cpp`, which Java gets wrong for some values.
 enum class Reader : std::uint8_t { Cpp, Java };
 
 /// Text that keeps its meaning when deployment rewrites it.
 /// The root is written out even if it has a name. A shared node without one is written each time.
 std::string print(ir::Expr root, const NameOf& name_of = {}, Reader reader = Reader::Cpp);
 
-/// Whether C++ gets other text for this node than Java: the extreme of a pair, erf, or some powers.
+/// Whether C++ gets other text for this node than Java: the extreme of a pair, erf, some powers, or a join
+/// that `java_joins_wrongly`.
 bool is_faster_for_cpp(ir::Expr node);
 
 /// Whether it is a mapped constant that can be printed: one cell, with a number for its label.

@@ -1,4 +1,6 @@
 // Bindings that deploy, but make the container fail or go wrong unless they are written with care.
+#include <fmt/format.h>
+
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_floating_point.hpp>
@@ -108,6 +110,23 @@ TEST_CASE("A global phase whose sides the Java evaluator swaps is refused", "[ap
   const OwnPhase mended("attribute(b)", left + " g");
   CHECK(mended.in_vespa() == meant);
   CHECK(mended.in_eval() == meant);
+}
+
+TEST_CASE("A global phase that joins mapped rows with a dense matrix is refused, with a way out", "[apps]") {
+  const std::string form =
+      GENERATE("sum({0} * {1})", "sum(matmul({1}, {0}, x))", "sum(join({0}, {1}, f(a,b)(a * b)))");
+  const std::string rows = "(attribute(a) * tensor(h{},x[2]):{p:[1,2],q:[3,4],r:[5,6]})";
+  const std::string matrix = "tensor(x[2],y[2]):[[1,2],[3,4]]";
+  const std::string product = fmt::format(fmt::runtime(form), rows, matrix);
+  constexpr double kMeant = (9 * 3) + (12 * 7);
+  CAPTURE(product);
+  const OwnPhase wrong(product, "g");
+  CHECK(wrong.in_vespa() != kMeant);
+  wrong.expect(OwnPhase::kEval, 1, {"loses cells", "match-features"});
+
+  const OwnPhase mended(product, "g", "match-features: g");
+  CHECK(mended.in_vespa() == kMeant);
+  CHECK(mended.in_eval() == kMeant);
 }
 
 TEST_CASE("A number that a query profile type declares can be sent", "[apps]") {
