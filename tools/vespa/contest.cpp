@@ -42,18 +42,6 @@ std::string whole_type(const RankProfile::Input& input) {
   return text("tensor{}({})", is_wide ? "" : "<float>", dimensions);
 }
 
-std::string first_difference(const std::vector<double>& actual, const std::vector<double>& expected,
-                             verify::Tolerance tolerance) {
-  verify::Tally tally("", std::ssize(expected), tolerance);
-  tally.calibrate(expected);
-  for (std::size_t i = 0; i < expected.size(); ++i) {
-    if (!tally.allows(actual.at(i), expected[i])) {
-      return text("value {} is {}, but ONNX Runtime gives {}", i, actual[i], expected[i]);
-    }
-  }
-  return "";
-}
-
 /// ONNX Runtime logs a page of advice for each model that it loads.
 class MutedErrorStream {
  public:
@@ -72,6 +60,23 @@ class MutedErrorStream {
 };
 
 }  // namespace
+
+std::string first_difference(const std::vector<double>& actual, const std::vector<double>& expected,
+                             verify::Tolerance tolerance) {
+  verify::Tally tally("", std::ssize(expected), tolerance);
+  tally.calibrate(expected);
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    if (!tally.allows(actual.at(i), expected[i])) {
+      return text("value {} is {}, but ONNX Runtime gives {}", i, actual[i], expected[i]);
+    }
+  }
+  return "";
+}
+
+std::unique_ptr<RankProgram> load_quietly(const ProfileConfig& config, const std::string& result) {
+  const MutedErrorStream muted;
+  return std::make_unique<RankProgram>(config, std::vector{result});
+}
 
 Contestant::Contestant(const testing::ModelCase& model, bool bind_query, bool optimize, bool near_thresholds)
     : model_(model), program_(compile_into(folder_.path(), model, bind_query, optimize)) {
@@ -108,10 +113,7 @@ ProfileConfig Contestant::baseline_config(const std::string& file) const {
 }
 
 std::unique_ptr<RankProgram> Contestant::load_baseline(const load::Model& model) {
-  const auto load = [&](const std::string& file) {
-    const MutedErrorStream muted;
-    return std::make_unique<RankProgram>(baseline_config(file), std::vector<std::string>{kBaseline});
-  };
+  const auto load = [&](const std::string& file) { return load_quietly(baseline_config(file), kBaseline); };
   // Vespa throws on the other things that it cannot load, but crashes on an output that is no tensor.
   const auto is_tensor = [](const load::ValueInfo& output) { return output.element_type.has_value(); };
   if (std::ranges::all_of(model.graph.outputs, is_tensor)) {

@@ -9,10 +9,18 @@
 #include "onnx/load/model.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 #include "support/files.hpp"
+#include "verify/compare.hpp"
 
 namespace onnx2expr::in_vespa {
 
 inline bool is_query(const RankProfile::Input& input) { return input.features.front().starts_with("query("); }
+
+/// Where values differ from ONNX Runtime's; "" if they agree.
+std::string first_difference(const std::vector<double>& actual, const std::vector<double>& expected,
+                             verify::Tolerance tolerance);
+
+/// For a profile with `onnx()`, which is loud while it loads.
+std::unique_ptr<RankProgram> load_quietly(const ProfileConfig& config, const std::string& result);
 
 /// A model compiled for ranking, and set up in Vespa with documents to rank.
 class Contestant {

@@ -17,10 +17,7 @@
 #include <vespa/vespalib/util/stash.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <cinttypes>
-#include <cstdio>
 #include <format>
 #include <span>
 #include <stdexcept>
@@ -221,17 +218,14 @@ class ColumnBlueprint : public fef::Blueprint {
     eval::Value::UP fetched;
   };
 
-  /// Builds a tensor from texts, as the `tensorFrom...` features do. Vespa's integer attributes use snprintf.
+  /// Builds a tensor from texts, as the `tensorFrom...` features do.
   struct BuildingExecutor : Executor {
     using Executor::Executor;
     void execute(std::uint32_t document) override {
       const Collection& stored = column.collections[document & column.mask];
       labels = stored.labels;
-      for (std::size_t row = 0; row < stored.keys.size(); ++row) {
-        std::array<char, 32> digits{};
-        std::snprintf(digits.data(), digits.size(), "%" PRId64, stored.keys[row]);
-        labels[row * (labels.size() / stored.keys.size())] = digits.data();
-      }
+      for (std::size_t row = 0; row < stored.keys.size(); ++row)
+        labels[row * (labels.size() / stored.keys.size())] = std::to_string(stored.keys[row]);
       built = make_value(column.type, stored.weights, labels);
       outputs().set_object(0, *built);
     }

@@ -7,6 +7,7 @@
 #include "bench.hpp"
 #include "check.hpp"
 #include "time.hpp"
+#include "variable_length.hpp"
 
 namespace {
 
@@ -67,6 +68,10 @@ int main(int argc, char** argv) try {
   add_timing_options(compare, options);
   CLI::App& profile = add_model_command(app, "profile", "Time each function of compiled models", options);
   add_timing_options(profile, options);
+  CLI::App& variable =
+      *app.add_subcommand("bench-variable", "Time variable-length models beside onnx() and handwritten text");
+  variable.add_option("filter", options.filter, "Only the cases whose name contains this");
+  variable.add_option("--batches", options.batches)->check(CLI::PositiveNumber);
   CLI::App& time = add_time_command(app, time_options);
   CLI11_PARSE(app, argc, argv);
 
@@ -75,6 +80,7 @@ int main(int argc, char** argv) try {
   if (check) passed = check_models(options.folder, options.filter);
   if (check_nodes) passed = check_node_tests(options.filter);
   if (compare) passed = bench(options);
+  if (variable) passed = bench_variable_length(options);
   if (profile) profile_functions(options);
   if (time) time_expressions(time_options);
   return passed ? EXIT_SUCCESS : EXIT_FAILURE;
