@@ -82,9 +82,15 @@ def self_attention() -> Case:
     )
 
 
-def embedding_bags(padding: int | None) -> Case:
+def embedding_bags(dynamo: bool) -> Case:
+    # The older exporter takes no padding_idx. The newer one needs it, and fixes the length of a batch of bags.
+    padding = 0 if dynamo else None
+
+    def bag(layer: nn.Module, ids: Tensor) -> Tensor:
+        return layer(ids[0], torch.zeros(1, dtype=torch.int64)) if dynamo else layer(ids)
+
     def forward(m: Layers, user: Tensor, genres: Tensor, actors: Tensor) -> Tensor:
-        return m.head(cat([user, m.genres(genres), m.actors(actors)], 1)).sigmoid()
+        return m.head(cat([user, bag(m.genres, genres), bag(m.actors, actors)], 1)).sigmoid()
 
     def document(length: int) -> tuple[Inputs, Json]:
         genres, actors = array("genres", 1 + length % 4, 20), array("actors", length, 6)
@@ -295,10 +301,10 @@ def write_case(folder: Path, case: Case, dynamo: bool) -> None:
 
 def cases(dynamo: bool) -> dict[str, Case]:
     torch.manual_seed(0)
-    return {
-        "self_attention": self_attention(),
-        # The older exporter takes no padding_idx, and the newer one needs it.
-        "embedding_bags": embedding_bags(0 if dynamo else None),
+    # The older exporter writes the example's length into attention, and the model then takes no other.
+    attention = {"self_attention": self_attention()} if dynamo else {}
+    return attention | {
+        "embedding_bags": embedding_bags(dynamo),
         "top_passages": top_passages(),
         "time_decay": time_decay(),
         "kernel_pooling": kernel_pooling(),
