@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "onnx2expr/error.hpp"
 #include "onnx2expr/escape.hpp"
@@ -43,10 +44,10 @@ constexpr std::array kCounterparts{
 
 nb::module_ numpy() { return nb::module_::import_("numpy"); }
 
-/// The cells in a form that a tensor can borrow, or else as text.
-nb::object normalized(nb::handle value) {
+/// Calls one of the functions that put values in a form that a tensor can borrow.
+nb::object prepared(const char* function, nb::handle value) {
   try {
-    return nb::module_::import_("onnx2expr._arrays").attr("normalized")(value);
+    return nb::module_::import_("onnx2expr._arrays").attr(function)(value);
   } catch (const nb::python_error& error) {
     if (!error.matches(PyExc_TypeError) && !error.matches(PyExc_ValueError) &&
         !error.matches(PyExc_OverflowError))
@@ -70,7 +71,7 @@ Tensor BorrowedTensors::add(nb::handle value) {
   // A masked array lends its cells without the mask.
   if (!nb::try_cast(value, array, false) || nb::hasattr(value, "filled") ||
       !std::ranges::contains(kCounterparts, array.dtype(), &Counterpart::dtype)) {
-    const nb::object converted = normalized(value);
+    const nb::object converted = prepared("normalized", value);
     if (!nb::try_cast(converted, array, false)) {
       return Tensor::from_strings(
           nb::cast<Shape>(converted.attr("shape")),
@@ -82,11 +83,22 @@ Tensor BorrowedTensors::add(nb::handle value) {
   return Tensor::borrow(type, Shape(array.shape_ptr(), array.shape_ptr() + array.ndim()), array.data());
 }
 
+Tensor BorrowedTensors::add_documents(nb::handle value) {
+  if (Array array; nb::try_cast(value, array, false)) return add(value);
+  const nb::object parts = prepared("documents", value);
+  if (nb::isinstance<nb::tuple>(parts))
+    return add(parts[1]).labelled(nb::cast<std::vector<std::string>>(parts[0]));
+  if (!nb::isinstance<nb::list>(parts)) return add(parts);
+  std::vector<Tensor> documents;
+  for (const nb::handle document : parts) documents.push_back(add_documents(document));
+  return Tensor::from_tensors(std::move(documents));
+}
+
 NamedTensors BorrowedTensors::add_all(const nb::dict& values) {
   NamedTensors tensors;
   for (const auto [key, value] : values) {
     const std::string name = name_of(key);
-    if (!tensors.emplace(name, add(value)).second)
+    if (!tensors.emplace(name, add_documents(value)).second)
       throw Error(ErrorKind::BadData, "two arrays are named '" + name + "'");
   }
   return tensors;
@@ -99,7 +111,7 @@ Table BorrowedTensors::add_table(nb::handle table) {
     owners_.push_back(std::make_shared<nb::object>(nb::borrow(name)));
     const auto values = [this, table, name] {
       const nb::gil_scoped_acquire acquired;
-      return add(table[name].attr("to_numpy")());
+      return add_documents(table[name].attr("to_numpy")());
     };
     columns.columns.push_back({name_of(name), values});
   }
@@ -108,6 +120,12 @@ Table BorrowedTensors::add_table(nb::handle table) {
 
 nb::object to_array(const Tensor& tensor) {
   if (tensor.element_type() == ElementType::BFloat16) return to_array(tensor.cast(ElementType::Float));
+  if (tensor.element_type() == ElementType::Ragged) {
+    const nb::object arrays = numpy().attr("empty")(tensor.size(), "object");
+    for (std::size_t position = 0; const Tensor& document : tensor.cells<Tensor>())
+      arrays[nb::int_(position++)] = to_array(document);
+    return arrays;
+  }
   if (tensor.element_type() == ElementType::String) {
     const auto cells = tensor.cells<std::string>();
     std::vector<std::string> strings;

@@ -14,6 +14,8 @@ class BorrowedTensors {
  public:
   /// Takes whatever `numpy.asarray` does.
   Tensor add(nanobind::handle value);
+  /// Also takes documents of different lengths, and a mapping from labels to rows.
+  Tensor add_documents(nanobind::handle value);
   NamedTensors add_all(const nanobind::dict& values);
   /// Takes a DataFrame. Each column takes the GIL when it is asked for its values.
   Table add_table(nanobind::handle table);
@@ -23,6 +25,7 @@ class BorrowedTensors {
 };
 
 /// A NumPy array that shares the tensor's cells. NumPy has no bfloat16, so those become float32.
+/// A Ragged tensor becomes an array of arrays.
 nanobind::object to_array(const Tensor& tensor);
 
 }  // namespace onnx2expr::python

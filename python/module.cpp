@@ -36,6 +36,8 @@ void raise_as_python(const std::exception_ptr& thrown, void*) {
 
 /// A program keeps its pins, so they must not borrow from the caller's arrays.
 Tensor owned(const Tensor& tensor) {
+  if (tensor.element_type() == ElementType::Ragged || !tensor.labels().empty())
+    throw Error(ErrorKind::BadData, "expected an array of real numbers or of strings for each pin");
   if (tensor.element_type() == ElementType::String) return tensor;
   Tensor copy(tensor.element_type(), tensor.shape());
   std::ranges::copy(tensor.bytes(), copy.mutable_bytes().begin());
@@ -199,6 +201,13 @@ std::vector<std::string> each(std::vector<std::string> texts, std::string (*chan
   return texts;
 }
 
+/// None stands for a length that varies.
+nb::list fixed_sizes(const RankProfile::Input& input) {
+  nb::list sizes;
+  for (const std::int64_t size : input.shape) sizes.append(is_variable(size) ? nb::none() : nb::cast(size));
+  return sizes;
+}
+
 void bind_profile(nb::module_& module) {
   using Input = RankProfile::Input;
   using Output = RankProfile::Output;
@@ -209,7 +218,7 @@ void bind_profile(nb::module_& module) {
       .def_prop_ro("name", [](const Input& input) { return as_utf8(input.onnx); })
       .def_ro("features", &Input::features)
       .def_ro("type", &Input::type)
-      .def_ro("shape", &Input::shape)
+      .def_prop_ro("shape", fixed_sizes)
       .def("__repr__", shown_as("<Input {0.name!r} {0.shape} from {0.features}>"));
   nb::class_<Output>(module, "Output")
       .def_prop_ro("name", [](const Output& output) { return as_utf8(output.onnx); })
@@ -220,7 +229,8 @@ void bind_profile(nb::module_& module) {
   nb::class_<Source>(module, "Field")
       .def_ro("name", &Source::name)
       .def_ro("type", &Source::type)
-      .def_ro("is_index", &Source::is_index);
+      .def_ro("is_index", &Source::is_index)
+      .def_ro("wants_fast_search", &Source::wants_fast_search);
   nb::class_<Constant>(module, "Constant")
       .def_ro("feature", &Constant::feature)
       .def_ro("type", &Constant::type)

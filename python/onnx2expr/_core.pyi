@@ -23,7 +23,8 @@ class Input:
     def type(self) -> str:
         """The Vespa type of each feature."""
     @property
-    def shape(self) -> list[int]: ...
+    def shape(self) -> list[int | None]:
+        """None stands for a length that varies."""
 
 class Output:
     @property
@@ -43,6 +44,8 @@ class Field:
     def type(self) -> str: ...
     @property
     def is_index(self) -> bool: ...
+    @property
+    def wants_fast_search(self) -> bool: ...
 
 class Constant:
     @property

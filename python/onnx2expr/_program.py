@@ -11,7 +11,8 @@ from onnx2expr._errors import BadOptionError
 
 FilePath = str | os.PathLike[str]
 Columns = Mapping[str, str | Iterable[str | int]]
-Query = Mapping[str, ArrayLike] | FilePath
+QueryValues = Mapping[str, ArrayLike | Mapping[Any, ArrayLike]]
+Query = QueryValues | FilePath
 Choice = TypeVar("Choice", bound=enum.Enum)
 
 
@@ -125,7 +126,7 @@ class Program:
         self,
         data: Any,
         *,
-        query: Mapping[str, ArrayLike] | None = None,
+        query: QueryValues | None = None,
         columns: Columns | None = None,
         threads: int = 0,
     ) -> Results:
@@ -135,6 +136,7 @@ class Program:
         the one array of a model with one input. An input whose leading axis is N where the program has 1
         holds N documents, and all share the other inputs. `query` has further values that all share.
         `columns` chooses the columns of an input, as in `{"x": ["price", "f0..f9"]}`.
+        An input whose length varies also takes a list of documents of different lengths.
         0 threads is one for each core.
         """
         values = data if type(data) is dict else _in_memory(data)
@@ -191,7 +193,10 @@ class Program:
         return self._native.explain(rules, dict(lengths or {}))
 
     def sample_inputs(self, documents: int = 1, *, seed: int = 0) -> dict[str, NDArray[Any]]:
-        """Random values that are valid for the model, by input name."""
+        """Random values that are valid for the model, by input name.
+
+        For several documents, an input whose length varies gets an array of arrays.
+        """
         return self._native.sample_inputs(documents, seed)
 
     def __str__(self) -> str:

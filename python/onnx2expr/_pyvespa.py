@@ -47,7 +47,8 @@ def _declaration(field: _core.Field) -> Any:
 
     if field.is_index:
         return Field(field.name, field.type, indexing=["index", "summary"], index="enable-bm25")
-    return Field(field.name, field.type, indexing=["attribute"])
+    attribute = ["fast-search"] if field.wants_fast_search else None
+    return Field(field.name, field.type, indexing=["attribute"], attribute=attribute)
 
 
 def _find_schema(application: Any, name: str | None) -> Any:

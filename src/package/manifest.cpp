@@ -177,8 +177,8 @@ RankProfile::Mask read(const Manifest::Mask& entry, const Manifest::Length& leng
                          .shape = list_of<Shape>(entry.shape()),
                          .for_row = entry.for_row(),
                          .for_padding = entry.for_padding()};
-  if (std::ranges::contains(mask.shape, 0)) fail(ErrorKind::BadData, "mask {:?} has no cells", mask.name);
   mask.padded_size = make_variable(mask.shape, entry.axis(), length);
+  if (std::ranges::contains(mask.shape, 0)) fail(ErrorKind::BadData, "mask {:?} has no cells", mask.name);
   return mask;
 }
 

@@ -15,11 +15,13 @@ std::map<std::string, Tensor> Subject::model_inputs(const std::vector<Tensor>& d
     const io::RaggedInput* input = ragged.find(position);
     if (input == nullptr) continue;
     const int axis = variable_axis(input->shape);
+    const std::int64_t length = value.shape()[static_cast<std::size_t>(axis)];
+    const std::int64_t size = std::max(length, input->length.padded_size);
     for (const graph::SuppliedMask& mask : lowered->masks) {
       if (std::ranges::contains(mask.shape, input->axis()))
-        inputs.emplace(mask.name, io::mask_for(mask, value.shape()[static_cast<std::size_t>(axis)]));
+        inputs.emplace(mask.name, io::mask_for(mask, length, size));
     }
-    if (input->length.padded_size > 0) value = io::resized(value, axis, input->length.padded_size);
+    if (size > length) value = io::resized(value, axis, size);
   }
   return inputs;
 }

@@ -157,9 +157,77 @@ inline std::vector<ServedCase> query_cases() {
   };
 }
 
+inline std::vector<ServedCase> mapped_cases() {
+  const std::string sparse = "tensor(k{}):{a:1,b:10,cells:100,'7':1000}";
+  const std::string mixed = "tensor(k{},x[2]):{a:[1,10],b:[100,1000]}";
+  const std::string two = "tensor(j{},k{}):{{j:a,k:b}:1,{j:b,k:a}:10}";
+  const auto field = [](const std::string& type, const std::string& weights, const std::string& feature,
+                        const std::vector<std::pair<std::string, double>>& documents) {
+    return ServedCase{.name = text("{} of {}", feature, type),
+                      .field_type = type,
+                      .first_phase = text("sum({} * {})", feature, weights),
+                      .documents = documents};
+  };
+  const auto query = [](const std::string& type, const std::string& weights, const std::string& value,
+                        double score) {
+    return ServedCase{.name = value,
+                      .inputs = "query(q) " + type,
+                      .first_phase = text("attribute(f) + sum(query(q) * {})", weights),
+                      .query = value.empty() ? "" : R"j("input.query(q)": )j" + value,
+                      .documents = {{"0", score}}};
+  };
+  const std::string ids = "tensor(k{}):{'7':1,'-3':10,'9007199254740993':100}";
+  return {
+      field(
+          "tensor(k{})", sparse, "attribute(f)",
+          {{"", 0},
+           {"{}", 0},
+           {R"({"a": 2, "7": 3, "other": 5})", 3002},
+           {R"({"cells": 4})", 400},
+           {R"j({"type": "tensor(k{})", "cells": {"b": 2}})j", 20},
+           {R"({"cells": [{"address": {"k": 7}, "value": 2}, {"address": {"k": "a"}, "value": "3"}]})", 2003},
+           {R"([{"address": {"k": "b"}, "value": 2}])", 20}}),
+      field(
+          "tensor<float>(k{},x[2])", mixed, "attribute(f)",
+          {{"", 0},
+           {R"({"b": [3, 4], "a": [1, 2]})", 4321},
+           {R"({"blocks": {"b": [3, 4]}})", 4300},
+           {R"({"blocks": [{"address": {"k": "a"}, "values": [1, 2]}]})", 21},
+           {R"({"cells": [{"address": {"x": "1", "k": "b"}, "value": 5}, {"address": {"x": 0, "k": "a"}, "value": 6}]})",
+            5006},
+           {R"({"a": "3F80000040000000"})", 21}}),
+      field("tensor<int8>(k{},x[2])", mixed, "attribute(f)", {{R"({"a": "FF02", "b": [1.9, -2.9]})", -1881}}),
+      field("tensor<bfloat16>(k{},x[2])", mixed, "attribute(f)",
+            {{R"({"a": [259, 0], "b": "3F804000"})", 2358}}),
+      field("tensor(j{},k{})", two, "attribute(f)",
+            {{R"({"cells": [{"address": {"k": "a", "j": "b"}, "value": 2}]})", 20}}),
+      field("array<long>", ids, "tensorFromLabels(attribute(f),k)",
+            {{"", 0}, {"[]", 0}, {R"([-3, "007"])", 11}, {"[9007199254740993, 9007199254740992]", 100}}),
+      field("int", ids, "tensorFromLabels(attribute(f),k)", {{"", 0}, {"-3", 10}}),
+      field("string", sparse, "tensorFromLabels(attribute(f),k)", {{"", 0}, {R"("b")", 10}}),
+      field("array<string>", "tensor(i{},k{}):{{i:0,k:a}:1,{i:1,k:b}:10,{i:2,k:a}:100}",
+            "tensorFromLabelsWithOffset(attribute(f),k,i)",
+            {{"", 0}, {R"(["a", "b", "a"])", 111}, {R"(["b", "a", "a"])", 100}}),
+      field("weightedset<int>", ids, "tensorFromWeightedSet(attribute(f),k)",
+            {{"", 0}, {R"({"07": 4, "-3": -2})", -16}}),
+      field("weightedset<string>", sparse, "tensorFromWeightedSet(attribute(f),k)",
+            {{R"({"a": 4, "07": 2, "7": 3})", 3004}}),
+      query("tensor(k{})", sparse, "", 0),
+      query("tensor(k{})", sparse, R"({"a": 2, "cells": 3})", 302),
+      query("tensor(k{})", sparse, R"({"cells": {"a": 2}})", 2),
+      query("tensor(k{})", sparse, R"("{b:2, '7':3}")", 3020),
+      query("tensor(k{})", sparse, R"("{{k:a}:2, {k:'b'}:3}")", 32),
+      query("tensor<float>(k{},x[2])", mixed, R"("tensor<float>(k{},x[2]):{b:[3, 4]}")", 4300),
+      query("tensor<float>(k{},x[2])", mixed, R"({"blocks": {"a": [1, 2]}})", 21),
+      query("tensor<int8>(k{},x[2])", mixed, R"("{a:FF02}")", 19),
+      query("tensor(j{},k{})", two, R"("{a:{b:2, a:9}, b:{a:3}}")", 32),
+  };
+}
+
 inline std::vector<ServedCase> served_cases() {
   std::vector<ServedCase> cases = field_cases();
   cases.append_range(query_cases());
+  cases.append_range(mapped_cases());
   return cases;
 }
 

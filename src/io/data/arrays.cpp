@@ -25,10 +25,7 @@ std::map<std::size_t, std::int64_t> document_counts(const std::vector<Array>& ar
   }
   for (const auto& [array, mask] : match.masks) {
     const Array& given = arrays[array];
-    counts[array] = given.is_ragged
-                        ? cell_count(given.shape)
-                        : documents_in(given.shape, {.shape = with_length(mask->shape, mask->padded_size),
-                                                     .names = {mask->name}});
+    counts[array] = given.is_ragged ? cell_count(given.shape) : as_input(*mask).documents_in(given.shape);
   }
   return counts;
 }
@@ -38,6 +35,12 @@ struct RaggedBlock {
   const Array* array;
   Tensor values;
   std::int64_t documents;
+
+  /// As a Ragged tensor.
+  Tensor each(const RaggedInput& input) const {
+    return array->is_ragged ? values
+                            : split_documents(values, documents, input.each_document_in(array->shape));
+  }
 };
 
 /// `masks` are those that the data gives for the slot's axis.
@@ -45,14 +48,12 @@ Tensor features_in(const Signature& signature, const Slot& slot, const RaggedBlo
                    const std::vector<std::pair<RaggedBlock, const RankProfile::Mask*>>& masks,
                    std::int64_t first) {
   const Array& array = *block.array;
-  const Tensor documents = split_documents(
-      block.values, block.documents, array.is_ragged ? Shape() : slot.ragged->each_document_in(array.shape));
+  const Tensor documents = block.each(*slot.ragged);
   std::int64_t count = block.documents;
   std::vector<Tensor> shown;
   for (const auto& [given, mask] : masks) {
     count = std::max(count, given.documents);
-    shown.push_back(
-        split_documents(given.values, given.documents, with_length(mask->shape, mask->padded_size)));
+    shown.push_back(given.each(as_input(*mask)));
   }
   std::vector<Tensor> features;
   const auto place = [&] {
@@ -219,8 +220,10 @@ void read_columns(Intake& intake, const Table& table) {
                });
   };
   for (const auto& [column, slot] : match.uses) open(column, slot);
-  for (const auto& [column, mask] : match.masks)
-    open(column, {.shape = with_length(mask->shape, mask->padded_size), .names = {mask->name}});
+  for (const auto& [column, mask] : match.masks) {
+    const RaggedInput input = as_input(*mask);
+    open(column, {.names = {mask->name}, .ragged = &input});
+  }
   for (const std::optional<std::size_t>& column : {match.expected, match.id}) {
     if (column) open(*column, {.names = {names[*column]}});
   }

@@ -232,7 +232,6 @@ Tensor RaggedInput::features_of(const Tensor& values) const {
 }
 
 Tensor split_documents(const Tensor& values, std::int64_t documents, const Shape& shape) {
-  if (values.element_type() == ElementType::Ragged) return values;
   std::vector<Tensor> parts;
   for (std::int64_t first = 0; std::ssize(parts) < documents; first += cell_count(shape))
     parts.push_back(cells_from(values, first, shape));
@@ -355,30 +354,32 @@ Tensor resized(const Tensor& value, int axis, std::int64_t length) {
   return result;
 }
 
-Tensor mask_for(const RankProfile::Mask& mask, std::int64_t length) {
-  const Shape shape = with_length(mask.shape, mask.padded_size);
-  const std::int64_t after = cell_count(Shape(shape.begin() + variable_axis(mask.shape) + 1, shape.end()));
-  std::vector<double> cells(static_cast<std::size_t>(cell_count(shape)));
-  for (const auto [offset, cell] : std::views::enumerate(cells))
-    cell = offset / after % mask.padded_size < length ? mask.for_row : mask.for_padding;
-  return Tensor::from_doubles(mask.element_type, shape, cells);
+Tensor mask_for(const RankProfile::Mask& mask, std::int64_t length, std::int64_t size) {
+  std::vector<double> cells(static_cast<std::size_t>(size), mask.for_padding);
+  std::fill_n(cells.begin(), length, mask.for_row);
+  Shape line(mask.shape.size(), 1);
+  line[static_cast<std::size_t>(variable_axis(mask.shape))] = size;
+  return full(with_length(mask.shape, size), Tensor::from_doubles(mask.element_type, line, cells));
 }
+
+RaggedInput as_input(const RankProfile::Mask& mask) { return {.name = mask.name, .shape = mask.shape}; }
 
 Tensor without_padding(const RaggedInput& input, const Tensor& value, const RankProfile::Mask& mask,
                        const Tensor& given) {
   const std::vector<double> cells = converted(given, mask.element_type).to_doubles();
-  const double for_row = Tensor::from_doubles(mask.element_type, {}, {mask.for_row}).at(0);
-  const std::int64_t length = std::ranges::count(cells, for_row) / cell_count(with_length(mask.shape, 1));
-  if (length > mask.padded_size || cells != mask_for(mask, length).to_doubles()) {
-    fail(
-        ErrorKind::BadData,
-        "the profile supplies the mask '{}' itself: {} for each row, and then {} up to {}. This one differs; "
-        "leave it out, and give only the real rows",
-        mask.name, mask.for_row, mask.for_padding, mask.padded_size);
+  const std::int64_t size = given.size() / as_input(mask).width();
+  const std::int64_t length = std::ranges::count(cells, mask.for_row) / as_input(mask).width();
+  if (cells != mask_for(mask, length, size).to_doubles()) {
+    fail(ErrorKind::BadData,
+         "the profile supplies the mask '{}' itself: {} for each row, and {} only after the last. This one "
+         "differs; leave it out, and give only the real rows",
+         mask.name, mask.for_row, mask.for_padding);
   }
-  const std::int64_t held = value.labels().empty() ? input.length_in(value.shape()).value_or(length) : length;
-  if (held == length && (value.labels().empty() || value.shape().front() == length)) return value;
-  if (held == mask.padded_size && value.labels().empty()) {
+  const bool has_labels = !value.labels().empty();
+  const std::int64_t held =
+      has_labels ? value.shape().front() : input.length_in(value.shape()).value_or(length);
+  if (held == length) return value;
+  if (held == size && !has_labels) {
     const int axis = variable_axis(input.shape);
     const Tensor padded = value.reshaped(with_length(input.shape, held));
     const Tensor real = resized(padded, axis, length);

@@ -54,7 +54,7 @@ struct RaggedInput {
   Tensor features_of(const Tensor& values) const;
 };
 
-/// A tensor as a Ragged one with so many documents of this shape. It may be Ragged already.
+/// A tensor as a Ragged one with so many documents of this shape.
 Tensor split_documents(const Tensor& values, std::int64_t documents, const Shape& shape);
 
 /// Those of a program's inputs that are mapped, and how they meet.
@@ -90,8 +90,10 @@ class RaggedInputs {
 
 /// A value in the model's view with another length: cut off, or with zeros after its last row.
 Tensor resized(const Tensor& value, int axis, std::int64_t length);
-/// What the model gets for a mask, with a document of this length.
-Tensor mask_for(const RankProfile::Mask& mask, std::int64_t length);
+/// What the model gets for a mask with a document of this length, if its axis has this size.
+Tensor mask_for(const RankProfile::Mask& mask, std::int64_t length, std::int64_t size);
+/// Tells the shapes that data may have for the mask.
+RaggedInput as_input(const RankProfile::Mask& mask);
 /// One document's value without the padding that this value of the mask shows. Throws unless that is the
 /// mask that the program supplies.
 Tensor without_padding(const RaggedInput& input, const Tensor& value, const RankProfile::Mask& mask,
