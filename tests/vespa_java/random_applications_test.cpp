@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <regex>
-#include <sstream>
 #include <stdexcept>
 
 #include "cli/shell.hpp"
@@ -18,6 +17,7 @@
 #include "vespa_java/jvm.hpp"
 #include "vespa_java/random/application.hpp"
 #include "vespa_java/random/queries.hpp"
+#include "vespa_java/scores.hpp"
 #include "vespa_java/serving.hpp"
 
 namespace onnx2expr::testing::random {
@@ -45,15 +45,6 @@ bool names_a_fault_of_java(const Outcome& outcome) {
   return outcome.status == 1 && outcome.err.contains("Vespa's Java evaluator") && !is_ours;
 }
 
-/// By id.
-std::map<std::string, double> scores_in(const std::string& csv) {
-  std::map<std::string, double> scores;
-  std::istringstream lines(csv.substr(csv.find('\n') + 1));
-  for (std::string id, score; std::getline(lines, id, ',') && std::getline(lines, score);)
-    scores[id] = std::strtod(score.c_str(), nullptr);
-  return scores;
-}
-
 /// One random application on its way through the command and through Vespa. Throws at the first fault.
 class Trial {
  public:
@@ -75,6 +66,7 @@ class Trial {
       if (outcome.status != 0) return check_refusal(compilation, outcome);
       write(compilation.later_files);
       ++counts_["models compiled"];
+      if (!compilation.model.variable_inputs.empty()) ++counts_["models with a variable length"];
     }
     compare_scores();
     ++counts_["applications deployed"];
@@ -115,6 +107,8 @@ class Trial {
       arguments += text(" --inherits {}", fmt::join(compilation.inherits, ","));
     if (!model.score.empty()) arguments += text(" --score '{}'", model.score);
     if (model.category) arguments += text(" --input 'category={}'", *model.category);
+    for (const auto& [name, expression] : model.variable_inputs)
+      arguments += text(" --input '{}={}'", name, expression);
     for (const ModelInput& input : model.inputs) {
       const std::string file = text("{}_{}.txt", stem, input.name);
       if (input.is_by_columns) shell_.write(file, text("{}\n", fmt::join(input.expressions, "\n")));
@@ -191,8 +185,8 @@ class Trial {
 
   /// eval reads what compile wrote, so it would agree with Vespa on a binding that was written wrongly.
   void compare_with_model(const Compilation& compilation, const std::vector<Hit>& hits) {
-    // A hit shows only the hash of a string.
-    if (compilation.model.category) return;
+    // A hit shows only the hash of a string, and no mapped tensor.
+    if (compilation.model.category || !compilation.model.variable_inputs.empty()) return;
     // Only the global phase leaves a NaN as it is.
     const Program plain =
         compile_bytes(compilation.model.onnx, {.model = {.score = compilation.model.score, .optimize = false},
@@ -236,33 +230,14 @@ class Trial {
     }
   }
 
-  /// Whether eval asks for a mapped tensor's feature, or for a function whose own text reads one.
-  bool asks_for_mapped_tensor(const std::string& message) const {
-    std::smatch asked;
-    if (!std::regex_search(message, asked, std::regex("Only Vespa can compute '([^']*)'"))) return false;
-    std::string read = asked[1];
-    for (const auto& entry :
-         std::filesystem::recursive_directory_iterator(shell_.path("app/" + application_.schema_folder))) {
-      const std::string file = entry.is_regular_file() ? read_file(entry.path()) : "";
-      const std::size_t start = file.find(text("function {}()", asked.str(1)));
-      if (start != std::string::npos) read += file.substr(start, file.find("function ", start + 1) - start);
-    }
-    return std::ranges::any_of(application_.mapped_features,
-                               [&](const std::string& name) { return read.contains(name); });
-  }
-
   void compare_with_eval(const std::string& profile, std::size_t query, const std::vector<Hit>& hits) {
     const Outcome outcome = evaluate(profile, query);
-    if (outcome.status == 1 && asks_for_mapped_tensor(outcome.err)) {
-      ++counts_["queries that eval refuses, since it does not compute on mapped tensors"];
-      return;
-    }
     if (names_a_fault_of_java(outcome)) {
       ++counts_["queries that eval refuses, since Java would not compute what the user's text says"];
       return;
     }
     require(outcome.status == 0, "eval refuses:\n" + outcome.err);
-    const std::map<std::string, double> scores = scores_in(outcome.out);
+    const ScoresById scores = scores_in(outcome.out);
     require(scores.size() == hits.size() || (application_.may_drop_hits && scores.size() > hits.size()),
             text("eval gives {} scores for {}, and Vespa {}", scores.size(), profile, hits.size()));
     for (const Hit& hit : hits) {

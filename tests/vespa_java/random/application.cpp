@@ -53,8 +53,6 @@ class SchemaWriter {
   SchemaWriter(Dice& dice, const Schema& schema, const Inputs& inputs, Application& application)
       : dice_(dice), schema_(schema), application_(application), last_phase_(dice.chance(40) ? kGlobal : 1) {
     alone_.terms = inheriting_.terms = schema.terms(dice);
-    for (const Term& term : alone_.of_kind(Type::Kind::Mapped))
-      application.mapped_features.push_back(term.text);
     alone_.terms.append_range(inputs.terms(false));
     inheriting_.terms.append_range(inputs.terms(true));
     write_profiles(inputs);

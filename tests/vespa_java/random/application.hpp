@@ -53,8 +53,6 @@ struct Application {
   std::vector<std::string> completed_fields;
   /// The features of the match, with their values in Vespa for each of `queries`.
   std::map<std::string, double> match_features;
-  /// The features whose values are mapped tensors.
-  std::vector<std::string> mapped_features{"tensorFromWeightedSet"};
 };
 
 Application random_application(std::uint32_t seed);

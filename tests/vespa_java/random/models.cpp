@@ -56,6 +56,30 @@ struct Network {
                   input.name, matrix, dice.word({"Relu", "Tanh", "Sigmoid", "Identity"}));
   }
 
+  /// Leaves the pooled rows for a mapped tensor, an array or a weighted set in `pooled`. Returns the
+  /// bindings.
+  std::map<std::string, std::string> add_pooling(const Term& term) {
+    std::map<std::string, std::string> bindings;
+    if (term.type.kind == Type::Kind::Mapped) {
+      bindings["cells"] = dice.chance(70) ? term.text : text("tanh({}) * 2", term.text);
+      inputs.emplace_back("float[1,n] cells");
+      nodes += text("column = Unsqueeze(cells, last) rows = Mul(column, {}) ", weights(1, kHiddenCells));
+    } else {
+      const bool has_strings = term.type.element == "string";
+      bindings["keys"] = term.text;
+      inputs.push_back(text("{}[1,n] keys", has_strings ? "string" : "int64"));
+      nodes += has_strings ? R"(ids = ai.onnx.ml.LabelEncoder <keys_strings = ["red", "7", ""], )"
+                           : "ids = ai.onnx.ml.LabelEncoder <keys_int64s = [7, -2, 0], ";
+      nodes += text("values_int64s = [1, 2, 3], default_int64 = 0> (keys) rows = Gather({}, ids) ",
+                    weights(4, kHiddenCells));
+    }
+    constants.insert({{"along", int64s({1}, {1})}, {"last", int64s({1}, {2})}});
+    nodes +=
+        text("bent = {}(rows) pooled = {} <keepdims = 0> (bent, along) ", dice.word({"Identity", "Tanh"}),
+             dice.word({"ReduceSum", "ReduceSum", "ReduceMean", "ReduceMax"}));
+    return bindings;
+  }
+
   void add_head(const std::string& output, const std::string& hidden, const std::string& activation) {
     outputs.push_back("float[1,1] " + output);
     nodes += text("{0}_sum = MatMul({1}, {2}) {0} = {3}({0}_sum) ", output, hidden, weights(kHiddenCells, 1),
@@ -68,6 +92,16 @@ struct Network {
   std::string nodes;
   Tensors constants;
 };
+
+/// Those that can feed an input of any length.
+std::vector<Term> collections_in(const Vocabulary& vocabulary) {
+  std::vector<Term> terms = vocabulary.of_kind(Type::Kind::Array);
+  std::erase_if(
+      terms, [](const Term& term) { return term.type.element == "float" || term.type.element == "double"; });
+  terms.append_range(vocabulary.of_kind(Type::Kind::WeightedSet));
+  terms.append_range(vocabulary.of_kind(Type::Kind::Mapped));
+  return terms;
+}
 
 Model random_network(Dice& dice, const Vocabulary& vocabulary, bool may_take_strings) {
   Model model{.inputs = {random_input(dice, vocabulary, "x")}};
@@ -87,6 +121,12 @@ Model random_network(Dice& dice, const Vocabulary& vocabulary, bool may_take_str
                           "biased = Add({}, bias) ",
                           dice.word({"blue", "7", ""}), hidden);
     hidden = "biased";
+  }
+  if (const std::vector<Term> collections = collections_in(vocabulary);
+      !collections.empty() && dice.chance(50)) {
+    model.variable_inputs = network.add_pooling(dice.pick(collections));
+    network.nodes += text("with_rows = Add({}, pooled) ", hidden);
+    hidden = "with_rows";
   }
   if (dice.chance(25)) {
     network.add_head("ctr", hidden, "Sigmoid");

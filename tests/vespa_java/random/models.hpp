@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -23,6 +24,8 @@ struct Model {
   std::vector<ModelInput> inputs;
   /// What feeds the string input `category`, if it has one.
   std::optional<std::string> category;
+  /// What feeds each input whose length varies, by its name.
+  std::map<std::string, std::string> variable_inputs;
   /// For `--score`; empty if the model implies it.
   std::string score;
 };
