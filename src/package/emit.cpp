@@ -22,6 +22,13 @@ constexpr std::int64_t kManyJsonCells = 5'000'000;
 struct Files {
   Paths paths;
   ConstantFormat format = ConstantFormat::Json;
+
+  /// Java cannot decode the empty label of a binary sparse tensor.
+  std::string constant_file(const ir::Type& type, const Tensor& cells) const {
+    const bool needs_json =
+        format == ConstantFormat::Tbf && type.rank() == 1 && std::ranges::contains(cells.labels(), "");
+    return paths.constant_file(type, cells, needs_json ? ConstantFormat::Json : format);
+  }
 };
 
 std::string profile_name(const ir::Program& program, const ProfileOptions& options) {
@@ -76,8 +83,10 @@ void check_java_side(const ir::Program& program, const ProfileOptions& options,
          "that; use --phase second",
          application.staged_profile);
   }
-  if (options.stateless && std::ranges::any_of(program.inputs, [](const ir::Input& input) { return input.length.has_value(); }))
-    fail(ErrorKind::BadOption, "a stateless model has no fields to take rows from; give its inputs fixed sizes");
+  if (options.stateless &&
+      std::ranges::any_of(program.inputs, [](const ir::Input& input) { return input.length.has_value(); }))
+    fail(ErrorKind::BadOption,
+         "a stateless model has no fields to take rows from; give its inputs fixed sizes");
   const auto string_input = std::ranges::find_if(program.inputs, [](const ir::Input& input) {
     return input.element_type == ElementType::String && !input.length;
   });
@@ -183,6 +192,13 @@ void check_place(RankProfile& profile, const Application& application, const std
         "profile.",
         drop_limit->value, drop_limit->span.where()));
   }
+  for (const RankProfile::Input& input : profile.inputs) {
+    if (profile.phase != Phase::Global || input.element_type != ElementType::String) continue;
+    profile.notes.push_back(
+        text("A query fails if its global phase meets an empty string in input '{}', since Vespa's container "
+             "cannot read that as a label. Feed none, or use --phase second.",
+             input.onnx));
+  }
   if (const std::string conflict = inheritance_conflict(profile, application); !conflict.empty())
     fail(ErrorKind::BadOption, "{}", conflict);
   if (!files) return;
@@ -246,9 +262,7 @@ vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& optio
   if (!options.stateless) find_sources(profile, application, program.score && !options.functions_only);
 
   const auto file_names = files.transform([](const Files& own) {
-    return vespa::Files{[&](const ir::Type& type, const Tensor& cells) {
-                          return own.paths.constant_file(type, cells, own.format);
-                        },
+    return vespa::Files{std::bind_front(&Files::constant_file, &own),
                         std::bind_front(&Paths::expression_file, &own.paths)};
   });
   const bool has_forest =

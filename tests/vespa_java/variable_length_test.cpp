@@ -328,6 +328,31 @@ TEST_CASE("An array of strings goes through a vocabulary", "[apps][variable-leng
               words({}).unset()});
 }
 
+TEST_CASE("The empty string is a key on a content node, and an error in the container",
+          "[apps][variable-length]") {
+  require_harness();
+  const Shell shell;
+  const Ranker ranker{.field_type = "array<string>",
+                      .inputs = "string[1,n] x",
+                      .nodes = R"(z = ai.onnx.ml.LabelEncoder <keys_strings = ["", "red"], )"
+                               "values_floats = [2.0, 30.0], default_float = 0.0> (x) y = ReduceSum(z, one)"};
+  ranker.write_application(shell, {});
+  const std::string compile =
+      text("compile model.onnx -o app --schema doc --inherits base --input 'q=query(q)' {} --constants {}",
+           ranker.bindings, GENERATE("json", "tbf"));
+  shell.expect(compile + " --name second --phase second", 0);
+  shell.expect(compile + " --name global --phase global", 0, {"empty string in input 'x'"});
+  const auto scores = [&](const std::string& profile, const Labels& strings) {
+    const std::string feed = text(R"({{"put": "id:n:doc::0", "fields": {{"f": {}}}}})", strings);
+    const Served served = serve(shell.path("app"), feed, {{"doc", profile}});
+    REQUIRE(served.error == "");
+    return served.results.at(0);
+  };
+  CHECK(scores("second", {"", "red", ""}).hits.at(0).relevance == 34);
+  CHECK(scores("global", {"red", "blue"}).hits.at(0).relevance == 30);
+  CHECK(scores("global", {"red", ""}).error.contains("Missing a label"));
+}
+
 TEST_CASE("A weighted set or a sparse tensor gives ids and their weights", "[apps][variable-length]") {
   const std::string type = GENERATE("weightedset<int>", "tensor<float>(id{})", "tensor(id{})");
   CAPTURE(type);

@@ -120,7 +120,8 @@ record JavaContentNode(Deployment deployment) implements ContentNode {
 
         /** Java rounds bfloat16 and int8 cells only when it writes them. */
         private static Tensor rounded(Tensor tensor) {
-            return decode(TypedBinaryFormat.encode(tensor));
+            boolean isRounded = tensor.type().valueType().isEqualOrLargerThan(TensorType.Value.FLOAT);
+            return isRounded ? tensor : decode(TypedBinaryFormat.encode(tensor));
         }
 
         /** The rank features of one document, each computed once. */

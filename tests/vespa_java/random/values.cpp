@@ -145,6 +145,8 @@ std::string field_json(Dice& dice, const Type& type) {
     case Kind::Array: {
       std::vector<std::string> elements(static_cast<std::size_t>(dice.between(0, 3)));
       for (std::string& element : elements) element = element_json(dice, type.element);
+      // The container cannot read it as a label.
+      std::erase(elements, in_quotes(""));
       return text("[{}]", fmt::join(elements, ", "));
     }
     case Kind::WeightedSet:
