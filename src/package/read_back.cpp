@@ -115,8 +115,10 @@ class Reader {
     const std::string file = file_in(line.value(), false);
     values_[feature] = in_context(file.empty() ? feature : file, [&] {
       const ir::Type type = ir::parse_type(words[1]);
-      const Tensor cells = file.empty() ? app::decode_json(type, std::string(line.value()))
-                                        : app::decode_constant(type, files_(file), app::format_of_file(file));
+      // The braces of a mapped type, and of its cells, are no block.
+      const Tensor cells =
+          file.empty() ? app::decode_json(type, std::string(line.whole.substr(line.whole.find(':') + 1)))
+                       : app::decode_constant(type, files_(file), app::format_of_file(file));
       return program_.pool->constant(type, cells);
     });
   }

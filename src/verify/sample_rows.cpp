@@ -68,7 +68,7 @@ class AxisSampler {
       const io::RaggedInput& input = *ragged.find(member);
       shortest_ = std::max(shortest_, input.length.shortest);
       longest_ = std::min(longest_, input.length.longest.value_or(longest_));
-      if (input.length.padded_size > 0) longest_ = std::min(longest_, input.length.padded_size);
+      padded_size_ = std::max(padded_size_, input.length.padded_size);
       has_positions_ |= input.length.is_ordered || input.is_array();
     }
   }
@@ -78,7 +78,11 @@ class AxisSampler {
     const auto [low, high] = kLengths[size];
     auto length = static_cast<std::int64_t>(random.whole_between(low, high));
     if (low >= 100 && longest_ <= kLongest) length = longest_;
-    return std::min(std::max(std::min(length, affordable), shortest_), longest_);
+    length = std::min(length, affordable);
+    // A padded model gets only the first rows of a longer document.
+    if (padded_size_ > 0 && (low >= 100 || length > padded_size_))
+      length = padded_size_ + static_cast<std::int64_t>(random.whole_between(-1, 2));
+    return std::min(std::max(length, shortest_), longest_);
   }
 
   void draw(std::int64_t document, std::int64_t length, io::Documents& documents) {
@@ -148,6 +152,7 @@ class AxisSampler {
   Random* random_;
   std::int64_t shortest_ = 0;
   std::int64_t longest_ = INT64_MAX;
+  std::int64_t padded_size_ = 0;
   bool has_positions_ = false;
 };
 

@@ -16,12 +16,12 @@ std::map<std::string, Tensor> Subject::model_inputs(const std::vector<Tensor>& d
     if (input == nullptr) continue;
     const int axis = variable_axis(input->shape);
     const std::int64_t length = value.shape()[static_cast<std::size_t>(axis)];
-    const std::int64_t size = std::max(length, input->length.padded_size);
+    const std::int64_t size = input->length.padded_size > 0 ? input->length.padded_size : length;
     for (const graph::SuppliedMask& mask : lowered->masks) {
       if (std::ranges::contains(mask.shape, input->axis()))
-        inputs.emplace(mask.name, io::mask_for(mask, length, size));
+        inputs.emplace(mask.name, io::mask_for(mask, std::min(length, size), size));
     }
-    if (size > length) value = io::resized(value, axis, size);
+    if (size != length) value = io::resized(value, axis, size);
   }
   return inputs;
 }

@@ -4,7 +4,6 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <utility>
 
 #include "io/data/ragged.hpp"
 #include "ir/operators.hpp"
@@ -61,18 +60,29 @@ TEST_CASE("A program that is wrong only for some lengths is a mismatch") {
   }
 }
 
-TEST_CASE("A document for which the model has no result is an error") {
+Report verify_on(const Program& program, std::string_view value) {
+  const TemporaryFolder folder;
+  write_file(folder / "f.jsonl",
+             text("{{\"fields\": {{\"d\": {{\"0\": 7, \"1\": 1}}}}}}\n{{\"fields\": {{\"d\": {}}}}}", value));
+  return program.verify({.data = {.paths = {folder / "f.jsonl"}}});
+}
+
+TEST_CASE("A padded model gets zeros after a short document, and the first rows of a long one") {
   const Program program =
       unverified(R"(g (float[1,3] d) => (y) <float[3] w = {1, 2, 3}> { p = Mul(d, w) y = ReduceSum(p) })",
                  {.inputs = {{"d", {"padded(attribute(d))", "tensor<float>(i{})"}}}});
   check_verdict(program.verify(), Verdict::Verified);
-  const TemporaryFolder folder;
-  for (const auto& [value, reason] : {std::pair(R"({"0": 1, "2": 1})", "the positions 0 to 1"),
-                                      std::pair(R"({"0": 1, "1": 1, "2": 1, "3": 1})", "at most 3")}) {
-    write_file(folder / "f.jsonl", text(R"({{"fields": {{"d": {}}}}})", value));
-    check_error([&] { program.verify({.data = {.paths = {folder / "f.jsonl"}}}); }, ErrorKind::BadData,
-                {"line 1", "'d'", reason});
-  }
+  check_verdict(verify_on(program, R"({"3": 1, "2": 5, "1": 3, "0": 2})"), Verdict::Verified);
+  check_error([&] { verify_on(program, R"({"0": 1, "2": 1})"); }, ErrorKind::BadData,
+              {"line 2", "'d'", "the positions 0 to 1"});
+}
+
+TEST_CASE("A document that is too short for the model is an error") {
+  const Program program =
+      unverified("g (float[1,n] d) => (y) <int64[1] k = {2}> { v, i = TopK(d, k) y = ReduceSum(v) }",
+                 {.inputs = {{"d", {"attribute(d)", "tensor<float>(i{})"}}}});
+  check_verdict(program.verify(), Verdict::Verified);
+  check_error([&] { verify_on(program, R"({"a": 1})"); }, ErrorKind::BadData, {"line 2", "at least 2"});
 }
 
 TEST_CASE("The keys of a large vocabulary are drawn, and are found by the hashes in hits") {

@@ -80,10 +80,8 @@ Labels order_of(Labels labels, bool is_ordered) {
 void require_length(const VariableLength& allowed, std::int64_t length) {
   if (length < allowed.shortest)
     fail(ErrorKind::BadData, "the length is {}, and the model needs at least {}", length, allowed.shortest);
-  std::int64_t longest = allowed.longest.value_or(length);
-  if (allowed.padded_size > 0) longest = std::min(longest, allowed.padded_size);
-  if (length > longest)
-    fail(ErrorKind::BadData, "the length is {}, and the model takes at most {}", length, longest);
+  if (allowed.longest && length > *allowed.longest)
+    fail(ErrorKind::BadData, "the length is {}, and the model takes at most {}", length, *allowed.longest);
 }
 
 Tensor in_model_view(const RaggedInput& input, const Tensor& rows, const Labels& order,
