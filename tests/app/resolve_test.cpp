@@ -108,10 +108,8 @@ TEST_CASE_METHOD(ShopFolder, "each leaf says what it reads") {
 
   CHECK(reading.leaves_of("log(1 + field(price)) * nativeRank(title, colour)") ==
         "[attribute(price)][nativeRank(title,colour)]");
-  CHECK(reading.leaves_of("overlap + sum(query(sparse))") == "[overlap][sum(query(sparse))]");
-  CHECK(reading.leaves_of("along(query(sparse), dt) + along(2 * query(sparse), dt)") ==
-        "[along(query(sparse),dt)][along(2 * query(sparse),dt)]");
-  CHECK(reading->leaf(reading->expression("overlap"))->operands.size() == 2);
+  CHECK(reading.leaves_of("overlap + along(2 * query(sparse), dt)") == "[query(sparse)][attribute(tokens)]");
+  CHECK(reading.leaves_of("sum(random(x[2])) + 1") == "[random(x[2])]");
 
   for (const char* expression :
        {"user", "sum(query(sparse))", "now - $n", "sum(tensorFromLabels(query(a), k))"})

@@ -63,6 +63,48 @@ TEST_CASE("every format keeps every bit") {
   }
 }
 
+TEST_CASE("every format keeps a mapped tensor's labels, whatever their bytes") {
+  const std::vector<std::string> labels{"a \"b\" 'c'", "{#}\\",    "bl\xc3\xa5", "cells",
+                                        "007",         "\n\t\x01", "1:1",        std::string(200, 'x')};
+  for (const char* written : {"tensor(k{})", "tensor<float>(j{},k{})", "tensor<int8>(a[2],k{},x[3])",
+                              "tensor<bfloat16>(j{},k{},x[1])"}) {
+    CAPTURE(written);
+    const ir::Type type = parse_type(written);
+    ir::Dimensions dimensions = type.dense_part().dimensions();
+    dimensions.push_back({"A", std::ssize(labels) / type.mapped_part().rank()});
+    const Tensor value = random_bits({type.cell(), dimensions}).labelled(labels);
+    Shape no_rows = value.shape();
+    no_rows.front() = 0;
+    const Tensor empty(value.element_type(), no_rows);
+    for (const ConstantFormat format : kFormats) {
+      CHECK(app::decode_constant(type, encoded(type, value, format), format) == value);
+      CHECK(app::decode_constant(type, encoded(type, empty, format), format) == empty);
+    }
+    CHECK(!app::can_be_inline(type, value));
+  }
+}
+
+TEST_CASE("a mapped tensor is written in the forms that both of Vespa's engines read") {
+  const auto json_of = [](const char* type, const Shape& shape, const std::vector<std::string>& labels) {
+    const Tensor value = Tensor::from_doubles(ElementType::Double, shape, {1, 2}).labelled(labels);
+    return encoded(parse_type(type), value, ConstantFormat::Json);
+  };
+  CHECK(json_of("tensor(k{})", {2}, {"", "a"}) == "{\"cells\":{\"\":1,\n\"a\":2}}\n");
+  CHECK(json_of("tensor(k{},x[1],y[2])", {1, 1, 2}, {}) == "{\"blocks\":{\"0\":[[1,2]]}}\n");
+  CHECK(json_of("tensor(j{},k{},x[2])", {1, 2}, {"a", "b"}) ==
+        "{\"blocks\":[{\"address\":{\"j\":\"a\",\"k\":\"b\"},\"values\":[1,2]}]}\n");
+  CHECK_THAT(error_of([&] { json_of("tensor(j{},k{},x[2])", {1, 2}, {"a", ""}); }),
+             ContainsSubstring("empty label"));
+
+  const ir::Type type = parse_type("tensor(k{},x[1])");
+  const Tensor value = Tensor::from_doubles(ElementType::Double, {2, 1}, {1, 2}).labelled({"type", "7"});
+  CHECK(app::can_be_inline(type, value));
+  CHECK(app::encode_inline(type, value) == R"({"type":[1],"7":[2]})");
+  CHECK(app::decode_json(type, app::encode_inline(type, value)) == value);
+  CHECK_THAT(error_of([&] { app::decode_json(type, R"({"blocks":{"a":[1],"a":[2]}})"); }),
+             ContainsSubstring("two rows have the labels 'a'"));
+}
+
 TEST_CASE("JSON is nested as the shape, and spells what a long or a float would lose") {
   const ir::Type type = parse_type("tensor<float>(a[1],b[2],c[4])");
   // Read through a double, this float's shortest digits, 7.038531e-26, give its neighbour.
@@ -129,24 +171,28 @@ TEST_CASE("Vespa's sample files read alike, and the binary one is written alike"
   CHECK(as_tbf(type, expected) == read_file(folder + "/dense.tbf"));
 }
 
-TEST_CASE("each dense case of Vespa's binary format is read in all its forms, and written in one") {
+TEST_CASE("each case of Vespa's binary format is read in all its forms, and written in one") {
   std::istringstream lines(read_file(shared_path("data/vespa-formats/binary-format-cases.json")));
   simdjson::dom::parser parser;
-  int dense_cases = 0;
+  int cases = 0;
   for (std::string line; std::getline(lines, line);) {
     const simdjson::dom::element sample = parser.parse(line);
     std::string_view written;
-    if (sample["tensor"]["type"].get(written) != simdjson::SUCCESS || written.contains('{')) continue;
+    if (sample["tensor"]["type"].get(written) != simdjson::SUCCESS) continue;
     CAPTURE(written);
     const ir::Type type = parse_type(written);
     const Tensor value = app::decode_json(type, simdjson::minify(sample["tensor"].value()));
     std::set<std::string> forms;
     for (const std::string_view hex : sample["binary"].get_array()) forms.insert(bytes_of_hex(hex));
-    for (const std::string& form : forms) CHECK(app::decode_tbf(type, form) == value);
+    for (const std::string& form : forms) {
+      // The rows of a mapped tensor may come in any order.
+      CHECK(forms.contains(as_tbf(type, app::decode_tbf(type, form))));
+      if (type.is_dense()) CHECK(app::decode_tbf(type, form) == value);
+    }
     CHECK(forms.contains(as_tbf(type, value)));
-    ++dense_cases;
+    ++cases;
   }
-  CHECK(dense_cases >= 4);
+  CHECK(cases >= 8);
 }
 
 }  // namespace

@@ -12,9 +12,7 @@
 #include <hwy/targets.h>
 
 namespace onnx2expr::testing {
-namespace {
 
-/// A copy that ends where unreadable memory begins, so that a kernel which reads too far crashes the test.
 Tensor fenced(const Tensor& tensor) {
   const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
   const std::size_t bytes = tensor.bytes().size();
@@ -27,8 +25,6 @@ Tensor fenced(const Tensor& tensor) {
   std::ranges::copy(tensor.bytes(), fence - bytes);
   return Tensor::borrow(tensor.element_type(), tensor.shape(), fence - bytes, owner);
 }
-
-}  // namespace
 
 ir::Expr Harness::add_input(const std::string& name, const ir::Type& type, const Cells& cells) {
   const ir::Expr feature =

@@ -11,6 +11,9 @@
 
 namespace onnx2expr::testing {
 
+/// A copy that ends where unreadable memory begins, so that a kernel which reads too far crashes the test.
+Tensor fenced(const Tensor& tensor);
+
 /// A program of one expression, with values for its inputs.
 class Harness {
  public:
