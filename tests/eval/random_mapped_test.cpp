@@ -58,7 +58,8 @@ class Draw {
     for (std::size_t count = below(4 * width + 3); count > 0; --count) {
       ir::Names labels(width);
       for (std::string& label : labels)
-        label = pick({"0", "1", "2", "p", width == 1 ? pick({"r", "-1", "01", "5"}) : "1"});
+        label = pick({"0", "1", "2", "p",
+                      width == 1 ? pick({"r", "-1", "01", "5", "", "abcde", "abcdf", "a long label"}) : "1"});
       distinct.insert(labels);
     }
     std::vector<ir::Names> shuffled(distinct.begin(), distinct.end());

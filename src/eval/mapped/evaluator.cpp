@@ -63,12 +63,14 @@ class Evaluator::Run {
  public:
   Run(const Evaluator& evaluator, std::span<const Tensor> inputs)
       : evaluator_(evaluator), program_(evaluator.source_.program), steps_(evaluator.source_.steps) {
-    for (const Tensor& given : inputs) {
-      const ir::Input& input = program_.inputs[inputs_.size()];
-      per_document_.push_back(count_documents(input, given, documents_));
-      const bool is_read = mapped_feature(input) || ConvertKernel::reads(given.element_type());
-      inputs_.push_back(is_read ? given : as_numbers(given));
+    per_document_.reserve(inputs.size());
+    for (std::size_t at = 0; at < inputs.size(); ++at) {
+      per_document_.push_back(count_documents(program_.inputs[at], inputs[at], documents_));
+      if (mapped_feature(program_.inputs[at]) || ConvertKernel::reads(inputs[at].element_type())) continue;
+      if (converted_.empty()) converted_.assign_range(inputs);
+      converted_[at] = as_numbers(inputs[at]);
     }
+    inputs_ = converted_.empty() ? inputs : converted_;
     stages_ = steps_.stages(per_document_);
     const std::int64_t count = documents_.value_or(1);
     results_.scores = Tensor(ElementType::Double, {program_.score ? count : 0});
@@ -156,8 +158,7 @@ class Evaluator::Run {
     const auto extents_of = [&](std::int64_t member) {
       return std::span<const Extent>(workspace.extents).subspan(member * steps_.size(), steps_.size());
     };
-    if (count > 1)
-      std::ranges::stable_sort(workspace.order, std::ranges::lexicographical_compare, extents_of);
+    if (count > 1) std::ranges::stable_sort(workspace.order, ByExtents(), extents_of);
     for (std::span<const std::int64_t> rest = workspace.order; !rest.empty();) {
       const std::span<const Extent> extents = extents_of(rest.front());
       const auto differs = [&](std::int64_t member) {
@@ -252,7 +253,9 @@ class Evaluator::Run {
   const Evaluator& evaluator_;
   const ir::Program& program_;
   const Steps& steps_;
-  std::vector<Tensor> inputs_;
+  /// All inputs, if the kernels do not read the type of one.
+  std::vector<Tensor> converted_;
+  std::span<const Tensor> inputs_;
   std::vector<bool> per_document_;
   std::optional<std::int64_t> documents_;
   std::vector<Stage> stages_;
@@ -284,14 +287,16 @@ Results Evaluator::run(std::span<const Tensor> inputs, int threads) const {
 }
 
 std::shared_ptr<const Bucket> Evaluator::bucket_for(std::span<const Extent> extents) const {
-  std::vector<Extent> key(extents.begin(), extents.end());
   const std::scoped_lock lock(mutex_);
-  auto found = buckets_.find(key);
+  auto found = buckets_.find(extents);
   if (found == buckets_.end()) {
     if (buckets_.size() == kMostBuckets)
       buckets_.erase(
           std::ranges::min_element(buckets_, {}, [](const auto& entry) { return entry.second.last_use; }));
-    found = buckets_.emplace(std::move(key), Cached{std::make_shared<const Bucket>(source_, extents)}).first;
+    found = buckets_
+                .emplace(std::vector(extents.begin(), extents.end()),
+                         Cached{std::make_shared<const Bucket>(source_, extents)})
+                .first;
   }
   found->second.last_use = ++uses_;
   return found->second.bucket;

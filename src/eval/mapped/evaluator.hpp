@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -24,6 +25,13 @@ class Evaluator {
   struct Workspace;
   class Run;
 
+  struct ByExtents {
+    using is_transparent = void;  // NOLINT(readability-identifier-naming): the standard's name
+    bool operator()(std::span<const Extent> left, std::span<const Extent> right) const {
+      return std::ranges::lexicographical_compare(left, right);
+    }
+  };
+
   struct Cached {
     std::shared_ptr<const Bucket> bucket;
     std::uint64_t last_use = 0;
@@ -38,7 +46,7 @@ class Evaluator {
   std::vector<Outcome> constant_outcomes_;
 
   mutable std::mutex mutex_;
-  mutable std::map<std::vector<Extent>, Cached> buckets_;
+  mutable std::map<std::vector<Extent>, Cached, ByExtents> buckets_;
   mutable std::uint64_t uses_ = 0;
   mutable std::vector<std::unique_ptr<Workspace>> idle_;
 };

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <limits>
+#include <span>
 #include <utility>
 
 #include "eval/mapped/translation.hpp"
@@ -37,14 +38,6 @@ bool covers(Expr cells, Expr mask) {
   return std::ssize(among(cells, mask.type().names())) == mask.type().rank();
 }
 
-Expr passing_over_nan(Expr cells, Expr mask, double neutral) {
-  ir::Pool& pool = cells.pool();
-  const Expr cell = pool.parameter(0);
-  const Expr other = pool.number(neutral);
-  return join(cells, mask,
-              if_else(pool.parameter(1), if_else(unary(ir::UnaryOp::IsNan, cell), other, cell), other));
-}
-
 }  // namespace
 
 /// A sum of products stays one, so that the product kernels run it.
@@ -64,7 +57,16 @@ Expr Translation::summed(Expr cells, const Masks& masks, const ir::Names& axes, 
 
 Expr Translation::grouped(Expr cells, const Factor& from, const Factor& to, Aggregator aggregator) {
   const int rounds = extent(to.rows).rounds;
-  if (rounds == 0) return rename(cells, {{from.axis(), to.axis()}});
+  if (rounds == 0) {
+    // Each row is a group, so both factors have the same padding.
+    const ir::Renaming renaming{{from.axis(), to.axis()}};
+    const Expr same = with_names(cells, renaming);
+    const Expr existed = with_names(exists(from), renaming);
+    for (const Expr part : same.is(BinaryOp::Mul) ? same.operands() : std::span(&same, 1)) {
+      if (std::ranges::contains(zero_outside_[part], existed)) add_mask(zero_outside_[part], exists(to));
+    }
+    return same;
+  }
   const auto [op, neutral] = combination_of(aggregator);
   for (int round = 0; round < rounds; ++round) {
     const Expr partners = table(to.rows, Table::Field::Second, from, round);
@@ -110,11 +112,12 @@ Rows Translation::reduced(Rows value, Aggregator aggregator, const ir::Names& na
   if (aggregator == Aggregator::Sum) {
     result.cells = summed(value.cells, applied, axes, indexed);
   } else {
-    const double neutral = combination_of(aggregator).neutral;
-    const bool selects = aggregator == Aggregator::Max || aggregator == Aggregator::Min;
+    const auto [op, neutral] = combination_of(aggregator);
+    // Max and min keep their left side if the right one is NaN, so this passes over NaN.
+    const Expr cells = binary(op, neutral, masked(value.cells, mask, neutral));
     ir::Names all = axes;
     all.append_range(indexed);
-    result.cells = reduce((selects ? passing_over_nan : masked)(value.cells, mask, neutral), aggregator, all);
+    result.cells = reduce(cells, aggregator, all);
   }
 
   // A row of the result exists if any row that it is made of does.

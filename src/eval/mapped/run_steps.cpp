@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <optional>
 #include <utility>
@@ -13,6 +15,35 @@
 namespace onnx2expr::eval::mapped {
 namespace {
 
+/// A code with this bit is a hash. Any other holds the bytes of one short label, and so needs no comparison.
+constexpr std::uint64_t kHashed = std::uint64_t{1} << 63;
+
+std::uint64_t code_of(const std::string& label) {
+  const std::size_t size = label.size();
+  if (size > 7) return std::hash<std::string>{}(label) | kHashed;
+  const auto byte = [&](std::size_t at) {
+    return std::uint64_t{static_cast<unsigned char>(label[at])} << (8 * at);
+  };
+  std::uint64_t code = std::uint64_t{size} << 56U;
+  // Reads that overlap cover each length without a loop.
+  if (size >= 4) {
+    std::uint32_t low = 0;
+    std::uint32_t high = 0;
+    std::memcpy(&low, label.data(), sizeof(low));
+    std::memcpy(&high, label.data() + size - sizeof(high), sizeof(high));
+    code |= low | (std::uint64_t{high} >> 8U << 32U);
+  } else if (size > 0) {
+    code |= byte(0) | byte(size / 2) | byte(size - 1);
+  }
+  return code;
+}
+
+std::uint64_t scrambled(std::uint64_t code) {
+  constexpr std::uint64_t kOddConstant = 0x9e3779b97f4a7c15;
+  code *= kOddConstant;
+  return (code ^ (code >> 32U)) * kOddConstant;
+}
+
 /// Some columns of the rows of one step.
 struct Keys {
   const Outcome& of;
@@ -21,11 +52,11 @@ struct Keys {
 
   const std::string& label(Row row, std::size_t at) const { return of.label(row, width, columns[at]); }
 
-  std::size_t hash(Row row) const {
-    std::size_t hash = 0;
-    for (std::size_t at = 0; at < columns.size(); ++at)
-      hash = hash * 31 + std::hash<std::string>{}(label(row, at));
-    return hash;
+  std::uint64_t code(Row row) const {
+    if (columns.size() == 1) return code_of(label(row, 0));
+    std::uint64_t code = 0;
+    for (std::size_t at = 0; at < columns.size(); ++at) code = scrambled(code ^ code_of(label(row, at)));
+    return code | kHashed;
   }
 
   bool equals(Row row, const Keys& other, Row other_row) const {
@@ -45,18 +76,53 @@ std::optional<std::int64_t> integer_of(const std::string& label) {
   return has_leading_zero ? std::nullopt : parse_all<std::int64_t>(label);
 }
 
-/// Where the table has the key of `sought`'s row, or would have it.
-std::size_t slot_of(const std::vector<Row>& slots, const Keys& keys, const Keys& sought, Row row) {
-  const std::size_t last = slots.size() - 1;
-  std::size_t slot = sought.hash(row) & last;
-  while (slots[slot] != kNoRow && !keys.equals(slots[slot], sought, row)) slot = (slot + 1) & last;
-  return slot;
+std::size_t home_of(const std::vector<Slot>& slots, std::uint64_t code) {
+  return (scrambled(code) >> 32U) & (slots.size() - 1);
 }
 
-Row first_row_with(const Outcome& index, const Keys& keys, const Keys& sought, Row row) {
-  if (!keys.are_positions()) return index.first[slot_of(index.first, keys, sought, row)];
-  const std::int64_t position = sought.of.is_numbered ? row : integer_of(sought.label(row, 0)).value_or(-1);
-  return position >= 0 && position < keys.of.rows ? static_cast<Row>(position) : kNoRow;
+/// Where the table has the key of `sought`'s row, or would have it.
+std::size_t slot_of(const std::vector<Slot>& slots, const Keys& keys, std::uint64_t code, const Keys& sought,
+                    Row row) {
+  for (std::size_t at = home_of(slots, code);; at = (at + 1) & (slots.size() - 1)) {
+    const Slot& slot = slots[at];
+    if (slot.code == code && (code & kHashed) == 0) return at;
+    if (slot.row == kNoRow || (slot.code == code && keys.equals(slot.row, sought, row))) return at;
+  }
+}
+
+/// For each of the sought rows, the first that has its key.
+void find_rows(const Outcome& index, const Keys& keys, const Keys& sought, std::vector<Row>& found) {
+  found.resize(static_cast<std::size_t>(sought.of.rows));
+  if (keys.are_positions()) {
+    for (Row row = 0; row < sought.of.rows; ++row) {
+      const std::int64_t position =
+          sought.of.is_numbered ? row : integer_of(sought.label(row, 0)).value_or(-1);
+      found[row] = position >= 0 && position < keys.of.rows ? static_cast<Row>(position) : kNoRow;
+    }
+    return;
+  }
+  // The slots of a large table are fetched from memory several at a time.
+  constexpr Row kAhead = 32;
+  std::array<std::uint64_t, kAhead> codes{};
+  for (Row first = 0; first < sought.of.rows; first += kAhead) {
+    const Row count = std::min(kAhead, sought.of.rows - first);
+    for (Row at = 0; at < count; ++at) {
+      codes[at] = sought.code(first + at);
+      __builtin_prefetch(&index.slots[home_of(index.slots, codes[at])]);
+    }
+    for (Row at = 0; at < count; ++at)
+      found[first + at] = index.slots[slot_of(index.slots, keys, codes[at], sought, first + at)].row;
+  }
+}
+
+/// At least so many labels from "0" on. All numbered rows share them.
+std::shared_ptr<const std::vector<std::string>> numerals_for(std::size_t count) {
+  thread_local std::shared_ptr<std::vector<std::string>> numerals;
+  if (numerals == nullptr || numerals->size() < count) {
+    numerals = std::make_shared<std::vector<std::string>>(std::bit_ceil(count));
+    std::ranges::generate(*numerals, [next = 0]() mutable { return std::to_string(next++); });
+  }
+  return numerals;
 }
 
 void require_rows(std::int64_t rows) {
@@ -70,19 +136,21 @@ void take_rows(const Tensor& tensor, Outcome& outcome) {
   outcome.given = tensor.labels();
   outcome.is_numbered = outcome.given.empty();
   if (!outcome.is_numbered) return;
-  while (std::ssize(outcome.numerals) < rows)
-    outcome.numerals.push_back(std::to_string(outcome.numerals.size()));
-  outcome.given = outcome.numerals;
+  outcome.numerals = numerals_for(static_cast<std::size_t>(rows));
+  outcome.given = *outcome.numerals;
 }
 
 void build_index(const Keys& keys, Outcome& index) {
   const auto rows = static_cast<std::size_t>(keys.of.rows);
   index.second.assign(rows, kNoRow);
   if (keys.are_positions()) return;
-  index.first.assign(std::bit_ceil(2 * rows + 1), kNoRow);
+  index.slots.assign(std::bit_ceil(2 * rows + 1), {});
   // Backwards, so that each chain is in the order of the rows.
-  for (Row row = keys.of.rows - 1; row >= 0; --row)
-    index.second[row] = std::exchange(index.first[slot_of(index.first, keys, keys, row)], row);
+  for (Row row = keys.of.rows - 1; row >= 0; --row) {
+    const std::uint64_t code = keys.code(row);
+    Slot& slot = index.slots[slot_of(index.slots, keys, code, keys, row)];
+    index.second[row] = std::exchange(slot, {code, row}).row;
+  }
 }
 
 void add_labels(const Keys& keys, Row row, Outcome& outcome) {
@@ -99,8 +167,10 @@ void join_rows(const Keys& left, const Outcome& index, const Keys& right, Outcom
   const Columns all = all_columns(left.width);
   Columns rest = all_columns(right.width);
   std::erase_if(rest, [&](int column) { return std::ranges::contains(right.columns, column); });
+  std::vector<Row> found;
+  find_rows(index, right, left, found);
   for (Row row = 0; row < left.of.rows; ++row) {
-    for (Row other = first_row_with(index, right, left, row); other != kNoRow; other = index.second[other]) {
+    for (Row other = found[row]; other != kNoRow; other = index.second[other]) {
       add_pair(row, other, joined);
       add_labels({left.of, left.width, all}, row, joined);
       add_labels({right.of, right.width, rest}, other, joined);
@@ -127,14 +197,16 @@ void unite_rows(const Keys& left, const Keys& right, const Outcome& match, Outco
 /// round after another.
 void group_rows(const Keys& keys, const Outcome& index, Outcome& groups) {
   const auto rows = static_cast<std::size_t>(keys.of.rows);
-  std::vector<bool> is_taken(rows);
+  // Both stay empty while each group has one row.
+  std::vector<bool> is_taken;
   std::vector<Row> members;
   for (Row head = 0; head < keys.of.rows; ++head) {
-    if (is_taken[head]) continue;
+    if (!is_taken.empty() && is_taken[head]) continue;
     ++groups.rows;
     groups.first.push_back(head);
     add_labels(keys, head, groups);
     if (index.second[head] == kNoRow) continue;
+    is_taken.resize(rows);
     members.clear();
     for (Row row = head; row != kNoRow; row = index.second[row]) {
       is_taken[row] = true;
@@ -183,14 +255,8 @@ void Steps::run(StepId id, std::span<const Outcome* const> outcomes, const Tenso
     case Step::Kind::Input: return take_rows(*input, outcome);
     case Step::Kind::Constant: return take_rows(constants_[step.left], outcome);
     case Step::Kind::Index: return build_index(keys_of(id), outcome);
-    case Step::Kind::Match: {
-      const Keys sought = keys_of(id);
-      const Keys keys = keys_of(step.right);
-      outcome.first.resize(static_cast<std::size_t>(sought.of.rows));
-      for (Row row = 0; row < sought.of.rows; ++row)
-        outcome.first[row] = first_row_with(*outcomes[step.right], keys, sought, row);
-      return;
-    }
+    case Step::Kind::Match:
+      return find_rows(*outcomes[step.right], keys_of(step.right), keys_of(id), outcome.first);
     case Step::Kind::Join: return join_rows(keys_of(id), *outcomes[step.right], keys_of(step.right), outcome);
     case Step::Kind::Union:
       return unite_rows(keys_of(steps_[step.right].right), keys_of(step.right), *outcomes[step.right],

@@ -77,6 +77,7 @@ StepId Steps::sorted(StepId rows) { return add({Sorted, numbers(rows, 0)}); }
 
 std::vector<Stage> Steps::stages(const std::vector<bool>& per_document) const {
   std::vector<Stage> stages;
+  stages.reserve(steps_.size());
   for (const Step& step : steps_) {
     if (step.kind == Input) {
       stages.push_back(per_document[step.left] ? Stage::Document : Stage::Shared);

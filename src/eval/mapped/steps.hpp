@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <tuple>
@@ -26,7 +26,7 @@ struct Step {
   enum class Kind : std::uint8_t {
     Input,     ///< The rows of input `left`: labels
     Constant,  ///< The rows of constant `left`: labels
-    Index,     ///< A hash table over `columns` of `left`: `first` has its slots, `second` the next equal row
+    Index,     ///< A hash table over `columns` of `left`: `slots`, and each row's next equal in `second`
     Match,     ///< For each row of `left`, the row that index `right` has for `columns`: `first`
     Join,      ///< Each such pair of rows: labels, and the two rows in `first` and `second`
     Union,     ///< All rows of `left`, then those that only `right`, a Match into it, has: as for a Join
@@ -46,6 +46,12 @@ struct Step {
   double expected_rows = 0;
 };
 
+/// A key of a hash table, with the first row that has it.
+struct Slot {
+  std::uint64_t code = 0;
+  Row row = kNoRow;
+};
+
 /// Its vectors keep their memory from one document to the next.
 struct Outcome {
   Row rows = 0;
@@ -55,13 +61,14 @@ struct Outcome {
   std::vector<Row> first;
   std::vector<Row> second;
   std::vector<double> numbers;
+  std::vector<Slot> slots;
 
   /// The rows are labelled 0, 1, 2 and so on.
   bool is_numbered = false;
   /// The labels are those of a tensor, or else are pointed to.
   std::span<const std::string> given;
   std::vector<const std::string*> picked;
-  std::vector<std::string> numerals;
+  std::shared_ptr<const std::vector<std::string>> numerals;
 
   const std::string& label(std::int64_t row, int width, int column) const {
     const auto at = static_cast<std::size_t>(row * width + column);
@@ -97,7 +104,7 @@ class Steps {
   StepId add(Step step);
   StepId index(StepId rows, Columns columns);
 
-  std::deque<Step> steps_;
+  std::vector<Step> steps_;
   std::map<std::tuple<Step::Kind, StepId, StepId, Columns>, StepId> known_;
   std::vector<Tensor> constants_;
 };

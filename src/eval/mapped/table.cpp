@@ -7,10 +7,11 @@
 namespace onnx2expr::eval::mapped {
 namespace {
 
-/// 4, 8, 16, 24, 32, 48, 64, 96 and so on.
+/// 4, then multiples of 8, and from 32 on four sizes for each doubling.
 std::int64_t capacity_for(Row rows) {
-  const auto power = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint32_t>(std::max(rows, 4))));
-  return power > 16 && rows <= power / 4 * 3 ? power / 4 * 3 : power;
+  if (rows <= 4) return 4;
+  const auto step = std::max<std::int64_t>(8, std::bit_ceil(static_cast<std::uint32_t>(rows)) / 8);
+  return divide_up(rows, step) * step;
 }
 
 template <class Cell>

@@ -23,8 +23,7 @@ Expr cut_toward_zero(Expr number) {
                  unary(ir::UnaryOp::Floor, number));
 }
 
-/// Renames only the dimensions that the cells have.
-Expr with_names(Expr cells, ir::Renaming renaming) {
+Expr renamed_where_present(Expr cells, ir::Renaming renaming) {
   std::erase_if(renaming, [&](const auto& pair) { return !cells.type().has(pair.first); });
   return rename(cells, renaming);
 }
@@ -185,7 +184,21 @@ Expr Translation::presence(const Rows& value) {
 Expr Translation::zeroed(Expr cells, const Masks& masks) {
   Masks needed = masks;
   std::erase_if(needed, [&](Expr mask) { return std::ranges::contains(zero_outside_[cells], mask); });
-  return masked(cells, all_of(*pool_, needed), 0);
+  const Expr result = masked(cells, all_of(*pool_, needed), 0);
+  needed.append_range(zero_outside_[cells]);
+  zero_outside_[result] = std::move(needed);
+  return result;
+}
+
+Expr Translation::with_names(Expr cells, const ir::Renaming& renaming) {
+  const auto renamed_with_zeros = [&](Expr part) {
+    const Expr result = renamed_where_present(part, renaming);
+    for (const Expr mask : Masks(zero_outside_[part]))
+      add_mask(zero_outside_[result], renamed_where_present(mask, renaming));
+    return result;
+  };
+  return cells.is(BinaryOp::Mul) ? renamed_with_zeros(cells[0]) * renamed_with_zeros(cells[1])
+                                 : renamed_with_zeros(cells);
 }
 
 Rows Translation::renamed(Expr node, Rows value) {

@@ -84,6 +84,8 @@ class Translation {
   ir::Expr table(StepId step, Table::Field field, const Factor& along, int round = 0);
   /// The mask that rules out the factor's padding.
   ir::Expr exists(const Factor& factor);
+  /// Renames those of the dimensions that the cells have. A product stays one, and zeros stay known.
+  ir::Expr with_names(ir::Expr cells, const ir::Renaming& renaming);
   /// Like `masked` with 0, but it skips what is known to be 0 already.
   ir::Expr zeroed(ir::Expr cells, const Masks& masks);
 
