@@ -41,5 +41,7 @@ void run_bandwidth(const Settings& settings);
 void run_operators(const Settings& settings);
 /// Whole models beside ONNX Runtime: one document, throughput, and two threads.
 void run_models(const Settings& settings);
+/// Models over mapped tensors beside ONNX Runtime, which takes each document at its own length.
+void run_variable_lengths(const Settings& settings);
 
 }  // namespace onnx2expr::bench

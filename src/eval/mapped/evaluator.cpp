@@ -18,8 +18,10 @@ using Supply = Bucket::Supply;
 /// Documents that are sorted into buckets at one time. Threads take whole slabs, so their number changes no
 /// result.
 constexpr std::int64_t kSlab = 512;
+/// A slab is taken in parts once its steps have made so many rows.
+constexpr std::size_t kMostRowsAtOnce = std::size_t{1} << 20;
 /// The padded inputs of a batch should still be in the second cache when the kernels read them.
-constexpr std::int64_t kBatchBytes = std::int64_t{512} << 10;
+constexpr std::int64_t kBatchBytes = std::int64_t{256} << 10;
 constexpr std::size_t kMostBuckets = 128;
 
 void require_rows_of(const ir::Input& input, const Tensor& value) {
@@ -110,9 +112,9 @@ class Evaluator::Run {
   }
 
  private:
-  /// Documents of one slab that run together, by their positions in it.
+  /// Documents that run together, by how far after `first` they are.
   struct Batch {
-    std::int64_t first_of_slab = 0;
+    std::int64_t first = 0;
     std::span<const std::int64_t> members;
     Workspace& workspace;
   };
@@ -137,28 +139,44 @@ class Evaluator::Run {
   }
 
   void run_slab(std::int64_t slab, Workspace& workspace, int threads) {
-    const std::int64_t first = slab * kSlab;
-    const std::int64_t count = std::min(kSlab, documents_.value_or(1) - first);
-    const std::size_t entries = count * steps_.size();
+    const std::int64_t end = std::min((slab + 1) * kSlab, documents_.value_or(1));
+    for (std::int64_t first = slab * kSlab; first < end; first += std::ssize(workspace.order)) {
+      run_steps({first, end}, workspace);
+      run_buckets(first, workspace, threads);
+    }
+  }
+
+  /// Takes at least the first of the documents, and lists those that it took in the workspace's `order`.
+  void run_steps(Window documents, Workspace& workspace) const {
+    const std::size_t entries = (documents.end - documents.begin) * steps_.size();
     workspace.outcomes.resize(entries);
     workspace.extents.resize(entries);
     if (workspace.own.size() < entries) workspace.own.resize(entries);
     workspace.order.clear();
-    for (std::int64_t member = 0; member < count; ++member) {
+    std::size_t rows = 0;
+    for (std::int64_t member = 0; documents.begin + member < documents.end && rows < kMostRowsAtOnce;
+         ++member) {
       const std::span outcomes = outcomes_of(workspace, member);
       for (StepId step = 0; step < steps_.size(); ++step) {
         const std::size_t entry = member * steps_.size() + step;
         outcomes[step] = shared_[step];
-        if (stages_[step] == Stage::Document) run_step(step, first + member, outcomes, workspace.own[entry]);
-        workspace.extents[entry] = extent_of(*outcomes[step], stages_[step] == Stage::Constant);
+        if (stages_[step] == Stage::Document) {
+          run_step(step, documents.begin + member, outcomes, workspace.own[entry]);
+          rows += outcomes[step]->first.size() + outcomes[step]->second.size();
+        }
+        workspace.extents[entry] = stages_[step] == Stage::Constant
+                                       ? exact_extent(*outcomes[step])
+                                       : rounded_extent(*outcomes[step], evaluator_.lengths_);
       }
       workspace.order.push_back(member);
     }
+  }
 
+  void run_buckets(std::int64_t first, Workspace& workspace, int threads) {
     const auto extents_of = [&](std::int64_t member) {
       return std::span<const Extent>(workspace.extents).subspan(member * steps_.size(), steps_.size());
     };
-    if (count > 1) std::ranges::stable_sort(workspace.order, ByExtents(), extents_of);
+    if (workspace.order.size() > 1) std::ranges::stable_sort(workspace.order, ByExtents(), extents_of);
     for (std::span<const std::int64_t> rest = workspace.order; !rest.empty();) {
       const std::span<const Extent> extents = extents_of(rest.front());
       const auto differs = [&](std::int64_t member) {
@@ -185,8 +203,8 @@ class Evaluator::Run {
     workspace.buffers.resize(std::max(workspace.buffers.size(), bucket.supplies().size()));
     workspace.supplied.resize(bucket.supplies().size());
     for (std::size_t done = 0; done < all.members.size(); done += most) {
-      const Batch batch{all.first_of_slab,
-                        all.members.subspan(done, std::min(most, all.members.size() - done)), workspace};
+      const Batch batch{all.first, all.members.subspan(done, std::min(most, all.members.size() - done)),
+                        workspace};
       for (std::size_t at = 0; at < bucket.supplies().size(); ++at) {
         const Supply& supply = bucket.supplies()[at];
         if (done == 0 || is_per_document(supply))
@@ -209,7 +227,7 @@ class Evaluator::Run {
       buffer = Tensor(ElementType::UInt8, {static_cast<std::int64_t>(bytes * members.size())});
     for (std::size_t at = 0; at < members.size(); ++at) {
       const std::span<std::byte> target = buffer.mutable_bytes().subspan(at * bytes, bytes);
-      const std::int64_t document = batch.first_of_slab + members[at];
+      const std::int64_t document = batch.first + members[at];
       if (is_dense) {
         std::ranges::copy(inputs_[supply.input].bytes().subspan(document * bytes, bytes), target.begin());
       } else if (supply.kind == Supply::Kind::Rows) {
@@ -229,7 +247,7 @@ class Evaluator::Run {
 
   void store(const Bucket& bucket, const Results& dense, const Batch& batch) {
     for (std::int64_t at = 0; at < std::ssize(batch.members); ++at) {
-      const std::int64_t document = batch.first_of_slab + batch.members[at];
+      const std::int64_t document = batch.first + batch.members[at];
       // A result that reads nothing of the documents comes once for all.
       const auto row_in = [&](const Tensor& result) { return result.shape().front() == 1 ? 0 : at; };
       if (program_.score)
@@ -274,6 +292,9 @@ Evaluator::Evaluator(ir::Program program) : source_{std::move(program)} {
   constant_outcomes_.resize(steps.size());
   source_.constant_outcomes.resize(steps.size());
   for (StepId step = 0; step < steps.size(); ++step) {
+    if (steps[step].kind == Step::Kind::Input &&
+        source_.program.inputs[steps[step].left].features.front().uses_document())
+      ++lengths_;
     if (stages[step] != Stage::Constant) continue;
     steps.run(step, source_.constant_outcomes, nullptr, constant_outcomes_[step]);
     source_.constant_outcomes[step] = &constant_outcomes_[step];

@@ -44,6 +44,8 @@ class Evaluator {
   /// After the constructor, only its caches of constants change, under the mutex.
   mutable Source source_;
   std::vector<Outcome> constant_outcomes_;
+  /// How many mapped features of a document the program reads.
+  int lengths_ = 0;
 
   mutable std::mutex mutex_;
   mutable std::map<std::vector<Extent>, Cached, ByExtents> buckets_;

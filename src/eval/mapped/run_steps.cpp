@@ -144,7 +144,7 @@ void build_index(const Keys& keys, Outcome& index) {
   const auto rows = static_cast<std::size_t>(keys.of.rows);
   index.second.assign(rows, kNoRow);
   if (keys.are_positions()) return;
-  index.slots.assign(std::bit_ceil(2 * rows + 1), {});
+  index.slots.assign(std::bit_ceil(3 * rows + 1), {});
   // Backwards, so that each chain is in the order of the rows.
   for (Row row = keys.of.rows - 1; row >= 0; --row) {
     const std::uint64_t code = keys.code(row);

@@ -7,10 +7,11 @@
 namespace onnx2expr::eval::mapped {
 namespace {
 
-/// 4, then multiples of 8, and from 32 on four sizes for each doubling.
-std::int64_t capacity_for(Row rows) {
-  if (rows <= 4) return 4;
-  const auto step = std::max<std::int64_t>(8, std::bit_ceil(static_cast<std::uint32_t>(rows)) / 8);
+std::int64_t capacity_for(Row rows, int lengths) {
+  const std::int64_t power = std::bit_ceil(static_cast<std::uint32_t>(std::max(rows, lengths > 3 ? 64 : 4)));
+  if (lengths > 2) return std::countr_zero(static_cast<std::uint64_t>(power)) % 2 == 0 ? power : 2 * power;
+  if (lengths == 2 || power == 4) return power;
+  const std::int64_t step = std::max<std::int64_t>(8, power / 8);
   return divide_up(rows, step) * step;
 }
 
@@ -36,9 +37,10 @@ void fill(const Table& table, std::span<const Outcome* const> outcomes, std::spa
 
 }  // namespace
 
-Extent extent_of(const Outcome& outcome, bool is_constant) {
-  if (is_constant) return {std::max(outcome.rows, 1), outcome.rounds};
-  return {capacity_for(outcome.rows), outcome.rounds + (outcome.rounds % 2)};
+Extent exact_extent(const Outcome& outcome) { return {std::max(outcome.rows, 1), outcome.rounds}; }
+
+Extent rounded_extent(const Outcome& outcome, int lengths) {
+  return {capacity_for(outcome.rows, lengths), outcome.rounds + (outcome.rounds % 2)};
 }
 
 void fill_table(const Table& table, std::span<const Outcome* const> outcomes, std::span<float> cells) {

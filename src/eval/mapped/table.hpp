@@ -16,8 +16,10 @@ struct Extent {
   auto operator<=>(const Extent&) const = default;
 };
 
-/// An exact one for a constant. Others are rounded up, so that few programs serve all documents.
-Extent extent_of(const Outcome& outcome, bool is_constant);
+Extent exact_extent(const Outcome& outcome);
+/// Rounded up, so that few programs serve all documents. The more `lengths` vary between documents, the
+/// fewer sizes each gets: four for each doubling, then the powers of 2, and then those of 4.
+Extent rounded_extent(const Outcome& outcome, int lengths);
 
 /// A vector that a step hands to the dense program, with a cell for each row of `along`.
 struct Table {
