@@ -88,10 +88,6 @@ Expr top(Expr count, Expr tensor) {
   return tensor * ir::filter_subspaces(is_among, tensor.pool().subspace({}));
 }
 
-Expr has_cell_set(Expr tensor) {
-  return ir::reduce(ir::binary(BinaryOp::NotEqual, tensor, 0), ir::Aggregator::Max, tensor.type().names());
-}
-
 Expr unpack_bits(Expr packed, ir::CellType cell, bool is_big_endian) {
   ir::Pool& pool = packed.pool();
   const ir::Type dense = packed.type().dense_part();

@@ -28,8 +28,6 @@ ir::Expr diagonal(ir::Pool& pool, const ir::Type& type);
 
 /// The cells of a sparse tensor that are among its `count` largest.
 ir::Expr top(ir::Expr count, ir::Expr tensor);
-/// 1 if any of its cells is not 0.
-ir::Expr has_cell_set(ir::Expr tensor);
 
 /// Makes the last indexed dimension 8 times as long.
 ir::Expr unpack_bits(ir::Expr packed, ir::CellType cell, bool is_big_endian);

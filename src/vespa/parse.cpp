@@ -355,7 +355,7 @@ class Parser {
       return lambda({operand});
     }
     const Expr body = lambda({pool_.subspace(type.dense_part())});
-    if (filters) return filter_subspaces(operand, body.type().is_dense() ? body : has_cell_set(body));
+    if (filters) return filter_subspaces(operand, reduce(body, Aggregator::Sum, body.type().names()));
     if (!body.type().is_dense())
       in_.refuse("the lambda of map_subspaces must give a number or a dense tensor");
     return map_subspaces(operand, body);

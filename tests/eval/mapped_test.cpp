@@ -38,6 +38,7 @@ TEST_CASE("mapped expressions give what Vespa defines") {
            {"merge(a, tensor(k{}):{p:10,'a b':5}, f(l,r)(l-r))", "tensor(k{}):{p:-9,2:7,-1:3,\"a b\":5}"},
            {"top(2, a)", "tensor(k{}):{{k:2}:7,{k:-1}:3}"},
            {"filter_subspaces(b, f(r)(r == 4))", "tensor<float>(k{},x[2]):{{k:r}:[3,4]}"},
+           {"filter_subspaces(b, f(r)(r - 1.5))", "tensor<float>(k{},x[2]):{r:[3,4]}"},
            {"map_subspaces(b, f(r)(sum(r * r)))", "tensor<float>(k{}):{2:5,r:25}"},
            {"unpack_bits(cell_cast(b, int8){k:r}, float, little){x:8} + sum(unpack_bits(cell_cast(b, int8)))",
             "5"},

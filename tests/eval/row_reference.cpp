@@ -157,7 +157,7 @@ Rows by_subspace(Expr node) {
     if (node.is(Kind::Subspaces)) {
       const Expr ones = fill(pool, row_type(node.type()), 1);
       rows[labels] = as_row(node, ones * body);
-    } else if (std::ranges::any_of(reference_value(body), [](double cell) { return cell != 0; })) {
+    } else if (reference_value(reduce(body, Aggregator::Sum, body.type().names())).front() != 0) {
       rows[labels] = row;
     }
   }

@@ -84,8 +84,8 @@ Rows Translation::translate_node(Expr node, std::vector<Rows> operands) {
       operands[0].cells = each_row(operands[0], operands[1].cells, ir::decay(cell));
       return operands[0];
     case Kind::Filter: {
-      const Expr is_set = binary(BinaryOp::NotEqual, operands[1].cells, 0);
-      const Expr is_kept = reduce(is_set, Aggregator::Max, is_set.type().names());
+      const Expr body = operands[1].cells;
+      const Expr is_kept = binary(BinaryOp::NotEqual, reduce(body, Aggregator::Sum, body.type().names()), 0);
       add_mask(operands[0].masks, each_row(operands[0], is_kept, CellType::Float));
       return operands[0];
     }
