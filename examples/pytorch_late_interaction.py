@@ -16,6 +16,24 @@ from torch import Tensor, nn
 import onnx2expr
 
 CELLS = 128
+# A token's 128 bits take 16 bytes.
+SCHEMA = """schema passage {
+    document passage {
+        field tokens type tensor<int8>(dt{},x[16]) {
+            indexing: attribute
+        }
+    }
+}
+"""
+SERVICES = """<services version="1.0">
+  <container id="default" version="1.0"><search/><document-api/></container>
+  <content id="content" version="1.0">
+    <min-redundancy>1</min-redundancy>
+    <documents><document type="passage" mode="index"/></documents>
+    <nodes><node hostalias="node1" distribution-key="0"/></nodes>
+  </content>
+</services>
+"""
 
 
 class LateInteraction(nn.Module):  # type: ignore[misc]
@@ -46,7 +64,13 @@ for _ in range(30):
     nn.functional.softplus(model(queries, others) - model(queries, relevant)).mean().backward()
     optimizer.step()
 
-# Leave both lengths symbolic, and bind each to a mapped dimension. A token's 128 bits take 16 bytes.
+# This stands for an application of yours, which already stores the tokens.
+application = Path(sys.argv[1])
+(application / "schemas").mkdir(parents=True)
+(application / "schemas" / "passage.sd").write_text(SCHEMA)
+(application / "services.xml").write_text(SERVICES)
+
+# Leave both lengths symbolic, and bind each to a mapped dimension.
 lengths = {"query": {1: torch.export.Dim("query_length")}, "tokens": {1: torch.export.Dim("length")}}
 exported = torch.onnx.export(
     model.eval(), (queries[:1], relevant[:1]), dynamic_shapes=lengths, dynamo=True, verbose=False
@@ -56,10 +80,10 @@ program = onnx2expr.compile(
     name="late_interaction",
     inputs={
         "query": ("query(qt)", "tensor<float>(qt{},x[128])"),
-        "tokens": ("unpack_bits(attribute(tokens))", "tensor<int8>(dt{},x[16])"),
+        "tokens": ("unpack_bits(attribute(tokens))", "tensor<float>(dt{},x[128])"),
     },
 )
-program.write(sys.argv[1])
+program.write(application, schema="passage")
 print(program.verification)
 
 # Score a feed and a query as Vespa takes them. Each document has its own length.
@@ -68,12 +92,12 @@ with tempfile.TemporaryDirectory() as folder:
     feed, query = Path(folder, "feed.json"), Path(folder, "query.json")
     packed = [np.packbits(tokens.bool().numpy(), axis=1).view(np.int8).tolist() for tokens in documents]
     puts = [
-        {"put": f"id:example:late_interaction::{number}", "fields": {"tokens": dict(enumerate(rows))}}
+        {"put": f"id:example:passage::{number}", "fields": {"tokens": dict(enumerate(rows))}}
         for number, rows in enumerate(packed)
     ]
     feed.write_text(json.dumps(puts))
     query.write_text(json.dumps({"input.query(qt)": dict(enumerate(queries[0].tolist()))}))
-    scores = torch.tensor(program.evaluate_files(feed, query=query).scores)
+    scores = torch.tensor(onnx2expr.open_package(application).evaluate_files(feed, query=query).scores)
 
 expected = torch.cat([model(queries[:1], tokens[None]) for tokens in documents]).detach()
 torch.testing.assert_close(scores.float(), expected, rtol=1e-4, atol=1e-4)
