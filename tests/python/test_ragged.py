@@ -27,6 +27,7 @@ def test_documents_of_different_lengths(row_sums):
     assert row_sums.verify({"d": documents})
     assert row_sums.evaluate({"d": [[1, 2], [3, 4]]}).scores.tolist() == [46]
     assert row_sums.evaluate(pd.DataFrame({"d": [[[1, 2]], [[3, 4]]]})).scores.tolist() == [12, 34]
+    assert row_sums.evaluate(pd.DataFrame({"d": [None, None]})).scores.tolist() == [0, 0]
     with pytest.raises(onnx2expr.BadDataError, match="row 1"):
         row_sums.evaluate({"d": [[[1, 2]], [[1, 2], [3]]]})
 

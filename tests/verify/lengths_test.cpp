@@ -7,11 +7,14 @@
 
 #include "io/data/ragged.hpp"
 #include "ir/operators.hpp"
+#include "onnx/load/file.hpp"
+#include "onnx/ops/ops.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 #include "support/models.hpp"
 #include "tensor/fail.hpp"
 #include "verify/impostor.hpp"
+#include "verify/reference.hpp"
 #include "verify/sample.hpp"
 
 namespace onnx2expr::testing {
@@ -57,6 +60,35 @@ TEST_CASE("A program that is wrong only for some lengths is a mismatch") {
     CAPTURE(test);
     check_verdict(verify_impostor(model, sums(text("{} y = Where(c, many, s)", test)), two_axes()),
                   Verdict::Mismatch);
+  }
+}
+
+TEST_CASE("A mismatch names its node, also behind a variable axis") {
+  // Of two equal keys, ONNX counts the last and ONNX Runtime the first.
+  const Program program = unverified(R"(<ir_version: 10, opset_import: ["": 18, "ai.onnx.ml": 4]>
+      g (float[1,n] d) => (y) {
+    s = ReduceSum(d) g = Sign(s) k = Cast <to = 7> (g)
+    [encode] code = ai.onnx.ml.LabelEncoder <keys_int64s = [1, 1], values_floats = [5.0, 6.0]> (k)
+    y = Neg(code) })",
+                                     {.inputs = {{"d", {"attribute(d)", "tensor<float>(i{})"}}}});
+  const TemporaryFolder folder;
+  const Report report = program.verify({.reproducer = folder / "small"});
+  check_verdict(report, Verdict::Mismatch);
+  CHECK(report.fault.value_or(NodeFault()).node == "encode");
+}
+
+TEST_CASE("The second look runs a document of any length in doubles") {
+  const load::Model model =
+      load::load_bytes(model_from_text("g (float[1,n] d) => (y) <float big = {16777216}> { a = Add(d, big) b "
+                                       "= Sub(a, big) y = ReduceSum(b) }"));
+  const graph::Lowered lowered =
+      ops::lower_in_detail(model, {.inputs = {{"d", {"attribute(d)", "tensor<float>(i{})"}}}});
+  verify::Reference reference({.model = &model, .lowered = &lowered, .shipped = &lowered.program});
+  for (const Tensor& rows : {floats({2}, {0.5, 0.25}), floats({3}, {0.25, 0.25, 0.25})}) {
+    // In floats, the sum is 0.
+    const verify::Uncertainty found = reference.second_look({Tensor::from_tensors({rows})}, {{0}, {0}},
+                                                            [](const verify::Uncertainty&) { return false; });
+    CHECK(found.precise.front().front() == 0.75);
   }
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "io/data/cells.hpp"
 #include "io/data/readers.hpp"
@@ -83,6 +84,12 @@ std::int64_t common_count(const std::vector<Array>& arrays,
     leader = array;
   }
   return leader ? counts.at(*leader) : 1;
+}
+
+/// Nothing then shows that the column is one of lists.
+bool is_all_missing(const Tensor& column) {
+  return column.rank() == 1 && is_floating(column.element_type()) &&
+         std::ranges::all_of(column.to_doubles(), [](double cell) { return std::isnan(cell); });
 }
 
 std::vector<std::string> as_ids(const Tensor& values) {
@@ -198,26 +205,30 @@ void read_columns(Intake& intake, const Table& table) {
   const Match match = match_columns(intake, names, Container::Table);
   std::vector<Array> arrays(names.size());
   const auto open = [&](std::size_t column, const Slot& slot) {
-    in_context([&] { return text("column '{}'", names[column]); },
-               [&] {
-                 if (!arrays[column].next)
-                   arrays[column] = array_of(names[column], table.columns[column].values());
-                 const Shape& shape = arrays[column].shape;
-                 if (shape.empty() || shape.front() != table.rows)
-                   fail(ErrorKind::BadData, "expected {} rows, but the values have shape {}", table.rows,
-                        to_string(shape));
-                 const Shape row(shape.begin() + 1, shape.end());
-                 if (arrays[column].is_ragged) return;
-                 if (slot.ragged != nullptr && !slot.ragged->length_in(row)) {
-                   fail(ErrorKind::BadData, "'{}' needs shape {} in each row, but has {}", slot.names.front(),
-                        to_string(slot.ragged->shape), to_string(row));
-                 }
-                 if (slot.ragged == nullptr && !fits(row, slot)) {
-                   fail(ErrorKind::BadData, "'{}' needs {} values in each row, but has {}",
-                        slot.names.front(), slot.cells(),
-                        row.size() > 1 ? "shape " + to_string(row) : std::to_string(cell_count(row)));
-                 }
-               });
+    in_context(
+        [&] { return text("column '{}'", names[column]); },
+        [&] {
+          if (!arrays[column].next) {
+            const Tensor values = table.columns[column].values();
+            const bool is_unset = slot.ragged != nullptr && is_all_missing(values);
+            arrays[column] =
+                array_of(names[column], is_unset ? Tensor(ElementType::Float, {values.size(), 0}) : values);
+          }
+          const Shape& shape = arrays[column].shape;
+          if (shape.empty() || shape.front() != table.rows)
+            fail(ErrorKind::BadData, "expected {} rows, but the values have shape {}", table.rows,
+                 to_string(shape));
+          const Shape row(shape.begin() + 1, shape.end());
+          if (arrays[column].is_ragged) return;
+          if (slot.ragged != nullptr && !slot.ragged->length_in(row)) {
+            fail(ErrorKind::BadData, "'{}' needs shape {} in each row, but has {}", slot.names.front(),
+                 to_string(slot.ragged->shape), to_string(row));
+          }
+          if (slot.ragged == nullptr && !fits(row, slot)) {
+            fail(ErrorKind::BadData, "'{}' needs {} values in each row, but has {}", slot.names.front(),
+                 slot.cells(), row.size() > 1 ? "shape " + to_string(row) : std::to_string(cell_count(row)));
+          }
+        });
   };
   for (const auto& [column, slot] : match.uses) open(column, slot);
   for (const auto& [column, mask] : match.masks) {

@@ -207,10 +207,10 @@ Intake::Intake(const Signature& signature, const DataOptions& options, Values wa
 
 std::int64_t Intake::ragged_cells(const Documents& block, std::int64_t row) const {
   std::int64_t cells = 0;
-  for (const Tensor& input : block.inputs) {
+  for (const std::size_t position : std::views::join(signature_->ragged().axes())) {
+    const Tensor& input = block.inputs[position];
     // The model gets a copy of a shared value for each document.
-    const bool is_shared = input.size() < block.count && wanted_ == Values::OfVespa;
-    if (input.element_type() != ElementType::Ragged || is_shared) continue;
+    if (input.size() < block.count && wanted_ == Values::OfVespa) continue;
     const Tensor& value = ragged_cell(input, row);
     cells += value.size();
     for (const std::string& label : value.labels())
