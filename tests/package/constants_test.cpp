@@ -96,12 +96,14 @@ TEST_CASE("a mapped tensor is written in the forms that both of Vespa's engines 
   CHECK_THAT(error_of([&] { json_of("tensor(j{},k{},x[2])", {1, 2}, {"a", ""}); }),
              ContainsSubstring("empty label"));
 
-  const ir::Type type = parse_type("tensor(k{},x[1])");
-  const Tensor value = Tensor::from_doubles(ElementType::Double, {2, 1}, {1, 2}).labelled({"type", "7"});
+  const ir::Type type = parse_type("tensor(k{},x[2])");
+  const Tensor value =
+      Tensor::from_doubles(ElementType::Double, {2, 2}, {1, 2, 3, 4}).labelled({"type", "it's {#}"});
   CHECK(app::can_be_inline(type, value));
-  CHECK(app::encode_inline(type, value) == R"({"type":[1],"7":[2]})");
+  CHECK(!app::can_be_inline(parse_type("tensor(a[2],k{})"), value));
+  CHECK(app::encode_inline(type, value) == R"({"type":[1,2],"it's {#}":[3,4]})");
   CHECK(app::decode_json(type, app::encode_inline(type, value)) == value);
-  CHECK_THAT(error_of([&] { app::decode_json(type, R"({"blocks":{"a":[1],"a":[2]}})"); }),
+  CHECK_THAT(error_of([&] { app::decode_json(type, R"({"blocks":{"a":[1,2],"a":[3,4]}})"); }),
              ContainsSubstring("two rows have the labels 'a'"));
 }
 

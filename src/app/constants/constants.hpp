@@ -20,8 +20,8 @@ ConstantFormat format_of_file(std::string_view path);
 io::Content encode_constant(const ir::Type& type, const Tensor& value, ConstantFormat format);
 Tensor decode_constant(const ir::Type& type, std::string bytes, ConstantFormat format);
 
-/// A `constants` block takes only finite cells. Deployment writes its labels out again without escapes, so
-/// they must be plain words, in one dimension.
+/// A `constants` block takes only finite cells. Its labels have no escapes, and deployment writes the value
+/// out again in a form that suits only some types.
 bool can_be_inline(const ir::Type& type, const Tensor& value);
 /// For such a block, which takes no exponents: nested lists, or a map from each label to its cells.
 std::string encode_inline(const ir::Type& type, const Tensor& value);

@@ -311,12 +311,19 @@ class Reader {
 }  // namespace
 
 bool can_be_inline(const ir::Type& type, const Tensor& value) {
-  const auto is_plain = [](const std::string& label) {
-    // The others are fields of a JSON tensor.
-    return !label.empty() && std::ranges::all_of(label, ir::is_word_letter) && label != "cells" &&
-           label != "blocks";
+  const bool is_mixed = !type.is_dense() && !type.dense_part().is_scalar();
+  const auto is_plain = [&](const std::string& label) {
+    const auto needs_escape = [](unsigned char letter) {
+      return letter < ' ' || letter == '"' || letter == '\\';
+    };
+    // Before a list, these are the fields of a JSON tensor.
+    return !label.empty() && std::ranges::none_of(label, needs_escape) &&
+           !(is_mixed && (label == "cells" || label == "blocks"));
   };
-  return (type.is_dense() || (type.mapped_part().rank() == 1 && value.size() > 0)) &&
+  // Deployment puts the labels outermost and writes no list of one cell, and the C++ engine follows the type.
+  const bool keeps_form =
+      !is_mixed || (type.mapped_or_indexed_dimensions().front().is_mapped() && type.dense_cell_count() > 1);
+  return (type.is_dense() || (type.mapped_part().rank() == 1 && value.size() > 0 && keeps_form)) &&
          std::ranges::all_of(value.labels(), is_plain) &&
          std::ranges::all_of(value.to_doubles(), [](double cell) { return std::isfinite(cell); });
 }
