@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "eval/mapped/translation.hpp"
 
@@ -92,7 +93,7 @@ void Translation::meet_in(std::vector<Factor> members, Rows& left, Rows& right) 
   members.erase(base);
   while (!members.empty()) {
     const auto next = std::ranges::find_if(members, [&](const Factor& each) { return overlap(each, all); });
-    const Factor member = *next;
+    const Factor member = std::move(*next);
     members.erase(next);
     if (const Columns columns = columns_of(all, member.names); columns.size() == member.names.size()) {
       const StepId match = steps.match(all.rows, columns, member.rows, columns_of(member, member.names));

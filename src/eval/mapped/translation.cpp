@@ -250,13 +250,13 @@ Rows Translation::peeked(Rows value, ir::Address address) {
 Rows Translation::at_label(Rows value, const std::string& name, Expr index) {
   const auto found = std::ranges::find_if(
       value.factors, [&](const Factor& each) { return std::ranges::contains(each.names, name); });
-  const Factor factor = *found;
-  if (factor.names.size() > 1) {
-    const auto column = static_cast<int>(std::ranges::find(factor.names, name) - factor.names.begin());
-    const Expr numbers = table(source_.steps.numbers(factor.rows, column), Field::Numbers, factor);
+  if (found->names.size() > 1) {
+    const auto column = static_cast<int>(std::ranges::find(found->names, name) - found->names.begin());
+    const Expr numbers = table(source_.steps.numbers(found->rows, column), Field::Numbers, *found);
     add_mask(value.masks, as_mask(binary(BinaryOp::Equal, numbers, cut_toward_zero(index))));
     return reduced(std::move(value), Aggregator::Sum, {name});
   }
+  const Factor factor = std::move(*found);
   value.factors.erase(found);
   const ir::Address row{{factor.axis(), row_of(factor, index)}};
   const Expr is_real = exists(factor);
