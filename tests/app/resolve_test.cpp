@@ -94,6 +94,18 @@ TEST_CASE_METHOD(ShopFolder, "mapped work and features of the match have their t
   }
 }
 
+TEST_CASE_METHOD(ShopFolder, "mapped constants and defaults have their values") {
+  write("constants/rows.json", R"({"blocks": {"a b": [1, 2], "7": [3, 4]}})");
+  write_profile("mine", R"(constants {
+      constant(rows) tensor<float>(k{},x[2]): file:constants/rows.json
+      constant(pairs) tensor(j{},k{}): {{j:p,k:"a b"}: -2, {j:q,k:other}: 5}
+    }
+    inputs { query(wanted) tensor(k{}): {"a b": 10, "7": 100} })");
+  Reading reading(*this, "mine");
+  CHECK(reading.value_of(reading->expression("sum(query(wanted) * constant(rows))")) == 730);
+  CHECK(reading.value_of(reading->expression("sum(constant(pairs) * constant(rows))")) == -6);
+}
+
 TEST_CASE_METHOD(ShopFolder, "each leaf says what it reads") {
   Reading reading(*this);
   const Leaf& weight = *reading->leaf(reading->expression("attribute( tags, \"a b\" ).weight"));

@@ -124,6 +124,8 @@ TEST_CASE("eval -e evaluates one expression") {
   CHECK(shell.expect("eval -e '1 + 2 * 3'", 0) == "7\n");
   CHECK(shell.expect("eval -e 'query(q) * 2' --let 'query(q)=tensor<float>(x[2],y[1]):[[0.1],[2]]'", 0) ==
         "tensor<float>(x[2],y[1]):[[0.2],[4]]\n");
+  CHECK(shell.expect("eval -e 'tensor(k{},x[2]):{\"a b\":[1,2]} * tensor(j{}):{7:2}'", 0) ==
+        "tensor(j{},k{},x[2]):{{j:7,k:\"a b\"}:[2,4]}\n");
   CHECK(shell.expect("eval -e '0 / 0'", 0) == "nan\n");
   shell.expect("eval -e 'ghost + 1'", 1, {"ghost"});
   shell.expect("eval -e a --let a=a", 1, {"defined by itself"});
