@@ -57,6 +57,7 @@ ir::Program optimize(ir::Program program, const Target& target, Trace* trace) {
   Dataflow flow = Dataflow::of(program);
   const std::vector<Expr> results = flow.root_values();
   Rewriter rewriter(flow, target, trace);
+  target.choose_lengths(rewriter);
   rewriter.run({Algebra, "speed_up_forests", speed_up_forests, false});
   rewriter.run({Algebra, "unpack_scalars", unpack_scalars});
   rewriter.run({Algebra, "crop", crop});

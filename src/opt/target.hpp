@@ -36,6 +36,8 @@ class Target {
   /// Empty if it walks trees.
   virtual std::optional<ScanCosts> scan_costs() const = 0;
 
+  /// Gives mapped values fixed lengths where that is faster. It comes before all other rules.
+  virtual void choose_lengths(Rewriter& /*rewriter*/) const {}
   /// Chooses the forms that have several steps, which `lay_out` then orders. It leaves no Extreme, Softmax or
   /// Compound. Returns whether anything changed.
   virtual bool choose_forms(Rewriter& rewriter) const = 0;

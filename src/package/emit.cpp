@@ -1,5 +1,7 @@
 #include "package/emit.hpp"
 
+#include "app/constants/constants.hpp"
+
 #include <algorithm>
 #include <ranges>
 
@@ -236,6 +238,18 @@ void match_inputs(RankProfile& profile, std::size_t asked) {
   profile.match_features.resize(asked);
 }
 
+/// Outside a package, constants stand in the profile, if Vespa can read them there.
+void give_files_where_needed(RankProfile& profile) {
+  for (RankProfile::Constant& constant : profile.constants) {
+    const ir::Type type = ir::parse_type(constant.type);
+    if (type.is_dense() || app::can_be_inline(type, constant.value)) continue;
+    constant.file = Paths{profile.model}.constant_file(type, constant.value, ConstantFormat::Json);
+    profile.notes.push_back(
+        text("The profile's text cannot hold {}, and refers to a file for it. -o DIR writes both.",
+             constant.feature));
+  }
+}
+
 vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& options,
                          const Application& application, const std::optional<Files>& files,
                          const vespa::NodeLabels& labels) {
@@ -270,6 +284,7 @@ vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& optio
                                free_names(program, options.name, application), labels, file_names,
                                container_use(options, application), emitted);
   require_no_hidden_name(emitted, application);
+  if (!files) give_files_where_needed(profile);
   if (!options.stateless) {
     name_long_functions_apart(emitted, application.hidden_indices,
                               files.transform([](const Files& own) { return own.paths; }));

@@ -250,9 +250,7 @@ class Writer {
 
   void declare(const std::string& name, Expr constant) {
     const Tensor& value = constant.value();
-    if (!files_ && !is_finite(value))
-      fail(ErrorKind::BadOption, "the table {} cannot be written inside a profile. Write a package with -o",
-           name);
+
     texts_[constant] = text("constant({})", name);
     profile_.constants.push_back({.feature = texts_[constant],
                                   .type = to_string(constant.type()),

@@ -58,8 +58,7 @@ Value from_the_front(const Value& indices, std::int64_t size) {
   if (plain.is_constant())
     builder.axes().require_rows(
         size, static_cast<std::int64_t>(std::max(-plain.range().low, plain.range().high + 1)));
-  // An index that is valid for any document.
-  builder.require(plain, 0, 0);
+
   // Java fails on a negative label.
   return plain.range().low >= 0 ? plain
                                 : select(plain < 0, maximum(plain + size_as_value(builder, size), 0), plain);

@@ -64,6 +64,10 @@ class ContentNode final : public Engine {
   double cellwise_cost(const Type& type) const override { return vespa::cellwise_cost(type); }
   std::optional<ScanCosts> scan_costs() const override { return ScanCosts{kFunctionCost + 3, 0.5}; }
 
+  void choose_lengths(Rewriter& rewriter) const override {
+    rewriter.run({Placement, "pad_query_rows", pad_query_rows, false});
+  }
+
   bool choose_forms(Rewriter& rewriter) const override {
     bool has_changed = false;
     if (has_room_for_long_forms(rewriter.flow(), container_)) {

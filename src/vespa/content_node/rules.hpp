@@ -20,6 +20,9 @@ Expr pad_by_index(Expr value, const Site& site);
 /// Writes sums, products and slices of the rows of a mapped tensor in the forms that Vespa has fast
 /// instructions for.
 Expr spell_rows(Expr value, const Site& site);
+/// Where each document meets the rows of a query in a layer, the query pads them to one of a few fixed
+/// lengths. Vespa's dense instructions are several times as fast.
+void pad_query_rows(Dataflow& flow, const Target& target);
 /// Spells cellwise max and min as a concat and a reduce, which Vespa vectorizes.
 Expr vectorize_extremes(Expr value, const Site& site);
 /// Sums rows by multiplying them with ones.

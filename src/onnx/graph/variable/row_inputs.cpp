@@ -56,6 +56,14 @@ Shape with_rows_first(Shape shape, int axis) {
   return shape;
 }
 
+std::int64_t most_positions(const Domain& positions) {
+  if (!positions.valid || positions.proven >= kLongestAxis) return kMostPositions;
+  // Only the proof is sure. It widens by an offset to the positions, by which the valid ones shift.
+  const double end = positions.valid->high + 1;
+  return static_cast<std::int64_t>(end == positions.proven + (2 * positions.valid->low) ? end
+                                                                                        : positions.proven);
+}
+
 Expr both(Expr first, Expr second) {
   return first && second ? ir::binary(BinaryOp::And, first, second) : first ? first : second;
 }
@@ -173,10 +181,8 @@ ir::Images RowInputs::realize(std::span<const Expr> roots) {
     length.shortest = std::max(length.shortest, axes[size].shortest);
     if (!axes[size].is_addressed && !std::ranges::contains(nodes, axes[size].positions)) continue;
     const Domain& domain = domains[inputs.size() + static_cast<std::size_t>(kVariableSize - size)];
-    const bool has_table = domain.valid && domain.proven < kLongestAxis;
     length.is_ordered = true;
-    length.longest = std::min(length.longest.value_or(INT64_MAX),
-                              has_table ? static_cast<std::int64_t>(domain.valid->high) + 1 : kMostPositions);
+    length.longest = std::min(length.longest.value_or(INT64_MAX), most_positions(domain));
   }
 
   ir::Images known;

@@ -50,6 +50,9 @@ std::optional<std::pair<int, Shape>> place_rows(const Shape& known, const Shape&
   std::ranges::stable_sort(axes, {}, [&](int axis) { return std::pair(axis == 0, known[axis] != kOpen); });
   for (const int axis : axes) {
     Shape shape = known;
+    // Where an inner axis is open, that is the one that was meant.
+    if (axis > 0 && known[axis] != kOpen && std::ranges::contains(std::views::drop(known, 1), kOpen))
+      continue;
     if (known[axis] != 0 && known[axis] != 1 && fit_row(shape, axis, row)) return std::pair(axis, shape);
   }
   return std::nullopt;
