@@ -71,7 +71,7 @@ bool are_learned(Expr weights, const Names& summed) {
     const auto is_constant_and_learned = [&](Expr part) {
       return !part.uses_features() && are_learned(part, summed);
     };
-    const bool has_rows_folded = weights.is(BinaryOp::Mul) && !weights.type().is_dense();
+    const bool has_rows_folded = weights.is(BinaryOp::Mul) && weights.type() != weights[1].type();
     return !weights.uses_document() && (is_sum(weights) || has_rows_folded) &&
            std::ranges::any_of(weights.operands(), is_constant_and_learned);
   }

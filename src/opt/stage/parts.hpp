@@ -1,5 +1,6 @@
 #pragma once
 
+#include "opt/forms.hpp"
 #include "opt/rewrite.hpp"
 
 namespace onnx2expr::opt {
@@ -14,5 +15,8 @@ bool mixes_query_and_document(Expr value);
 /// do for `input`. Empty for any other input, or if scaling them for each query would cost more than is
 /// `saved` for each document.
 Expr with_query_folded(Expr weights, Expr input, Expr plain, double saved, const Site& site);
+/// The layer, if its input is the query's rows times a document's vector, with those rows in its weights.
+/// Empty unless that is cheaper.
+Expr with_rows_folded(const Linear& layer, const Site& site);
 
 }  // namespace onnx2expr::opt

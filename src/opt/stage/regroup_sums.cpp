@@ -48,8 +48,10 @@ Term add(Term sum, Term term) {
 
 /// Weights with a matrix for each of the query's rows take in a plain matrix at no cost.
 bool fit_together(Expr first, Expr second) {
-  return first.type() == second.type() || first.type().dense_part() == second.type() ||
-         first.type() == second.type().dense_part();
+  const auto takes_in = [](Expr large, Expr small) {
+    return large.uses_features() && ir::join_type(large.type(), small.type()) == large.type();
+  };
+  return first.type() == second.type() || takes_in(first, second) || takes_in(second, first);
 }
 
 /// W1 * x + W2 * x as one map, also where one x is times the query's values; else an empty term.

@@ -28,9 +28,7 @@ bool gains_alone(Expr part, const Linear& linear) {
   if (part.when_known() < linear.input.when_known()) return true;
   // A part that is the same for all rows.
   if (part.type().mapped_part().rank() < linear.input.type().mapped_part().rank()) return true;
-  // `fold_query_rows` takes this one.
-  if (part.is(BinaryOp::Mul) && !part.type().is_dense() && part[0].uses_document() != part[1].uses_document())
-    return true;
+
   return repeated_part(part) && outside(linear.summed, repeated_part(part).type()).empty();
 }
 
@@ -133,7 +131,8 @@ Expr over_concat(Expr value, const Linear& linear, const Site& site) {
   const auto stands_alone = [&](const Part& part) {
     const double share = cost_of_each * static_cast<double>(part.input.type().size_of(dimension));
     return (!value.type().is_dense() || share > 2 * site.target().cellwise_cost(value.type())) &&
-           gains_alone(part.input, linear);
+           (gains_alone(part.input, linear) ||
+            with_rows_folded({part.input, part.weights, linear.summed}, site));
   };
   // With round weights, the query's time and the document's may have to meet before any other term.
   if (!is_learned(linear)) return {};
@@ -159,7 +158,7 @@ Expr over_concat(Expr value, const Linear& linear, const Site& site) {
 
 Expr split_linear(Expr value, const Site& site) {
   const auto linear = as_linear(value);
-  if (!linear || !value.uses_document()) return {};
+  if (!linear || !value.uses_document() || !linear->weights.type().is_dense()) return {};
   const Expr input = linear->input;
   const bool sums_parts = input.is(Kind::Concat) && std::ranges::contains(linear->summed, input.name());
   return sums_parts ? over_concat(value, *linear, site) : Expr();

@@ -2,6 +2,7 @@
 #include <array>
 #include <cmath>
 #include <ranges>
+#include <utility>
 #include <vector>
 
 #include "vespa/content_node/rules.hpp"
@@ -37,7 +38,8 @@ bool is_step(Expr value) {
 /// The work on mapped values that ends in one dense value.
 class Region {
  public:
-  explicit Region(Expr end) : end_(end) {
+  /// `copies` gets each step with each of its dense forms.
+  Region(Expr end, std::vector<std::pair<Expr, Expr>>& copies) : end_(end), copies_(copies) {
     const auto is_inside = [&](Expr value) {
       return value == end || (is_mapped(value) && (value.uses_document() || value.is(Kind::Rename)));
     };
@@ -91,18 +93,25 @@ class Region {
       const Expr dense = ir::contraction(by_label(rows), ir::cell_cast(is_at, rows.type().cell()), {kLabels});
       images[rows] = ir::rename(dense, {{kPlaces, rows.type().mapped_part().names().front()}});
     }
+    const auto masked = [&](Expr input, Expr step) {
+      if (!is_mapped(input)) return input;
+      Expr cells = images.at(input);
+      const Expr choice = ir::if_else(pool.parameter(1), pool.parameter(0), pool.number(filler_for(step)));
+      for (const std::string& name : within(step.names(), input.type().mapped_part()))
+        cells = ir::join(cells, ir::rename_all(is_row, {name}), choice);
+      return cells;
+    };
     for (const Expr step : steps_) {
-      std::vector<Expr> inputs = inputs_of(step);
-      for (Expr& input : inputs) {
-        if (!is_mapped(input)) continue;
-        const bool reduces = !step.is(Kind::Rename) && !step.is(Kind::Concat);
-        const Names along = reduces ? within(step.names(), input.type().mapped_part()) : Names();
-        input = images.at(input);
-        for (const std::string& name : along)
-          input = ir::join(input, ir::rename_all(is_row, {name}),
-                           ir::if_else(pool.parameter(1), pool.parameter(0), pool.number(filler_for(step))));
-      }
-      images[step] = with_inputs(step, inputs);
+      const bool reduces = step.is(Kind::Reduce) || (step.is_composite() && !step.is(Kind::Compound));
+      // The factors of a sum of products are masked apart, so that it stays one instruction.
+      const bool is_product =
+          step.is(Aggregator::Sum) && step[0].is(BinaryOp::Mul) && std::ranges::contains(steps_, step[0]);
+      std::vector<Expr> inputs = inputs_of(is_product ? step[0] : step);
+      for (Expr& input : inputs)
+        input = reduces ? masked(input, step) : is_mapped(input) ? images.at(input) : input;
+      images[step] =
+          is_product ? ir::contraction(inputs[0], inputs[1], step.names()) : with_inputs(step, inputs);
+      copies_.emplace_back(step, images[step]);
     }
     return images.at(end_);
   }
@@ -113,6 +122,7 @@ class Region {
   }
 
   Expr end_;
+  std::vector<std::pair<Expr, Expr>>& copies_;
   /// Each after its inputs.
   std::vector<Expr> steps_;
   /// The query's mapped values that they read.
@@ -126,14 +136,18 @@ void pad_query_rows(Dataflow& flow, const Target& /*target*/) {
   if (std::ranges::none_of(roots, &Expr::uses_mapped)) return;
   const std::vector<Expr> order = schedule(roots);
   Images images;
+  std::vector<std::pair<Expr, Expr>> copies;
   for (const Expr value : order) {
     std::vector<Expr> inputs = inputs_of(value);
     for (Expr& input : inputs) input = images.at(input);
     const Expr image = with_inputs(value, inputs);
     const bool is_end = !is_mapped(image) && image.uses_document() && ir::meets_mapped(image);
-    images[value] = is_end && Region(image).gains() ? Region(image).padded() : image;
+    images[value] = is_end && Region(image, copies).gains() ? Region(image, copies).padded() : image;
   }
   adopt(flow, order, images, [&](Expr root) { return images.at(root); });
+  for (const auto& [step, copy] : copies) {
+    if (flow.origins.contains(step.id())) flow.origins.emplace(copy.id(), flow.origins.at(step.id()));
+  }
 }
 
 }  // namespace onnx2expr::vespa
