@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <filesystem>
 
 #include "api/memory.hpp"
@@ -22,8 +23,13 @@ void require_unused(const std::string& directory) {
 }
 
 /// ONNX Runtime reads the model's own file. If that is no longer what was compiled, it gets our graph.
+/// So it does if there are several variable lengths, which the file may call by one symbol.
 std::shared_ptr<const load::Model> model_for_reference(const Compilation& stages) {
-  if (stamp_of(stages.model->path) == stages.file_stamp) return stages.model;
+  const auto is_variable = [](const ir::Input& input) { return variable_axis(input.shape) >= 0; };
+  if (stamp_of(stages.model->path) == stages.file_stamp &&
+      std::ranges::count_if(stages.lowered.program.inputs, is_variable) < 2) {
+    return stages.model;
+  }
   return std::make_shared<load::Model>(verify::model_of(stages.model->graph));
 }
 

@@ -13,7 +13,13 @@ load::ValueInfo declaration_of(const std::string& name, const Tensor& value) {
 }
 
 load::Model model_of(load::Graph graph) {
-  auto bytes = std::make_shared<const std::string>(load::serialize(graph));
+  load::Graph written = graph;
+  // ONNX Runtime shares buffers between sizes of one symbol, and fails if they differ.
+  for (load::ValueInfo& input : written.inputs) {
+    if (!input.shape) continue;
+    for (load::DeclaredSize& size : *input.shape) size.symbol.clear();
+  }
+  auto bytes = std::make_shared<const std::string>(load::serialize(written));
   return {.bytes = std::move(bytes), .graph = std::move(graph)};
 }
 

@@ -47,19 +47,20 @@ Term add(Term sum, Term term) {
 }
 
 /// Weights with a matrix for each of the query's rows take in a plain matrix at no cost.
-bool fit_together(Expr first, Expr second) {
-  const auto takes_in = [](Expr large, Expr small) {
-    return large.uses_features() && ir::join_type(large.type(), small.type()) == large.type();
-  };
-  return first.type() == second.type() || takes_in(first, second) || takes_in(second, first);
+bool takes_in(Expr large, Expr small) {
+  return large.uses_features() && large.type() != small.type() &&
+         ir::join_type(large.type(), small.type()) == large.type();
 }
 
 /// W1 * x + W2 * x as one map, also where one x is times the query's values; else an empty term.
 Term merged(Term first, Term second, const Site& site) {
   auto one = as_linear(first.value);
   auto other = as_linear(second.value);
-  if (!one || !other || one->summed != other->summed || !fit_together(one->weights, other->weights) ||
-      !site.is_private(first.value) || !site.is_private(second.value)) {
+    if (!one || !other || one->summed != other->summed) return {};
+  const bool first_is_free = takes_in(other->weights, one->weights);
+  const bool second_is_free = takes_in(one->weights, other->weights);
+  if (!(first_is_free || second_is_free || one->weights.type() == other->weights.type()) ||
+      !(first_is_free || site.is_private(first.value)) || !(second_is_free || site.is_private(second.value))) {
     return {};
   }
   for (const auto& [scaled, plain] : {std::pair(&*one, &*other), std::pair(&*other, &*one)}) {
