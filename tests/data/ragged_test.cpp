@@ -52,7 +52,7 @@ void check_refused(const Program& program, const NamedTensors& inputs,
 
 TEST_CASE("An input whose length varies takes regular and ragged arrays") {
   const Program program = row_sums();
-  const Tensor ragged =
+  Tensor ragged =
       Tensor::from_tensors({floats({2, 2}, {1, 2, 3, 4}), floats({0}, {}), floats({1, 1, 2}, {5, 6})});
   CHECK(scores_of(program, {{"d", ragged}}) == Scores{46, 0, 56});
   CHECK(program.evaluate(std::vector{ragged}).scores.to_doubles() == Scores{46, 0, 56});
