@@ -30,10 +30,10 @@ enum class Kind : std::uint8_t {
   Join,       ///< [left, right, body]; the body sees Parameters 0 and 1
   Merge,  ///< [left, right, body], mapped alike; the body joins the rows that both have, and the rest stay
   Subspaces,  ///< [operand, body], mapped; the body makes each new row from `Pool::subspace`
-  Filter,  ///< [operand, body], mapped; keeps the rows for which the body, as above, has a cell that is not 0
-  Reduce,  ///< [operand], aggregator(), names(): the reduced dimensions, sorted
-  Rename,  ///< [operand], names(): the new name of each of the operand's dimensions, in their order
-  Concat,  ///< [left, right], name()
+  Filter,     ///< [operand, body], mapped; keeps the rows for which the cells of such a body do not sum to 0
+  Reduce,     ///< [operand], aggregator(), names(): the reduced dimensions, sorted
+  Rename,     ///< [operand], names(): the new name of each of the operand's dimensions, in their order
+  Concat,     ///< [left, right], name()
   CellCast,   ///< [operand]
   CellOrder,  ///< [operand], aggregator() is Max or Min
   Generate,   ///< [body]; the body is scalar, and sees an Index for each dimension of type()

@@ -54,11 +54,16 @@ class Race {
 
   void print(int batches) const {
     std::vector<timing::Repeat> operations;
-    operations.reserve(sides_.size());
+    operations.reserve(sides_.size() + 1);
     for (const Side& side : sides_)
       operations.emplace_back([&](std::size_t count) { side.program->rank(count); });
-    const std::vector<double> times = timing::best_times(operations, batches);
-    std::string line = text("{:<30}{:>8.0f}", case_.name, times.back());
+    operations.emplace_back([&](std::size_t count) {
+      for (std::size_t query = 0; query < count; ++query) sides_.back().program->start_query();
+    });
+    std::vector<double> times = timing::best_times(operations, batches);
+    const double query_microseconds = times.back() / 1000;
+    times.pop_back();
+    std::string line = text("{:<30}{:>8.0f}{:>10.0f}", case_.name, times.back(), query_microseconds);
     for (std::size_t i = 0; i + 1 < sides_.size(); ++i)
       line += text("   {} {:.0f} ({:.2f}x)", sides_[i].name, times[i], times[i] / times.back());
     fmt::println("{}", line);
@@ -161,7 +166,8 @@ bool bench_variable_length(const BenchOptions& options) {
   std::vector<VariableCase> cases = variable_cases();
   std::erase_if(cases, [&](const VariableCase& model) { return !model.name.contains(options.filter); });
   if (cases.empty()) fail(ErrorKind::BadOption, "no case is named like {:?}", options.filter);
-  fmt::println("{:<30}{:>8}   the others, and their time over ours", "ns per document", "ours");
+  fmt::println("{:<30}{:>8}{:>10}   the others, and their time over ours", "ns per document", "ours",
+               "us/query");
   bool all_ran = true;
   for (const VariableCase& model : cases) {
     try {
