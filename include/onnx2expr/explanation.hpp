@@ -26,6 +26,8 @@ struct Explanation {
     bool is_per_query = false;
     /// Ranking runs it. The rest serve other outputs, and run only when those are asked for.
     bool is_scored = true;
+    /// It serves a branch that skips masked rows. The totals are those of a full document, and leave it out.
+    bool needs_padding = false;
     /// Vespa's names for its instructions; or "LLVM" or "FastForest", which run a function as a whole.
     std::vector<std::string> instructions;
     double nanoseconds = 0;

@@ -44,8 +44,16 @@ Explanation explain_functions(const RankProfile& profile, std::span<const ir::Ex
   }
   for (auto function = result.functions.rbegin(); function != result.functions.rend(); ++function) {
     if (!function->is_scored) continue;
-    for (const std::size_t called : function->calls) result.functions[called].is_scored = true;
-    (function->is_per_query ? result.per_query : result.per_document) += function->nanoseconds;
+    const std::vector<std::size_t>& shortcuts = estimates[result.functions.rend() - function - 1].shortcuts;
+    for (const std::size_t called : function->calls) {
+      Explanation::Function& other = result.functions[called];
+      const bool is_shortcut =
+          !other.is_per_query && (function->needs_padding || std::ranges::contains(shortcuts, called));
+      other.needs_padding = is_shortcut && (other.needs_padding || !other.is_scored);
+      other.is_scored = true;
+    }
+    if (!function->needs_padding)
+      (function->is_per_query ? result.per_query : result.per_document) += function->nanoseconds;
   }
   result.constant_count = std::ssize(profile.constants);
   for (const RankProfile::Constant& constant : profile.constants)

@@ -23,6 +23,7 @@ std::string size(std::int64_t bytes) {
 
 std::string_view frequency(const Function& function) {
   if (!function.is_scored) return "on request";
+  if (function.needs_padding) return "if padded";
   return function.is_per_query ? "per query" : "per document";
 }
 
@@ -44,7 +45,9 @@ std::string node_list(const Function& function) {
   return list;
 }
 
-bool is_per_document(const Function& function) { return function.is_scored && !function.is_per_query; }
+bool is_per_document(const Function& function) {
+  return function.is_scored && !function.is_per_query && !function.needs_padding;
+}
 
 std::string totals(const Explanation& explanation) {
   std::string lines = "Estimated for each document: " + duration(explanation.per_document);

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 
+#include "eval/branches.hpp"
 #include "eval/documents.hpp"
 #include "eval/kernels/convert.hpp"
 #include "eval/mapped/evaluator.hpp"
@@ -86,7 +87,8 @@ struct Evaluator::Plans {
   std::mutex mutex;
   Forests forests;
   std::vector<std::unique_ptr<Plan>> made;
-  /// If it is set, it does all the work.
+  /// If one of these is set, it does all the work.
+  std::optional<Branches> by_branch;
   std::optional<mapped::Evaluator> with_labels;
 };
 
@@ -106,7 +108,8 @@ Evaluator::Evaluator(const ir::Program& program) : plans_(std::make_shared<Plans
     fail(ErrorKind::BadExpression, "the score must be a scalar, but is a {}",
          to_string(program.score.type()));
   }
-  if (uses_mapped(plans_->program)) plans_->with_labels.emplace(plans_->program);
+  plans_->by_branch = Branches::of(plans_->program);
+  if (!plans_->by_branch && uses_mapped(plans_->program)) plans_->with_labels.emplace(plans_->program);
 }
 
 Results Evaluator::run(std::span<const Tensor> inputs, int threads) const {
@@ -117,6 +120,7 @@ Results Evaluator::run(std::span<const Tensor> inputs, int threads) const {
   }
   if (threads < 0)
     fail(ErrorKind::BadOption, "threads is {}; give a count, or 0 for one for each core", threads);
+  if (plans_->by_branch) return plans_->by_branch->run(inputs, threads);
   if (plans_->with_labels) return plans_->with_labels->run(inputs, threads);
 
   // A small model runs in less time than a few allocations take.

@@ -50,7 +50,7 @@ Dataflow Dataflow::of(const ir::Program& program) {
     if (output.value && !is_floating(output.element_type)) exact.insert(output.value);
   }
   const std::unordered_set<Expr> labels = class_labels(program);
-  Dataflow flow{.origins = program.origins};
+  Dataflow flow{.origins = program.origins, .inputs = program.inputs};
   for (const Expr value : program.results())
     flow.roots.push_back(
         {value, exact.contains(value) ? Need::Exact : Need::Visible, labels.contains(value)});

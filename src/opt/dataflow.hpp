@@ -46,6 +46,7 @@ struct Dataflow {
   std::vector<Root> roots;
   /// As in ir::Program.
   std::map<std::uint32_t, std::vector<std::string>> origins;
+  std::vector<ir::Input> inputs;
 
   std::vector<Expr> root_values() const;
 };

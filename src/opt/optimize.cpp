@@ -64,6 +64,10 @@ ir::Program optimize(ir::Program program, const Target& target, Trace* trace) {
   rewriter.run({Canonical, "squeeze", squeeze});
   settle(rewriter, {kTidying, kRestoring});
   settle(rewriter, {kTidying, kRestoring, kAlgebra, kPlacement});
+  const std::vector<Expr> unbranched = flow.root_values();
+  // The target's costs count every branch.
+  rewriter.run({Algebra, "skip_masked_rows", skip_masked_rows, false});
+  if (flow.root_values() != unbranched) settle(rewriter, {kTidying});
   if (target.choose_forms(rewriter)) settle(rewriter, {kTidying, kAlgebra, kPlacement});
 
   rewriter.price_as_written();

@@ -16,6 +16,10 @@ void unpack_scalars(Dataflow& flow, const Target& target);
 /// Computes only the part of each value that its users read: slices move up to where they save the most.
 void crop(Dataflow& flow, const Target& target);
 
+/// Where a mask switches off the last rows of a reduction, branches at run time to the same work on fewer
+/// rows.
+void skip_masked_rows(Dataflow& flow, const Target& target);
+
 /// Drops each dimension of size 1, from the roots too. A value with no other dimensions becomes a scalar.
 void squeeze(Dataflow& flow, const Target& target);
 /// Gives back to a root the type that it had before `squeeze`.

@@ -6,6 +6,7 @@
 #include <ranges>
 
 #include "onnx/builder/value.hpp"
+#include "verify/paddings.hpp"
 #include "verify/probe_values.hpp"
 #include "verify/probes.hpp"
 #include "verify/random.hpp"
@@ -100,6 +101,7 @@ class Seeder {
       : graph_(subject.model->graph),
         program_(subject.lowered->program),
         ragged_(program_.inputs),
+        paddings_(*subject.shipped),
         seed_(seed),
         random_(seed),
         samples_(sample_count(program_)),
@@ -115,6 +117,7 @@ class Seeder {
     add_raw_floats();
     add("wide-range sample", 2 * unusual_, is_whole, std::bind_front(&Seeder::anywhere_in_range, this));
     add_empty();
+    add_padded();
     for (Seeded& block : std::span(blocks_).subspan(first_extreme)) block.is_extreme = true;
     if (const std::set<std::string> tested = values_behind(graph_, tests_for_nan); !tested.empty()) {
       add("incomplete sample", unusual_, is_free_float, [&](const Cell& cell) {
@@ -227,6 +230,15 @@ class Seeder {
     });
   }
 
+  /// Two for each branch that skips masked rows, since some plain samples are tamer than others.
+  void add_padded() {
+    const std::vector<std::int64_t>& lengths = paddings_.lengths();
+    if (lengths.empty()) return;
+    add("padded sample", 2 * std::ssize(lengths), is_number, [&](const Cell& cell) {
+      return paddings_.padded(cell.place, lengths[cell.document / 2], cell.value);
+    });
+  }
+
   /// A fraction is no category, no quantizer has a scale that is zero, negative or vast, and a recurrent
   /// layer with vast weights is chaotic.
   void make_sensible() {
@@ -250,6 +262,7 @@ class Seeder {
   const load::Graph& graph_;
   const ir::Program& program_;
   io::RaggedInputs ragged_;
+  Paddings paddings_;
   std::uint64_t seed_;
   Random random_;
   std::int64_t samples_;

@@ -9,6 +9,7 @@
 #include "ir/forest.hpp"
 #include "ir/typical_sizes.hpp"
 #include "ir/walk.hpp"
+#include "ir/zero_test.hpp"
 #include "vespa/boundaries/boundaries.hpp"
 #include "vespa/content_node/cost.hpp"
 
@@ -29,6 +30,20 @@ double walking_cost(const ir::Forest& forest) {
 double fast_forest_cost(const ir::Forest& forest) {
   return (0.17 * static_cast<double>(forest.leaf_count)) + (2.5 * static_cast<double>(forest.trees.size())) +
          (12 * static_cast<double>(forest.features.size()));
+}
+
+/// Those of a function's nodes that a document with no padding needs.
+std::unordered_set<Expr> without_shortcuts(Expr function, std::span<const Expr> nodes) {
+  std::unordered_set<Expr> needed{function};
+  for (const Expr node : nodes | std::views::reverse) {
+    if (!needed.contains(node)) continue;
+    if (node.is(Kind::If) && tested_for_zeros(node[0])) {
+      needed.insert({node[0], node[2]});
+    } else {
+      needed.insert_range(node.operands());
+    }
+  }
+  return needed;
 }
 
 class Estimator {
@@ -57,15 +72,17 @@ class Estimator {
     const std::vector<Expr> nodes = ir::postorder({&function, 1}, [&](Expr node) { return !is_call(node); });
     const bool is_compiled = engine_.compiles_scalars() && std::ranges::all_of(nodes, &Expr::is_scalar);
     std::unordered_set<Expr> run{function};
+    const std::unordered_set<Expr> when_full = without_shortcuts(function, nodes);
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
       if (is_call(*node)) {
         result.calls.push_back(positions_.at(*node));
+        if (!when_full.contains(*node)) result.shortcuts.push_back(positions_.at(*node));
       } else if (is_compiled) {
         result.nanoseconds += node->operands().empty() ? 0 : kCompiledStepCost;
       } else if (run.contains(*node)) {
         run.insert_range(inputs_of(*node));
         for (const auto& [name, nanoseconds] : engine_.instructions_for(*node) | std::views::reverse) {
-          result.nanoseconds += nanoseconds;
+          if (when_full.contains(*node)) result.nanoseconds += nanoseconds;
           result.instructions.emplace_back(name);
         }
       }

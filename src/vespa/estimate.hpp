@@ -15,6 +15,8 @@ struct FunctionEstimate {
   double nanoseconds = 0;
   /// The positions of the functions that it calls.
   std::vector<std::size_t> calls;
+  /// Those of them that only a document with padding needs. The time is that of a full document.
+  std::vector<std::size_t> shortcuts;
 };
 
 /// Parsed functions with the products, views and forests that Vespa finds in them, for an estimate.
