@@ -25,15 +25,15 @@ class SampleNumbers {
  public:
   explicit SampleNumbers(const RankProfile& profile) {
     for (const RankProfile::Input& input : profile.inputs) {
-      if (input.features.size() != 1) continue;
+      // The first element of an array stands for them all.
+      if (input.features.size() != 1 && !input.features.front().ends_with(",0)")) continue;
       numbers_[input.features.front()] =
           std::max(std::min(1.0, input.highest.value_or(1)), input.lowest.value_or(-INFINITY));
     }
   }
 
-  double of(const std::string& feature) const {
-    return numbers_.contains(feature) ? numbers_.at(feature) : 1;
-  }
+  bool has(const std::string& feature) const { return numbers_.contains(feature); }
+  double of(const std::string& feature) const { return has(feature) ? numbers_.at(feature) : 1; }
 
  private:
   std::map<std::string, double> numbers_;
@@ -223,6 +223,11 @@ std::string RankProfile::sample_document() const {
     const std::string feature = "attribute(" + field.name + ")";
     const std::optional<SampleRows> rows = SampleRows::of(*this, feature);
     std::string value = rows ? rows->in_feed(field.type) : "";
+    const std::string first = "attribute(" + field.name + ",0)";
+    if (field.type.starts_with("array<") && numbers.has(first)) {
+      const std::string item = sample_value(field.type.substr(6, field.type.size() - 7), numbers.of(first));
+      value = onnx2expr::text("[{0}, {0}, {0}]", item);
+    }
     if (value.empty()) value = sample_value(field.type, numbers.of(feature));
     if (!value.empty())
       values += onnx2expr::text(R"({}"{}": {})", values.empty() ? "" : ", ", field.name, value);

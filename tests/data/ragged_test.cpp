@@ -139,6 +139,25 @@ TEST_CASE("Data for a mask that the profile supplies must agree with it") {
   }
 }
 
+TEST_CASE("Lists in memory feed a padded model that reads an array") {
+  const Program program =
+      compiled(R"(g (int64[1,3] ids, float[1,3] mask) => (y) <float[3] t = {1, 10, 100}> {
+      e = Gather(t, ids) p = Mul(e, mask) y = ReduceSum(p) })",
+               {.inputs = {{"ids", {"attribute(tags)", "array<int>"}}, {"mask", {"mask(ids)"}}}});
+  Tensor lists = Tensor::from_tensors({int64s({2}, {1, 2}), floats({0}, {}), int64s({4}, {0, 0, 1, 2})});
+  for (const char* name : {"ids", "tags"}) {
+    CHECK(scores_of(program, {{name, lists}}) == Scores{110, 0, 12});
+    CHECK(scores_of(program, {{name, int64s({2, 1}, {1, 2})}}) == Scores{10, 100});
+    CHECK(program.evaluate_table({3, {{name, [&] { return lists; }}}}, {}).scores.to_doubles() ==
+          Scores{110, 0, 12});
+    CHECK(program.verify({.inputs = {{name, lists}}}).verdict == Verdict::Verified);
+  }
+  CHECK(scores_of(program, {{"ids", int64s({1, 3}, {1, 2, 0})}, {"mask", floats({1, 3}, {1, 1, 0})}}) ==
+        Scores{110});
+  check_refused(program, {{"ids", floats({1}, {0.5})}}, {"'ids': row 0", "0.5"});
+  CHECK(Reading(program, "f.jsonl", program.profile().sample_document()).scores() == Scores{30});
+}
+
 TEST_CASE("A manifest has a new format only for inputs whose length varies") {
   check_mentions(digits().profile().manifest(), {R"("format_version": 1)"});
   const Program program = weighted_ids();

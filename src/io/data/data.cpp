@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <set>
 
+#include "io/data/array_fields.hpp"
 #include "io/data/cells.hpp"
 #include "io/data/readers.hpp"
 #include "onnx/load/file.hpp"
@@ -156,14 +157,16 @@ void read_data(const Signature& signature, const DataOptions& options, Values wa
 Rows rows_from(const Signature& signature, const NamedTensors& inputs, const DataOptions& options,
                Values wanted) {
   std::vector<Array> arrays;
-  for (const auto& [name, values] : inputs) arrays.push_back(array_of(name, values));
+  for (const auto& [name, values] : with_array_leaves(signature, inputs))
+    arrays.push_back(array_of(name, values));
   return in_one_block(signature, options, wanted,
                       [&](Intake& intake) { read_arrays(intake, arrays, "row", kOneBlock); });
 }
 
 Rows rows_of_table(const Signature& signature, const Table& table, const DataOptions& options,
                    Values wanted) {
-  return in_one_block(signature, options, wanted, [&](Intake& intake) { read_columns(intake, table); });
+  return in_one_block(signature, options, wanted,
+                      [&](Intake& intake) { read_columns(intake, with_array_leaves(signature, table)); });
 }
 
 void require_exact_integers(const RankProfile& profile, std::span<const Tensor> inputs) {
