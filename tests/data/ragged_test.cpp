@@ -133,7 +133,9 @@ TEST_CASE("Data for a mask that the profile supplies must agree with it") {
     CHECK(scores_of(program, {{"d", rows}}) == Scores{7, 7});
     check_refused(program, {{"d", rows}, {"mask", floats({1, 4}, {1, 0, 1, 0})}},
                   {"supplies the mask 'mask'"});
-    check_refused(program, {{"d", rows}, {"mask", floats({1, 4}, {1, 0, 0, 0})}}, {"row 0", "shows 1 rows"});
+    CHECK(scores_of(program, {{"d", rows}, {"mask", floats({1, 4}, {1, 0, 0, 0})}}) == Scores{2, 4});
+    check_refused(program, {{"d", floats({1, 3}, {1, 2, 3})}, {"mask", floats({1, 4}, {1, 0, 0, 0})}},
+                  {"row 0", "shows 1 of 4 rows"});
     Reading(program, "t.csv", "d,mask\n1 0,1 0\n").check_refused({"supplies the mask"});
     Reading(program, "t.jsonl", R"({"d": [1, 0], "mask": [1, 0]})").check_refused({"supplies the mask"});
   }

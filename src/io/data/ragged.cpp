@@ -377,21 +377,11 @@ Tensor without_padding(const RaggedInput& input, const Tensor& value, const Rank
   const std::int64_t held =
       has_labels ? value.shape().front() : input.length_in(value.shape()).value_or(length);
   if (held == length) return value;
-  if (held == size && !has_labels) {
-    const int axis = variable_axis(input.shape);
-    const Tensor padded = value.reshaped(with_length(input.shape, held));
-    const Tensor real = resized(padded, axis, length);
-    const Tensor supplied = resized(real, axis, held);
-    // A zero that a product with the mask left may have a sign.
-    if (supplied == padded ||
-        (is_floating(value.element_type()) && supplied.to_doubles() == padded.to_doubles()))
-      return real;
-  }
-  fail(
-      ErrorKind::BadData,
-      "the mask '{}' shows {} rows, so expected that many, or zeros after them; leave out the mask, and give "
-      "only the real rows",
-      mask.name, length);
+  if (held == size && !has_labels)
+    return resized(value.reshaped(with_length(input.shape, held)), variable_axis(input.shape), length);
+  fail(ErrorKind::BadData,
+       "the mask '{}' shows {} of {} rows, but there are {}; leave out the mask, and give only the real rows",
+       mask.name, length, size, held);
 }
 
 }  // namespace onnx2expr::io
