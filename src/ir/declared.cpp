@@ -9,7 +9,8 @@ namespace onnx2expr::ir {
 
 Unwrapped unwrapped(std::string_view binding) {
   constexpr std::array<std::string_view, 5> kWords{"labels(", "cells(", "padded(", "mask(", "padding("};
-  const auto* const word = std::ranges::find_if(kWords, [&](std::string_view start) { return binding.starts_with(start); });
+  const auto* const word =
+      std::ranges::find_if(kWords, [&](std::string_view start) { return binding.starts_with(start); });
   if (word == kWords.end() || !binding.ends_with(')')) return {.inner = std::string(binding)};
   const std::string_view inner = binding.substr(word->size(), binding.size() - word->size() - 1);
   // In "cells(a) + f(b)", the first parenthesis closes early.
@@ -21,6 +22,8 @@ Unwrapped unwrapped(std::string_view binding) {
   return {static_cast<Wrapper>(1 + (word - kWords.begin())), std::string(trimmed(inner))};
 }
 
-bool is_collection(std::string_view type) { return type.starts_with("array") || type.starts_with("weightedset"); }
+bool is_collection(std::string_view type) {
+  return type.starts_with("array") || type.starts_with("weightedset");
+}
 
 }  // namespace onnx2expr::ir

@@ -177,9 +177,12 @@ class Finder {
            "Bind the input to another attribute with --input",
            field.name);
     }
-    // With `fast-search`, an attribute keeps the hash index of its labels, which each lookup would otherwise build.
-    const bool is_sparse = field.type.starts_with("tensor") && field.type.contains('{') && !field.type.contains('[');
-    profile_.fields.push_back({field.name, field.type, field.is_index && !field.is_attribute, is_declared, is_sparse});
+    // With `fast-search`, an attribute keeps the hash index of its labels, which each lookup would otherwise
+    // build.
+    const bool is_sparse =
+        field.type.starts_with("tensor") && field.type.contains('{') && !field.type.contains('[');
+    profile_.fields.push_back(
+        {field.name, field.type, field.is_index && !field.is_attribute, is_declared, is_sparse});
   }
 
   void require_declared_fields() const {
@@ -245,7 +248,8 @@ void find_sources(RankProfile& profile, const Application& application, bool ran
 }
 
 std::string field_text(const Source& field, std::string_view indent) {
-  std::string indexing = field.is_index ? text("index | summary\n{}    index: enable-bm25", indent) : "attribute";
+  std::string indexing =
+      field.is_index ? text("index | summary\n{}    index: enable-bm25", indent) : "attribute";
   if (field.wants_fast_search) indexing += text("\n{}    attribute: fast-search", indent);
   return text("{0}field {1} type {2} {{\n{0}    indexing: {3}\n{0}}}", indent, field.name, field.type,
               indexing);

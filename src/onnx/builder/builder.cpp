@@ -113,7 +113,8 @@ Value Builder::full(ElementType type, Shape shape, double number) {
 }
 
 Value Builder::iota(std::int64_t count) {
-  if (is_variable(count)) return wrap(ElementType::Int64, {count}, axes_[count].positions, Range::between(0, kLongestAxis - 1));
+  if (is_variable(count))
+    return wrap(ElementType::Int64, {count}, axes_[count].positions, Range::between(0, kLongestAxis - 1));
   return generate(
       ElementType::Int64, {count}, [](const Indices& index) { return index[0]; },
       Range::between(0, static_cast<double>(count - 1)));

@@ -88,8 +88,7 @@ class Naming {
         dropped.push_back(ir::axis_name(axis, factor.value.rank()));
       }
     }
-    return ir::cell_cast(ir::rename_all(ir::reduce(cells, Aggregator::Sum, dropped), kept),
-                         cell);
+    return ir::cell_cast(ir::rename_all(ir::reduce(cells, Aggregator::Sum, dropped), kept), cell);
   }
 
  private:
@@ -185,7 +184,8 @@ Value contract(const std::vector<Factor>& factors, const Integers& output) {
     terms.reserve(factors.size());
     for (std::size_t i = 0; i < factors.size(); ++i)
       terms.push_back(naming.named(without_repeats({operands[i], factors[i].labels}), cell_type(own, all)));
-    return unless_empty(expanded(builder, own, shape, sum_of_products(terms, naming.summed()), range), summed, 0);
+    return unless_empty(expanded(builder, own, shape, sum_of_products(terms, naming.summed()), range), summed,
+                        0);
   };
   Values operands;
   for (const Factor& factor : factors) operands.push_back(factor.value);
@@ -223,7 +223,8 @@ Value einsum(std::string_view equation, const Values& operands) {
 }
 
 Value matmul(const Value& left, const Value& right) {
-  if (left.rank() == 0 || right.rank() == 0 || !left.builder().axes().meet(left.shape().back(), right.shape()[std::max(right.rank() - 2, 0)])) {
+  if (left.rank() == 0 || right.rank() == 0 ||
+      !left.builder().axes().meet(left.shape().back(), right.shape()[std::max(right.rank() - 2, 0)])) {
     invalid("cannot multiply matrices of the shapes {} and {}", to_string(left.shape()),
             to_string(right.shape()));
   }

@@ -117,7 +117,8 @@ Value normalize_indices(const Value& indices, std::int64_t size) {
 
 Value gather(const Value& data, const Value& indices, std::int64_t axis) {
   const int first = data.axis(axis);
-  if (has_variable_axis(data.shape()) || has_variable_axis(indices.shape())) return gather_rows(data, indices, first);
+  if (has_variable_axis(data.shape()) || has_variable_axis(indices.shape()))
+    return gather_rows(data, indices, first);
   const int end = first + indices.rank();
   const Lookup lookup(indices, data.size(first));
   Shape shape = data.shape();
@@ -155,7 +156,8 @@ Value gather_nd(const Value& data, const Value& indices, std::int64_t batch_dims
         "the index depth (the last axis of indices) must be 1 to {}, the rank of data less batch_dims, but "
         "is {}",
         data.rank() - batch_dims, depth);
-  if (depth == 1 && batch_dims == 0 && (has_variable_axis(data.shape()) || has_variable_axis(indices.shape())))
+  if (depth == 1 && batch_dims == 0 &&
+      (has_variable_axis(data.shape()) || has_variable_axis(indices.shape())))
     return gather_rows(data, squeeze(indices, {-1}), 0);
   std::vector<Lookup> lookups;
   for (int part = 0; part < depth; ++part)

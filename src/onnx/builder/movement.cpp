@@ -79,10 +79,12 @@ Value reshape_rows(const Value& x, Shape shape) {
     const auto run = static_cast<std::size_t>(std::count_if(shape.begin(), open, is_variable));
     const Shape to = runs_of(shape);
     if (to.size() == from.size() && to[run] > 0) *open = from[run] / to[run];
-    if (to.size() < from.size()) *open = std::ranges::to<Shape>(x.shape() | std::views::filter(is_variable))[run];
+    if (to.size() < from.size())
+      *open = std::ranges::to<Shape>(x.shape() | std::views::filter(is_variable))[run];
   }
   if (runs_of(shape) != from)
-    unsupported("reshaping {} to {} mixes the rows of an axis whose length varies", to_string(x.shape()), to_string(shape));
+    unsupported("reshaping {} to {} mixes the rows of an axis whose length varies", to_string(x.shape()),
+                to_string(shape));
   // The variable axes meet each other, whatever their size.
   const auto fixed = [](Shape sizes) {
     std::ranges::replace_if(sizes, is_variable, 2);
@@ -109,7 +111,8 @@ Value remap(const Value& x, Shape shape, const std::function<Indices(const Indic
   if (const std::optional<double> number = x.uniform())
     return keeping_labels(builder.full(x.type(), std::move(shape), *number), x);
   if (has_variable_axis(x.shape()) || has_variable_axis(shape))
-    return keeping_labels(has_no_cells(shape) ? builder.full(x.type(), shape, 0) : remap_rows(x, shape, source), x);
+    return keeping_labels(
+        has_no_cells(shape) ? builder.full(x.type(), shape, 0) : remap_rows(x, shape, source), x);
   const auto cell = [&](const Indices& index) { return known_or_peeked(x, source(index)); };
   return keeping_labels(builder.generate(x.type(), std::move(shape), cell, x.range(), true), x);
 }
@@ -182,7 +185,8 @@ Value transpose(const Value& x, const Integers& permutation) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     shape.push_back(x.shape()[axes[axis]]);
     const std::string name = ir::axis_name(static_cast<int>(axes[axis]), x.rank());
-    if (!x.empty() && x.compact().type().has(name)) renaming.emplace_back(name, ir::axis_name(axis, x.rank()));
+    if (!x.empty() && x.compact().type().has(name))
+      renaming.emplace_back(name, ir::axis_name(axis, x.rank()));
   }
   if (x.empty() || x.uniform()) return remap(x, shape, {});
   return keeping_labels(x.builder().wrap(x.type(), shape, ir::rename(x.compact(), renaming), x.range()), x);
@@ -211,9 +215,11 @@ Shape broadcast_shape(const Shape& left, const Shape& right) {
     if (is_variable(other) && is_variable(*size)) {
       *size = std::max(*size, other);
     } else if (other != 1 && is_variable(other) != is_variable(*size)) {
-      unsupported("in the shapes {} and {}, a length that varies meets a fixed size", to_string(left), to_string(right));
-    } else if (other != 1 && other != *size)
-    {  invalid("the shapes {} and {} do not broadcast", to_string(left), to_string(right)); }
+      unsupported("in the shapes {} and {}, a length that varies meets a fixed size", to_string(left),
+                  to_string(right));
+    } else if (other != 1 && other != *size) {
+      invalid("the shapes {} and {} do not broadcast", to_string(left), to_string(right));
+    }
     ++size;
   }
   return shape;
@@ -221,7 +227,8 @@ Shape broadcast_shape(const Shape& left, const Shape& right) {
 
 Value broadcast_to(const Value& x, const Shape& shape) {
   if (shape == x.shape()) return x;
-  if (!std::ranges::equal(broadcast_shape(x.shape(), shape), shape, std::bind_front(&VariableAxes::meet, &x.builder().axes())))
+  if (!std::ranges::equal(broadcast_shape(x.shape(), shape), shape,
+                          std::bind_front(&VariableAxes::meet, &x.builder().axes())))
     invalid("cannot broadcast {} to {}", to_string(x.shape()), to_string(shape));
   return remap_every_cell(x, shape, [&](const Indices& index) {
     Indices address(index.end() - x.rank(), index.end());
@@ -241,7 +248,8 @@ Value tile(const Value& x, const Integers& repeats) {
       shape.push_back(repeats[axis] == 1 ? x.shape()[axis] : repeats[axis]);
       continue;
     }
-    check(repeats[axis] >= 0 || is_variable(repeats[axis]), "repeats must not be negative, but has {} for axis {}", repeats[axis], axis);
+    check(repeats[axis] >= 0 || is_variable(repeats[axis]),
+          "repeats must not be negative, but has {} for axis {}", repeats[axis], axis);
     shape.push_back(cell_count({x.size(axis), repeats[axis]}));
   }
   if (shape == x.shape()) return x;
@@ -263,7 +271,7 @@ Value slice(const Value& x, const std::vector<Stride>& strides) {
     const auto& [start, count, step] = strides[axis];
     const auto [low, high] = std::minmax({start, start + ((count - 1) * step)});
     if (count != 0 && !is_variable(count) && (low < 0 || high >= x.size(axis)))
- invalid("cannot take cells {} to {} of an axis of size {}", low, high, x.size(axis));
+      invalid("cannot take cells {} to {} of an axis of size {}", low, high, x.size(axis));
     shape.push_back(count);
   }
   if (shape == x.shape() && std::ranges::all_of(strides, [](const Stride& s) { return s.step == 1; }))
@@ -296,7 +304,8 @@ Value slice(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t 
 
 Value take(const Value& x, std::int64_t axis, std::int64_t position) {
   if (is_variable(x.shape()[x.axis(axis)]))
-    return gather_rows(x, x.builder().scalar(ElementType::Int64, static_cast<double>(position)), x.axis(axis));
+    return gather_rows(x, x.builder().scalar(ElementType::Int64, static_cast<double>(position)),
+                       x.axis(axis));
   const std::int64_t size = x.size(axis);
   check(position >= -size && position < size, "index {} is out of range for an axis of size {}", position,
         size);
@@ -342,7 +351,9 @@ Value concat(const Values& parts, std::int64_t axis) {
     if (part.empty() && !first.empty()) continue;
     Shape expected = first.shape();
     if (part.rank() == first.rank()) expected[position] = part.size(position);
-    if (!std::ranges::equal(part.shape(), expected, std::bind_front(&VariableAxes::meet, &first.builder().axes())) || part.type() != first.type()) {
+    if (!std::ranges::equal(part.shape(), expected,
+                            std::bind_front(&VariableAxes::meet, &first.builder().axes())) ||
+        part.type() != first.type()) {
       invalid("cannot concatenate {}{} and {}{} along axis {}", to_string(first.type()),
               to_string(first.shape()), to_string(part.type()), to_string(part.shape()), axis);
     }
@@ -361,12 +372,15 @@ Value concat(const Values& parts, std::int64_t axis) {
     const ir::CellType cell = cell_type(first.type(), range);
     const Expr own = spread(part, {position});
     // A scalar has no cells of its own.
-    cells.push_back(own.is_scalar() ? ir::literal(ir::Type(cell, {{ir::axis_name(position, first.rank()), 1}}), {&own, 1})
-                                    : ir::cell_cast(own, cell));
+    cells.push_back(own.is_scalar()
+                        ? ir::literal(ir::Type(cell, {{ir::axis_name(position, first.rank()), 1}}), {&own, 1})
+                        : ir::cell_cast(own, cell));
   }
   ir::Pool& pool = first.builder().pool();
-  const bool is_fill = std::ranges::all_of(
-      present, [&](const Value& part) { return part.uniform() && first.uniform() && pool.number(part.uniform().value_or(0)) == pool.number(first.uniform().value_or(0)); });
+  const bool is_fill = std::ranges::all_of(present, [&](const Value& part) {
+    return part.uniform() && first.uniform() &&
+           pool.number(part.uniform().value_or(0)) == pool.number(first.uniform().value_or(0));
+  });
   if (is_fill) return remap(first, shape, {});
   const Expr whole = concat_balanced(cells, ir::axis_name(position, first.rank()));
   return keeping_labels(first.builder().wrap(first.type(), shape, whole, range), present[0]);

@@ -195,8 +195,10 @@ Values best_rows(const Value& x, Aggregator extreme, int axis, std::int64_t coun
   }
   // Any order of the rows tells equal values apart, so only the indices need positions.
   const Value positions = builder.iota(size);
-  const Value any_order = positions.with_expr(ElementType::Int64, ir::cell_order(builder.axes()[size].ones, Aggregator::Min), positions.range());
-  return {best_floats(x, extreme, axis, count, any_order)[0], best_floats(x, extreme, axis, count, positions)[1]};
+  const Value any_order = positions.with_expr(
+      ElementType::Int64, ir::cell_order(builder.axes()[size].ones, Aggregator::Min), positions.range());
+  return {best_floats(x, extreme, axis, count, any_order)[0],
+          best_floats(x, extreme, axis, count, positions)[1]};
 }
 
 Value best_by_ranking(const Value& keys, Aggregator extreme, int axis, std::int64_t count) {
@@ -246,7 +248,8 @@ Value log_softmax(const Value& x, const Integers& axes) {
   if (x.empty()) return x;
   const Expr all = spread(x, axes);
   // A NaN stays in its cell, whatever becomes of the maximum.
-  const Value cells = x.with_expr(x.type(), all - ir::reduce(all, Aggregator::Max, dimensions_of(all, positions, x.rank())));
+  const Value cells =
+      x.with_expr(x.type(), all - ir::reduce(all, Aggregator::Max, dimensions_of(all, positions, x.rank())));
   // The largest power is 1. It stays out of the sum, in which it would round the small ones away.
   const Value powers = exp(cells);
   const Value ones = floor(powers);
@@ -299,7 +302,8 @@ Value cumulate(const Value& x, Aggregator aggregator, std::int64_t axis) {
   if (const int own = x.axis(axis); is_variable(x.shape()[own])) {
     const Value positions = x.builder().iota(x.shape()[own]);
     const Value is_covered = along(positions, own, x.rank() + 1) <= along(positions, own + 1, x.rank() + 1);
-    return reduce(select(is_covered, unsqueeze(x, {own + 1}), identity_of(aggregator, x.type())), aggregator, {own});
+    return reduce(select(is_covered, unsqueeze(x, {own + 1}), identity_of(aggregator, x.type())), aggregator,
+                  {own});
   }
   // Each step doubles the run of cells that every result covers.
   Value result = x;

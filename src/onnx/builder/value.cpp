@@ -49,7 +49,8 @@ Value Value::with_expr(ElementType type, Expr expression, const Range& range) co
 
 std::int64_t Value::size(std::int64_t axis) const {
   const std::int64_t size = shape()[this->axis(axis)];
-  if (is_variable(size)) unsupported("it needs a fixed size along axis {} of {}", this->axis(axis), to_string(shape()));
+  if (is_variable(size))
+    unsupported("it needs a fixed size along axis {} of {}", this->axis(axis), to_string(shape()));
   return size;
 }
 
@@ -62,10 +63,12 @@ const std::vector<std::string>& Value::labels() const { return tensor_state().la
 Value Value::within(double low, double high) const {
   if (empty()) return *this;
   return with_expr(type(), compact(),
-                        Range::between(std::max(low, range().low), std::min(high, range().high)));
+                   Range::between(std::max(low, range().low), std::min(high, range().high)));
 }
 
-bool Value::is_constant() const { return empty() || (!compact().uses_features() && !has_variable_axis(shape())); }
+bool Value::is_constant() const {
+  return empty() || (!compact().uses_features() && !has_variable_axis(shape()));
+}
 
 const Tensor& Value::constant() const {
   const State& state = tensor_state();

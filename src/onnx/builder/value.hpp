@@ -47,7 +47,8 @@ class Value {
 
   /// Has a dimension named by `ir::axis_name` for each axis, and is a scalar at rank 0. Empty if `empty()`.
   Expr expr() const;
-  /// The same, except that with a variable axis it has no dimension of size 1, and none along which all is alike.
+  /// The same, except that with a variable axis it has no dimension of size 1, and none along which all is
+  /// alike.
   Expr compact() const;
   /// A value of this shape, from an expression such as `compact` gives.
   Value with_expr(ElementType type, Expr expression, const Range& range = {}) const;

@@ -97,9 +97,11 @@ Tensor as_input(const ir::Input& input, const std::vector<double>& cells) {
   if (input.element_type != ElementType::String)
     return Tensor::from_doubles(input.element_type, input.shape, cells);
   std::vector<std::string> strings(cells.size());
-  if (!input.vocabularies.empty() && input.vocabularies[0].size() > 0 && input.vocabularies[0].element_type() == ElementType::String) {
+  if (!input.vocabularies.empty() && input.vocabularies[0].size() > 0 &&
+      input.vocabularies[0].element_type() == ElementType::String) {
     const std::span<const std::string> known = input.vocabularies[0].cells<std::string>();
-    std::ranges::transform(cells, strings.begin(), [&](double cell) { return known[static_cast<std::size_t>(cell) % known.size()]; });
+    std::ranges::transform(cells, strings.begin(),
+                           [&](double cell) { return known[static_cast<std::size_t>(cell) % known.size()]; });
   }
   return Tensor::from_strings(input.shape, std::move(strings));
 }

@@ -11,7 +11,8 @@ namespace onnx2expr::graph {
 
 /// Random cells, of which the first `odd_count` are a row that stands out: in turn above the rest, below it,
 /// and like it. A shared maximum or minimum then cannot go unseen.
-std::vector<double> draw(const ir::Input& input, std::int64_t count, std::int64_t odd_count, int trial, std::mt19937& random);
+std::vector<double> draw(const ir::Input& input, std::int64_t count, std::int64_t odd_count, int trial,
+                         std::mt19937& random);
 /// For a string input, the cells pick from its vocabulary.
 Tensor as_input(const ir::Input& input, const std::vector<double>& cells);
 

@@ -63,9 +63,9 @@ double capacity(CellType cell) {
 void check_bound_cells(const ir::Input& input, const std::string& feature, const ir::Type& type) {
   if (!is_floating(input.element_type) || type.cell() != CellType::Int8) return;
   fail(ErrorKind::BadOption,
-         "input '{}' is {}, but the int8 cells of {} would cut off its fractions. Use float or bfloat16 "
-         "cells; for values that are whole numbers, bind a function that applies cell_cast",
-         input.name, to_string(input.element_type), feature);
+       "input '{}' is {}, but the int8 cells of {} would cut off its fractions. Use float or bfloat16 "
+       "cells; for values that are whole numbers, bind a function that applies cell_cast",
+       input.name, to_string(input.element_type), feature);
 }
 
 void check_bound_type(const ir::Input& input, const Binding& binding, const ir::Type& type) {

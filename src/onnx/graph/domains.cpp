@@ -133,7 +133,8 @@ class Analysis {
   void visit_reduce(Expr node, const Demand& own) {
     double count = 1;
     for (const std::string& name : node.names())
-      count *= node[0].type().has_mapped(name) ? kLongestAxis : static_cast<double>(node[0].type().size_of(name));
+      count *=
+          node[0].type().has_mapped(name) ? kLongestAxis : static_cast<double>(node[0].type().size_of(name));
     if (count == 1) {
       pass(own, node[0], true);
       return;
@@ -146,7 +147,8 @@ class Analysis {
 
   void visit_binary(Expr node, const Demand& own) {
     // On a scalar, wrapping around is a subtraction from it. Rows repeat a value as a product with ones.
-    if (builder_.is_lossless(node) && (node.is(BinaryOp::Sub) || (node.is(BinaryOp::Mul) && !node.type().is_dense()))) {
+    if (builder_.is_lossless(node) &&
+        (node.is(BinaryOp::Sub) || (node.is(BinaryOp::Mul) && !node.type().is_dense()))) {
       pass(own, node[0], true);
       return;
     }

@@ -145,7 +145,9 @@ class Resolver {
                              first_few({needed.begin(), needed.end()}, " ")));
     }
     if (!missing.empty())
-      fail(ErrorKind::BadOption, "the model leaves sizes open. Fix them, or bind those inputs with --input to mapped tensors, arrays or weighted sets:{}",
+      fail(ErrorKind::BadOption,
+           "the model leaves sizes open. Fix them, or bind those inputs with --input to mapped tensors, "
+           "arrays or weighted sets:{}",
            first_few(missing, "\n  "));
     return result;
   }
@@ -179,7 +181,8 @@ class Resolver {
     Declared expected = declared;
     for (std::size_t axis = 0; fits && axis < shape.size(); ++axis) {
       expected[axis].size = size_of(declared[axis]);
-      fits = (shape[axis] >= 0 || is_variable(shape[axis])) && expected[axis].size.value_or(shape[axis]) == shape[axis];
+      fits = (shape[axis] >= 0 || is_variable(shape[axis])) &&
+             expected[axis].size.value_or(shape[axis]) == shape[axis];
       learn(declared[axis], shape[axis]);
     }
     if (!fits) {
@@ -254,7 +257,7 @@ std::optional<ir::Type> bound_type(const std::string& input, const ModelOptions&
     return ir::parse_type(binding->second.type);
   } catch (const Error& error) {
     fail(ErrorKind::BadOption, "input '{}' is bound to {} of type {}, but needs a number or a tensor: {}",
-       input, binding->second.feature, binding->second.type, error.what());
+         input, binding->second.feature, binding->second.type, error.what());
   }
 }
 

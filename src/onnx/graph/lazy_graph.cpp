@@ -28,7 +28,8 @@ Value with_sizes_apart(const Value& value) {
   }
   ir::CellReader reader = ir::CellReader::down_to_features();
   std::vector<Expr> cells;
-  for (std::int64_t offset = 0; offset < value.size(); ++offset) cells.push_back(reader.cell(value.expr(), offset));
+  for (std::int64_t offset = 0; offset < value.size(); ++offset)
+    cells.push_back(reader.cell(value.expr(), offset));
   const Value listed = value.builder().from_cells(value.type(), value.shape(), cells, value.range());
   return listed.is_constant() ? value.builder().constant(listed.constant()) : held(listed);
 }
@@ -37,13 +38,13 @@ Value with_sizes_apart(const Value& value) {
 /// generates stays an expression.
 Value folded(const Value& value, const Values& inputs) {
   if (value.is_tensor() && !value.is_constant()) return with_sizes_apart(value);
-  if (!value.is_tensor() || has_known_cells(value) ||
-      value.type() == ElementType::String)
-    return value;
+  if (!value.is_tensor() || has_known_cells(value) || value.type() == ElementType::String) return value;
   if (is_floating(value.type()) && value.size() > 1) return value;
   std::int64_t cells_read = 0;
   for (const Value& input : inputs) {
-    if (!input.is_tensor() || has_variable_axis(input.shape()) || input.size() > kMaxEagerCells || !has_known_cells(input)) return value;
+    if (!input.is_tensor() || has_variable_axis(input.shape()) || input.size() > kMaxEagerCells ||
+        !has_known_cells(input))
+      return value;
     cells_read += input.size();
   }
   return value.size() > cells_read ? value
@@ -188,7 +189,8 @@ void LazyGraph::lower(const load::Node& node) {
     if (error.kind() == ErrorKind::Limit)
       fail(ErrorKind::Limit, "{}{}", parent_ == nullptr ? describe(node) + ": " : "", error.what());
     const std::string advice = error.kind() == ErrorKind::BadModel ? "" : advice_to_pad(node);
-    failure = fault(error.kind() == ErrorKind::Unsupported || !advice.empty() ? ErrorKind::Unsupported : ErrorKind::BadModel,
+    failure = fault(error.kind() == ErrorKind::Unsupported || !advice.empty() ? ErrorKind::Unsupported
+                                                                              : ErrorKind::BadModel,
                     error.what() + advice);
   }
   workspace_.builder.take_notes();

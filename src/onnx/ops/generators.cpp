@@ -34,7 +34,9 @@ Value constant_of_shape(Context& op) {
 
 /// The ends and the step may come from lengths that vary, if the count is one of them or a number.
 Value range_over_rows(const Context& op) {
-  const auto number = [&](int position) { return cast(reshape(op.input(position), {}), ElementType::Double); };
+  const auto number = [&](int position) {
+    return cast(reshape(op.input(position), {}), ElementType::Double);
+  };
   const Value steps = op.build().iota(sizes_in(maximum(ceil((number(1) - number(0)) / number(2)), 0))[0]);
   const Value start = reshape(op.input(0), {});
   const Value step = reshape(op.input(2), {});
@@ -44,7 +46,9 @@ Value range_over_rows(const Context& op) {
 }
 
 Value range(Context& op) {
-  const auto is_length = [&](const Value& x) { return !x.is_constant() && op.build().axes().reads_only_lengths(x.expr()); };
+  const auto is_length = [&](const Value& x) {
+    return !x.is_constant() && op.build().axes().reads_only_lengths(x.expr());
+  };
   if (std::ranges::any_of(op.inputs(), is_length)) return range_over_rows(op);
   const ElementType type = op.input(1).type();
   const double start = op.input_number(0);

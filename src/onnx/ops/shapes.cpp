@@ -51,7 +51,8 @@ Value reshape_to(Context& op) {
 Value squeeze_axes(Context& op) {
   const Value x = op.input(0);
   const Integers axes = op.integers_or_input("axes", 1).value_or(Integers());
-  if (axes.empty() && has_variable_axis(x.shape())) unsupported("with no axes given, its rank depends on a length that varies");
+  if (axes.empty() && has_variable_axis(x.shape()))
+    unsupported("with no axes given, its rank depends on a length that varies");
   return axes.empty() ? reshape(x, without_ones(x.shape())) : squeeze(x, axes);
 }
 
@@ -82,11 +83,13 @@ Value slice_rows(const Value& x, std::int64_t axis, std::int64_t start, std::int
   Builder& build = x.builder();
   const std::int64_t size = x.shape()[axis];
   if (step == 1 && is_variable(size)) {
-    const bool reaches_end = is_variable(end) ? build.axes().meet(size, end) : static_cast<double>(end) >= kLongestAxis;
+    const bool reaches_end =
+        is_variable(end) ? build.axes().meet(size, end) : static_cast<double>(end) >= kLongestAxis;
     if (start == 0 && reaches_end) return x;
     if (start == -1 ? reaches_end : start == 0 && end == 1) return unsqueeze(take(x, axis, start), {axis});
   }
-  if (step != 1 || start != 0 || is_variable(size)) unsupported("it takes a part of an axis whose length varies");
+  if (step != 1 || start != 0 || is_variable(size))
+    unsupported("it takes a part of an axis whose length varies");
   return gather(x, build.iota(end), axis);
 }
 

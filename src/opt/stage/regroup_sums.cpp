@@ -56,11 +56,12 @@ bool takes_in(Expr large, Expr small) {
 Term merged(Term first, Term second, const Site& site) {
   auto one = as_linear(first.value);
   auto other = as_linear(second.value);
-    if (!one || !other || one->summed != other->summed) return {};
+  if (!one || !other || one->summed != other->summed) return {};
   const bool first_is_free = takes_in(other->weights, one->weights);
   const bool second_is_free = takes_in(one->weights, other->weights);
   if (!(first_is_free || second_is_free || one->weights.type() == other->weights.type()) ||
-      !(first_is_free || site.is_private(first.value)) || !(second_is_free || site.is_private(second.value))) {
+      !(first_is_free || site.is_private(first.value)) ||
+      !(second_is_free || site.is_private(second.value))) {
     return {};
   }
   for (const auto& [scaled, plain] : {std::pair(&*one, &*other), std::pair(&*other, &*one)}) {

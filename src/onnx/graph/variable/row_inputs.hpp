@@ -14,8 +14,8 @@ namespace onnx2expr::graph {
 
 struct Workspace;
 
-/// The inputs that take rows. Operators get stand-ins for what Vespa holds only as labels: the length of an axis, its
-/// positions, and the keys of a set.
+/// The inputs that take rows. Operators get stand-ins for what Vespa holds only as labels: the length of an
+/// axis, its positions, and the keys of a set.
 class RowInputs {
  public:
   RowInputs(const RowSources& sources, Workspace& workspace);
@@ -27,8 +27,8 @@ class RowInputs {
   Value bind_rows(ir::Input& input);
   Value bind_mask(const std::string& input, ElementType type);
 
-  /// For each of the roots and what it reads, the same with Vespa's own expressions in place of the stand-ins. A root
-  /// is NaN for rows that the model has no result for. Completes the program's inputs.
+  /// For each of the roots and what it reads, the same with Vespa's own expressions in place of the
+  /// stand-ins. A root is NaN for rows that the model has no result for. Completes the program's inputs.
   ir::Images realize(std::span<const Expr> roots);
 
  private:

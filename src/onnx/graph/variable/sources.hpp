@@ -41,16 +41,20 @@ struct RowSources {
   std::map<std::string, MaskSource> masks;
 };
 
-RowSources row_sources(const load::Graph& graph, const ModelOptions& options, const ir::Declarations& declared);
+RowSources row_sources(const load::Graph& graph, const ModelOptions& options,
+                       const ir::Declarations& declared);
 
 /// The input as the mask of these rows, if its shape allows that.
-std::optional<MaskSource> as_mask(const load::ValueInfo& input, const ModelOptions& options, const std::string& rows,
-                                  const RowSource& source);
+std::optional<MaskSource> as_mask(const load::ValueInfo& input, const ModelOptions& options,
+                                  const std::string& rows, const RowSource& source);
 
-/// The options with a shape in place of the binding of each of the sources. A variable size is `length`, if given.
-ModelOptions with_shapes_of(const RowSources& sources, ModelOptions options, std::optional<std::int64_t> length = {});
+/// The options with a shape in place of the binding of each of the sources. A variable size is `length`, if
+/// given.
+ModelOptions with_shapes_of(const RowSources& sources, ModelOptions options,
+                            std::optional<std::int64_t> length = {});
 
-/// Turns padded arrays and their masks into options, with one feature for each cell. Throws if padding has no mask.
+/// Turns padded arrays and their masks into options, with one feature for each cell. Throws if padding has no
+/// mask.
 void settle_padding(RowSources& sources, ModelOptions& options);
 
 }  // namespace onnx2expr::graph

@@ -6,8 +6,8 @@
 #include "ir/walk.hpp"
 #include "onnx/graph/lazy_graph.hpp"
 
-/// No expression turns a label into a number. So what a model computes from each key or position is worked out now
-/// for all of them, and looked up by label.
+/// No expression turns a label into a number. So what a model computes from each key or position is worked
+/// out now for all of them, and looked up by label.
 namespace onnx2expr::graph {
 
 struct KeySource {
@@ -22,9 +22,10 @@ struct KeySource {
   double largest = kInfinity;
 };
 
-/// The images of the roots and of what they read, with the `known` ones for leaves, and lookups for work on keys.
-ir::Images with_tables(std::span<const Expr> roots, const ir::Images& known, std::span<const KeySource> sources,
-                       const Workspace& workspace);
+/// The images of the roots and of what they read, with the `known` ones for leaves, and lookups for work on
+/// keys.
+ir::Images with_tables(std::span<const Expr> roots, const ir::Images& known,
+                       std::span<const KeySource> sources, const Workspace& workspace);
 
 /// A float constant along "d0" that has `first` for the label 0, and counts up.
 Expr position_table(ir::Pool& pool, std::int64_t count, double first);
