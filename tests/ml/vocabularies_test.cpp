@@ -1,11 +1,12 @@
 #include "support/vocabularies.hpp"
 
+#include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
 #include <cmath>
 #include <functional>
-#include <limits>
+#include <numeric>
 
 #include "eval/evaluator.hpp"
 #include "onnx/load/file.hpp"
