@@ -52,6 +52,7 @@ std::span<Term> fold_literals(std::span<Term> terms) {
                          !std::isnan(ir::apply(*op, left.value.number(), term.value.number()));
       if (folds) {
         left.value = ir::binary(*op, left.value, term.value);
+        left.is_call = false;
       } else {
         terms[++last] = term;
       }
@@ -63,7 +64,9 @@ std::span<Term> fold_literals(std::span<Term> terms) {
 
 /// Deployment takes such a product for the number 0, even if another factor is NaN or a tensor.
 bool is_product_with_zero(std::span<const Term> terms) {
-  const auto is_zero = [](const Term& term) { return term.is_literal && term.value.is_number(0); };
+  const auto is_zero = [](const Term& term) {
+    return term.is_literal && !term.is_call && term.value.is_number(0);
+  };
   const auto is_factor = [&](const Term& term) {
     return term.op == Mul || (term.op == Div && !is_zero(term));
   };

@@ -14,6 +14,8 @@ struct Term {
   /// A number that deployment sees as one.
   bool is_literal = false;
   JavaReading::Held held = nullptr;
+  /// Such as `floor(0)`. Deployment folds that with a number, but does not take it for a zero.
+  bool is_call = false;
 };
 
 struct ChainRules {

@@ -102,10 +102,12 @@ class Parser {
     const std::size_t first = terms_.size();
     for (std::optional<BinaryOp> op = BinaryOp::Add; op; op = infix(first)) {
       const std::size_t variables = variables_;
+      is_call_ = false;
       const Expr next = value();
       if (terms_.size() > first && is_bare() && regroups(*op, next)) refuse_bare();
-      terms_.push_back({*op, next, variables_ == variables && next.is(Kind::Number), held()});
+      terms_.push_back({*op, next, variables_ == variables && next.is(Kind::Number), held(), is_call_});
     }
+    is_call_ = is_call_ && terms_.size() == first + 1;
     const Expr result = end_chain(first);
     --depth_;
     return result;
@@ -281,10 +283,15 @@ class Parser {
     if (word == "rankingExpression") return feature(std::string(in_.identifier()));
     if (surroundings_ != nullptr && surroundings_->hides_built_in(word)) return {};
     if (const auto op = unary_op_spelled(word))
-      return noted(unary(*op, expression()), &JavaReading::cellwise);
-    if (const auto kind = aggregator_spelled(word)) return aggregate(*kind);
-    if (const auto op = binary_op_spelled(word)) return with_second_argument(*op, argument());
+      return called(noted(unary(*op, expression()), &JavaReading::cellwise));
+    if (const auto kind = aggregator_spelled(word)) return called(aggregate(*kind));
+    if (const auto op = binary_op_spelled(word)) return called(with_second_argument(*op, argument()));
     return noted(tensor_function(word), &JavaReading::tensor);
+  }
+
+  Expr called(Expr result) {
+    is_call_ = true;
+    return result;
   }
 
   Expr with_second_argument(BinaryOp op, Expr left) {
@@ -559,6 +566,8 @@ class Parser {
   std::vector<Term> terms_;
   /// Counts the names that deployment leaves as they are, even if their value is a number.
   std::size_t variables_ = 0;
+  /// For the value that was read last; see `Term::is_call`.
+  bool is_call_ = false;
   std::size_t bare_end_ = std::string_view::npos;
   /// Counts the random tensors that `sealed` has yet to put into a leaf.
   std::size_t random_values_ = 0;

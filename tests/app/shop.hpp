@@ -114,6 +114,7 @@ class ShopFolder {
 inline std::vector<std::pair<std::string, double>> expressions_with_values() {
   return {
       {"sum(query(t))", 7},
+      {"count(query(t) * floor(0)) + count((min(0, 1)) * query(t)) + count(query(t) * (floor(0) + 0))", 7},
       {"sum(max(query(m), i) * tensor(j[2]):[10, 1])", 34},
       {"max(query(t), k) + min(query(n), 3) + avg(query(m)) + count(query(t)) + prod(query(t))", 20.5},
       {"sum(argmax(query(t)) * range(k[3])) + sum(argmin(query(m), i) * query(m))", 5},
