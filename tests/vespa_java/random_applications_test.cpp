@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
-#include <cstdlib>
 #include <filesystem>
 #include <regex>
 #include <stdexcept>
@@ -17,6 +16,7 @@
 #include "vespa_java/jvm.hpp"
 #include "vespa_java/random/application.hpp"
 #include "vespa_java/random/queries.hpp"
+#include "vespa_java/random/seeds.hpp"
 #include "vespa_java/scores.hpp"
 #include "vespa_java/serving.hpp"
 
@@ -28,11 +28,6 @@ constexpr verify::Tolerance kTolerance{.relative = 1e-4, .absolute = 1e-4};
 
 /// How often each thing happened, by its description.
 using Counts = std::map<std::string, int>;
-
-std::uint32_t setting(const char* variable, std::uint32_t otherwise) {
-  const char* value = std::getenv(variable);
-  return value == nullptr ? otherwise : static_cast<std::uint32_t>(std::stoul(value));
-}
 
 void require(bool holds, const std::string& otherwise) {
   if (!holds) throw std::runtime_error(otherwise);
@@ -257,10 +252,8 @@ class Trial {
 
 TEST_CASE("Random applications deploy, and eval gives Vespa's scores", "[apps][random-apps]") {
   require_harness();
-  const std::uint32_t first = setting("ONNX2EXPR_FIRST_SEED", 1);
-  const std::uint32_t count = setting("ONNX2EXPR_SEEDS", 25);
   Counts counts;
-  for (std::uint32_t seed = first; seed < first + count; ++seed) {
+  for (const std::uint32_t seed : seeds(25)) {
     Trial trial(seed, counts);
     try {
       trial.run();

@@ -9,6 +9,12 @@ namespace onnx2expr::testing {
 
 using ScoresById = std::map<std::string, double>;
 
+/// The profile `users`, whose global phase has Java run a function that was written for the content nodes.
+inline std::string users_global_phase(const std::string& parent, const std::string& function) {
+  return "rank-profile users inherits " + parent + " {\n global-phase {\n expression: " + function +
+         "\n }\n}\n";
+}
+
 /// Reads what `eval` prints: a header, and then an id and a score on each line.
 inline ScoresById scores_in(const std::string& csv) {
   ScoresById scores;

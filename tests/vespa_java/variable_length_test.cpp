@@ -44,10 +44,8 @@ void check_folder(const Shell& shell, const std::string& options, const ScoresBy
       searches.push_back({"doc", name, shell.read("query.json")});
     }
   }
-  // A user's global phase runs the functions that were written for the content nodes.
   shell.write("app/schemas/doc/users.profile",
-              text("rank-profile users inherits first {{\n global-phase {{\n expression: {}\n }}\n}}\n",
-                   open_package(shell.path("app"), "first").profile().score));
+              users_global_phase("first", open_package(shell.path("app"), "first").profile().score));
   searches.push_back({"doc", "users", shell.read("query.json")});
   const Served served = serve(shell.path("app"), shell.read("feed.jsonl"), searches);
   REQUIRE(served.error == "");
