@@ -53,7 +53,7 @@ Need operand_need(Expr node, Need need, std::size_t position) {
   }
   const bool selects = node.is(Kind::If) ? position == 0 : node.is(Kind::Peek) && position > 0;
   if (selects || is_stepped(node)) return Need::Exact;
-  if (node.is(UnaryOp::IsNan) || hides_factors(node, need)) return Need::Hidden;
+  if (node.is(UnaryOp::IsNan) || node.is(Aggregator::Count) || hides_factors(node, need)) return Need::Hidden;
   return magnifies_small_values(node) ? std::max(need, Need::Visible) : need;
 }
 

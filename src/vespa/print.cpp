@@ -112,6 +112,13 @@ Expr with_mapped_side_widened(Expr join) {
   return with_operands(join, operands);
 }
 
+/// Mapped floats, cast to double and back. That does nothing in C++, but makes Java round them.
+bool is_rounding_of_rows(Expr node) {
+  return node.is(Kind::CellCast) && !node.type().is_dense() && node.type().cell() == CellType::Float &&
+         node[0].is(Kind::CellCast) && node[0].type().cell() == CellType::Double &&
+         node[0][0].type() == node.type();
+}
+
 class Printer {
  public:
   Printer(const NameOf& name_of, Reader reader) : name_of_(name_of), reader_(reader) {}
@@ -200,6 +207,7 @@ class Printer {
   }
 
   void write_out(Expr node) {
+    if (reader_ == Reader::Cpp && is_rounding_of_rows(node)) return write(Operand{node[0][0]});
     if (needs_widening(node)) node = with_mapped_side_widened(node);
     switch (node.kind()) {
       case Kind::Number: return write(print_number(node.number()));
@@ -471,7 +479,7 @@ std::string print(Expr root, const NameOf& name_of, Reader reader) {
 
 bool is_faster_for_cpp(Expr node) {
   return is_extreme_of_pair(node) || node.is(UnaryOp::Erf) || is_wrong_join_in_java(node) ||
-         (node.is(BinaryOp::Pow) && is_other_power_in_java(node[0], node[1]));
+         is_rounding_of_rows(node) || (node.is(BinaryOp::Pow) && is_other_power_in_java(node[0], node[1]));
 }
 
 bool is_short_sparse(Expr node) {

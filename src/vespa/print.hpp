@@ -19,8 +19,8 @@ enum class Reader : std::uint8_t { Cpp, Java };
 /// The root is written out even if it has a name. A shared node without one is written each time.
 std::string print(ir::Expr root, const NameOf& name_of = {}, Reader reader = Reader::Cpp);
 
-/// Whether C++ gets other text for this node than Java: the extreme of a pair, erf, some powers, or a join
-/// that `java_joins_wrongly`.
+/// Whether C++ gets other text for this node than Java: the extreme of a pair, erf, some powers, a join
+/// that `java_joins_wrongly`, or a rounding of mapped floats.
 bool is_faster_for_cpp(ir::Expr node);
 
 /// Whether it is a mapped constant that can be printed: one cell, with a number for its label.

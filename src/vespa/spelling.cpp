@@ -1,6 +1,7 @@
 #include "vespa/spelling.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <unordered_set>
 
@@ -22,11 +23,28 @@ constexpr double kSubnormalShifter = 0x1.8p-97;
 constexpr double kFirstOverflow = 0x1p128 - 0x1p103;
 constexpr double kToInfinity = 1e300;
 
+/// Java keeps the cells of a mapped tensor as doubles, and rounds them only in a cast or for a dense result.
+/// So a row would not equal the maximum of the rows.
+bool computes_mapped_floats(Expr node) {
+  constexpr std::array kMoves{Kind::If,   Kind::Rename, Kind::Concat,    Kind::CellCast,
+                              Kind::Peek, Kind::Filter, Kind::CellOrder, Kind::Extreme};
+  return !node.type().is_dense() && node.type().cell() == CellType::Float && !node.operands().empty() &&
+         !node.is_truth() && !std::ranges::contains(kMoves, node.kind()) &&
+         !(node.ends_in_lambda() && node.operands().back().is(Kind::Number));
+}
+
 class Legalizer {
  public:
   explicit Legalizer(const ir::Program& program) : program_(program) {}
 
   Expr image_of(Expr old, Expr node) {
+    const Expr image = in_single_steps(old, node);
+    if (!computes_mapped_floats(old) || !is_needed_exactly(old)) return image;
+    return ir::cell_cast(ir::cell_cast(image, CellType::Double), CellType::Float);
+  }
+
+ private:
+  Expr in_single_steps(Expr old, Expr node) {
     if (has_several_steps(node)) {
       const Expr defined = ir::definition(node);
       const auto is_part = [&](Expr part) { return !std::ranges::contains(node.operands(), part); };
@@ -42,7 +60,11 @@ class Legalizer {
     return spelled(ir::with_operands(node, operands));
   }
 
- private:
+  bool is_needed_exactly(Expr node) {
+    if (!needs_) needs_ = needs_of(Dataflow::of(program_));
+    return (*needs_)[node] == Need::Exact;
+  }
+
   bool must_round(Expr node, std::size_t position) {
     // FastForest reads floats. A rewrite may have kept a feature's value, but lost the proof that it is one.
     if (node.is(Kind::Forest)) return ir::is_float_valued(ir::forest_of(node).features[position]);
@@ -51,9 +73,7 @@ class Legalizer {
     const bool meets_floats = (node.is(Kind::Binary) || (node.is(Kind::Join) && position < 2)) &&
                               node.type().cell() == CellType::Float && scalar.is_scalar();
     if (!meets_floats || ir::is_float_valued(scalar)) return false;
-    if (scalar.is(Kind::Number)) return true;
-    if (!needs_) needs_ = needs_of(Dataflow::of(program_));
-    return (*needs_)[scalar] == Need::Exact;
+    return scalar.is(Kind::Number) || is_needed_exactly(scalar);
   }
 
   /// Beside work on tensors, a tensor of one cell rounds faster than the formula would.

@@ -287,6 +287,15 @@ TEST_CASE("The best rows count only where there are enough", "[apps][variable-le
           {rows(counting(2)), rows(counting(40)), rows(kNames), rows(counting(1)).without_score(), Field()});
 }
 
+TEST_CASE("A computed row equals the maximum that was taken from it", "[apps][variable-length]") {
+  const std::string step = GENERATE("Sigmoid(x)", "Softmax <axis = 1> (x)");
+  Ranker{.nodes = text("s = {} best = ReduceMax(s, one) is_best = Equal(s, best) marks = Cast <to = 1> "
+                       "(is_best) z = Mul(marks, x)",
+                       step) +
+                  pooling("ReduceMean", "z")}
+      .check({rows(counting(1)), rows(counting(3)), rows(counting(12))});
+}
+
 TEST_CASE("MaxSim takes a query of any length, also none", "[apps][variable-length]") {
   const Field query = GENERATE(rows(counting(3), "q"), rows(kNames, "q"), rows({}, "q").unset());
   CAPTURE(query.json);
