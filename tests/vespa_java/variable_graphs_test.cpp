@@ -69,7 +69,9 @@ std::string object_json(Dice& dice, const std::vector<RankProfile::Source>& sour
 void check_seed(std::uint32_t seed) {
   VariableGraph graph = variable_graph(seed);
   graph.options.optimize = seed % 4 != 0;
-  CAPTURE(seed);
+  const std::string kept = text("build/variable-graphs/{}", seed);
+  std::filesystem::remove_all(kept);
+  CAPTURE(kept);
   const TemporaryFolder folder;
   const auto write = [&](const ProfileOptions& profile, const std::string& schema) {
     const PackageOptions package{.directory = folder / "app", .schema = schema};
@@ -111,13 +113,10 @@ void check_seed(std::uint32_t seed) {
       faults +=
           text("{} gives {}, not {}. {}\n", searches[i].profile, scores, expected, served.results[i].error);
   }
-  const std::string kept = text("build/variable-graphs/{}", seed);
-  std::filesystem::remove_all(kept);
   if (!faults.empty()) {
     write_file(kept + "/graph.txt", graph.description);
     std::filesystem::copy(folder.path(), kept, std::filesystem::copy_options::recursive);
   }
-  CAPTURE(kept);
   CHECK(faults == "");
 }
 
