@@ -18,6 +18,9 @@ TEST_CASE("compile prints the profile, and says on standard error how well it ma
 TEST_CASE("Each model and profile option reaches the profile") {
   const Shell shell;
   shell.write_model("tile.onnx", "g (float[n] x, int64[1] r) => (y) { [repeat] t = Tile(x, r) y = Relu(t) }");
+  shell.write_model(
+      "bag.onnx",
+      "g (int64[1,n] x) => (y) <float[2] t = {1, 3}> { rows = Gather(t, x) y = ReduceSum(rows) }");
   shell.write("features.txt",
               "\xEF\xBB\xBF"
               "bm25(title)\r\n\r\n distance(field,v)\r\n");
@@ -26,6 +29,8 @@ TEST_CASE("Each model and profile option reaches the profile") {
       {"m.onnx --name net", "rank-profile net"},
       {"m.onnx --input 'x=query(q)'", "query(q) tensor<float>(d0[1],d1[2])"},
       {"m.onnx --input 'x=query(q):tensor<bfloat16>(v[2])'", "query(q) tensor<bfloat16>(v[2])"},
+      {"bag.onnx --input 'x=attribute(a):array'", "tensorFromLabelsWithOffset(attribute(a)"},
+      {"bag.onnx --input 'x=attribute(a):weightedset<int>'", "tensorFromWeightedSet(attribute(a)"},
       {"m.onnx --features x=@features.txt", "distance(field,v)"},
       {"m.onnx --features 'x=closeness(field,v),bm25(title)'", "closeness(field,v)"},
       {"m.onnx --phase second --rerank-count 50", "rerank-count: 50"},

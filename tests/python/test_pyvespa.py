@@ -1,5 +1,6 @@
 import zipfile
 
+import onnx.parser
 import pytest
 from vespa.package import ApplicationPackage, Field, RankProfile, SecondPhaseRanking
 
@@ -62,3 +63,14 @@ def test_a_model_that_does_not_fit_changes_nothing(dot):
     application.schema.add_rank_profile(RankProfile("dot", first_phase="1"))
     with pytest.raises(onnx2expr.BadOptionError, match="already has"):
         dot.add_to(application)
+
+
+def test_variable_length_fields_are_declared():
+    model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
+        g (int64[1,n] bag, int64[1,m] list) => (float[1,1] y) <float[3] table = {1, 2, 4}> {
+          a = Gather(table, bag)  b = Gather(table, list)  s = ReduceSum(a)  t = ReduceSum(b)  y = Sub(s, t) }""")
+    inputs = {"bag": ("labels(attribute(bag))", "tensor<float>(id{})"), "list": ("attribute(items)", "array")}
+    application = ApplicationPackage(name="shop")
+    onnx2expr.compile(model, inputs=inputs).add_to(application)
+    assert "fast-search" in application.schema.schema_to_text
+    assert "field items type array<long>" in application.schema.schema_to_text

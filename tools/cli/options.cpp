@@ -78,8 +78,9 @@ Tensor pinned_value(const std::string& text) {
 /// Any expression, perhaps with a type at its end: "attribute(v):tensor<bfloat16>(x[384])".
 Binding binding_in(const std::string& text) {
   for (const std::string_view type : {":array", ":weightedset"}) {
-    if (text.ends_with(type))
-      return {.feature = text.substr(0, text.size() - type.size()), .type = std::string(type.substr(1))};
+    const std::size_t start = text.rfind(type);
+    if (start != std::string::npos && (text.ends_with(type) || text.ends_with('>')))
+      return {.feature = text.substr(0, start), .type = text.substr(start + 1)};
   }
   // No expression ends in a type, since cells or a body follow each of its own.
   for (const std::string_view word : {"tensor<", "tensor(", "double"}) {

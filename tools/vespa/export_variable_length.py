@@ -83,7 +83,7 @@ def self_attention() -> Case:
 
 
 def embedding_bags(dynamo: bool) -> Case:
-    # The older exporter takes no padding_idx. The newer one needs it, and fixes the length of a batch of bags.
+    # The older exporter takes no padding_idx. The newer one needs it, and fixes a batch's bag length.
     padding = 0 if dynamo else None
 
     def bag(layer: nn.Module, ids: Tensor) -> Tensor:

@@ -372,9 +372,8 @@ Value concat(const Values& parts, std::int64_t axis) {
     const ir::CellType cell = cell_type(first.type(), range);
     const Expr own = spread(part, {position});
     // A scalar has no cells of its own.
-    cells.push_back(own.is_scalar()
-                        ? ir::literal(ir::Type(cell, {{ir::axis_name(position, first.rank()), 1}}), {&own, 1})
-                        : ir::cell_cast(own, cell));
+    const ir::Type one_cell(cell, {{ir::axis_name(position, first.rank()), 1}});
+    cells.push_back(own.is_scalar() ? ir::literal(one_cell, {&own, 1}) : ir::cell_cast(own, cell));
   }
   ir::Pool& pool = first.builder().pool();
   const bool is_fill = std::ranges::all_of(present, [&](const Value& part) {

@@ -111,9 +111,12 @@ Expr spread(const Value& x, const Integers& axes) {
     const std::int64_t size = x.shape()[axis];
     if (x.builder().axes().is_selection(size)) unsupported("it works along rows that a condition has picked");
     if (size == 1 || cells.type().has(name)) continue;
-    const Expr ones = is_variable(size)
-                          ? ir::cell_cast(ir::rename_all(x.builder().axes()[size].ones, {name}), cell)
-                          : ir::fill(cells.pool(), ir::Type(cell, {{name, size}}), 1);
+    Expr ones;
+    if (is_variable(size)) {
+      ones = ir::cell_cast(ir::rename_all(x.builder().axes()[size].ones, {name}), cell);
+    } else {
+      ones = ir::fill(cells.pool(), ir::Type(cell, {{name, size}}), 1);
+    }
     cells = cells.is_number(1) ? ones : cells * ones;
     x.builder().mark_lossless(cells);
   }
