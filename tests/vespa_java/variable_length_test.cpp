@@ -306,6 +306,24 @@ TEST_CASE("MaxSim takes a query of any length, also none", "[apps][variable-leng
       .check({rows(counting(1)), rows(counting(12)), rows(kGapped), rows({}), rows({}).unset()});
 }
 
+TEST_CASE("Attention over a query's history takes any length and any labels", "[apps][variable-length]") {
+  const Field query =
+      GENERATE(rows(counting(5), "q"), rows(counting(300), "q"), rows(kGapped, "q"), rows({}, "q").unset());
+  const auto item = [](int seed) {
+    const Tensor value = cells({1, 4}, seed);
+    return Field{text("{}", value.cells<float>()), NamedTensors{{"x", value}}};
+  };
+  Ranker{
+      .field_type = "tensor<float>(x[4])",
+      .inputs = "float[1,4] x",
+      .nodes =
+          "both = Mul(q, x) columns = Transpose(table) layer = MatMul(both, columns) hidden = Sigmoid(layer) "
+          "logits = ReduceSum(hidden, two) weights = Softmax <axis = 1> (logits) z = Mul(weights, both) "
+          "interest = ReduceSum <keepdims = 0> (z, one) y = ReduceSum(interest, one)",
+      .query_rows = query}
+      .check({item(4), item(5)});
+}
+
 TEST_CASE("An array keeps its repeats", "[apps][variable-length]") {
   Ranker{.field_type = "array<int>",
          .inputs = "int64[1,n] x",
