@@ -91,7 +91,7 @@ TEST_CASE_METHOD(ShopFolder, "a binding that Vespa would refuse or misread is re
     check_mentions(error_of([&] { compile(with_column(feature)); }), {message});
   }
   check_mentions(error_of([&] { compile(bound_to("tensorFromLabels(attribute(labels))")); }),
-                 {"tensor(labels{})"});
+                 {"fixed size 3", "mask(x)"});
   check_mentions(error_of([&] { compile(bound_to("unpack_bits(attribute(bits))")); }),
                  {"tensor<float>(b[8])"});
   check_mentions(error_of([&] { compile(bound_to("user", "tensor(k[3])")); }),
