@@ -37,7 +37,7 @@ auto with_cell_type(ElementType type, const Visit& visit) {
     case ElementType::BFloat16: return visit(BFloat16{});
     case ElementType::Float: return visit(float{});
     case ElementType::Double: return visit(double{});
-        case ElementType::String:
+    case ElementType::String:
     case ElementType::Ragged: break;
   }
   fail(ErrorKind::BadData, "strings and numbers do not convert to each other");

@@ -68,7 +68,8 @@ def test_a_model_that_does_not_fit_changes_nothing(dot):
 def test_variable_length_fields_are_declared():
     model = onnx.parser.parse_model("""<ir_version: 8, opset_import: ["" : 17]>
         g (int64[1,n] bag, int64[1,m] list) => (float[1,1] y) <float[3] table = {1, 2, 4}> {
-          a = Gather(table, bag)  b = Gather(table, list)  s = ReduceSum(a)  t = ReduceSum(b)  y = Sub(s, t) }""")
+          a = Gather(table, bag)  b = Gather(table, list)
+          s = ReduceSum(a)  t = ReduceSum(b)  y = Sub(s, t) }""")
     inputs = {"bag": ("labels(attribute(bag))", "tensor<float>(id{})"), "list": ("attribute(items)", "array")}
     application = ApplicationPackage(name="shop")
     onnx2expr.compile(model, inputs=inputs).add_to(application)
