@@ -46,7 +46,7 @@ record Deployment(
         application.validateFileExtensions();
         application.validateXML();
 
-        PackageFiles files = new PackageFiles(directory, scratch.resolve("files"));
+        PackageFiles files = new PackageFiles(directory, disguised, scratch.resolve("files"));
         VespaModel model = build(application, files, logger);
 
         List<DeployedProfile> profiles = new ArrayList<>();

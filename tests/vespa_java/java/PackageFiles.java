@@ -31,17 +31,20 @@ final class PackageFiles implements FileRegistry, FileAcquirer {
     }
 
     private final Path directory;
+    private final Path deployedCopy;
     private final Path store;
     private final Map<String, FileReference> references = new HashMap<>();
 
-    PackageFiles(Path directory, Path store) {
+    /** Deployment writes the constants of stateless models into its copy of the package. */
+    PackageFiles(Path directory, Path deployedCopy, Path store) {
         this.directory = directory.toAbsolutePath();
+        this.deployedCopy = deployedCopy.toAbsolutePath();
         this.store = store;
     }
 
     @Override
     public FileReference addFile(String relativePath) {
-        Path source = directory.resolve(relativePath);
+        Path source = (relativePath.startsWith("models.generated/") ? deployedCopy : directory).resolve(relativePath);
         if (Path.of(relativePath).isAbsolute()) {
             throw new IllegalArgumentException("A file's path must be relative: " + relativePath);
         }
