@@ -11,5 +11,11 @@
       <artifactId>application</artifactId>
       <version>8.700.24</version>
     </dependency>
+    <!-- Vespa's jars have ONNX Runtime's classes, but not its native library. This is the version that they name. -->
+    <dependency>
+      <groupId>com.microsoft.onnxruntime</groupId>
+      <artifactId>onnxruntime</artifactId>
+      <version>1.23.2</version>
+    </dependency>
   </dependencies>
 </project>

@@ -106,7 +106,7 @@ final class Container {
                 deployment.config(RankingExpressionsConfig.class, schema),
                 deployment.config(OnnxModelsConfig.class, schema),
                 deployment.files(),
-                null);
+                deployment.onnx());
     }
 
     private static Hit toHit(Document document, double relevance, Map<String, Tensor> matchFeatures) {

@@ -1,3 +1,4 @@
+import ai.vespa.modelintegration.evaluator.OnnxRuntime;
 import ai.vespa.models.evaluation.Model;
 import ai.vespa.models.evaluation.RankProfilesConfigImporter;
 import com.yahoo.schema.derived.RankProfileList;
@@ -35,19 +36,23 @@ record DeployedProfile(
     }
 
     /** Loads the profile as a container does for the global phase and for stateless evaluation. */
-    Model load() {
-        var importer = new RankProfilesConfigImporter(files, null);
+    Model load(OnnxRuntime onnx) {
+        var importer = new RankProfilesConfigImporter(files, onnx);
         var profile = new RankProfilesConfig.Rankprofile.Builder(config);
         return importer.importFrom(
                         new RankProfilesConfig.Builder().rankprofile(profile).build(),
                         constants(),
                         expressions(),
-                        new OnnxModelsConfig.Builder().build())
+                        onnxModels())
                 .get(name());
     }
 
     RankingConstantsConfig constants() {
         return new RankingConstantsConfig.Builder().constant(schema.getConstantsConfig()).build();
+    }
+
+    OnnxModelsConfig onnxModels() {
+        return new OnnxModelsConfig.Builder().model(schema.getOnnxConfig()).build();
     }
 
     private RankingExpressionsConfig expressions() {

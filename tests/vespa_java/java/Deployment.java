@@ -1,4 +1,8 @@
+import ai.vespa.modelintegration.evaluator.OnnxRuntime;
+import ai.vespa.rankingexpression.importer.lightgbm.LightGBMImporter;
+import ai.vespa.rankingexpression.importer.onnx.OnnxImporter;
 import ai.vespa.rankingexpression.importer.vespa.VespaImporter;
+import ai.vespa.rankingexpression.importer.xgboost.XGBoostImporter;
 import com.yahoo.config.ConfigInstance;
 import com.yahoo.config.application.api.ApplicationPackage;
 import com.yahoo.config.application.api.DeployLogger;
@@ -27,13 +31,14 @@ record Deployment(
         Map<String, DocumentDatabase> schemas,
         List<DeployedProfile> profiles,
         PackageFiles files,
+        OnnxRuntime onnx,
         List<String> warnings) {
 
     /** Vespa warns when its C++ validator is not installed, which says nothing about the package. */
     private static final String MISSING_BACKEND = "vespa-verify-ranksetup-bin";
 
     /** Throws what Vespa throws if it rejects the package. The directory is left as it was. */
-    static Deployment of(Path directory, Path scratch) throws IOException, SAXException {
+    static Deployment of(Path directory, Path scratch, OnnxRuntime onnx) throws IOException, SAXException {
         List<String> warnings = new ArrayList<>();
         DeployLogger logger = (level, message) -> {
             if (level.intValue() >= Level.WARNING.intValue() && !message.contains(MISSING_BACKEND)) {
@@ -59,7 +64,7 @@ record Deployment(
                 addProfiles(schema, database.getDerivedConfiguration().getRankProfileList(), files, profiles);
             }
         }
-        return new Deployment(model, schemas, profiles, files, warnings);
+        return new Deployment(model, schemas, profiles, files, onnx, warnings);
     }
 
     /** The config that one schema's content nodes, or the container's components for it, subscribe to. */
@@ -95,7 +100,8 @@ record Deployment(
                 .applicationPackage(application)
                 .fileRegistry(files)
                 .deployLogger(logger)
-                .modelImporters(List.of(new VespaImporter()))
+                .modelImporters(List.of(
+                        new VespaImporter(), new OnnxImporter(), new XGBoostImporter(), new LightGBMImporter()))
                 .properties(new TestProperties())
                 .build(checks);
         VespaModel model = new VespaModel(new NullConfigModelRegistry(), state);

@@ -51,6 +51,7 @@ record JavaContentNode(Deployment deployment) implements ContentNode {
         private final Attributes attributes;
         private final DeployedProfile profile;
         private final Map<String, String> properties;
+        private final OnnxFeature onnx;
         private final Map<String, RankingExpression> expressions = new HashMap<>();
         private final Map<String, Tensor> constants = new HashMap<>();
 
@@ -59,6 +60,7 @@ record JavaContentNode(Deployment deployment) implements ContentNode {
             this.attributes = attributes;
             profile = deployment.profile(request.schema() + "." + request.profile());
             properties = profile.properties();
+            onnx = new OnnxFeature(profile, deployment.onnx());
         }
 
         private List<String> valuesOf(String property) {
@@ -177,6 +179,7 @@ record JavaContentNode(Deployment deployment) implements ContentNode {
                     case "rankingExpression" -> evaluate(properties.get(feature + ".rankingScript"));
                     case "value" -> Tensor.from(number(argument));
                     case "constant" -> constants.computeIfAbsent(argument, RankProgram.this::constant);
+                    case "onnx", "onnxModel" -> onnx.evaluate(argument, parts.group(3), this::getTensor);
                     case "query" -> query(argument);
                     case "attribute" -> attributes.feature(document, arguments(argument), parts.group(3));
                     case "tensorFromLabels", "tensorFromWeightedSet", OffsetFeature.NAME -> sparse(name, arguments(argument));

@@ -1,3 +1,4 @@
+import ai.vespa.modelintegration.evaluator.EmbeddedOnnxRuntime;
 import ai.vespa.models.evaluation.FunctionEvaluator;
 import ai.vespa.models.evaluation.Model;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -21,7 +22,10 @@ import java.util.List;
 import java.util.Map;
 import java.util.logging.LogManager;
 
-/** Answers each line of standard input, a Request, with a line that holds an Answer. See judge.proto. */
+/**
+ * Answers each line of standard input, a Request, with a line that holds an Answer. See judge.proto.
+ * With arguments, it answers the one request that they state.
+ */
 public final class Judge {
 
     record Value(String type, double[] cells) {
@@ -74,12 +78,18 @@ public final class Judge {
     }
 
     private static final ObjectMapper JSON = new ObjectMapper();
+    private static final String USAGE = """
+            usage: tools/dev java deploy APP [PROFILE]
+                   tools/dev java search APP SCHEMA PROFILE FEED [QUERY]""";
 
     public static void main(String[] arguments) throws IOException {
         LogManager.getLogManager().reset();
         PrintStream answers = new PrintStream(System.out, true, StandardCharsets.UTF_8);
         System.setOut(System.err); // Nothing that Vespa prints may pass for an answer.
 
+        if (arguments.length > 0) {
+            System.exit(runCommand(List.of(arguments), answers));
+        }
         var requests = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line = requests.readLine(); line != null; line = requests.readLine()) {
             answers.println(JSON.writeValueAsString(judge(JSON.readValue(line, Request.class))));
@@ -87,12 +97,39 @@ public final class Judge {
         System.exit(0); // Vespa leaves threads behind.
     }
 
+    /** The status is 1 if Vespa refuses anything. */
+    private static int runCommand(List<String> arguments, PrintStream out) throws IOException {
+        Request request = requestIn(arguments);
+        if (request == null) {
+            System.err.println(USAGE);
+            return 2;
+        }
+        Answer answer = judge(request);
+        out.println(JSON.writerWithDefaultPrettyPrinter().writeValueAsString(answer));
+        return answer.error.isEmpty() && answer.searchResults.stream().allMatch(result -> result.error().isEmpty()) ? 0 : 1;
+    }
+
+    private static Request requestIn(List<String> arguments) throws IOException {
+        int count = arguments.size();
+        if (arguments.get(0).equals("deploy") && (count == 2 || count == 3)) {
+            return new Request(arguments.get(1), count == 3 ? arguments.get(2) : "", List.of(), List.of(), "", List.of());
+        }
+        if (arguments.get(0).equals("search") && (count == 5 || count == 6)) {
+            String feed = Files.readString(Path.of(arguments.get(4)));
+            String query = count == 6 ? Files.readString(Path.of(arguments.get(5))) : "{}";
+            var search = new Search(arguments.get(2), arguments.get(3), query);
+            return new Request(arguments.get(1), "", List.of(), List.of(), feed, List.of(search));
+        }
+        return null;
+    }
+
     private static Answer judge(Request request) throws IOException {
         Answer answer = new Answer();
         Path scratch = Files.createTempDirectory("judge");
+        var onnx = EmbeddedOnnxRuntime.createTestInstance();
         String stage = "deployment";
         try {
-            Deployment deployment = Deployment.of(Path.of(request.directory()), scratch);
+            Deployment deployment = Deployment.of(Path.of(request.directory()), scratch, onnx);
             answer.warnings = deployment.warnings();
             ContentNode node = ContentNode.of(deployment, scratch);
             node.verifyRankSetup();
@@ -101,7 +138,7 @@ public final class Judge {
             }
             if (!request.documents().isEmpty()) {
                 stage = "evaluation";
-                Model model = deployment.profile(request.profile()).load();
+                Model model = deployment.profile(request.profile()).load(onnx);
                 for (var document : request.documents()) {
                     answer.results.add(evaluate(model, request.functions(), document));
                 }
@@ -118,6 +155,7 @@ public final class Judge {
         } catch (Exception | StackOverflowError failure) {
             answer.error = stage + causes(failure);
         } finally {
+            onnx.deconstruct();
             remove(scratch);
         }
         return answer;
