@@ -84,6 +84,7 @@ CompileOptions compile_options(const nb::dict& given, BorrowedTensors& borrowed)
   model.score = take<std::string>(given, "score");
   model.match_features = take<std::vector<std::string>>(given, "match_features");
   model.optimize = take<bool>(given, "optimize");
+  if (!given["onnx"].is_none()) model.onnx = take<OnnxUse>(given, "onnx");
   for (const auto& [name, pin] : borrowed.add_all(given["pins"])) model.pins[name] = owned(pin);
   using FeatureAndType = std::pair<std::string, std::string>;
   for (const auto& [name, binding] : take<std::map<std::string, FeatureAndType>>(given, "inputs")) {
@@ -214,6 +215,7 @@ void bind_profile(nb::module_& module) {
   using Source = RankProfile::Source;
   using Constant = RankProfile::Constant;
   using Function = RankProfile::Function;
+  using Part = RankProfile::Part;
   nb::class_<Input>(module, "Input")
       .def_prop_ro("name", [](const Input& input) { return as_utf8(input.onnx); })
       .def_ro("features", &Input::features)
@@ -242,6 +244,14 @@ void bind_profile(nb::module_& module) {
       .def_ro("expression", &Function::expression)
       .def_prop_ro("nodes", [](const Function& function) { return each(function.nodes, as_utf8); })
       .def("__repr__", shown_as("<Function {0.name} {0.type}>"));
+  nb::class_<Part>(module, "Part")
+      .def_ro("name", &Part::name)
+      .def_ro("file", &Part::file)
+      .def_ro("is_per_query", &Part::is_per_query)
+      .def_prop_ro("nodes", [](const Part& part) { return each(part.nodes, as_utf8); })
+      .def_prop_ro("model",
+                   [](const Part& part) { return nb::bytes(part.bytes->data(), part.bytes->size()); })
+      .def("__repr__", shown_as("<Part {0.name} in {0.file}>"));
   nb::class_<RankProfile>(module, "Profile")
       .def_ro("name", &RankProfile::name)
       .def_ro("score", &RankProfile::score)
@@ -250,6 +260,8 @@ void bind_profile(nb::module_& module) {
       .def_ro("fields", &RankProfile::fields)
       .def_ro("constants", &RankProfile::constants)
       .def_ro("functions", &RankProfile::functions)
+      .def_ro("parts", &RankProfile::parts)
+      .def("placement", &RankProfile::placement)
       .def("text", &RankProfile::text, WithoutGil())
       .def("manifest", &RankProfile::manifest, WithoutGil());
 }
@@ -314,6 +326,7 @@ NB_MODULE(_core, module) {
       .value("json", ConstantFormat::Json)
       .value("lz4", ConstantFormat::JsonLz4)
       .value("tbf", ConstantFormat::Tbf);
+  nb::enum_<OnnxUse>(module, "OnnxUse").value("auto", OnnxUse::Auto).value("never", OnnxUse::Never);
   bind_profile(module);
   bind_program(module);
   module.def("compile_path", compile_path);

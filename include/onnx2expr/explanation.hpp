@@ -28,7 +28,7 @@ struct Explanation {
     bool is_scored = true;
     /// It serves a branch that skips masked rows. The totals are those of a full document, and leave it out.
     bool needs_padding = false;
-    /// Vespa's names for its instructions; or "LLVM" or "FastForest", which run a function as a whole.
+    /// Vespa's names for its instructions; or "LLVM", "FastForest" or "onnx()", which run one as a whole.
     std::vector<std::string> instructions;
     double nanoseconds = 0;
     /// Positions in `functions`.
@@ -47,7 +47,9 @@ struct Explanation {
   };
 
   std::string name;
-  /// Each follows those that it calls.
+  /// As `RankProfile::placement` has it, if a part runs through onnx().
+  std::string placement;
+  /// Each follows those that it calls. A part that onnx() runs is among them.
   std::vector<Function> functions;
   /// Over the functions that ranking runs.
   double per_document = 0;

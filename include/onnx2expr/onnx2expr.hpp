@@ -41,6 +41,8 @@ struct CompileOptions {
   std::optional<PackageOptions> package;
   /// Compares the written text with ONNX Runtime. Throws if they differ, or if the score never varies.
   bool verify = true;
+  /// Refuses expressions alone if their phase is estimated to take more than 10 seconds.
+  bool limits_time = true;
   /// Files that these options were read from. No output of the program replaces one.
   std::vector<std::string> input_files;
   /// The documents to compare on. They are read only while `compile` runs.

@@ -34,6 +34,13 @@ struct VariableLength {
   std::optional<std::int64_t> longest;
 };
 
+/// Whether parts of a model may go to Vespa's onnx() feature.
+enum class OnnxUse : std::uint8_t {
+  /// Those that it runs faster, and those that no expression can state.
+  Auto,
+  Never,
+};
+
 /// How to read a model. The maps are by input name, except `dims`.
 struct ModelOptions {
   /// The size of each symbolic dimension.
@@ -49,6 +56,9 @@ struct ModelOptions {
   /// Nodes or values to expose in results.
   std::vector<std::string> match_features;
   bool optimize = true;
+  /// By default `Auto` for a package. Otherwise the profile is expressions alone, unless those cannot state
+  /// the model or would be far too slow.
+  std::optional<OnnxUse> onnx;
 };
 
 }  // namespace onnx2expr

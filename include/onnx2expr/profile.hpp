@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -113,6 +114,31 @@ struct RankProfile {
     std::string file;
   };
 
+  /// A piece of the model, cut out as an ONNX file that Vespa's onnx() feature runs.
+  struct Part {
+    struct Port {
+      /// Its name in the file. That of an output is also its name in the `onnx-model` block.
+      std::string onnx;
+      /// The function or the feature that feeds an input; or an output's feature, such as "onnx(m_part).y0".
+      std::string feature;
+      std::string type;
+    };
+
+    /// That of its `onnx-model` block.
+    std::string name;
+    std::string file;
+    /// The file's content.
+    std::shared_ptr<const std::string> bytes;
+    std::vector<Port> inputs;
+    std::vector<Port> outputs;
+    /// The model's nodes that it computes.
+    std::vector<std::string> nodes;
+    /// It reads no document, so Vespa runs it once for each query.
+    bool is_per_query = false;
+    /// The estimate for one call.
+    double nanoseconds = 0;
+  };
+
   struct Output {
     std::string onnx;
     /// Empty for an output with no cells.
@@ -145,6 +171,8 @@ struct RankProfile {
   std::vector<Constant> constants;
   /// Each follows those that it uses.
   std::vector<Function> functions;
+  /// Each follows those whose outputs it needs.
+  std::vector<Part> parts;
   std::vector<Output> outputs;
   /// The function to rank by; empty if none was chosen or implied.
   std::string score;
@@ -160,6 +188,8 @@ struct RankProfile {
 
   /// The `rank-profile` block, or the `model` block if stateless.
   std::string text() const;
+  /// One line that says what runs as expressions, and what through onnx().
+  std::string placement() const;
   /// The same program as JSON, in the format of proto/manifest.proto.
   std::string manifest() const;
   /// One feed operation, as JSON, with a value for each of `fields`. Empty if stateless.

@@ -4,7 +4,7 @@ program = onnx2expr.compile("ranker.onnx", inputs={"query": "query(q)"})
 program.write("my-application")
 """
 
-from onnx2expr._core import Constant, Explanation, Function, Input, Output, RecordedModel, Report, Rule
+from onnx2expr._core import Constant, Explanation, Function, Input, Output, Part, RecordedModel, Report, Rule
 from onnx2expr._core import version as _version
 from onnx2expr._errors import (
     BadDataError,
@@ -44,6 +44,7 @@ __all__ = [
     "LimitError",
     "MismatchError",
     "Output",
+    "Part",
     "Program",
     "RecordedModel",
     "Report",

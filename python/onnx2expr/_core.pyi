@@ -13,6 +13,10 @@ class ConstantFormat(enum.Enum):
     lz4 = 1
     tbf = 2
 
+class OnnxUse(enum.Enum):
+    auto = 0
+    never = 1
+
 class Input:
     @property
     def name(self) -> str: ...
@@ -66,6 +70,22 @@ class Function:
     def nodes(self) -> list[str]:
         """The model's nodes that it computes."""
 
+class Part:
+    """A piece of the model that Vespa's onnx() feature runs."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def file(self) -> str: ...
+    @property
+    def is_per_query(self) -> bool: ...
+    @property
+    def nodes(self) -> list[str]:
+        """The model's nodes that it computes."""
+    @property
+    def model(self) -> bytes:
+        """The content of its ONNX file."""
+
 class Profile:
     @property
     def name(self) -> str: ...
@@ -81,6 +101,9 @@ class Profile:
     def constants(self) -> list[Constant]: ...
     @property
     def functions(self) -> list[Function]: ...
+    @property
+    def parts(self) -> list[Part]: ...
+    def placement(self) -> str: ...
     def text(self) -> str: ...
     def manifest(self) -> str: ...
 

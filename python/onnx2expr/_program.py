@@ -80,6 +80,16 @@ class Program:
         return self._profile.constants
 
     @property
+    def parts(self) -> list[_core.Part]:
+        """The pieces of the model that run through Vespa's onnx() feature."""
+        return self._profile.parts
+
+    @property
+    def placement(self) -> str:
+        """One line that says what runs as expressions, and what through onnx()."""
+        return self._profile.placement()
+
+    @property
     def score(self) -> str | None:
         """The function that the profile ranks by."""
         return self._profile.score or None
@@ -225,6 +235,7 @@ def compile(
     functions_only: bool = False,
     match_inputs: bool = False,
     optimize: bool = True,
+    onnx: Literal["auto", "never"] | None = None,
     verify: bool = True,
     data: Any = None,
     query: Query | None = None,
@@ -254,6 +265,7 @@ def compile(
         "functions_only": functions_only,
         "match_inputs": match_inputs,
         "optimize": optimize,
+        "onnx": None if onnx is None else _choose(_core.OnnxUse, onnx, "onnx"),
         **_verification(verify, data, query, columns, no_header, expect),
     }
     # The library takes a default for an option that was not given.

@@ -108,6 +108,7 @@ std::map<std::string, std::string> spelled(const Wiring& wiring) {
       package.constants == ConstantFormat::Json ? "" : std::string(to_string(package.constants)));
   if (profile.functions_only) options["--functions-only"] = "--functions-only";
   if (profile.match_inputs) options["--match-inputs"] = "--match-inputs";
+  add("--onnx", model.onnx == OnnxUse::Never ? "never" : "");
   if (!model.optimize) options["-O0"] = "-O0";
   return options;
 }
@@ -129,9 +130,10 @@ std::string note_on_kept(const Texts& options) {
 class Forgotten {
  public:
   explicit Forgotten(const Texts& options) : options_(options) {
-    const Texts known{"all",      "constants",    "dim",           "features",     "functions-only",
-                      "inherits", "input",        "match-feature", "match-inputs", "phase",
-                      "pin",      "rerank-count", "schema",        "score",        "shape"};
+    const Texts known{"all",      "constants", "dim",           "features",     "functions-only",
+                      "inherits", "input",     "match-feature", "match-inputs", "onnx",
+                      "phase",    "pin",       "rerank-count",  "schema",       "score",
+                      "shape"};
     for (const std::string& option : options) {
       if (!std::ranges::contains(known, option)) {
         fail(ErrorKind::BadOption, "--forget takes one of {}, not '{}'{}", joined(known, ", "), option,
@@ -262,6 +264,7 @@ Recall::Recall(const load::Graph& graph, const package::Run& run, CompileOptions
     require_no_renamed_input(graph, *earlier_, recorded.model, model);
   forgotten.fill("score", model.score, recorded.model.score);
   forgotten.fill("match-feature", model.match_features, recorded.model.match_features);
+  forgotten.fill("onnx", model.onnx, recorded.model.onnx);
   forgotten.fill("phase", profile.phase, recorded.profile.phase);
   forgotten.fill("inherits", profile.inherits, recorded.profile.inherits);
   forgotten.fill("functions-only", profile.functions_only, recorded.profile.functions_only);

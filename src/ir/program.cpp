@@ -6,6 +6,9 @@ std::vector<Expr> Program::results() const {
   std::vector<Expr> values;
   for (const Output& output : outputs) values.push_back(output.value);
   for (const Function& feature : match_features) values.push_back(feature.value);
+  for (const Call& call : calls) {
+    for (const Call::Port& argument : call.arguments) values.push_back(argument.value);
+  }
   values.push_back(score);
   std::erase(values, Expr());
   return values;
@@ -15,6 +18,9 @@ void Program::replace_values(const std::function<Expr(Expr)>& image) {
   const auto replace = [&](Expr& value) { value = value ? image(value) : value; };
   for (Output& output : outputs) replace(output.value);
   for (Function& feature : match_features) replace(feature.value);
+  for (Call& call : calls) {
+    for (Call::Port& argument : call.arguments) replace(argument.value);
+  }
   replace(score);
   for (Function& function : functions) replace(function.value);
 }

@@ -50,6 +50,25 @@ struct Function {
   Expr value;
 };
 
+/// A cut-out ONNX model that Vespa's onnx() feature runs.
+struct Call {
+  struct Port {
+    /// As the cut-out model has it.
+    std::string name;
+    Expr value;
+  };
+
+  /// The bytes of its file.
+  std::shared_ptr<const std::string> model;
+  /// Dense tensors, whose dimensions are the input's axes in order.
+  std::vector<Port> arguments;
+  /// Features, which the program's results and the arguments of later calls read.
+  std::vector<Port> results;
+  /// The names of the model's nodes that it computes.
+  std::vector<std::string> nodes;
+  double nanoseconds = 0;
+};
+
 /// A compiled model, from lowering through optimization to the emitter, and again when read back from text.
 struct Program {
   std::shared_ptr<Pool> pool = std::make_shared<Pool>();
@@ -59,12 +78,14 @@ struct Program {
   Expr score;
   /// Intermediate values that the user wants in results.
   std::vector<Function> match_features;
+  std::vector<Call> calls;
   /// If there are none, the emitter chooses those that make the program fastest.
   std::vector<Function> functions;
   /// By expression id: the names of the model's nodes that an expression finishes computing.
   std::map<std::uint32_t, std::vector<std::string>> origins;
 
-  /// The values of the outputs that have cells, of the match features, and of the score.
+  /// The values of the outputs that have cells, of the match features, of the calls' arguments, and of the
+  /// score.
   std::vector<Expr> results() const;
   /// Puts `image(value)` in place of each result and function.
   void replace_values(const std::function<Expr(Expr)>& image);

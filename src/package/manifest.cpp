@@ -25,9 +25,10 @@ using Strings = std::vector<std::string>;
 constexpr std::string_view kStateless = "stateless";
 
 /// A reader of format 1 looks for the score in the profile's phase, and one of format 2 takes every shape for
-/// fixed.
+/// fixed and knows no parts.
 std::uint32_t format_of(const Manifest& message) {
-  if (std::ranges::any_of(message.inputs(), &Manifest::Input::has_length)) return 3;
+  if (std::ranges::any_of(message.inputs(), &Manifest::Input::has_length) || !message.parts().empty())
+    return 3;
   return message.functions_only() && message.has_score() ? 2 : 1;
 }
 
@@ -99,6 +100,22 @@ void write(const RankProfile::Function& function, Manifest::Function& entry) {
   if (!function.file.empty()) entry.set_file(function.file);
 }
 
+void write(const RankProfile::Part::Port& port, Manifest::Part::Port& entry) {
+  entry.set_onnx(port.onnx);
+  entry.set_feature(as_utf8(port.feature));
+  entry.set_type(port.type);
+}
+
+void write(const RankProfile::Part& part, Manifest::Part& entry) {
+  entry.set_name(part.name);
+  entry.set_file(part.file);
+  for (const RankProfile::Part::Port& input : part.inputs) write(input, *entry.add_inputs());
+  for (const RankProfile::Part::Port& output : part.outputs) write(output, *entry.add_outputs());
+  add_all(part.nodes, entry.mutable_nodes());
+  entry.set_is_per_query(part.is_per_query);
+  entry.set_nanoseconds(std::round(part.nanoseconds));
+}
+
 void write(const RankProfile::Output& output, Manifest::Output& entry) {
   entry.set_onnx(as_utf8(output.onnx));
   if (!output.function.empty()) entry.set_function(output.function);
@@ -148,6 +165,7 @@ void write(const Recipe& recipe, Manifest& message) {
   if (!model.score.empty()) options.set_score(as_utf8(model.score));
   add_all(model.match_features, options.mutable_match_features());
   options.set_optimize(model.optimize);
+  if (model.onnx == OnnxUse::Never) options.set_expressions_only(true);
   if (!recipe.schema.empty()) options.set_schema(recipe.schema);
   options.set_constants(to_string(recipe.constants));
 }
@@ -207,6 +225,18 @@ RankProfile::Input read(const Manifest::Input& entry) {
   return input;
 }
 
+RankProfile::Part read(const Manifest::Part& entry) {
+  RankProfile::Part part{.name = entry.name(),
+                         .file = entry.file(),
+                         .nodes = list_of<Strings>(entry.nodes()),
+                         .is_per_query = entry.is_per_query(),
+                         .nanoseconds = entry.nanoseconds()};
+  for (const auto& port : entry.inputs()) part.inputs.emplace_back(port.onnx(), port.feature(), port.type());
+  for (const auto& port : entry.outputs())
+    part.outputs.emplace_back(port.onnx(), port.feature(), port.type());
+  return part;
+}
+
 Tensor read(const Manifest::Options::Pin& entry) {
   const ElementType type = element_type_named(entry.element_type());
   const auto shape = list_of<Shape>(entry.shape());
@@ -232,6 +262,7 @@ Recipe read(const Manifest::Source& source, const Manifest::Options& options) {
                 .schema = options.schema(),
                 .constants = named(options.constants(), ConstantFormat::Tbf, "a format of constants")};
   ModelOptions& model = recipe.model;
+  if (options.expressions_only()) model.onnx = OnnxUse::Never;
   for (const auto& dimension : options.dims()) model.dims[dimension.name()] = dimension.size();
   for (const auto& shape : options.shapes()) model.shapes[shape.input()] = list_of<Shape>(shape.sizes());
   for (const auto& pin : options.pins()) model.pins[pin.input()] = read(pin);
@@ -264,6 +295,7 @@ std::string RankProfile::manifest() const {
   }
   for (const Constant& constant : constants) write(constant, *message.add_constants());
   for (const Function& function : functions) write(function, *message.add_functions());
+  for (const Part& part : parts) write(part, *message.add_parts());
   for (const Output& output : outputs) write(output, *message.add_outputs());
   if (!score.empty()) message.set_score(score);
   add_all(match_features, message.mutable_match_features());
@@ -324,6 +356,7 @@ RankProfile package::parse_manifest(std::string_view json) {
     profile.functions.emplace_back(entry.name(), entry.type(), entry.expression(),
                                    list_of<Strings>(entry.nodes()), entry.file());
   }
+  for (const Manifest::Part& entry : message.parts()) profile.parts.push_back(read(entry));
   for (const Manifest::Output& entry : message.outputs()) {
     profile.outputs.emplace_back(entry.onnx(), entry.function(), element_type_named(entry.element_type()),
                                  list_of<Shape>(entry.shape()), list_of<Strings>(entry.labels()));

@@ -65,6 +65,8 @@ std::vector<PackageFile> model_files(const RankProfile& profile) {
       sink("\n");
     });
   }
+  for (const RankProfile::Part& part : profile.parts)
+    files.emplace_back(part.file, [&part](const io::Sink& sink) { sink(*part.bytes); });
   return files;
 }
 

@@ -14,7 +14,7 @@ struct PackageFile {
   io::Content content;
 };
 
-/// The constant and expression files that the profile's text refers to. They refer to the profile.
+/// The constant, expression and ONNX files that the profile's text refers to. They refer to the profile.
 std::vector<PackageFile> model_files(const RankProfile& profile);
 
 /// The largest files that Vespa's configuration server takes.

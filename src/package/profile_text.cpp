@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "app/constants/constants.hpp"
 #include "onnx2expr/profile.hpp"
 #include "package/paths.hpp"
@@ -55,6 +57,13 @@ Lines constant_lines(const RankProfile& profile) {
   return lines;
 }
 
+Lines part_lines(const RankProfile::Part& part) {
+  Lines lines{"file: " + part.file};
+  for (const auto& input : part.inputs) lines.push_back(text("input {}: {}", input.onnx, input.feature));
+  for (const auto& output : part.outputs) lines.push_back(text("output {0}: {0}", output.onnx));
+  return lines;
+}
+
 std::string expression_line(const RankProfile& profile, const RankProfile::Function& function) {
   if (function.file.empty()) return "expression: " + function.expression;
   return "expression: file:" + package::reference_to(profile, function.file, true);
@@ -86,6 +95,7 @@ std::string RankProfile::text() const {
       onnx2expr::text("{} {}{} {{\n", stateless ? "model" : "rank-profile", name, inherits_clause(*this));
   append_block(out, "inputs", stateless ? argument_lines(*this) : input_lines(*this));
   append_block(out, "constants", constant_lines(*this));
+  for (const Part& part : parts) append_block(out, "onnx-model " + part.name, part_lines(part));
   for (const Function& function : functions)
     append_block(out, "function " + function.name + "()", {expression_line(*this, function)});
   if (stateless) return out + "}\n";
@@ -95,6 +105,22 @@ std::string RankProfile::text() const {
   append_block(out, "rank-properties", property_lines(*this));
   out += "}\n";
   return out;
+}
+
+std::string RankProfile::placement() const {
+  if (parts.empty()) return "the whole model runs as ranking expressions";
+  std::string list;
+  for (const Part& part : parts) {
+    const std::string span = part.nodes.size() == 1
+                                 ? onnx2expr::text("node {:?}", part.nodes.front())
+                                 : onnx2expr::text("{} nodes, from {:?} to {:?},", part.nodes.size(),
+                                                   part.nodes.front(), part.nodes.back());
+    list += onnx2expr::text("{}{} for each {}", list.empty() ? "" : " and ", span,
+                            part.is_per_query ? "query" : "document");
+  }
+  const auto computes_nodes = [](const Function& function) { return !function.nodes.empty(); };
+  return onnx2expr::text("onnx() runs {}; ranking expressions {}", list,
+                         std::ranges::any_of(functions, computes_nodes) ? "run the rest" : "only wire it in");
 }
 
 }  // namespace onnx2expr

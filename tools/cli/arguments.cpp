@@ -55,6 +55,8 @@ void add_model_options(CLI::App& command, Arguments& to) {
            "The output, and its cell or class, to rank by; or an expression, such as 'ctr * cvr'");
   add_list(command, "--match-feature", to.match_features, "NODE", "Show a node's value in results");
   add_text(command, "--name", to.name, "NAME", "The profile's name and prefix; by default the file's");
+  add_choice(command, "--onnx", to.onnx, {"auto", "never"},
+             "Whether parts may go to onnx(); never for standard output, and otherwise auto");
   command.add_option("-O", to.optimization, "-O0 writes one plain function for each node")
       ->option_text("0|1")
       ->check(CLI::Range(0, 1));

@@ -30,6 +30,7 @@ struct Arguments {
   Texts match_features;
   std::string score;
   std::string name;
+  std::string onnx;
   int optimization = 1;
 
   std::string phase;
@@ -72,7 +73,7 @@ struct Arguments {
   /// Any but `--name`.
   bool has_model_options() const {
     return !(dims.empty() && shapes.empty() && pins.empty() && inputs.empty() && features.empty() &&
-             match_features.empty() && score.empty() && optimization > 0);
+             match_features.empty() && score.empty() && onnx.empty() && optimization > 0);
   }
 };
 

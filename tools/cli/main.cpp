@@ -88,6 +88,7 @@ void deliver(const Program& program, const Arguments& arguments) {
   if (!arguments.output.empty()) {
     print_notes(program.write({.directory = arguments.output}, arguments.manifest));
     print_line(fmt::format("wrote {}", (std::filesystem::path(arguments.output) / profile.file).string()));
+    print_line(profile.placement());
     if (profile.stateless) {
       print_result(fmt::format("Sample request:\n{}\n", profile.sample_query()));
     } else {

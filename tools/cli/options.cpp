@@ -114,10 +114,22 @@ Texts list_in(const std::string& text) {
   return items;
 }
 
+std::optional<OnnxUse> onnx_use(const Arguments& arguments) {
+  const bool is_compile = arguments.command == "compile";
+  if (is_compile && arguments.output.empty()) {
+    if (arguments.onnx == "auto") throw UsageError("a part for onnx() is a file of its own; add -o DIR");
+    return OnnxUse::Never;
+  }
+  if (arguments.onnx == "never") return OnnxUse::Never;
+  // A package may have recorded another choice.
+  return is_compile && arguments.onnx.empty() ? std::nullopt : std::optional(OnnxUse::Auto);
+}
+
 ModelOptions model_options(const Arguments& arguments) {
   ModelOptions options{.score = arguments.score,
                        .match_features = arguments.match_features,
-                       .optimize = arguments.optimization > 0};
+                       .optimize = arguments.optimization > 0,
+                       .onnx = onnx_use(arguments)};
   options.dims = sizes_by_name(arguments.dims, "--dim");
   for (const auto& [name, text] : assignments(arguments.shapes, "--shape", "INPUT=1,50"))
     options.shapes[name] = sizes_in(text, "--shape");
@@ -173,7 +185,8 @@ CompileOptions compile_options(const Arguments& arguments) {
                       .stateless = arguments.stateless,
                       .functions_only = arguments.functions_only,
                       .match_inputs = arguments.match_inputs},
-          .verify = arguments.command == "compile" && !arguments.no_verify};
+          .verify = arguments.command == "compile" && !arguments.no_verify,
+          .limits_time = arguments.command == "compile"};
 }
 
 PackageOptions package_options(const Arguments& arguments) {
