@@ -3,8 +3,9 @@
     python tools/vespa/export_models.py DIR
 
 DIR/rankers holds common rankers that the optimizer was never tuned on, DIR/hard holds kinds that suit
-onnx() better, and DIR/movement holds single data-movement operators. Weights are random.
-Needs torch, onnx, scikit-learn, skl2onnx, lightgbm, onnxmltools and onnxruntime.
+onnx() better than expressions, DIR/movement holds single data-movement operators, and DIR/large holds two
+transformers. Weights are random, but for those of MiniLM, which is downloaded from Hugging Face.
+Needs torch, transformers, onnx, scikit-learn, skl2onnx, lightgbm, onnxmltools and onnxruntime.
 """
 
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import skl2onnx
 import torch
+from export_large import export_large
 from export_rankers import export_rankers
 from exporting import export, ids, mlp, save_tabular, training_rows
 from onnxruntime.quantization import QuantType, quantize_dynamic
@@ -78,3 +80,4 @@ if __name__ == "__main__":
     export_rankers(directory / "rankers")
     export_hard_cases(directory / "hard")
     export_movement(directory / "movement")
+    export_large(directory / "large")
