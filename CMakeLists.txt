@@ -60,7 +60,7 @@ if(ONNX2EXPR_TESTS)
   enable_testing()
 endif()
 
-foreach(folder tensor io ir eval onnx/load onnx/builder onnx/graph onnx/ops opt vespa app io/data package verify api)
+foreach(folder tensor io ir eval onnx/load onnx/builder onnx/graph onnx/ops onnx/partition opt vespa app io/data package verify api)
   add_subdirectory(src/${folder})
   cmake_path(GET folder FILENAME component)
   list(APPEND components ${component})

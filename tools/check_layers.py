@@ -15,6 +15,7 @@ MAY_USE: dict[str, set[str]] = {
     "onnx/builder": {"eval"},
     "onnx/graph": {"onnx/load", "onnx/builder"},
     "onnx/ops": {"onnx/graph"},
+    "onnx/partition": {"onnx/graph"},
     "io/data": {"app", "onnx/load"},
     "opt": {"eval"},
     "vespa": {"opt"},

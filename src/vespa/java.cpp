@@ -62,6 +62,10 @@ class Java final : public Engine {
     return {{name, nanoseconds + (value.is_scalar() ? 0 : kStep)}};
   }
   bool compiles_scalars() const override { return false; }
+  /// Each cell is copied to or from a native buffer.
+  double onnx_call_cost(int ports, double input_cells, double output_cells) const override {
+    return 5000 + (2000.0 * ports) + (5 * input_cells) + (kArithmetic * output_cells);
+  }
   double cellwise_cost(const Type& type) const override {
     return kStep + (kArithmetic * static_cast<double>(type.cell_count()));
   }

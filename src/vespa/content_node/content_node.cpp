@@ -48,6 +48,9 @@ class ContentNode final : public Engine {
 
   Instructions instructions_for(Expr value) const override { return vespa::instructions_for(value); }
   bool compiles_scalars() const override { return true; }
+  double onnx_call_cost(int ports, double input_cells, double output_cells) const override {
+    return vespa::onnx_call_cost(ports, input_cells + output_cells);
+  }
 
   double cost_of(Expr value, Pricing pricing) const override {
     if (ir::meets_mapped(value))

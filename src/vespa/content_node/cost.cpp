@@ -199,4 +199,9 @@ double row_lookup_cost(std::int64_t lookups, const Type& row) {
   return count * (170 + kDispatch + (cells(row) * kCopy * width(row) * (1 + std::log2(count))));
 }
 
+double onnx_call_cost(int ports, double cells) {
+  // The cells are not copied, but a caller's cache has not seen them.
+  return 450 + (150.0 * ports) + (0.02 * cells);
+}
+
 }  // namespace onnx2expr::vespa

@@ -29,5 +29,7 @@ double best_product_cost(Expr contraction);
 double cellwise_cost(const Type& type);
 /// Of slicing rows out of a table one by one, and joining them.
 double row_lookup_cost(std::int64_t lookups, const Type& row);
+/// Of a call of `onnx()` with this many inputs and outputs, and cells in them, but no nodes.
+double onnx_call_cost(int ports, double cells);
 
 }  // namespace onnx2expr::vespa

@@ -1,0 +1,1 @@
+add_component(partition USES graph)
