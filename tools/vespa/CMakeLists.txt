@@ -8,6 +8,7 @@ find_package(CLI11 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/rank_program.cpp$")
 add_library(in_vespa_commands OBJECT EXCLUDE_FROM_ALL ${sources})
+target_include_directories(in_vespa_commands SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_compile_options(in_vespa_commands PUBLIC -O1)
 target_link_libraries(in_vespa_commands PUBLIC
   onnx2expr_api test_files test_onnx_text test_peer node_cases tool_timing CLI11::CLI11 ONNX::onnx_proto protobuf::libprotobuf)

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdio>
+#include <filesystem>
 #include <functional>
 
 #include "deployed.hpp"
@@ -43,15 +44,23 @@ class Tally {
     }
   }
 
+  /// `run` says whether the program has parts for onnx(). It does not count otherwise.
+  void attempt_with_parts(const std::string& name, const std::function<bool()>& run) {
+    bool has_parts = true;
+    attempt(name + " with onnx()", [&] { has_parts = run(); });
+    has_parts ? ++with_parts_ : --runs_;
+  }
+
   bool report(int cases, std::string_view kind) const {
-    fmt::println("{} {}: {} of {} programs are right in Vespa's C++ evaluator", cases, kind, runs_ - faults_,
-                 runs_);
+    fmt::println("{} {}: {} of {} programs are right in Vespa's C++ evaluator; {} use onnx()", cases, kind,
+                 runs_ - faults_, runs_, with_parts_);
     return faults_ == 0 && runs_ > 0;
   }
 
  private:
   int runs_ = 0;
   int faults_ = 0;
+  int with_parts_ = 0;
 };
 
 void compare(RankProgram& program, const RankProfile& profile, const std::vector<Example>& examples,
@@ -105,19 +114,24 @@ void add_seeded_examples(const Program& program, std::vector<Example>& examples)
   }
 }
 
-void check_model(const testing::ModelCase& model, bool optimize, ConstantFormat constants) {
+/// Without parts, the program for `OnnxUse::Auto` is the one that is checked for `Never`.
+bool check_model(const testing::ModelCase& model, bool optimize, OnnxUse onnx, ConstantFormat constants) {
   const testing::TemporaryFolder folder;
   const PackageOptions package{.directory = folder.path(), .constants = constants};
   ModelOptions options = model.options_with_query();
   options.optimize = optimize;
-  const Program program = compile(model.path(), {.model = options, .package = package, .verify = false});
+  options.onnx = onnx;
+  const Program program =
+      compile(model.path(), {.model = options, .package = package, .verify = false, .limits_time = false});
+  const RankProfile& profile = program.profile();
+  if (onnx == OnnxUse::Auto && profile.parts.empty()) return false;
   program.write(package);
 
-  const RankProfile& profile = program.profile();
   std::vector<Example> examples = testing::examples_of(model, profile);
   add_seeded_examples(program, examples);
   const bool has_forest = profile.properties.contains(package::kFastForestProperty);
   check_package(profile, folder.path(), examples, testing::tolerance_of(model), has_forest && optimize);
+  return true;
 }
 
 /// Feeds a tree model's probes as scalar features, each a double that barely rounds to its float.
@@ -137,6 +151,7 @@ void check_probes(const testing::ModelCase& model) {
   }
 
   ModelOptions options = model.options;
+  options.onnx = OnnxUse::Never;
   for (std::int64_t column = 0; column < cell_count(input.shape); ++column) {
     options.features[input.name].push_back(text("attribute(column{})", column));
   }
@@ -162,6 +177,26 @@ void check_node_test(const testing::NodeCase& test, const ir::Program& program) 
                 profile.properties.contains(package::kFastForestProperty));
 }
 
+/// A test that no expressions state may be refused with onnx() too, as one with sequences at its edges is.
+bool check_node_test_with_parts(const testing::NodeCase& test) {
+  const testing::TemporaryFolder folder;
+  const PackageOptions package{.directory = folder.path()};
+  std::optional<Program> program;
+  try {
+    program = compile(test.model_path, {.model = test.options, .package = package, .verify = false});
+  } catch (const Error&) {
+    if (test.program) throw;
+    return false;
+  }
+  const RankProfile& profile = program->profile();
+  if (profile.parts.empty()) return false;
+  program->write(package);
+  const testing::ModelCase files{.folder = std::filesystem::path(test.model_path).parent_path()};
+  check_package(profile, folder.path(), testing::examples_of(files, profile), {test.relative, test.absolute},
+                false);
+  return true;
+}
+
 }  // namespace
 
 bool check_models(const std::string& folder, const std::string& filter) {
@@ -173,8 +208,10 @@ bool check_models(const std::string& folder, const std::string& filter) {
     if (!model.name.contains(filter)) continue;
     const ConstantFormat other_format =
         kOtherFormats[static_cast<std::size_t>(cases++) % kOtherFormats.size()];
-    tally.attempt(model.name + " at -O0", [&] { check_model(model, false, other_format); });
-    tally.attempt(model.name, [&] { check_model(model, true, ConstantFormat::Json); });
+    tally.attempt(model.name + " at -O0", [&] { check_model(model, false, OnnxUse::Never, other_format); });
+    tally.attempt(model.name, [&] { check_model(model, true, OnnxUse::Never, ConstantFormat::Json); });
+    tally.attempt_with_parts(model.name,
+                             [&] { return check_model(model, true, OnnxUse::Auto, other_format); });
     if (is_forest_of_floats(model))
       tally.attempt(model.name + " at its thresholds", [&] { check_probes(model); });
   }
@@ -187,8 +224,9 @@ bool check_node_tests(const std::string& filter) {
   for (const std::string& name : testing::node_test_names()) {
     if (!name.contains(filter)) continue;
     const testing::NodeCase test = testing::lower_node_test(name);
-    if (!test.program) continue;  // The test suite sees to it that none in scope is refused.
     ++cases;
+    tally.attempt_with_parts(name, [&] { return check_node_test_with_parts(test); });
+    if (!test.program) continue;  // The test suite sees to it that none in scope is refused.
     tally.attempt(name + " at -O0", [&] { check_node_test(test, *test.program); });
     tally.attempt(name, [&] { check_node_test(test, opt::optimize(*test.program, *vespa::content_node())); });
   }

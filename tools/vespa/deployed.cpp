@@ -37,6 +37,12 @@ ProfileConfig config_of(const RankProfile& profile, const std::string& directory
     if (constant.file.empty()) fail(ErrorKind::BadData, "expected {} to be a file", constant.feature);
     config.constants[constant.feature] = {.type = constant.type, .file = directory + "/" + constant.file};
   }
+  for (const RankProfile::Part& part : profile.parts) {
+    ProfileConfig::OnnxModel& model = config.onnx_models[part.name];
+    model.file = directory + "/" + part.file;
+    for (const RankProfile::Part::Port& input : part.inputs) model.features[input.onnx] = input.feature;
+    for (const RankProfile::Part::Port& output : part.outputs) model.outputs[output.onnx] = output.onnx;
+  }
   for (const std::vector<Tensor>& inputs : documents) {
     for (testing::FeatureValue& value : testing::feature_values(profile, inputs)) {
       Feature& feature = config.features[value.feature];

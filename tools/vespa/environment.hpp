@@ -252,7 +252,8 @@ class IndexEnvironment : public fef::IIndexEnvironment {
     }
     for (const auto& [name, model] : config.onnx_models) {
       auto& added = models_.try_emplace(name, name, model.file).first->second;
-      for (const auto& [input, feature] : model.features) added.input_feature(input, feature);
+      for (const auto& [input, feature] : model.features)
+        added.input_feature(input, substitute(feature, replacements));
       for (const auto& [output, suffix] : model.outputs) added.output_name(output, suffix);
       added.dry_run_on_setup(true).optimize_model(true);
     }

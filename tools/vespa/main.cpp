@@ -66,6 +66,13 @@ int main(int argc, char** argv) try {
   check_nodes.add_option("filter", options.filter, "Only the tests whose name contains this");
   CLI::App& compare = add_model_command(app, "bench", "Time compiled models beside onnx()", options);
   add_timing_options(compare, options);
+  compare.add_option("--also", options.further_folders, "Another folder of models")
+      ->check(CLI::ExistingDirectory);
+  compare.add_flag("--brief", options.brief, "Only the times for each document");
+  CLI::App& exported = add_model_command(app, "bench-as-exported", "For bench's own use", options);
+  std::string result_file;
+  exported.group("")->add_option("--result", result_file)->required();
+  add_timing_options(exported, options);
   CLI::App& profile = add_model_command(app, "profile", "Time each function of compiled models", options);
   add_timing_options(profile, options);
   CLI::App& variable =
@@ -80,6 +87,7 @@ int main(int argc, char** argv) try {
   if (check) passed = check_models(options.folder, options.filter);
   if (check_nodes) passed = check_node_tests(options.filter);
   if (compare) passed = bench(options);
+  if (exported) bench_as_exported(options, result_file);
   if (variable) passed = bench_variable_length(options);
   if (profile) profile_functions(options);
   if (time) time_expressions(time_options);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <fstream>
+#include <ranges>
+#include <set>
 #include <stdexcept>
 
 namespace onnx2expr::in_vespa {
@@ -31,30 +33,60 @@ void bypass(onnx::NodeProto& node) {
   node.clear_attribute();
 }
 
-void declare(onnx::ValueInfoProto& output, const Shape& shape) {
-  const bool was_tensor = output.type().has_tensor_type();
-  auto& type = *output.mutable_type()->mutable_tensor_type();
+void declare(onnx::ValueInfoProto& value, const Shape& shape) {
+  const bool was_tensor = value.type().has_tensor_type();
+  auto& type = *value.mutable_type()->mutable_tensor_type();
   if (!was_tensor) type.set_elem_type(onnx::TensorProto::FLOAT);
   type.mutable_shape()->clear_dim();
   for (const std::int64_t size : shape) type.mutable_shape()->add_dim()->set_dim_value(size);
 }
 
+/// ONNX Runtime runs every node, whether or not an output needs it.
+void keep_outputs(const std::map<std::string, Shape>& outputs, const load::Graph& loaded,
+                  onnx::GraphProto& graph) {
+  auto needed = outputs | std::views::keys | std::ranges::to<std::set>();
+  const auto is_needed = [&](const std::string& name) { return needed.contains(name); };
+  for (const load::Node& node : loaded.nodes | std::views::reverse) {
+    if (std::ranges::any_of(node.outputs, is_needed)) needed.insert_range(node.reads());
+  }
+  google::protobuf::erase_if(*graph.mutable_node(), [&](const auto& node) {
+    return std::ranges::none_of(node.output(), is_needed);
+  });
+  google::protobuf::erase_if(*graph.mutable_output(),
+                             [&](const auto& output) { return !outputs.contains(output.name()); });
+  for (auto& output : *graph.mutable_output()) declare(output, outputs.at(output.name()));
+}
+
+/// An initializer that is also an input would be no constant.
+void freeze_inputs(const std::map<std::string, Shape>& inputs, const load::Graph& loaded,
+                   onnx::ModelProto& model) {
+  onnx::GraphProto& graph = *model.mutable_graph();
+  model.set_ir_version(std::max<std::int64_t>(model.ir_version(), 4));
+  google::protobuf::erase_if(*graph.mutable_input(), [&](const auto& input) {
+    return std::ranges::contains(loaded.replaceable, input.name());
+  });
+  for (auto& input : *graph.mutable_input()) {
+    if (inputs.contains(input.name())) declare(input, inputs.at(input.name()));
+  }
+}
+
 }  // namespace
 
-std::string patch_for_vespa(const std::string& path, const std::vector<Shape>& output_shapes) {
-  onnx::ModelProto model;
-  std::ifstream file(path, std::ios::binary);
-  if (!model.ParseFromIstream(&file)) throw std::runtime_error("cannot read " + path);
+std::string patch_for_vespa(const load::Model& model, const Patch& patch) {
+  onnx::ModelProto patched;
+  std::ifstream file(model.path, std::ios::binary);
+  if (!patched.ParseFromIstream(&file)) throw std::runtime_error("cannot read " + model.path);
 
-  onnx::GraphProto& graph = *model.mutable_graph();
+  onnx::GraphProto& graph = *patched.mutable_graph();
+  keep_outputs(patch.outputs, model.graph, graph);
+  if (!patch.inputs.empty()) freeze_inputs(patch.inputs, model.graph, patched);
   for (auto& input : *graph.mutable_input()) {
     if (input.type().tensor_type().elem_type() == onnx::TensorProto::BOOL) feed_as_float(input, graph);
   }
   for (auto& node : *graph.mutable_node()) {
     if (node.op_type() == "ZipMap") bypass(node);
   }
-  for (int i = 0; i < graph.output_size(); ++i) declare(*graph.mutable_output(i), output_shapes.at(i));
-  return model.SerializeAsString();
+  return patched.SerializeAsString();
 }
 
 }  // namespace onnx2expr::in_vespa

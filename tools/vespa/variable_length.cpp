@@ -78,7 +78,7 @@ class Race {
 
   /// Throws unless its scores are those of the first side.
   void add(const std::string& name, const ProfileConfig& config) {
-    Side& side = sides_.emplace_back(name, load_quietly(config, kScore));
+    Side& side = sides_.emplace_back(name, load_quietly(config, {kScore}));
     for (std::size_t document = 0; document < kComparedDocuments; ++document)
       side.scores.append_range(side.program->evaluate(document).at(kScore).cells);
     const std::string difference = first_difference(side.scores, sides_.front().scores, kTolerance);

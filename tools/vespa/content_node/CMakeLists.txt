@@ -10,7 +10,7 @@ foreach(name searchcore_matching searchcore_attribute searchcore_pcommon searchc
   unset(library)
 endforeach()
 
-add_executable(content_node EXCLUDE_FROM_ALL attributes.cpp main.cpp profiles.cpp)
+add_executable(content_node EXCLUDE_FROM_ALL attributes.cpp main.cpp profiles.cpp ../runtime_choice.cpp)
 target_compile_options(content_node PRIVATE -O0)
-target_include_directories(content_node SYSTEM PRIVATE ${ONNX2EXPR_VESPA}/include)
+target_include_directories(content_node SYSTEM PRIVATE ${ONNX2EXPR_VESPA}/include ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(content_node PRIVATE ${libraries})
