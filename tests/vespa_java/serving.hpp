@@ -29,6 +29,8 @@ struct SearchResult {
   std::string error;
   /// In the feed's order, without those that a `rank-score-drop-limit` drops.
   std::vector<Hit> hits;
+  /// What the global phase takes for each hit, if that was asked for.
+  double nanoseconds = 0;
 };
 
 struct Served {
@@ -39,8 +41,9 @@ struct Served {
   std::vector<SearchResult> results;
 };
 
-/// `feed` is a JSON array of puts, or has one on each line.
-Served serve(const std::string& directory, const std::string& feed, const std::vector<Search>& searches);
+/// `feed` is a JSON array of puts, or has one on each line. Only benchmarks ask for times.
+Served serve(const std::string& directory, const std::string& feed, const std::vector<Search>& searches,
+             bool timed = false);
 
 /// The relevance of each hit, in the feed's order. Fails the test if Vespa refuses anything.
 std::vector<double> vespa_scores(const std::string& directory, const std::string& feed, const Search& search);

@@ -27,6 +27,8 @@ import com.yahoo.vespa.config.search.core.RankingConstantsConfig;
 import com.yahoo.vespa.config.search.core.RankingExpressionsConfig;
 import java.io.ByteArrayInputStream;
 import java.io.InputStream;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -37,6 +39,15 @@ import java.util.OptionalInt;
 /** A query's way through Vespa's container: its parser and query profiles, the request, and the global phase. */
 final class Container {
     static final String MATCH_FEATURES = "matchfeatures";
+    private static final ThreadMXBean CLOCK = ManagementFactory.getThreadMXBean();
+
+    /** The hits that no phase drops, in the feed's order, and this thread's CPU time for the global phase. */
+    record Reranked(List<Hit> hits, double nanoseconds) {}
+
+    /** A content node's reply. Each call gives the global phase new hits, since a hit keeps what it has decoded. */
+    interface Matches {
+        Reranked rerank();
+    }
 
     private final Deployment deployment;
     private final QrSearchersConfig searchers;
@@ -80,23 +91,27 @@ final class Container {
         return query;
     }
 
-    /** The hits that no phase drops, in the feed's order. */
-    List<Hit> search(Query query, String schema, ContentNode node, Feed feed) throws Exception {
+    /** Runs the phases of the content node. */
+    Matches match(Query query, String schema, ContentNode node, Feed feed) throws Exception {
         ContentNode.Request request = requestFor(query, schema);
         Matcher matcher = new Matcher(deployment.profile(schema + "." + request.profile()).properties());
         List<Document> documents = feed.documentsOf(schema);
         List<ContentNode.Scores> scores = node.rank(request, feed);
-
-        Result result = new Result(query);
-        List<Hit> hits = new ArrayList<>();
-        matcher.relevances(scores).forEach((index, relevance) -> {
-            Hit hit = toHit(documents.get(index), relevance, scores.get(index).matchFeatures());
-            hits.add(hit);
-            result.hits().add(hit);
-        });
-        globalPhase.rerankHits(query, result, schema);
-        hits.retainAll(result.hits().asList());
-        return hits;
+        Map<Integer, Double> relevances = matcher.relevances(scores);
+        return () -> {
+            Result result = new Result(query);
+            List<Hit> hits = new ArrayList<>();
+            relevances.forEach((index, relevance) -> {
+                Hit hit = toHit(documents.get(index), relevance, scores.get(index).matchFeatures());
+                hits.add(hit);
+                result.hits().add(hit);
+            });
+            long start = CLOCK.getCurrentThreadCpuTime();
+            globalPhase.rerankHits(query, result, schema);
+            double nanoseconds = CLOCK.getCurrentThreadCpuTime() - start;
+            hits.retainAll(result.hits().asList());
+            return new Reranked(hits, nanoseconds);
+        };
     }
 
     private RankProfilesEvaluator evaluatorFor(String schema) {

@@ -17,10 +17,14 @@ import com.yahoo.vespa.model.VespaModel;
 import com.yahoo.vespa.model.application.validation.Validation;
 import com.yahoo.vespa.model.search.DocumentDatabase;
 import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.logging.Level;
 import org.xml.sax.SAXException;
@@ -37,6 +41,9 @@ record Deployment(
     /** Vespa warns when its C++ validator is not installed, which says nothing about the package. */
     private static final String MISSING_BACKEND = "vespa-verify-ranksetup-bin";
 
+    /** Vespa compiles its grammars anew for each check of XML, and most packages have the same XML files. */
+    private static final Set<Map<Path, ByteBuffer>> VALID_XML = new HashSet<>();
+
     /** Throws what Vespa throws if it rejects the package. The directory is left as it was. */
     static Deployment of(Path directory, Path scratch, OnnxRuntime onnx) throws IOException, SAXException {
         List<String> warnings = new ArrayList<>();
@@ -49,7 +56,11 @@ record Deployment(
         Path disguised = OffsetFeature.disguise(directory, scratch.resolve("package"));
         FilesApplicationPackage application = FilesApplicationPackage.fromDir(disguised.toFile(), Map.of());
         application.validateFileExtensions();
-        application.validateXML();
+        Map<Path, ByteBuffer> xml = xmlFilesIn(disguised);
+        if (!VALID_XML.contains(xml)) {
+            application.validateXML();
+            VALID_XML.add(xml);
+        }
 
         PackageFiles files = new PackageFiles(directory, disguised, scratch.resolve("files"));
         VespaModel model = build(application, files, logger);
@@ -91,6 +102,16 @@ record Deployment(
                 .filter(profile -> name.equals(profile.name()) || name.equals(profile.schemaName() + "." + profile.name()))
                 .findFirst()
                 .orElseThrow(() -> new IllegalArgumentException("No rank profile or model named " + name));
+    }
+
+    private static Map<Path, ByteBuffer> xmlFilesIn(Path directory) throws IOException {
+        Map<Path, ByteBuffer> files = new TreeMap<>();
+        try (var paths = Files.walk(directory)) {
+            for (Path path : paths.filter(path -> path.toString().endsWith(".xml") && Files.isRegularFile(path)).toList()) {
+                files.put(directory.relativize(path), ByteBuffer.wrap(Files.readAllBytes(path)));
+            }
+        }
+        return files;
     }
 
     private static VespaModel build(ApplicationPackage application, PackageFiles files, DeployLogger logger)

@@ -59,7 +59,12 @@ public final class Judge {
 
     record Hit(String id, double relevance, Map<String, Value> matchFeatures) {}
 
-    record Result(String error, List<Hit> hits) {}
+    static final class Result {
+        public String error = "";
+        public final List<Hit> hits = new ArrayList<>();
+        public double nanoseconds;
+        private Container.Matches matches;
+    }
 
     record Request(
             String directory,
@@ -67,7 +72,8 @@ public final class Judge {
             List<String> functions,
             List<Values> documents,
             String feed,
-            List<Search> searches) {}
+            List<Search> searches,
+            boolean timed) {}
 
     static final class Answer {
         public String error = "";
@@ -106,19 +112,20 @@ public final class Judge {
         }
         Answer answer = judge(request);
         out.println(JSON.writerWithDefaultPrettyPrinter().writeValueAsString(answer));
-        return answer.error.isEmpty() && answer.searchResults.stream().allMatch(result -> result.error().isEmpty()) ? 0 : 1;
+        return answer.error.isEmpty() && answer.searchResults.stream().allMatch(result -> result.error.isEmpty()) ? 0 : 1;
     }
 
     private static Request requestIn(List<String> arguments) throws IOException {
         int count = arguments.size();
         if (arguments.get(0).equals("deploy") && (count == 2 || count == 3)) {
-            return new Request(arguments.get(1), count == 3 ? arguments.get(2) : "", List.of(), List.of(), "", List.of());
+            String profile = count == 3 ? arguments.get(2) : "";
+            return new Request(arguments.get(1), profile, List.of(), List.of(), "", List.of(), false);
         }
         if (arguments.get(0).equals("search") && (count == 5 || count == 6)) {
             String feed = Files.readString(Path.of(arguments.get(4)));
             String query = count == 6 ? Files.readString(Path.of(arguments.get(5))) : "{}";
             var search = new Search(arguments.get(2), arguments.get(3), query);
-            return new Request(arguments.get(1), "", List.of(), List.of(), feed, List.of(search));
+            return new Request(arguments.get(1), "", List.of(), List.of(), feed, List.of(search), false);
         }
         return null;
     }
@@ -151,6 +158,9 @@ public final class Judge {
                 for (var search : request.searches()) {
                     answer.searchResults.add(search(container, node, feed, search));
                 }
+                if (request.timed()) {
+                    time(answer.searchResults.stream().filter(result -> !result.hits.isEmpty()).toList());
+                }
             }
         } catch (Exception | StackOverflowError failure) {
             answer.error = stage + causes(failure);
@@ -162,17 +172,25 @@ public final class Judge {
     }
 
     private static Result search(Container container, ContentNode node, Feed feed, Search search) {
+        Result result = new Result();
         String stage = "query";
         try {
             Query query = container.parse(search.schema(), search.profile(), search.query());
             stage = "ranking";
-            List<Hit> hits = new ArrayList<>();
-            for (var hit : container.search(query, search.schema(), node, feed)) {
-                hits.add(new Hit(hit.getId().toString(), hit.getRelevance().getScore(), denseMatchFeatures(hit)));
+            result.matches = container.match(query, search.schema(), node, feed);
+            for (var hit : result.matches.rerank().hits()) {
+                result.hits.add(new Hit(hit.getId().toString(), hit.getRelevance().getScore(), denseMatchFeatures(hit)));
             }
-            return new Result("", hits);
         } catch (Exception | StackOverflowError failure) {
-            return new Result(stage + causes(failure), List.of());
+            result.error = stage + causes(failure);
+        }
+        return result;
+    }
+
+    private static void time(List<Result> results) {
+        double[] best = Stopwatch.bestTimes(results.stream().map(result -> result.matches).toList());
+        for (int i = 0; i < best.length; i++) {
+            results.get(i).nanoseconds = best[i] / results.get(i).hits.size();
         }
     }
 

@@ -82,9 +82,11 @@ judge::Answer ask_vespa(const judge::Request& request) {
 
   namespace json = google::protobuf::json;
   std::string line;
-  REQUIRE(json::MessageToJsonString(request, &line, {.always_print_fields_with_no_presence = true}).ok());
   judge::Answer answer;
-  REQUIRE(json::JsonStringToMessage(jvm.ask(line), &answer).ok());
+  if (!json::MessageToJsonString(request, &line, {.always_print_fields_with_no_presence = true}).ok() ||
+      !json::JsonStringToMessage(jvm.ask(line), &answer).ok()) {
+    throw std::runtime_error("a message to or from the Java harness is malformed");
+  }
   return answer;
 }
 

@@ -9,7 +9,7 @@ namespace onnx2expr::testing {
 namespace {
 
 SearchResult result_in(const judge::Result& message) {
-  SearchResult result{.error = message.error()};
+  SearchResult result{.error = message.error(), .nanoseconds = message.nanoseconds()};
   for (const judge::Hit& sent : message.hits()) {
     Hit& hit = result.hits.emplace_back(Hit{.id = sent.id(), .relevance = sent.relevance()});
     for (const auto& [name, value] : sent.match_features())
@@ -20,10 +20,11 @@ SearchResult result_in(const judge::Result& message) {
 
 }  // namespace
 
-Served serve(const std::string& directory, const std::string& feed, const std::vector<Search>& searches) {
+Served serve(const std::string& directory, const std::string& feed, const std::vector<Search>& searches, bool timed) {
   judge::Request request;
   request.set_directory(directory);
   request.set_feed(feed);
+  request.set_timed(timed);
   for (const Search& search : searches) {
     judge::Search& message = *request.add_searches();
     message.set_schema(search.schema);
