@@ -58,13 +58,13 @@ class Estimator {
     const auto is_call = [&](Expr value) {
       return positions_.contains(value) && positions_.at(value) < position;
     };
-    if (!is_call(function) && function.is(Kind::Forest)) {
+    if (!is_call(function) && function.is(Kind::Forest) && engine_.compiles_scalars()) {
       const ir::Forest& forest = ir::forest_of(function);
       const bool is_scanned = uses_fast_forest_ && is_fast_forest(function);
       for (const Expr feature : function.operands()) {
         if (is_call(feature)) result.calls.push_back(positions_.at(feature));
       }
-      result.instructions = {is_scanned ? "FastForest" : engine_.compiles_scalars() ? "LLVM" : "GBDTForest"};
+      result.instructions = {is_scanned ? "FastForest" : "LLVM"};
       result.nanoseconds += is_scanned ? fast_forest_cost(forest) : walking_cost(forest);
       return result;
     }

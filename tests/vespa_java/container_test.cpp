@@ -22,7 +22,8 @@ class Shop : public Shell {
     write("columns.txt", column + "\nattribute(price)\n");
   }
 
-  static constexpr const char* kCompile = "compile m.onnx -o app --schema item --features x=@columns.txt";
+  static constexpr const char* kCompile =
+      "compile m.onnx -o app --schema item --onnx never --features x=@columns.txt";
 
   double score(const std::string& query) const {
     const std::string feed = R"({"put": "id:n:item::1", "fields": {"price": 2}})";

@@ -17,11 +17,13 @@
 namespace onnx2expr::testing {
 namespace {
 
-void check_model(const ModelCase& model, const ModelOptions& options, const ProfileOptions& profile) {
+void check_model(const ModelCase& model, ModelOptions options, const ProfileOptions& profile) {
+  options.onnx = OnnxUse::Never;
   const TemporaryFolder folder;
   const PackageOptions package{.directory = folder.path()};
-  const Program program =
-      compile(model.path(), {.model = options, .profile = profile, .package = package, .verify = false});
+  const Program program = compile(
+      model.path(),
+      {.model = options, .profile = profile, .package = package, .verify = false, .limits_time = false});
   program.write(package);
   check_package(folder.path(), examples_of(model, program.profile()), tolerance_of(model));
 }

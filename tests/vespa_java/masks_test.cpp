@@ -58,8 +58,9 @@ TEST_CASE("Vespa gives the model's score on each branch that skips masked rows",
                   is_mapped ? "t{}" : "t[32]",
                   is_mapped ? "" : "field mask type tensor<float>(t[32]) { indexing: attribute }\n"));
   const PackageOptions package{.directory = folder.path(), .schema = "item"};
-  const Program program =
-      compile_bytes(model, {.profile = {.name = "m", .phase = phase}, .package = package});
+  const Program program = compile_bytes(
+      model,
+      {.model = {.onnx = OnnxUse::Never}, .profile = {.name = "m", .phase = phase}, .package = package});
   program.write(package);
   REQUIRE_THAT(program.explain().text(), Catch::Matchers::ContainsSubstring("if padded"));
 

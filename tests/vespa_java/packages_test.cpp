@@ -140,7 +140,8 @@ TEST_CASE("A 200-layer MLP and a 12-layer transformer deploy, and keep their val
       const TemporaryFolder folder;
       const PackageOptions package{.directory = folder.path()};
       // Compiling checks the program against ONNX Runtime.
-      const Program program = compile_bytes(model, {.model = {.optimize = optimize}, .package = package});
+      const Program program =
+          compile_bytes(model, {.model = {.optimize = optimize, .onnx = OnnxUse::Never}, .package = package});
       program.write(package);
       Example example;
       const NamedTensors sample = program.sample_inputs();

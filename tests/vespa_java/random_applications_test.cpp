@@ -43,7 +43,8 @@ bool names_a_fault_of_java(const Outcome& outcome) {
 /// One random application on its way through the command and through Vespa. Throws at the first fault.
 class Trial {
  public:
-  Trial(std::uint32_t seed, Counts& counts) : application_(random_application(seed)), counts_(counts) {}
+  Trial(std::uint32_t seed, std::string onnx, Counts& counts)
+      : application_(random_application(seed)), onnx_(std::move(onnx)), counts_(counts) {}
 
   void run() {
     write(application_.files);
@@ -96,8 +97,8 @@ class Trial {
     const std::string stem = compilation.schema + "_" + compilation.name;
     const Model& model = compilation.model;
     shell_.write(stem + ".onnx", model.onnx);
-    std::string arguments = text("compile {}.onnx -o app --schema {} --name {} {}", stem, compilation.schema,
-                                 compilation.name, compilation.options);
+    std::string arguments = text("compile {}.onnx -o app --schema {} --name {} --onnx {} {}", stem,
+                                 compilation.schema, compilation.name, onnx_, compilation.options);
     if (!compilation.inherits.empty())
       arguments += text(" --inherits {}", fmt::join(compilation.inherits, ","));
     if (!model.score.empty()) arguments += text(" --score '{}'", model.score);
@@ -245,27 +246,36 @@ class Trial {
   }
 
   Application application_;
+  std::string onnx_;
   Counts& counts_;
   Shell shell_;
   std::string commands_;
 };
 
-TEST_CASE("Random applications deploy, and eval gives Vespa's scores", "[apps][random-apps]") {
+void run_trials(std::uint32_t count, const std::string& onnx) {
   require_harness();
   Counts counts;
-  for (const std::uint32_t seed : seeds(25)) {
-    Trial trial(seed, counts);
+  for (const std::uint32_t seed : seeds(count)) {
+    Trial trial(seed, onnx, counts);
     try {
       trial.run();
       SUCCEED();
     } catch (const std::exception& fault) {
-      const std::string folder = text("build/random-applications/{}", seed);
+      const std::string folder = text("build/random-applications/{}-{}", seed, onnx);
       trial.keep(folder);
       FAIL_CHECK(folder << ": " << fault.what());
     }
   }
   for (const auto& [what, times] : counts) fmt::println("{:>7} {}", times, what);
   CHECK(!counts.empty());
+}
+
+TEST_CASE("Random applications deploy, and eval gives Vespa's scores", "[apps][random-apps]") {
+  run_trials(25, "never");
+}
+
+TEST_CASE("Random applications do so with parts in onnx() too", "[apps][random-parts]") {
+  run_trials(8, "auto");
 }
 
 }  // namespace

@@ -75,8 +75,10 @@ void check_seed(std::uint32_t seed) {
   const TemporaryFolder folder;
   const auto write = [&](const ProfileOptions& profile, const std::string& schema) {
     const PackageOptions package{.directory = folder / "app", .schema = schema};
+    ModelOptions options = graph.options;
+    options.onnx = OnnxUse::Never;
     Program program = compile_bytes(
-        graph.model, {.model = graph.options, .profile = profile, .package = package, .verify = false});
+        graph.model, {.model = options, .profile = profile, .package = package, .verify = false});
     program.write(package);
     return program;
   };

@@ -37,8 +37,8 @@ void check_folder(const Shell& shell, const std::string& options, const ScoresBy
   for (const std::string phase : {"first", "global"}) {
     for (const std::string level : {"", "-O0"}) {
       const std::string name = phase + (level.empty() ? "" : "_plain");
-      const Outcome outcome = shell.run(
-          text("compile model.onnx -o app {} --name {} --phase {} {}", options, name, phase, level));
+      const Outcome outcome = shell.run(text(
+          "compile model.onnx -o app --onnx never {} --name {} --phase {} {}", options, name, phase, level));
       CAPTURE(name, outcome.err);
       REQUIRE(outcome.status == 0);
       searches.push_back({"doc", name, shell.read("query.json")});

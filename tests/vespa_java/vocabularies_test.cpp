@@ -15,13 +15,14 @@ namespace {
 /// A schema with one field `x`, and the model as its profile.
 class Application {
  public:
-  Application(const std::string& field_type, const std::string& model, const ModelOptions& options = {},
+  Application(const std::string& field_type, const std::string& model, ModelOptions options = {},
               Phase phase = Phase::First) {
     write_file(folder_ / "services.xml", services_xml({"item"}));
     write_file(
         folder_ / "schemas/item.sd",
         text("schema item {{\n document item {{\n field x type {} {{ indexing: attribute }}\n }}\n}}\n",
              field_type));
+    options.onnx = OnnxUse::Never;
     const PackageOptions package{.directory = folder_.path(), .schema = "item"};
     compile_bytes(model, {.model = options, .profile = {.name = "m", .phase = phase}, .package = package})
         .write(package);

@@ -29,6 +29,7 @@ class Application {
 
   Program add(const std::string& model, const std::string& schema, CompileOptions options) const {
     options.package = {.directory = folder.path(), .schema = schema};
+    options.model.onnx = OnnxUse::Never;
     Program program = compile_bytes(model, options);
     program.write(*options.package);
     return program;
