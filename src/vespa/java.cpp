@@ -19,6 +19,7 @@ constexpr double kScalarStep = 40;
 /// In a lambda's body.
 constexpr double kLambdaStep = 25;
 constexpr double kPeek = 300;
+constexpr double kSplit = 500;
 /// It sums a series, in the order of the terms' sizes.
 constexpr double kErf = 4400;
 
@@ -63,8 +64,7 @@ double cost_of_body(Expr body) {
 /// Each split reads its feature: functions.cpp keeps trees from the optimizer that would save that.
 double cost_of_forest(const ir::Forest& forest) {
   const auto trees = static_cast<double>(forest.trees.size());
-  return trees *
-         (kScalarStep + ((kRead + kScalarStep) * std::log2(static_cast<double>(forest.leaf_count) / trees)));
+  return kSplit * trees * std::log2(static_cast<double>(forest.leaf_count) / trees);
 }
 
 /// It pairs each row of one side with each row of the other.

@@ -41,7 +41,7 @@ std::string type_of(ElementType element_type, const Shape& shape) {
   if (shape.empty()) return "double";
   std::vector<std::string> dimensions;
   for (const std::int64_t size : shape) dimensions.push_back(text("d{}[{}]", dimensions.size(), size));
-  return text("tensor<{}>({})", element_type == ElementType::Double ? "double" : "float",
+  return text("tensor<{}>({})", element_type == ElementType::Double || is_integer(element_type) ? "double" : "float",
               fmt::join(dimensions, ","));
 }
 
