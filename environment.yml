@@ -12,6 +12,7 @@ dependencies:
   - libhwy=1.4
   - tbb-devel=2023
   - simdjson=4
+  - nlohmann_json=3
   - lz4-c=1
   - libzip=1
   - pugixml=1

@@ -1,6 +1,6 @@
 """Trains LambdaMART with LightGBM over Vespa's rank features, and writes it as a Vespa application.
 
-pip install lightgbm onnxmltools scikit-learn
+pip install lightgbm pandas scikit-learn
 python examples/lightgbm_ranker.py DIR
 """
 
@@ -8,23 +8,22 @@ import sys
 
 import lightgbm
 import numpy as np
-from onnxmltools import convert_lightgbm
-from onnxmltools.convert.common.data_types import FloatTensorType
+import pandas as pd
 
 import onnx2expr
 
-FEATURES = ["bm25(title)", "bm25(body)", "attribute(popularity)", "attribute(age)"]
-
+# A column is named for its rank feature. A plain name, such as "brand", is an attribute.
 random = np.random.default_rng(0)
-rows = random.exponential(size=(2000, len(FEATURES))).astype(np.float32)
-grades = np.minimum(rows[:, 0] + rows[:, 1] * rows[:, 2] / (1 + rows[:, 3]), 4).astype(int)
+rows = pd.DataFrame(random.exponential(size=(2000, 3)), columns=["bm25(title)", "bm25(body)", "popularity"])
+rows["brand"] = pd.Categorical(random.choice(["acme", "bolt", "core"], len(rows)))
+relevance = rows["bm25(title)"] + rows["bm25(body)"] * rows["popularity"] / 2 + (rows["brand"] == "bolt")
+grades = np.minimum(relevance, 4).astype(int)
 # Vespa gives NaN for an attribute that is not set.
-rows[random.random(len(rows)) < 0.1, 2] = np.nan
+rows.loc[random.random(len(rows)) < 0.1, "popularity"] = np.nan
 
 ranker = lightgbm.LGBMRanker(n_estimators=50, verbose=-1).fit(rows, grades, group=[20] * 100)
 
-model = convert_lightgbm(ranker, initial_types=[("columns", FloatTensorType([1, len(FEATURES)]))])
-program = onnx2expr.compile(model, name="lambdamart", features={"columns": FEATURES})
+program = onnx2expr.compile(ranker, name="lambdamart")
 program.write(sys.argv[1])
 print(program.verification)
 

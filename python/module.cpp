@@ -64,8 +64,31 @@ DataOptions data_options(const nb::dict& given, BorrowedTensors& borrowed) {
           .no_header = take<bool>(given, "no_header")};
 }
 
+/// `predict` must outlive the result, which holds no reference and so can be copied without the GIL.
+Trainer trainer_of(std::string name, nb::handle predict) {
+  return {std::move(name), [predict](const NamedTensors& documents) {
+            const nb::gil_scoped_acquire acquired;
+            nb::dict columns;
+            for (const auto& [input, values] : documents) columns[as_utf8(input).c_str()] = to_array(values);
+            BorrowedTensors borrowed;
+            return owned(borrowed.add(predict(columns)));
+          }};
+}
+
+TrainerOptions trainer_options(const nb::dict& given) {
+  TrainerOptions options{.objective = take<std::string>(given, "objective"),
+                         .base_score = take<std::optional<double>>(given, "base_score"),
+                         .missing = take<std::optional<double>>(given, "missing"),
+                         .categorical = take<std::vector<std::string>>(given, "categorical")};
+  if (take<bool>(given, "raw")) options.prediction = Prediction::Raw;
+  if (take<bool>(given, "as_vespa")) options.prediction = Prediction::AsVespa;
+  return options;
+}
+
 VerifyOptions verify_options(const nb::dict& given, BorrowedTensors& borrowed) {
   VerifyOptions options{.data = data_options(given, borrowed), .seed = take<std::uint64_t>(given, "seed")};
+  if (given.contains("trainer"))
+    options.trainer = trainer_of(take<std::string>(given, "trainer"), given["predict"]);
   const nb::handle values = given["values"];
   if (nb::isinstance<nb::dict>(values)) {
     options.inputs = borrowed.add_all(nb::borrow<nb::dict>(values));
@@ -83,6 +106,7 @@ CompileOptions compile_options(const nb::dict& given, BorrowedTensors& borrowed)
   model.features = take<decltype(model.features)>(given, "features");
   model.score = take<std::string>(given, "score");
   model.match_features = take<std::vector<std::string>>(given, "match_features");
+  model.trainer = trainer_options(given);
   model.optimize = take<bool>(given, "optimize");
   if (!given["onnx"].is_none()) model.onnx = take<OnnxUse>(given, "onnx");
   for (const auto& [name, pin] : borrowed.add_all(given["pins"])) model.pins[name] = owned(pin);
@@ -116,6 +140,14 @@ Program compile_model(const nb::bytes& model, const nb::dict& given) {
   std::string bytes(model.c_str(), model.size());
   const nb::gil_scoped_release released;
   return compile_bytes(std::move(bytes), options);
+}
+
+nb::dict categories_of(const nb::bytes& model, const std::vector<std::string>& categorical) {
+  nb::dict by_feature;
+  for (const auto& [feature, values] : category_values(
+           {model.c_str(), model.size()}, {.prediction = Prediction::Raw, .categorical = categorical}))
+    by_feature[as_utf8(feature).c_str()] = to_array(values);
+  return by_feature;
 }
 
 /// `file`, unless it is empty, takes the place of the recorded one.
@@ -331,6 +363,7 @@ NB_MODULE(_core, module) {
   bind_program(module);
   module.def("compile_path", compile_path);
   module.def("compile_model", compile_model);
+  module.def("category_values", categories_of);
   module.def("open_package", open_package, nb::arg(), nb::arg(), nb::arg().none(), WithoutGil());
   nb::class_<RecordedModel>(module, "RecordedModel")
       .def_ro("name", &RecordedModel::name)

@@ -22,6 +22,14 @@
 /// Every function here reports a failure as an Error, and none prints or exits.
 namespace onnx2expr {
 
+/// The library that trained a model, as a further reference.
+struct Trainer {
+  /// For example "LightGBM 4.7.0".
+  std::string name;
+  /// The model's output for documents, which are laid out as those of `sample_inputs`.
+  std::function<Tensor(const NamedTensors& documents)> predict;
+};
+
 struct VerifyOptions {
   /// Documents in files, in memory (as `evaluate` and `evaluate_table` take them), or else seeded ones.
   DataOptions data;
@@ -30,6 +38,8 @@ struct VerifyOptions {
   std::uint64_t seed = 0;
   /// On a mismatch, the folder to write the smallest model and input that still show it to.
   std::string reproducer;
+  /// Gives the expected values, unless the documents bring their own.
+  std::optional<Trainer> trainer;
 };
 
 struct CompileOptions {
@@ -98,6 +108,7 @@ class Program {
   std::shared_ptr<const State> state_;
 };
 
+/// The model is ONNX, or a file of LightGBM or XGBoost.
 Program compile(const std::string& model_path, const CompileOptions& options = {});
 /// From the bytes of a model that has no external data.
 Program compile_bytes(std::string model, const CompileOptions& options = {});

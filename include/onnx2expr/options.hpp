@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "onnx2expr/tensor.hpp"
+#include "onnx2expr/trainers.hpp"
 
 namespace onnx2expr {
 
@@ -59,6 +60,7 @@ struct ModelOptions {
   /// By default `Auto` for a package. Otherwise the profile is expressions alone, unless those cannot state
   /// the model or would be far too slow.
   std::optional<OnnxUse> onnx;
+  TrainerOptions trainer;
 };
 
 }  // namespace onnx2expr

@@ -93,6 +93,8 @@ struct Report {
   Agreement with_reference;
   /// With the scores or outputs that came with the data.
   std::optional<Agreement> with_expected;
+  /// The trainer that gave those, if one did.
+  std::string trainer;
   std::optional<NodeFault> fault;
 
   /// One line, with no line end.

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import ArrayLike, NDArray
 
-from onnx2expr import _core, _pyvespa
+from onnx2expr import _boosters, _core, _pyvespa
 from onnx2expr._errors import BadOptionError
 
 FilePath = str | os.PathLike[str]
@@ -42,7 +42,10 @@ class FileResults(NamedTuple):
 class Program:
     """A compiled model. Several threads may use one at once."""
 
-    def __init__(self, native: _core.Program, forget: Sequence[str] = ()) -> None:
+    def __init__(
+        self, native: _core.Program, forget: Sequence[str] = (), trainer: Mapping[str, Any] | None = None
+    ) -> None:
+        self._trainer = dict(trainer or {})
         self._forget = list(forget)
         self._native = native
         self._profile = native.profile
@@ -192,7 +195,7 @@ class Program:
         used. `query` and `columns` are as for `evaluate_files`, and `expect` names a column of scores.
         `no_header` says that a file's columns have no names but 1, 2 and so on.
         """
-        return self._native.verify(_documents(data, query, columns, no_header, expect, seed))
+        return self._native.verify(_documents(data, query, columns, no_header, expect, seed) | self._trainer)
 
     def explain(self, *, rules: bool = False, lengths: Mapping[str, int] | None = None) -> _core.Explanation:
         """Where the time goes inside Vespa, beside an estimate for `onnx()`.
@@ -218,7 +221,7 @@ class Program:
 
 
 def compile(
-    model: FilePath | bytes | ModelProto,
+    model: FilePath | bytes | ModelProto | _boosters.Trained,
     *,
     name: str | None = None,
     dims: Mapping[str, int] | None = None,
@@ -236,6 +239,12 @@ def compile(
     match_inputs: bool = False,
     optimize: bool = True,
     onnx: Literal["auto", "never"] | None = None,
+    raw: bool = False,
+    as_vespa: bool = False,
+    objective: str | None = None,
+    base_score: float | None = None,
+    missing: float | None = None,
+    categorical: str | Sequence[str] = (),
     verify: bool = True,
     data: Any = None,
     query: Query | None = None,
@@ -243,13 +252,18 @@ def compile(
     no_header: bool = False,
     expect: str | None = None,
 ) -> Program:
-    """Compiles an ONNX model to a rank profile, and checks the written text against ONNX Runtime.
+    """Compiles a model to a rank profile, and checks the written text against ONNX Runtime.
 
+    The model is ONNX, or a file, a booster or an estimator of LightGBM or XGBoost. The last two are also
+    checked against their own prediction.
     The options are the command line's. `inputs` binds an input to a feature such as "query(q)", or to a
     feature and its Vespa type; `features` gives one scalar feature for each column of an input.
     `data` and the options after it give the documents to check on, as for `Program.verify`.
     """
-    options = {
+    if raw and as_vespa:
+        raise BadOptionError("raw and as_vespa are two kinds of score; choose one")
+    booster = _boosters.adapt(model, raw=raw, missing=missing, categorical=_texts(categorical))
+    options: dict[str, Any] = {
         "name": name or "",
         "dims": dict(dims or {}),
         "shapes": dict(shapes or {}),
@@ -266,10 +280,22 @@ def compile(
         "match_inputs": match_inputs,
         "optimize": optimize,
         "onnx": None if onnx is None else _choose(_core.OnnxUse, onnx, "onnx"),
+        "raw": raw,
+        "as_vespa": as_vespa,
+        "objective": objective or "",
+        "base_score": base_score,
+        "missing": booster.missing if booster else missing,
+        "categorical": _texts(categorical),
         **_verification(verify, data, query, columns, no_header, expect),
     }
     # The library takes a default for an option that was not given.
-    return Program(_compile(model, options), forget=["phase"] if phase == "first" else [])
+    forget = ["phase"] if phase == "first" else []
+    if booster is None:
+        return Program(_compile(model, options), forget)
+    # The trainer has no prediction on Vespa's scale, nor for an input that it is not given.
+    judge = {} if as_vespa or pins else {"trainer": booster.name, "predict": booster.predict}
+    options["verify_on"] = {**options["verify_on"], **judge}
+    return Program(_core.compile_model(booster.content, options), [*forget, "missing"], judge)
 
 
 def recorded_models(directory: FilePath, name: str | None = None) -> list[_core.RecordedModel]:
@@ -315,13 +341,15 @@ def open_package(
     return Program(_core.open_package(os.fspath(directory), name or "", chosen))
 
 
-def _compile(model: FilePath | bytes | ModelProto, options: dict[str, Any]) -> _core.Program:
+def _compile(model: object, options: dict[str, Any]) -> _core.Program:
     if isinstance(model, str | os.PathLike):
         return _core.compile_path(os.fspath(model), options)
     if isinstance(model, bytes | bytearray | memoryview):
         return _core.compile_model(bytes(model), options)
     if not hasattr(model, "SerializeToString"):
-        raise TypeError(f"expected a path, bytes or an onnx.ModelProto, but found {type(model).__name__}")
+        raise TypeError(
+            f"expected a path, bytes, an onnx.ModelProto or a booster, but found {type(model).__name__}"
+        )
     return _core.compile_model(model.SerializeToString(), options)
 
 

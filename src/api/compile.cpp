@@ -8,6 +8,7 @@
 #include "api/recall.hpp"
 #include "api/score_formula.hpp"
 #include "api/state.hpp"
+#include "api/trainers.hpp"
 #include "io/checksum.hpp"
 #include "onnx/load/file.hpp"
 #include "onnx/load/node_labels.hpp"
@@ -118,10 +119,16 @@ Program compile_model(const std::shared_ptr<const load::Model>& model, const std
     const std::string stem = std::filesystem::path(model->path).stem();
     options.profile.name = stem.empty() ? ProfileOptions().name : profile_name_from(stem);
   }
-  const Recall recall(model->graph, state->run, options);
-  Compilation& stages = state->compilation.emplace(model, file_stamp, std::move(options));
+  Recall recall(*model, state->run, options);
   const auto work = [&] {
+    Prepared prepared;
+    recall.explaining([&] { prepared = prepare(model, recall, options); });
+    Compilation& stages = state->compilation.emplace(prepared.model, file_stamp, std::move(options));
+    // A retrained model may have other features, so their own names are not recorded as options.
+    stages.options.model.inputs.insert_range(prepared.own_bindings);
     recall.explaining([&] { build(stages, *state); });
+    for (const auto& [input, binding] : prepared.own_bindings) stages.options.model.inputs.erase(input);
+    state->notes.insert_range(state->notes.begin(), prepared.notes);
     state->profile.masks = stages.lowered.masks;
     state->profile.recipe = recipe_of(stages.options, state->profile, state->run, checksum);
     state->notes.insert_range(state->notes.begin(), recall.notes(state->profile));
@@ -144,7 +151,7 @@ Program compile(const std::string& model_path, const CompileOptions& options) {
   return within_memory(model_path, [&] {
     const std::string stamp = stamp_of(model_path);
     std::set<std::string> external_files;
-    const auto model = std::make_shared<const load::Model>(load::load_file(model_path, &external_files));
+    const auto model = std::make_shared<const load::Model>(load::load_any_file(model_path, &external_files));
     CompileOptions with_weights = options;
     with_weights.input_files.append_range(external_files);
     std::vector<std::string> files{model_path};
@@ -156,7 +163,7 @@ Program compile(const std::string& model_path, const CompileOptions& options) {
 Program compile_bytes(std::string model, const CompileOptions& options) {
   return within_memory("the model", [&] {
     const std::string checksum = io::checksum_of([&](const io::Sink& sink) { sink(model); });
-    return compile_model(std::make_shared<const load::Model>(load::load_bytes(std::move(model))), "",
+    return compile_model(std::make_shared<const load::Model>(load::load_any_bytes(std::move(model))), "",
                          checksum, options);
   });
 }

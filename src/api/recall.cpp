@@ -8,6 +8,7 @@
 
 #include "io/checksum.hpp"
 #include "io/files.hpp"
+#include "onnx/load/trainers/booster.hpp"
 #include "onnx2expr/escape.hpp"
 #include "package/manifest.hpp"
 #include "package/paths.hpp"
@@ -109,6 +110,13 @@ std::map<std::string, std::string> spelled(const Wiring& wiring) {
   if (profile.functions_only) options["--functions-only"] = "--functions-only";
   if (profile.match_inputs) options["--match-inputs"] = "--match-inputs";
   add("--onnx", model.onnx == OnnxUse::Never ? "never" : "");
+  const TrainerOptions& trainer = model.trainer;
+  if (trainer.prediction != Prediction::Trainer)
+    options["--prediction"] = text("--{}", to_string(trainer.prediction));
+  add("--objective", trainer.objective);
+  add("--base-score", trainer.base_score ? text("{}", *trainer.base_score) : "");
+  add("--missing", trainer.missing ? text("{}", *trainer.missing) : "");
+  add("--categorical", joined(trainer.categorical));
   if (!model.optimize) options["-O0"] = "-O0";
   return options;
 }
@@ -130,10 +138,11 @@ std::string note_on_kept(const Texts& options) {
 class Forgotten {
  public:
   explicit Forgotten(const Texts& options) : options_(options) {
-    const Texts known{"all",      "constants", "dim",           "features",     "functions-only",
-                      "inherits", "input",     "match-feature", "match-inputs", "onnx",
-                      "phase",    "pin",       "rerank-count",  "schema",       "score",
-                      "shape"};
+    const Texts known{
+        "all",          "as-vespa",       "base-score", "categorical", "constants",     "dim",
+        "features",     "functions-only", "inherits",   "input",       "match-feature", "match-inputs",
+        "missing",      "objective",      "onnx",       "phase",       "pin",           "raw",
+        "rerank-count", "schema",         "score",      "shape"};
     for (const std::string& option : options) {
       if (!std::ranges::contains(known, option)) {
         fail(ErrorKind::BadOption, "--forget takes one of {}, not '{}'{}", joined(known, ", "), option,
@@ -190,8 +199,8 @@ bool is_bound(const ModelOptions& options, const std::string& input) {
 }
 
 /// Options for inputs and dimensions that the model no longer has are dropped.
-void fill_inputs(const load::Graph& graph, const RankProfile& earlier, const ModelOptions& recorded,
-                 const Forgotten& forgotten, ModelOptions& options) {
+void fill_bindings(const load::Graph& graph, const RankProfile& earlier, const ModelOptions& recorded,
+                   const Forgotten& forgotten, ModelOptions& options) {
   const auto fill = [&](std::string_view option, auto& values, const auto& before, const std::string& name) {
     const auto found = before.find(as_utf8(name));
     if (found != before.end() && !forgotten.has(option)) values.emplace(name, found->second);
@@ -212,6 +221,18 @@ void fill_inputs(const load::Graph& graph, const RankProfile& earlier, const Mod
            input.name);
     }
   }
+}
+
+/// Options that the file has no use for are dropped, since it may be in another format than before.
+void fill_trainer(const trainers::Booster& booster, const TrainerOptions& recorded,
+                  const Forgotten& forgotten, TrainerOptions& options) {
+  forgotten.fill(to_string(recorded.prediction), options.prediction, recorded.prediction);
+  if (!booster.pandas_categories.empty())
+    forgotten.fill("categorical", options.categorical, recorded.categorical);
+  if (!booster.is_lightgbm()) forgotten.fill("missing", options.missing, recorded.missing);
+  if (booster.format != trainers::Format::XgboostDump || options.prediction == Prediction::AsVespa) return;
+  forgotten.fill("objective", options.objective, recorded.objective);
+  forgotten.fill("base-score", options.base_score, recorded.base_score);
 }
 
 /// An exporter may rename an input. It would then read an attribute, and no longer what it was bound to.
@@ -247,7 +268,7 @@ RecordedModel recorded(const RankProfile& manifest, const std::string& directory
 
 }  // namespace
 
-Recall::Recall(const load::Graph& graph, const package::Run& run, CompileOptions& options) {
+Recall::Recall(const load::Model& source, const package::Run& run, CompileOptions& options) {
   if (!options.package) return;
   PackageOptions& package = *options.package;
   const Forgotten forgotten(package.forget);
@@ -258,24 +279,39 @@ Recall::Recall(const load::Graph& graph, const package::Run& run, CompileOptions
   const Wiring recorded = wiring_of(*earlier_);
   ModelOptions& model = options.model;
   ProfileOptions& profile = options.profile;
-  const std::map<std::string, std::string> given = spelled({model, profile, package});
-  fill_inputs(graph, *earlier_, recorded.model, forgotten, model);
+  keep(options, [&] {
+    if (source.booster) fill_trainer(*source.booster, recorded.model.trainer, forgotten, model.trainer);
+    forgotten.fill("score", model.score, recorded.model.score);
+    forgotten.fill("match-feature", model.match_features, recorded.model.match_features);
+    forgotten.fill("onnx", model.onnx, recorded.model.onnx);
+    forgotten.fill("phase", profile.phase, recorded.profile.phase);
+    forgotten.fill("inherits", profile.inherits, recorded.profile.inherits);
+    forgotten.fill("functions-only", profile.functions_only, recorded.profile.functions_only);
+    forgotten.fill("match-inputs", profile.match_inputs, recorded.profile.match_inputs);
+    if (profile.phase != Phase::First && !profile.functions_only)
+      forgotten.fill("rerank-count", profile.rerank_count, recorded.profile.rerank_count);
+    forgotten.fill("schema", package.schema, recorded.package.schema);
+    forgotten.fill("constants", package.constants, recorded.package.constants);
+  });
+}
+
+void Recall::fill_inputs(const load::Graph& graph, CompileOptions& options) {
+  if (!earlier_) return;
+  const ModelOptions recorded = wiring_of(*earlier_).model;
+  const Forgotten forgotten(options.package.value().forget);
+  keep(options, [&] { fill_bindings(graph, *earlier_, recorded, forgotten, options.model); });
   if (earlier_->recipe && !forgotten.has("input"))
-    require_no_renamed_input(graph, *earlier_, recorded.model, model);
-  forgotten.fill("score", model.score, recorded.model.score);
-  forgotten.fill("match-feature", model.match_features, recorded.model.match_features);
-  forgotten.fill("onnx", model.onnx, recorded.model.onnx);
-  forgotten.fill("phase", profile.phase, recorded.profile.phase);
-  forgotten.fill("inherits", profile.inherits, recorded.profile.inherits);
-  forgotten.fill("functions-only", profile.functions_only, recorded.profile.functions_only);
-  forgotten.fill("match-inputs", profile.match_inputs, recorded.profile.match_inputs);
-  if (profile.phase != Phase::First && !profile.functions_only)
-    forgotten.fill("rerank-count", profile.rerank_count, recorded.profile.rerank_count);
-  forgotten.fill("schema", package.schema, recorded.package.schema);
-  forgotten.fill("constants", package.constants, recorded.package.constants);
-  for (const auto& [key, option] : spelled({model, profile, package})) {
+    require_no_renamed_input(graph, *earlier_, recorded, options.model);
+}
+
+void Recall::keep(CompileOptions& options, const std::function<void()>& fill) {
+  const auto now = [&] { return spelled({options.model, options.profile, options.package.value()}); };
+  const std::map<std::string, std::string> given = now();
+  fill();
+  for (const auto& [key, option] : now()) {
     if (!given.contains(key)) kept_.push_back(shown(option));
   }
+  std::ranges::sort(kept_);
 }
 
 void Recall::explaining(const std::function<void()>& work) const {

@@ -16,7 +16,9 @@ class Recall {
  public:
   /// Fills in the options that are left at their defaults. Without a package, or an earlier model in it,
   /// there are none.
-  Recall(const load::Graph& graph, const package::Run& run, CompileOptions& options);
+  Recall(const load::Model& model, const package::Run& run, CompileOptions& options);
+  /// The same for the options of the graph's inputs.
+  void fill_inputs(const load::Graph& graph, CompileOptions& options);
 
   /// Runs `work`. If that fails, the message also names the options that were filled in.
   void explaining(const std::function<void()>& work) const;
@@ -24,6 +26,9 @@ class Recall {
   std::vector<std::string> notes(const RankProfile& compiled) const;
 
  private:
+  /// Notes the options that `fill` adds as kept.
+  void keep(CompileOptions& options, const std::function<void()>& fill);
+
   std::optional<RankProfile> earlier_;
   std::vector<std::string> kept_;
 };

@@ -6,6 +6,7 @@
 #include "api/state.hpp"
 #include "io/data/data.hpp"
 #include "io/transaction.hpp"
+#include "onnx/load/trainers/booster.hpp"
 #include "tensor/fail.hpp"
 #include "verify/variants.hpp"
 #include "verify/verifier.hpp"
@@ -50,6 +51,7 @@ Report Program::State::verify(const VerifyOptions& options, NamedTensors* first_
                              .shipped = &written.program,
                              .evaluator = &written.evaluator,
                              .target = stages.options.model.optimize ? stages.engine.get() : nullptr});
+  if (options.trainer && data.expect.empty()) verifier.consult(*options.trainer);
   const auto add = [&](const io::Rows& rows) {
     verifier.add(rows);
     if (first_documents != nullptr && first_documents->empty())
@@ -64,6 +66,9 @@ Report Program::State::verify(const VerifyOptions& options, NamedTensors* first_
     io::read_data(with_keys, data, io::Values::OfModel, 0, add);
   }
   Report report = verifier.finish(!options.reproducer.empty());
+  if (stages.model->booster)
+    report.reference +=
+        text(" (running the {} model as onnx2expr reads it)", stages.model->booster->trainer());
   if (report.fault && !options.reproducer.empty())
     io::write_files(options.reproducer, report.fault->reproducer);
   return report;

@@ -137,6 +137,14 @@ void write(const Tensor& pin, Manifest::Options::Pin& entry) {
   }
 }
 
+void write(const TrainerOptions& trainer, Manifest::Options& options) {
+  if (trainer.prediction != Prediction::Trainer) options.set_prediction(to_string(trainer.prediction));
+  if (!trainer.objective.empty()) options.set_objective(as_utf8(trainer.objective));
+  if (trainer.base_score) options.set_base_score(*trainer.base_score);
+  if (trainer.missing) options.set_missing(*trainer.missing);
+  add_all(trainer.categorical, options.mutable_categorical());
+}
+
 void write(const Recipe& recipe, Manifest& message) {
   if (!recipe.file.empty()) message.mutable_source()->set_file(as_utf8(recipe.file));
   if (!recipe.checksum.empty()) message.mutable_source()->set_checksum(recipe.checksum);
@@ -165,6 +173,7 @@ void write(const Recipe& recipe, Manifest& message) {
   if (!model.score.empty()) options.set_score(as_utf8(model.score));
   add_all(model.match_features, options.mutable_match_features());
   options.set_optimize(model.optimize);
+  write(model.trainer, options);
   if (model.onnx == OnnxUse::Never) options.set_expressions_only(true);
   if (!recipe.schema.empty()) options.set_schema(recipe.schema);
   options.set_constants(to_string(recipe.constants));
@@ -252,6 +261,16 @@ Tensor read(const Manifest::Options::Pin& entry) {
                                      : Tensor::from_int64s(type, shape, *integers);
 }
 
+TrainerOptions read_trainer(const Manifest::Options& options) {
+  TrainerOptions trainer{.objective = options.objective(),
+                         .categorical = list_of<Strings>(options.categorical())};
+  if (options.has_prediction())
+    trainer.prediction = named(options.prediction(), Prediction::AsVespa, "a kind of prediction");
+  if (options.has_base_score()) trainer.base_score = options.base_score();
+  if (options.has_missing()) trainer.missing = options.missing();
+  return trainer;
+}
+
 Recipe read(const Manifest::Source& source, const Manifest::Options& options) {
   Recipe recipe{.file = source.file(),
                 .checksum = source.checksum(),
@@ -262,6 +281,7 @@ Recipe read(const Manifest::Source& source, const Manifest::Options& options) {
                 .schema = options.schema(),
                 .constants = named(options.constants(), ConstantFormat::Tbf, "a format of constants")};
   ModelOptions& model = recipe.model;
+  model.trainer = read_trainer(options);
   if (options.expressions_only()) model.onnx = OnnxUse::Never;
   for (const auto& dimension : options.dims()) model.dims[dimension.name()] = dimension.size();
   for (const auto& shape : options.shapes()) model.shapes[shape.input()] = list_of<Shape>(shape.sizes());

@@ -25,5 +25,11 @@ inline constexpr std::int64_t kUnrolledNodes = 200'000;
 inline constexpr std::int64_t kOperations = std::int64_t{1} << 22;
 /// Nesting of parentheses and calls in expression text that we read.
 inline constexpr int kExpressionNesting = 1000;
+/// In a file of LightGBM or XGBoost: features, classes or targets, nodes with the categories in their sets,
+/// and nesting of JSON.
+inline constexpr std::int64_t kTrainerFeatures = 1'000'000;
+inline constexpr std::int64_t kTrainerTargets = 10'000;
+inline constexpr std::int64_t kTrainerNodes = std::int64_t{1} << 24;
+inline constexpr std::int64_t kTrainerNesting = 1000;
 
 }  // namespace onnx2expr::limits

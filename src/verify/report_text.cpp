@@ -73,6 +73,10 @@ std::string describe(const Agreement& agreement, std::string_view source) {
   return lines;
 }
 
+std::string source_of_expected(const Report& report) {
+  return report.trainer.empty() ? "the expected values" : report.trainer + "'s own prediction";
+}
+
 std::string describe(const NodeFault& fault) {
   std::string lines = text("The first node that differs is '{}' ({}):\n", fault.node, fault.op_type);
   for (const std::string& input : fault.inputs) lines += text("  input {}\n", input);
@@ -103,12 +107,12 @@ std::string Report::summary() const {
                 caveat);
   }
   if (verdict != Verdict::Mismatch) {
-    const bool is_by_expected = !caveat.empty() && with_expected;
+    const bool is_by_expected = with_expected && (!caveat.empty() || !trainer.empty());
     const std::string unstable =
         unstable_documents == 0 ? ""
                                 : text("; rounding decides the result for {}", counted(unstable_documents));
     return text("{} against {} on {}: {}{}{}", to_string(verdict),
-                is_by_expected ? "the expected values" : reference, counted(documents),
+                is_by_expected ? source_of_expected(*this) : reference, counted(documents),
                 largest_error(is_by_expected ? *with_expected : with_reference), unstable, caveat);
   }
   if (!with_reference.matches()) {
@@ -117,8 +121,12 @@ std::string Report::summary() const {
                 first_fault(with_reference), is_vouched_for ? "; the expected values agree with us" : "",
                 caveat);
   }
+  if (!trainer.empty()) {
+    return text("mismatch with {} among {}: {}", source_of_expected(*this), counted(documents),
+                first_fault(with_expected.value_or(Agreement())));
+  }
   constexpr std::string_view kBlame =
-      ". If they are the trainer's, the export to ONNX is at fault, unless they were saved with too few "
+      ". If they are the trainer's, the export or an option is at fault, unless they were saved with too few "
       "digits; if they are Vespa's, check that it ranked with this profile and these features";
   return text("mismatch: the expected values differ from ours ({}), but {} agrees with us{}",
               first_fault(with_expected.value_or(Agreement())), reference, caveat.empty() ? kBlame : caveat);
@@ -126,7 +134,7 @@ std::string Report::summary() const {
 
 std::string Report::text() const {
   std::string lines = summary() + "\n" + describe(with_reference, reference);
-  if (with_expected) lines += describe(*with_expected, "the expected values");
+  if (with_expected) lines += describe(*with_expected, source_of_expected(*this));
   lines += onnx2expr::text("Tolerance: {} of a value's size, or of the usual size if that is more.\n",
                            relative_tolerance);
   if (fault) lines += describe(*fault);

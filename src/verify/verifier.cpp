@@ -199,7 +199,21 @@ void Verifier::add(io::Rows rows) {
   }
 }
 
+Columns Verifier::predicted_columns(const io::Rows& rows) {
+  if (!with_expected_) with_expected_ = make_side();
+  const ir::Program& program = *subject_->shipped;
+  Columns columns(with_expected_->tallies.size());
+  columns.front() = trainer_->predict(as_given(program, rows.documents, rows.documents.count)).to_doubles();
+  if (std::ssize(columns.front()) != rows.documents.count * cell_count(program.outputs.front().shape)) {
+    fail(ErrorKind::Mismatch, "{} predicts {} values for {} documents, but the model's output has shape {}",
+         trainer_->name, columns.front().size(), rows.documents.count,
+         to_string(program.outputs.front().shape));
+  }
+  return columns;
+}
+
 Columns Verifier::stored_columns(const io::Rows& rows) {
+  if (trainer_ && rows.expected_scores.empty() && rows.documents.count > 0) return predicted_columns(rows);
   const NamedTensors stored = stored_outputs(rows, subject_->model->graph);
   if (stored.empty() && rows.expected_scores.empty()) return {};
   if (!with_expected_) with_expected_ = make_side(kTestDataTolerance);
@@ -386,6 +400,7 @@ Report Verifier::finish(bool wants_reproducer) {
                 .unstable_documents = unstable_documents_,
                 .with_reference = agreement_of(with_reference_)};
   if (with_expected_) report.with_expected = agreement_of(*with_expected_);
+  if (trainer_) report.trainer = trainer_->name;
   decide(report);
   if (first_mismatch_ && reference().is_onnx_runtime()) {
     report.fault = diagnose(*subject_, first_mismatch_->inputs, wants_reproducer);

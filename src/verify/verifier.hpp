@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "onnx2expr/report.hpp"
+#include "onnx2expr/onnx2expr.hpp"
 #include "verify/compare.hpp"
 #include "verify/reference.hpp"
 
@@ -18,6 +18,8 @@ class Verifier {
  public:
   explicit Verifier(const Subject& subject);
 
+  /// From now on, the expected values are the trainer's.
+  void consult(Trainer trainer) { trainer_ = std::move(trainer); }
   /// Adds seeded documents. Those that are not valid for the model are left out.
   void add_samples(std::uint64_t seed);
   /// Adds the user's documents. One that is not valid for the model is an error.
@@ -39,6 +41,7 @@ class Verifier {
   Reference& reference();
   /// `least_relative` widens the outputs' tolerance, but not the score's.
   Side make_side(double least_relative = 0) const;
+  Columns predicted_columns(const io::Rows& rows);
   Columns stored_columns(const io::Rows& rows);
   /// Returns the reference's objections to the documents.
   std::vector<std::string> compare(const io::Rows& rows, Answers answers);
@@ -52,6 +55,7 @@ class Verifier {
   std::shared_ptr<const Subject> subject_;
   double tolerance_;
   std::optional<Reference> reference_;
+  std::optional<Trainer> trainer_;
   Side with_reference_;
   std::optional<Side> with_expected_;
   std::int64_t documents_ = 0;

@@ -42,6 +42,22 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   return command;
 }
 
+void add_trainer_options(CLI::App& command, Arguments& to) {
+  command.option_defaults()->group("LIGHTGBM AND XGBOOST OPTIONS");
+  CLI::Option* raw =
+      command.add_flag("--raw", to.raw, "The margin, before the objective's sigmoid or softmax");
+  command.add_flag("--as-vespa", to.as_vespa, "The scale and the features of lightgbm() or xgboost()")
+      ->option_text(" ")
+      ->excludes(raw);
+  add_text(command, "--objective", to.trainer.objective, "NAME", "For XGBoost's dump, such as rank:ndcg");
+  command.add_option("--base-score", to.trainer.base_score, "For XGBoost's dump")->option_text("X");
+  command.add_option("--missing", to.trainer.missing, "The value that XGBoost was told is missing")
+      ->option_text("X");
+  add_list(command, "--categorical", to.trainer.categorical, "A,B",
+           "The pandas categories, where LightGBM's file leaves them open")
+      ->delimiter(',');
+}
+
 void add_model_options(CLI::App& command, Arguments& to) {
   command.option_defaults()->group("MODEL OPTIONS");
   add_list(command, "--dim", to.dims, "NAME=N", "The size of a symbolic dimension");
@@ -60,6 +76,7 @@ void add_model_options(CLI::App& command, Arguments& to) {
   command.add_option("-O", to.optimization, "-O0 writes one plain function for each node")
       ->option_text("0|1")
       ->check(CLI::Range(0, 1));
+  add_trainer_options(command, to);
 }
 
 void add_data_options(CLI::App& command, Arguments& to) {
@@ -93,8 +110,8 @@ void add_compile(CLI::App& app, Arguments& to) {
                   {"compile ranker.onnx", "compile ranker.onnx -o app --input 'user=query(user)'",
                    "compile trees.onnx -o app --schema item --features input=@features.txt --phase second",
                    "compile retrained.onnx -o app --name trees", "compile -o app"});
-  add_text(command, "model", to.path, "MODEL.onnx",
-           "The ONNX model; without it, those that DIR was compiled from");
+  add_text(command, "model", to.path, "MODEL",
+           "ONNX, or a file of LightGBM or XGBoost; without it, those that DIR was compiled from");
   CLI::Option* output = add_text(command, "-o,--output", to.output, "DIR",
                                  "Write an application package, and not standard output");
   add_text(command, "--schema", to.schema, "NAME", "Add to this schema of the application in DIR")

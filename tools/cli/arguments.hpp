@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "onnx2expr/trainers.hpp"
+
 namespace onnx2expr::cli {
 
 /// The command line itself is wrong.
@@ -29,6 +31,9 @@ struct Arguments {
   Texts features;
   Texts match_features;
   std::string score;
+  bool raw = false;
+  bool as_vespa = false;
+  TrainerOptions trainer;
   std::string name;
   std::string onnx;
   int optimization = 1;
@@ -73,7 +78,8 @@ struct Arguments {
   /// Any but `--name`.
   bool has_model_options() const {
     return !(dims.empty() && shapes.empty() && pins.empty() && inputs.empty() && features.empty() &&
-             match_features.empty() && score.empty() && onnx.empty() && optimization > 0);
+             match_features.empty() && score.empty() && onnx.empty() && !raw && !as_vespa &&
+             trainer == TrainerOptions() && optimization > 0);
   }
 };
 

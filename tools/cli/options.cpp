@@ -129,7 +129,10 @@ ModelOptions model_options(const Arguments& arguments) {
   ModelOptions options{.score = arguments.score,
                        .match_features = arguments.match_features,
                        .optimize = arguments.optimization > 0,
-                       .onnx = onnx_use(arguments)};
+                       .onnx = onnx_use(arguments),
+                       .trainer = arguments.trainer};
+  if (arguments.raw || arguments.as_vespa)
+    options.trainer.prediction = arguments.raw ? Prediction::Raw : Prediction::AsVespa;
   options.dims = sizes_by_name(arguments.dims, "--dim");
   for (const auto& [name, text] : assignments(arguments.shapes, "--shape", "INPUT=1,50"))
     options.shapes[name] = sizes_in(text, "--shape");

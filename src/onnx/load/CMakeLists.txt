@@ -1,1 +1,2 @@
-add_component(load USES tensor LINKS ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf)
+find_package(nlohmann_json REQUIRED GLOBAL)
+add_component(load USES tensor LINKS ONNX::onnx ONNX::onnx_proto protobuf::libprotobuf nlohmann_json::nlohmann_json)

@@ -4,9 +4,11 @@
 #include <cerrno>
 #include <filesystem>
 #include <fstream>
+#include <sstream>
 #include <utility>
 
 #include "onnx/load/proto.hpp"
+#include "onnx/load/trainers/readers.hpp"
 #include "tensor/context.hpp"
 #include "tensor/limits.hpp"
 
@@ -19,17 +21,23 @@ struct OtherFormat {
   std::string_view explanation;
 };
 
-constexpr std::array<OtherFormat, 10> kOtherFormats{{
+constexpr std::array<OtherFormat, 14> kOtherFormats{{
     {0, "version https://git-lfs", "a Git LFS pointer; fetch the model with `git lfs pull`"},
     {0, "PK\3\4",
      "a zip archive, as PyTorch and Keras save; export the model with torch.onnx.export or tf2onnx"},
-    {0, "\x80", "a Python pickle; export the model to ONNX, for example with torch.onnx.export or skl2onnx"},
+    {0, "\x80",
+     "a Python pickle; export the model to ONNX, for example with torch.onnx.export or skl2onnx, or save a "
+     "booster with save_model"},
     {0, "\x89HDF", "an HDF5 file, as Keras saves; export the model with tf2onnx"},
     {0, "\x1f\x8b", "a gzip archive; unpack it first"},
     {4, "ORTM", "a model in ONNX Runtime's own .ort format; use the .onnx file that it was made from"},
     {8, "{\"", "a safetensors file, which holds only weights; export the model with torch.onnx.export"},
-    {0, "tree", "a LightGBM model; export it with onnxmltools"},
-    {0, "{", "JSON, as XGBoost and LightGBM save; export the model with onnxmltools"},
+    {0, "tree", "a LightGBM model; compile it on its own"},
+    {0, "{", "JSON, as XGBoost and LightGBM save; compile it on its own"},
+    {0, "\xFF\xFE", "UTF-16 text; save a trainer's file as UTF-8"},
+    {0, "\xFE\xFF", "UTF-16 text; save a trainer's file as UTF-8"},
+    {0, "booster[", "a text dump of XGBoost; save the model with save_model"},
+    {0, "binf", "XGBoost's old binary format; save the model again as .json or .ubj"},
     {0, "<", "a web page or other text; download or export the model again"},
 }};
 constexpr std::size_t kSignatureBytes = 32;
@@ -120,6 +128,23 @@ Model load_bytes(std::string bytes) {
     fail(ErrorKind::Limit, "an ONNX model holds at most 2 GiB; save its weights as external data");
   if (!proto->ParseFromString(bytes) || !proto->has_graph()) refuse_as_model(*proto, bytes);
   return {.bytes = std::make_shared<const std::string>(std::move(bytes)), .graph = checked_graph(proto, "")};
+}
+
+Model load_any_file(const std::string& path, std::set<std::string>* external_files) {
+  const auto booster = in_context(path, [&]() -> std::shared_ptr<const trainers::Booster> {
+    std::ifstream file = open_message(path);
+    if (!trainers::is_trainer_file(start_of(file))) return nullptr;
+    file.clear();
+    std::ostringstream content;
+    content << file.seekg(0).rdbuf();
+    return std::make_shared<trainers::Booster>(trainers::read_booster(content.view()));
+  });
+  return booster ? Model{.path = path, .booster = booster} : load_file(path, external_files);
+}
+
+Model load_any_bytes(std::string bytes) {
+  if (!trainers::is_trainer_file(bytes)) return load_bytes(std::move(bytes));
+  return {.booster = std::make_shared<trainers::Booster>(trainers::read_booster(bytes))};
 }
 
 Tensor read_tensor_file(const std::string& path) {

@@ -10,6 +10,9 @@ namespace onnx2expr::load {
 /// External data is read from the file's folder. `external_files` gets the path of each such file.
 Model load_file(const std::string& path, std::set<std::string>* external_files = nullptr);
 Model load_bytes(std::string bytes);
+/// The same for ONNX. For a file of LightGBM or XGBoost, a model that has only its `booster`.
+Model load_any_file(const std::string& path, std::set<std::string>* external_files = nullptr);
+Model load_any_bytes(std::string bytes);
 
 /// The TensorProto.DataType number.
 int data_type_of(ElementType type);

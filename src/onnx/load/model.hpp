@@ -12,6 +12,10 @@
 
 #include "onnx2expr/tensor.hpp"
 
+namespace onnx2expr::trainers {
+struct Booster;
+}
+
 /// A checked ONNX model, free of protobuf types.
 namespace onnx2expr::load {
 
@@ -86,9 +90,11 @@ struct Graph {
 struct Model {
   /// The file, or empty for a model given as bytes.
   std::string path;
-  /// Only for a model given as bytes.
+  /// Only for a model that is not in an ONNX file.
   std::shared_ptr<const std::string> bytes;
   Graph graph;
+  /// What a trainer's own file holds. The graph and its bytes are made from that once the options are known.
+  std::shared_ptr<const trainers::Booster> booster;
 };
 
 /// Puts each node after those whose values it reads, and otherwise keeps their order, and lists the graph's
