@@ -10,6 +10,7 @@
 #include "package/long_functions.hpp"
 #include "package/model_files.hpp"
 #include "package/sources.hpp"
+#include "package/strings.hpp"
 #include "tensor/fail.hpp"
 #include "vespa/functions.hpp"
 
@@ -194,13 +195,6 @@ void check_place(RankProfile& profile, const Application& application, const std
         "profile.",
         drop_limit->value, drop_limit->span.where()));
   }
-  for (const RankProfile::Input& input : profile.inputs) {
-    if (profile.phase != Phase::Global || input.element_type != ElementType::String) continue;
-    profile.notes.push_back(
-        text("A query fails if its global phase meets an empty string in input '{}', since Vespa's container "
-             "cannot read that as a label. Feed none, or use --phase second.",
-             input.onnx));
-  }
   if (const std::string conflict = inheritance_conflict(profile, application); !conflict.empty())
     fail(ErrorKind::BadOption, "{}", conflict);
   if (!files) return;
@@ -250,9 +244,8 @@ void give_files_where_needed(RankProfile& profile) {
   }
 }
 
-vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& options,
-                         const Application& application, const std::optional<Files>& files,
-                         const vespa::NodeLabels& labels) {
+vespa::Emitted emit_into(ir::Program program, const ProfileOptions& options, const Application& application,
+                         const std::optional<Files>& files, const vespa::NodeLabels& labels) {
   check_options(program, options);
   check_java_side(program, options, application, files);
 
@@ -273,7 +266,10 @@ vespa::Emitted emit_into(const ir::Program& program, const ProfileOptions& optio
     profile.inputs.push_back(describe(input));
     profile.onnx_inputs.push_back(input.name);
   }
-  if (!options.stateless) find_sources(profile, application, program.score && !options.functions_only);
+  if (!options.stateless) {
+    const auto of_container = find_sources(profile, application, program.score && !options.functions_only);
+    if (options.phase == Phase::Global) match_string_lookups(program, of_container, profile.notes);
+  }
 
   const auto file_names = files.transform([](const Files& own) {
     return vespa::Files{std::bind_front(&Files::constant_file, &own),

@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "app/rank_features.hpp"
 #include "ir/rounding.hpp"
 #include "ir/walk.hpp"
 #include "ir/words.hpp"
@@ -68,12 +69,18 @@ std::unordered_set<const Leaf*> compared_with_text(std::span<const ir::Expr> val
   return leaves;
 }
 
+bool is_containers_own(const Leaf* leaf) {
+  const std::string_view call = leaf->node.name();
+  const app::RankFeature* feature = app::rank_feature_named(call.substr(0, call.find('(')));
+  return feature != nullptr && feature->earliest_phase == Phase::Global && feature->name != "secondPhase";
+}
+
 class Finder {
  public:
   Finder(RankProfile& profile, const Application& application, bool ranks)
       : profile_(profile), application_(application), ranks_(ranks) {}
 
-  void find() {
+  std::set<std::string> find() {
     // Without a phase of its own, the functions are for a phase of the user's, which may be the second.
     app::Scope scope = application_.scope(ranks_ ? profile_.phase : std::max(profile_.phase, Phase::Second));
     for (const Input& input : profile_.inputs) {
@@ -82,17 +89,21 @@ class Finder {
     }
     app::Resolver resolver(pool_, std::move(scope));
     std::vector<ir::Expr> values;
+    std::set<std::string> of_container;
     for (const Input& input : profile_.inputs) {
       for (const std::string& feature : input.features) {
         const ir::Expr value = value_of(input, feature, resolver);
         if (!value) continue;
         require_fit(input, feature, value, resolver.leaf(value));
         values.push_back(value);
+        if (std::ranges::any_of(resolver.leaves({&value, 1}), is_containers_own))
+          of_container.insert(feature);
       }
     }
     add_sources(values, resolver);
     if (!application_.schema_file.empty()) require_declared_fields();
     note_what_is_missing();
+    return of_container;
   }
 
  private:
@@ -243,8 +254,8 @@ class Finder {
 
 }  // namespace
 
-void find_sources(RankProfile& profile, const Application& application, bool ranks) {
-  Finder(profile, application, ranks).find();
+std::set<std::string> find_sources(RankProfile& profile, const Application& application, bool ranks) {
+  return Finder(profile, application, ranks).find();
 }
 
 std::string field_text(const Source& field, std::string_view indent) {

@@ -132,6 +132,13 @@ class Writer {
     }
     for (const ir::Function& feature : program_.match_features) {
       if (!feature.value) continue;
+      // The container takes a match feature in place of the calls of that name, and of no other.
+      if (feature.name_hint.empty()) {
+        const auto named = names_.find(feature.value);
+        profile_.match_features.push_back(named != names_.end() ? named->second
+                                                                : name_result("lookup", feature.value));
+        continue;
+      }
       const auto is_same = [&](const ir::Output& output) { return output.name == feature.name_hint; };
       const auto output = std::ranges::find_if(program_.outputs, is_same);
       const bool is_output = output != program_.outputs.end() && output->value == feature.value;

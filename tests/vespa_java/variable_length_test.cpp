@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <optional>
+#include <ranges>
 #include <regex>
 #include <string>
 #include <utility>
@@ -353,29 +354,65 @@ TEST_CASE("An array of strings goes through a vocabulary", "[apps][variable-leng
               words({}).unset()});
 }
 
-TEST_CASE("The empty string is a key on a content node, and an error in the container",
+TEST_CASE("The empty string is a key in each phase", "[apps][variable-length]") {
+  require_harness();
+  const Shell shell;
+  const bool is_array = GENERATE(true, false);
+  // The strings end in the score itself, or in a value that the container goes on with.
+  const auto [last_nodes, factor] = GENERATE(table<std::string, double>(
+      {{"y = ReduceSum(z, one)", 1}, {"s = ReduceSum(z, one) r = Abs(s) y = Add(r, r)", 2}}));
+  CAPTURE(is_array, last_nodes);
+  const Ranker ranker{.field_type = is_array ? "array<string>" : "weightedset<string>",
+                      .inputs = "string[1,n] x",
+                      .nodes = R"(z = ai.onnx.ml.LabelEncoder <keys_strings = ["", "red"], )"
+                               "values_floats = [2.0, 30.0], default_float = 0.0> (x) " +
+                               last_nodes};
+  ranker.write_application(shell, {});
+  std::vector<Search> searches;
+  for (const char* options : {"--phase second", "--phase global", "--phase global -O0 --constants tbf"}) {
+    searches.push_back({"doc", text("m{}", searches.size())});
+    shell.expect(
+        text("compile model.onnx -o app --schema doc --inherits base --input 'q=query(q)' {} --name {} {}",
+             ranker.bindings, searches.back().profile, options),
+        0);
+  }
+  shell.write("feed.jsonl",
+              text(R"({{"put": "id:n:doc::0", "fields": {{"f": {}}}}})",
+                   is_array ? R"(["", "red", "", "blue"])" : R"({"": 1, "red": 1, "blue": 1})"));
+  const double expected = factor * (is_array ? 34 : 32);
+  const Served served = serve(shell.path("app"), shell.read("feed.jsonl"), searches);
+  REQUIRE(served.error == "");
+  for (const auto& [search, result] : std::views::zip(searches, served.results)) {
+    CAPTURE(search.profile);
+    REQUIRE(result.error == "");
+    CHECK(result.hits.at(0).relevance == expected);
+    CHECK(scores_in(shell.expect(text("eval app --name {} --data feed.jsonl", search.profile), 0))
+              .at("id:n:doc::0") == expected);
+  }
+}
+
+TEST_CASE("Strings stay in the container if each meets a feature that only it knows",
           "[apps][variable-length]") {
   require_harness();
   const Shell shell;
-  const Ranker ranker{.field_type = "array<string>",
-                      .inputs = "string[1,n] x",
-                      .nodes = R"(z = ai.onnx.ml.LabelEncoder <keys_strings = ["", "red"], )"
-                               "values_floats = [2.0, 30.0], default_float = 0.0> (x) y = ReduceSum(z, one)"};
-  ranker.write_application(shell, {});
+  Ranker{.field_type = "array<string>",
+         .inputs = "string[1,n] x, float[1] r",
+         .nodes = R"(z = ai.onnx.ml.LabelEncoder <keys_strings = ["red"], values_floats = [3.0], )"
+                  "default_float = 1.0> (x) s = Add(z, r) t = Mul(s, s) y = ReduceSum(t, one)"}
+      .write_application(shell, {});
+  shell.write("app/schemas/doc/two.profile",
+              "rank-profile two inherits base {\n first-phase {\n expression: 2\n }\n}\n");
   const std::string compile =
-      text("compile model.onnx -o app --schema doc --inherits base --input 'q=query(q)' {} --constants {}",
-           ranker.bindings, GENERATE("json", "tbf"));
-  shell.expect(compile + " --name second --phase second", 0);
-  shell.expect(compile + " --name global --phase global", 0, {"empty string in input 'x'"});
-  const auto scores = [&](const std::string& profile, const Labels& strings) {
+      "compile model.onnx -o app --schema doc --inherits two --phase global --input 'q=query(q)' "
+      "--input 'x=attribute(f)' ";
+  shell.expect(compile + "--name late --input r=relevanceScore", 0, {"empty string"});
+  shell.expect(compile + "--name early --input r=firstPhase", 0);
+  const auto score = [&](const std::string& profile, const Labels& strings) {
     const std::string feed = text(R"({{"put": "id:n:doc::0", "fields": {{"f": {}}}}})", strings);
-    const Served served = serve(shell.path("app"), feed, {{"doc", profile}});
-    REQUIRE(served.error == "");
-    return served.results.at(0);
+    return vespa_scores(shell.path("app"), feed, {"doc", profile}).at(0);
   };
-  CHECK(scores("second", {"", "red", ""}).hits.at(0).relevance == 34);
-  CHECK(scores("global", {"red", "blue"}).hits.at(0).relevance == 30);
-  CHECK(scores("global", {"red", ""}).error.contains("Missing a label"));
+  CHECK(score("late", {"red", "blue"}) == 25 + 9);
+  CHECK(score("early", {"red", ""}) == 25 + 9);
 }
 
 TEST_CASE("A weighted set or a sparse tensor gives ids and their weights", "[apps][variable-length]") {
