@@ -1,4 +1,4 @@
-add_test_library(java_harness "client/jvm.cpp;client/serving.cpp" protobuf::libprotobuf)
+add_test_library(java_harness "client/jvm.cpp;client/serving.cpp;client/sources.cpp" protobuf::libprotobuf test_files onnx2expr_tensor)
 protobuf_generate(TARGET java_harness PROTOS ${CMAKE_CURRENT_SOURCE_DIR}/judge.proto)
 target_include_directories(java_harness SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 

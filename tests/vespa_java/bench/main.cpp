@@ -13,13 +13,12 @@
 #include "support/peer.hpp"
 #include "tensor/fail.hpp"
 #include "vespa/patch_model.hpp"
-#include "vespa_java/services.hpp"
 #include "vespa_java/serving.hpp"
+#include "vespa_java/sources.hpp"
 
 namespace onnx2expr::testing {
 namespace {
 
-constexpr const char* kSchema = "doc";
 constexpr const char* kBaseline = "plain";
 /// Expressions alone are not timed if a hit is expected to take more nanoseconds than this.
 constexpr double kLongestHit = 2e8;
@@ -27,32 +26,24 @@ constexpr double kLongestHit = 2e8;
 constexpr double kLongestQuery = 5e7;
 constexpr double kRerankCount = 100;
 
-/// An input of the model as a field, or as a query input, of the type that onnx() takes.
-struct Source {
-  std::string onnx;
-  std::string name;
-  std::string type;
-  bool is_query = false;
-
-  std::string feature() const { return text("{}({})", is_query ? "query" : "attribute", name); }
-};
-
+/// The type that onnx() takes.
 std::string type_of(ElementType element_type, const Shape& shape) {
   if (shape.empty()) return "double";
   std::vector<std::string> dimensions;
   for (const std::int64_t size : shape) dimensions.push_back(text("d{}[{}]", dimensions.size(), size));
-  return text("tensor<{}>({})", element_type == ElementType::Double || is_integer(element_type) ? "double" : "float",
+  return text("tensor<{}>({})",
+              element_type == ElementType::Double || is_integer(element_type) ? "double" : "float",
               fmt::join(dimensions, ","));
 }
 
 std::vector<Source> sources_of(const ModelCase& model) {
   std::vector<Source> sources;
   for (const load::ValueInfo& input : load::load_file(model.path()).graph.inputs) {
-    sources.push_back(
-        {.onnx = input.name,
-         .name = text("input{}", sources.size()),
-         .type = type_of(input.element_type.value_or(ElementType::Float), model.options.shapes.at(input.name)),
-         .is_query = std::ranges::contains(model.query_inputs, input.name)});
+    sources.push_back({.onnx = input.name,
+                       .name = text("input{}", sources.size()),
+                       .type = type_of(input.element_type.value_or(ElementType::Float),
+                                       model.options.shapes.at(input.name)),
+                       .is_query = std::ranges::contains(model.query_inputs, input.name)});
   }
   return sources;
 }
@@ -61,14 +52,7 @@ std::vector<Source> sources_of(const ModelCase& model) {
 class Contest {
  public:
   explicit Contest(const ModelCase& model) : model_(model), sources_(sources_of(model)) {
-    std::string fields;
-    for (const Source& source : sources_) {
-      if (!source.is_query)
-        fields += text("field {} type {} {{\n indexing: attribute\n}}\n", source.name, source.type);
-    }
-    write_file(folder_ / "services.xml", services_xml({kSchema}));
-    write_file(folder_ / text("schemas/{}.sd", kSchema),
-               text("schema {0} {{\ndocument {0} {{\n{1}}}\n}}\n", kSchema, fields));
+    write_application(folder_.path(), sources_);
   }
 
   Program compiled(const std::string& name, OnnxUse use) const {
@@ -85,20 +69,17 @@ class Contest {
 
   /// The times of plain onnx(), and then of each program. All must give the same scores.
   std::vector<double> times(const std::vector<Program>& programs, std::int64_t hits) const {
-    const NamedTensors values = programs.front().sample_inputs(hits);
-    std::vector<Search> searches{{kSchema, kBaseline, "{" + members(values, true, 0, hits) + "}"}};
+    std::vector<NamedTensors> documents;
+    while (std::ssize(documents) < hits)
+      documents.push_back(programs.front().sample_inputs(1, documents.size()));
+    std::vector<Search> searches{{kSourceSchema, kBaseline, query_of(sources_, documents.front())}};
     for (const Program& program : programs) {
       program.write(package());
-      searches.push_back({kSchema, program.profile().name, searches.front().query});
+      searches.push_back({kSourceSchema, program.profile().name, searches.front().query});
     }
     write_baseline(programs.front().profile());
-    std::string feed;
-    for (std::int64_t hit = 0; hit < hits; ++hit) {
-      feed += text(R"({{"put":"id:bench:{}::{}","fields":{{{}}}}})", kSchema, hit,
-                   members(values, false, hit, hits)) + "\n";
-    }
 
-    const Served served = serve(folder_.path(), feed, searches, true);
+    const Served served = serve(folder_.path(), feed_of(sources_, documents), searches, true);
     if (!served.error.empty()) fail(ErrorKind::BadData, "{}", served.error);
     std::vector<double> times;
     for (const auto& [search, result] : std::views::zip(searches, served.results)) {
@@ -111,22 +92,7 @@ class Contest {
 
  private:
   PackageOptions package() const {
-    return {.directory = folder_.path(), .schema = kSchema, .constants = ConstantFormat::Tbf};
-  }
-
-  /// The JSON members of a query, or of one document's fields.
-  std::string members(const NamedTensors& values, bool of_query, std::int64_t hit, std::int64_t hits) const {
-    std::vector<std::string> members;
-    for (const Source& source : sources_) {
-      if (source.is_query != of_query) continue;
-      const std::vector<double> all = values.at(source.onnx).to_doubles();
-      const std::int64_t size = std::ssize(all) / hits;
-      std::string value = text("{}", fmt::join(all.begin() + (hit * size), all.begin() + ((hit + 1) * size), ","));
-      if (source.type != "double")
-        value = of_query ? text(R"("{}:[{}]")", source.type, value) : text(R"({{"values":[{}]}})", value);
-      members.push_back(text(R"("{}":{})", of_query ? "input." + source.feature() : source.name, value));
-    }
-    return text("{}", fmt::join(members, ","));
+    return {.directory = folder_.path(), .schema = kSourceSchema, .constants = ConstantFormat::Tbf};
   }
 
   void write_baseline(const RankProfile& ours) const {
@@ -140,12 +106,15 @@ class Contest {
       if (source.is_query) inputs += text("{} {}\n", source.feature(), source.type);
       ports += text("input \"{}\": {}\n", source.onnx, source.feature());
     }
-    const Shape& shape = std::ranges::find(ours.outputs, model_.score_output, &RankProfile::Output::onnx)->shape;
+    const Shape& shape =
+        std::ranges::find(ours.outputs, model_.score_output, &RankProfile::Output::onnx)->shape;
     std::vector<std::string> first_cell;
     while (first_cell.size() < shape.size()) first_cell.push_back(text("d{}:0", first_cell.size()));
-    const std::string score = cell_count(shape) == 1 ? "sum(onnx(plain).out)"
-                                                     : text("onnx(plain).out{{{}}}", fmt::join(first_cell, ","));
-    write_file(folder_ / text("schemas/{}/{}.profile", kSchema, kBaseline), text(R"(rank-profile {} {{
+    const std::string score = cell_count(shape) == 1
+                                  ? "sum(onnx(plain).out)"
+                                  : text("onnx(plain).out{{{}}}", fmt::join(first_cell, ","));
+    write_file(folder_ / text("schemas/{}/{}.profile", kSourceSchema, kBaseline),
+               text(R"(rank-profile {} {{
   inputs {{
     {}
   }}
@@ -163,16 +132,19 @@ class Contest {
     }}
   }}
 }}
-)", kBaseline, inputs, ports, model_.score_output, score));
+)",
+                    kBaseline, inputs, ports, model_.score_output, score));
   }
 
-  void require_same_scores(const std::string& profile, const SearchResult& result, const SearchResult& plain) const {
+  void require_same_scores(const std::string& profile, const SearchResult& result,
+                           const SearchResult& plain) const {
     double largest = 0;
     for (const Hit& hit : plain.hits) largest = std::max(largest, std::abs(hit.relevance));
     const verify::Tolerance tolerance{.relative = relative_, .absolute = relative_ * largest};
     for (const auto& [hit, expected] : std::views::zip(result.hits, plain.hits)) {
       if (!tolerance.allows(hit.relevance, expected.relevance))
-        fail(ErrorKind::Mismatch, "{} gives {}, but onnx() gives {}", profile, hit.relevance, expected.relevance);
+        fail(ErrorKind::Mismatch, "{} gives {}, but onnx() gives {}", profile, hit.relevance,
+             expected.relevance);
     }
   }
 
@@ -201,18 +173,22 @@ double measure(const ModelCase& model) {
 
   const auto columns = [&](std::size_t side) {
     const double time = times[side + 1];
-    return text("{:>11.1f}{:>7.2f}{:>9.2f}", time / 1000, times[0] / time, estimate_of(programs[side]) / time);
+    return text("{:>11.1f}{:>7.2f}{:>9.2f}", time / 1000, times[0] / time,
+                estimate_of(programs[side]) / time);
   };
   const bool has_alone = !has_parts || programs.size() > 1;
   fmt::println("{:<31}{:>10.1f}{:>9.2f}{}{:>6}{}", model.name, times[0] / 1000,
                programs.front().explain().onnx_per_document / times[0], columns(0),
-               programs.front().profile().parts.size(), has_alone ? columns(programs.size() - 1) : "   too slow");
+               programs.front().profile().parts.size(),
+               has_alone ? columns(programs.size() - 1) : "   too slow");
   return times[0] / times[1];
 }
 
 bool bench(const std::string& folder, const std::string& filter) {
-  fmt::println("{:<31}{:^19}{:^33}{:^27}", "microseconds for each hit", "onnx()", "ours", "expressions alone");
-  fmt::println("{0:<31}{1:>10}{3:>9}{1:>11}{2:>7}{3:>9}{4:>6}{1:>11}{2:>7}{3:>9}", "model", "time", "ratio", "explain", "parts");
+  fmt::println("{:<31}{:^19}{:^33}{:^27}", "microseconds for each hit", "onnx()", "ours",
+               "expressions alone");
+  fmt::println("{0:<31}{1:>10}{3:>9}{1:>11}{2:>7}{3:>9}{4:>6}{1:>11}{2:>7}{3:>9}", "model", "time", "ratio",
+               "explain", "parts");
   std::vector<double> ratios;
   bool all_ran = true;
   for (const ModelCase& model : model_cases(folder)) {
@@ -225,7 +201,8 @@ bool bench(const std::string& folder, const std::string& filter) {
     }
     std::fflush(stdout);
   }
-  if (ratios.empty()) fail(ErrorKind::BadOption, "no model of {} that is named like {:?} ran", folder, filter);
+  if (ratios.empty())
+    fail(ErrorKind::BadOption, "no model of {} that is named like {:?} ran", folder, filter);
   double logarithms = 0;
   for (const double ratio : ratios) logarithms += std::log(ratio);
   fmt::println("\nAgainst onnx(), on {} models: geometric mean {:.2f}x, lowest {:.2f}x", ratios.size(),
