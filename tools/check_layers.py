@@ -22,7 +22,7 @@ MAY_USE: dict[str, set[str]] = {
     "app": {"vespa", "io"},
     "package": {"app"},
     "verify": {"onnx/ops", "io/data", "package"},
-    "api": {"verify"},
+    "api": {"verify", "onnx/partition"},
 }
 CLIENTS = ("include/onnx2expr", "tools/cli", "python")
 

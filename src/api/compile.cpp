@@ -4,17 +4,13 @@
 #include <utility>
 
 #include "api/memory.hpp"
-#include "api/onnx_outputs.hpp"
+#include "api/placement.hpp"
 #include "api/recall.hpp"
-#include "api/score_formula.hpp"
 #include "api/state.hpp"
 #include "api/trainers.hpp"
 #include "io/checksum.hpp"
 #include "onnx/load/file.hpp"
-#include "onnx/load/node_labels.hpp"
 #include "onnx/ops/ops.hpp"
-#include "opt/optimize.hpp"
-#include "package/bindings.hpp"
 #include "package/read_back.hpp"
 #include "tensor/context.hpp"
 
@@ -33,42 +29,10 @@ std::string score_choices_note(const RankProfile& profile, const std::vector<std
 }
 
 void build(Compilation& stages, Program::State& state) {
-  const CompileOptions& options = stages.options;
-  const package::Bindings bound =
-      package::type_bindings(options.model, options.profile, options.package, onnx_output_type);
-  stages.lowered = lower_with_formula(stages.model->graph, bound.options, [&](const ModelOptions& plain) {
-    return ops::lower_in_detail(*stages.model, plain, bound.declared);
-  });
-  stages.engine = package::engine_for(options.profile, options.package);
-  const ir::Program& plain = stages.lowered.program;
-  stages.optimized = options.model.optimize ? opt::optimize(plain, *stages.engine) : plain;
-  const vespa::NodeLabels labels = load::node_labels(stages.model->graph);
-  vespa::Emitted emitted = options.package
-                               ? package::emit(stages.optimized, options.profile, *options.package, labels)
-                               : package::emit(stages.optimized, options.profile, labels);
-  stages.function_values = std::move(emitted.values);
-  state.profile = std::move(emitted.profile);
+  state.profile = place(stages, state.notes);
   state.profile.onnx_inputs.clear();
   for (const load::ValueInfo& input : stages.model->graph.inputs)
     state.profile.onnx_inputs.push_back(input.name);
-
-  state.notes = stages.lowered.notes;
-  state.notes.append_range(state.profile.notes);
-  // FastForest is on only where it beats walking the trees, as onnx() does; and a large forest is slow to
-  // weigh. But with no score, each class has a forest to run.
-  const bool surely_wins = !state.profile.properties.empty() && !state.profile.score.empty();
-  // And onnx() reads no mapped tensor.
-  const bool may_lose =
-      options.model.optimize && !surely_wins && std::ranges::none_of(plain.results(), &ir::Expr::uses_mapped);
-  if (may_lose) {
-    const Explanation costs = explain(stages, state.profile);
-    if (costs.onnx_per_document < costs.per_document) {
-      state.notes.push_back(
-          text("Vespa's onnx() feature is likely to be faster for this model: about {:.1f} us for each "
-               "document, against {:.1f} us. `onnx2expr explain` shows where the time goes",
-               costs.onnx_per_document / 1000, costs.per_document / 1000));
-    }
-  }
   if (state.profile.score.empty() && !state.profile.stateless && !state.profile.functions_only) {
     state.notes.push_back(score_choices_note(state.profile, stages.lowered.score_choices));
   }

@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "api/estimates.hpp"
 #include "api/state.hpp"
 #include "ir/typical_sizes.hpp"
 #include "ir/walk.hpp"
 #include "opt/optimize.hpp"
 #include "opt/trace.hpp"
-#include "package/application.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/strings.hpp"
 #include "vespa/estimate.hpp"
@@ -17,48 +17,11 @@ namespace {
 void add_rules(const Compilation& stages, Explanation& explanation) {
   opt::Trace trace;
   ir::set_typical_lengths(*stages.optimized.pool, {});
-  if (stages.options.model.optimize) opt::optimize(stages.lowered.program, *stages.engine, &trace);
+  if (stages.options.model.optimize) opt::optimize(stages.placed, *stages.engine, &trace);
   std::vector<Explanation::Rule>& rules = explanation.rules.emplace();
   for (const auto& [stage, name, count, saved] : trace.fired)
     rules.push_back({std::string(to_string(stage)), std::string(name), count, saved});
   explanation.caps = std::move(trace.caps);
-}
-
-/// `values` has the value of each of the profile's functions.
-Explanation explain_functions(const RankProfile& profile, std::span<const ir::Expr> values,
-                              const vespa::Engine& engine) {
-  const auto property = profile.properties.find(package::kFastForestProperty);
-  const bool uses_fast_forest = property != profile.properties.end() && property->second.contains("true");
-  std::vector<vespa::FunctionEstimate> estimates =
-      vespa::estimate_functions(values, engine, uses_fast_forest);
-  Explanation result{.name = profile.name};
-  for (std::size_t i = 0; i < estimates.size(); ++i) {
-    result.functions.push_back(
-        {.name = profile.functions[i].name,
-         .nodes = profile.functions[i].nodes,
-         .is_per_query = engine.runs_per_document(values[i]) < 1,
-         .is_scored = profile.score.empty() || profile.functions[i].name == profile.score,
-         .instructions = std::move(estimates[i].instructions),
-         .nanoseconds = estimates[i].nanoseconds,
-         .calls = std::move(estimates[i].calls)});
-  }
-  for (auto function = result.functions.rbegin(); function != result.functions.rend(); ++function) {
-    if (!function->is_scored) continue;
-    const std::vector<std::size_t>& shortcuts = estimates[result.functions.rend() - function - 1].shortcuts;
-    for (const std::size_t called : function->calls) {
-      Explanation::Function& other = result.functions[called];
-      const bool is_shortcut =
-          !other.is_per_query && (function->needs_padding || std::ranges::contains(shortcuts, called));
-      other.needs_padding = is_shortcut && (other.needs_padding || !other.is_scored);
-      other.is_scored = true;
-    }
-    if (!function->needs_padding)
-      (function->is_per_query ? result.per_query : result.per_document) += function->nanoseconds;
-  }
-  result.constant_count = std::ssize(profile.constants);
-  for (const RankProfile::Constant& constant : profile.constants)
-    result.constant_bytes += std::ssize(constant.value.bytes());
-  return result;
 }
 
 /// By feature, from the names of inputs and axes.
@@ -108,17 +71,27 @@ Explanation explain_written(RankProfile profile, const ir::Program& program) {
     }
   }
   const bool runs_in_java = profile.stateless || profile.phase == Phase::Global;
-  return explain_functions(profile, vespa::as_recognized(values),
-                           runs_in_java ? *vespa::java() : *vespa::content_node());
+  const std::shared_ptr<const vespa::Engine> engine = runs_in_java ? vespa::java() : vespa::content_node();
+  const std::vector<ir::Expr> recognized = vespa::as_recognized(values);
+  std::vector<ir::Call> calls = program.calls;
+  for (ir::Call& call : calls) {
+    if (call.nanoseconds == 0) call.nanoseconds = estimate_call(call, *engine);
+    for (ir::Call::Port& argument : call.arguments) {
+      const auto holder = std::ranges::find(values, argument.value);
+      if (holder != values.end()) argument.value = recognized[holder - values.begin()];
+    }
+  }
+  return estimate_profile(profile, recognized, calls, *engine);
+}
+
+Explanation explain_compiled(const RankProfile& profile, const Compilation& stages) {
+  Explanation result = estimate_profile(profile, stages.function_values, stages.calls, *stages.engine);
+  result.onnx_per_document =
+      partition::whole_cost({stages.model->graph, stages.lowered}, wrapper_of(*stages.engine, 1));
+  return result;
 }
 
 }  // namespace
-
-Explanation explain(const Compilation& stages, const RankProfile& profile) {
-  Explanation result = explain_functions(profile, stages.function_values, *stages.engine);
-  result.onnx_per_document = vespa::estimate_onnx(stages.lowered.program);
-  return result;
-}
 
 Explanation Program::explain(const ExplainOptions& options) const {
   if (options.rules) state_->require_compilation("list the rules that fired for");
@@ -127,7 +100,7 @@ Explanation Program::explain(const ExplainOptions& options) const {
       state_->compilation ? state_->compilation->optimized : state_->shipped().program;
   ir::set_typical_lengths(*program.pool, typical_lengths(state_->profile, options.lengths));
   if (!state_->compilation) return explain_written(state_->profile, state_->shipped().program);
-  Explanation explanation = onnx2expr::explain(*state_->compilation, state_->profile);
+  Explanation explanation = explain_compiled(state_->profile, *state_->compilation);
   if (options.rules) add_rules(*state_->compilation, explanation);
   return explanation;
 }

@@ -4,17 +4,13 @@
 #include <cmath>
 #include <ranges>
 
+#include "api/estimates.hpp"
 #include "tensor/fail.hpp"
 
 namespace onnx2expr {
 namespace {
 
 using Function = Explanation::Function;
-
-std::string duration(double nanoseconds) {
-  if (nanoseconds < 1000) return text("{:.0f} ns", nanoseconds);
-  return nanoseconds < 1e6 ? text("{:.1f} us", nanoseconds / 1e3) : text("{:.1f} ms", nanoseconds / 1e6);
-}
 
 std::string size(std::int64_t bytes) {
   const auto count = static_cast<double>(bytes);
@@ -50,7 +46,8 @@ bool is_per_document(const Function& function) {
 }
 
 std::string totals(const Explanation& explanation) {
-  std::string lines = "Estimated for each document: " + duration(explanation.per_document);
+  std::string lines = explanation.placement.empty() ? "" : explanation.placement + "\n";
+  lines += "Estimated for each document: " + duration(explanation.per_document);
   if (explanation.onnx_per_document > 0) {
     lines += text(", against {} through onnx() ({:.1f}x)", duration(explanation.onnx_per_document),
                   explanation.onnx_per_document / std::max(explanation.per_document, 1.0));

@@ -37,8 +37,9 @@ std::optional<std::int64_t> size_of(const std::string& symbol, const load::Graph
 
 }  // namespace
 
-ir::Type onnx_output_type(const std::string& path, const app::OnnxModel& model, const std::string& output,
-                          const std::function<ir::Type(const std::string& input)>& input_type) {
+app::OnnxOutput find_onnx_output(const std::string& path, const app::OnnxModel& model,
+                                 const std::string& output,
+                                 const std::function<ir::Type(const std::string& input)>& input_type) {
   const load::Model loaded = load_for_its_types(path);
   const auto found = std::ranges::find_if(loaded.graph.outputs, [&](const load::ValueInfo& value) {
     const auto renamed = model.outputs.find(value.name);
@@ -56,7 +57,11 @@ ir::Type onnx_output_type(const std::string& path, const app::OnnxModel& model, 
     if (!size) refuse_undeclared(path, value);
     shape.push_back(*size);
   }
-  return ir::Type::positional(graph::vespa_cells(*value.element_type), shape);
+  app::OnnxOutput result{value.name, ir::Type::positional(graph::vespa_cells(*value.element_type), shape)};
+  for (const load::ValueInfo& input : loaded.graph.inputs) {
+    if (!loaded.graph.initializers.contains(input.name)) result.inputs.push_back(input.name);
+  }
+  return result;
 }
 
 }  // namespace onnx2expr

@@ -2,6 +2,7 @@
 #include <filesystem>
 
 #include "api/memory.hpp"
+#include "api/onnx_outputs.hpp"
 #include "api/state.hpp"
 #include "app/resolve.hpp"
 #include "io/files.hpp"
@@ -114,6 +115,8 @@ void read_profile(const app::Application& application, const ProfileName& name, 
                    .schema = name.schema,
                    .profile = application.profile(name.schema, name.profile)};
   scope.phase = phase ? *phase : ranking_phase(scope);
+  scope.find_onnx_output = find_onnx_output;
+  scope.runs_models = true;
   if (!phase && scope.phase != scope.profile.last_phase()) {
     state.notes.push_back(
         text("Vespa skips the global phase of '{}', which reads nothing of a document", name.profile));
@@ -123,6 +126,7 @@ void read_profile(const app::Application& application, const ProfileName& name, 
   app::Resolver resolver(*program.pool, scope);
   program.score = resolver.phase();
   program.functions = resolver.calls();
+  program.calls = resolver.models();
 
   const app::Setting* expression = scope.profile.setting(scope.phase, "expression");
   state.profile = {
@@ -132,7 +136,11 @@ void read_profile(const app::Application& application, const ProfileName& name, 
       .schema = name.schema,
       .score = expression != nullptr ? std::string(trimmed(expression->span.text())) : "nativeRank"};
   state.profile.properties = scope.profile.rank_properties;
-  for (const app::Leaf* leaf : resolver.leaves(std::span(&program.score, 1))) {
+  for (const app::Leaf* leaf : resolver.leaves(program.results())) {
+    const auto gives_leaf = [&](const ir::Call& call) {
+      return std::ranges::contains(call.results, leaf->node, &ir::Call::Port::value);
+    };
+    if (std::ranges::any_of(program.calls, gives_leaf)) continue;
     const RankProfile::Input& input = state.profile.inputs.emplace_back(io::input_of(*leaf));
     program.inputs.emplace_back(io::numeric_input_of(*leaf)).element_type = input.element_type;
     state.profile.onnx_inputs.push_back(input.onnx);
@@ -182,8 +190,8 @@ void read_model(const app::Application& application, const std::string& name, st
   if (!signature) signature.emplace(model);
   signature->add_functions_of(stored.program);
   state.set_signature(std::move(*signature));
-  state.set_shipped(stored.program);
   state.profile = std::move(stored.profile);
+  state.set_shipped(stored.program);
 }
 
 }  // namespace

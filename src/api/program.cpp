@@ -14,6 +14,7 @@
 #include "package/read_back.hpp"
 #include "tensor/context.hpp"
 #include "tensor/fail.hpp"
+#include "verify/parts.hpp"
 #include "verify/sample.hpp"
 
 namespace onnx2expr {
@@ -75,17 +76,17 @@ bool asks_for(const PackageOptions& asked, const PackageOptions& planned) {
 
 }  // namespace
 
+Program::State::Shipped::Shipped(ir::Program written, const RankProfile& profile)
+    : program(std::move(written)), evaluator(program, verify::part_loader(profile.phase == Phase::Global)) {}
+
 const Program::State::Shipped& Program::State::shipped() const {
-  std::call_once(shipped_once_, [&] {
-    const ir::Program program = package::read_back(profile);
-    shipped_ = std::make_unique<Shipped>(program, eval::Evaluator(program));
-  });
+  std::call_once(shipped_once_,
+                 [&] { shipped_ = std::make_unique<Shipped>(package::read_back(profile), profile); });
   return *shipped_;
 }
 
 void Program::State::set_shipped(const ir::Program& program) {
-  std::call_once(shipped_once_,
-                 [&] { shipped_ = std::make_unique<Shipped>(program, eval::Evaluator(program)); });
+  std::call_once(shipped_once_, [&] { shipped_ = std::make_unique<Shipped>(program, profile); });
 }
 
 const Compilation& Program::State::require_compilation(std::string_view action) const {

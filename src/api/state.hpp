@@ -23,9 +23,12 @@ struct Compilation {
   CompileOptions options;
   graph::Lowered lowered;
   std::shared_ptr<const vespa::Engine> engine;
+  /// The plain program, with calls in place of the nodes that go to onnx().
+  ir::Program placed;
   ir::Program optimized;
-  /// The value of each of the profile's functions, in the pool of `optimized`.
+  /// The value of each of the profile's functions, and the call of each part, in the pool of `optimized`.
   std::vector<ir::Expr> function_values;
+  std::vector<ir::Call> calls;
 };
 
 struct Program::State {
@@ -42,6 +45,8 @@ struct Program::State {
   mutable std::mutex compilation_mutex;
 
   struct Shipped {
+    Shipped(ir::Program written, const RankProfile& profile);
+
     ir::Program program;
     eval::Evaluator evaluator;
   };
@@ -62,8 +67,6 @@ struct Program::State {
   mutable std::once_flag signature_once_;
   mutable std::optional<io::Signature> signature_;
 };
-
-Explanation explain(const Compilation& stages, const RankProfile& profile);
 
 /// Changes when the file is written or removed.
 std::string stamp_of(const std::string& path);

@@ -90,15 +90,8 @@ class FileReader {
   }
 
   OnnxModel onnx_model(const Statement& block) const {
-    OnnxModel model{name_of(block), value_in(block, "file"), value_in(block, "uri")};
+    OnnxModel model = read_onnx_model(block);
     model.span = span_of(block.whole);
-    for (const Statement& line : block.body) {
-      const bool is_input = line.keyword() == "input";
-      const std::size_t colon = line.head.rfind(':');
-      if ((!is_input && line.keyword() != "output") || colon == std::string_view::npos) continue;
-      const std::string name = unquoted(trimmed(line.head.substr(0, colon).substr(line.keyword().size())));
-      (is_input ? model.inputs : model.outputs)[name] = trimmed(line.head.substr(colon + 1));
-    }
     return model;
   }
 
@@ -406,6 +399,18 @@ class SchemaReader {
 };
 
 }  // namespace
+
+OnnxModel read_onnx_model(const Statement& block) {
+  OnnxModel model{name_of(block), value_in(block, "file"), value_in(block, "uri")};
+  for (const Statement& line : block.body) {
+    const bool is_input = line.keyword() == "input";
+    const std::size_t colon = line.head.rfind(':');
+    if ((!is_input && line.keyword() != "output") || colon == std::string_view::npos) continue;
+    const std::string name = unquoted(trimmed(line.head.substr(0, colon).substr(line.keyword().size())));
+    (is_input ? model.inputs : model.outputs)[name] = trimmed(line.head.substr(colon + 1));
+  }
+  return model;
+}
 
 void declare_schema(Schema& schema, const std::shared_ptr<const SourceFile>& file, const OtherSchema& other) {
   SchemaReader(schema, file, other).read();

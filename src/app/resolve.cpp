@@ -116,6 +116,7 @@ class Resolver::Names {
 
   const Leaves& leaves() const { return leaves_; }
   const std::vector<ir::Function>& calls() const { return calls_; }
+  const std::vector<ir::Call>& models() const { return models_; }
   void define(const std::string& name, Expr value) { defined_[name] = value; }
 
   Expr expression(std::string_view source) try {
@@ -371,18 +372,40 @@ class Resolver::Names {
 
   Expr onnx_output(const Call& call) {
     const auto found = scope_.profile.onnx_models.find(call.arguments.empty() ? "" : call.arguments[0]);
-    if (found == scope_.profile.onnx_models.end() || found->second.file.empty() || !scope_.onnx_output_type)
+    if (found == scope_.profile.onnx_models.end() || found->second.file.empty() || !scope_.find_onnx_output)
       fail(ErrorKind::Unsupported, "cannot tell the type of {}, which is the output of another model",
            call.text());
     const OnnxModel& model = found->second;
-    const auto input_type = [&](const std::string& input) {
+    const auto argument = [&](const std::string& input) {
       Frame top;
-      return parse(model.inputs.contains(input) ? model.inputs.at(input) : vespa::onnx_name(input), top)
-          .type();
+      return parse(model.inputs.contains(input) ? model.inputs.at(input) : vespa::onnx_name(input), top);
     };
-    const std::string path = io::path_in(scope_.application->directory(), model.file);
-    return leaves_.supplied(call.text(), scope_.onnx_output_type(path, model, call.output, input_type), {},
-                            true);
+    const std::string& directory = scope_.application->directory();
+    const OnnxOutput output =
+        scope_.find_onnx_output(io::path_in(directory, model.file), model, call.output,
+                                [&](const std::string& input) { return argument(input).type(); });
+    if (!scope_.runs_models) return leaves_.supplied(call.text(), output.type, {}, true);
+    if (!model_positions_.contains(model.name)) {
+      ir::Call run;
+      for (const std::string& input : output.inputs) run.arguments.emplace_back(input, argument(input));
+      run.model = std::make_shared<const std::string>(io::read_from(directory, model.file));
+      model_positions_[model.name] = models_.size();
+      models_.push_back(std::move(run));
+    }
+    java_.feature();
+    return result_of(models_[model_positions_.at(model.name)], call.text(), output);
+  }
+
+  Expr result_of(ir::Call& run, const std::string& name, const OnnxOutput& output) {
+    if (const auto known = std::ranges::find(run.results, output.name, &ir::Call::Port::name);
+        known != run.results.end())
+      return known->value;
+    const bool uses_document =
+        std::ranges::any_of(run.arguments, &Expr::uses_document, &ir::Call::Port::value);
+    const Expr result = leaves_.supplied(name, output.type, {}, uses_document);
+    run.results.emplace_back(output.name, result);
+    calls_.emplace_back(name, result);
+    return result;
   }
 
   Expr constant(const Call& call) {
@@ -455,6 +478,8 @@ class Resolver::Names {
   /// Each with how the Java evaluator holds the result of its text.
   std::map<Place, std::unordered_map<std::string, std::pair<Expr, vespa::JavaReading::Held>>> values_;
   std::vector<ir::Function> calls_;
+  std::vector<ir::Call> models_;
+  std::map<std::string, std::size_t> model_positions_;
   Place place_;
   /// How many functions are being read.
   std::size_t open_functions_ = 0;
@@ -472,6 +497,7 @@ Expr Resolver::expression(std::string_view text) { return names_->expression(tex
 Expr Resolver::phase() { return names_->phase(); }
 void Resolver::define(const std::string& name, Expr value) { names_->define(name, value); }
 const std::vector<ir::Function>& Resolver::calls() const { return names_->calls(); }
+const std::vector<ir::Call>& Resolver::models() const { return names_->models(); }
 const Leaf* Resolver::leaf(Expr feature) const { return names_->leaves().find(feature); }
 std::vector<const Leaf*> Resolver::leaves(std::span<const Expr> roots) const {
   return names_->leaves().under(roots);

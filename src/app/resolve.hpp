@@ -14,12 +14,19 @@
 
 namespace onnx2expr::app {
 
-/// The type of an output of one of the application's ONNX models, by the name that a profile has for it, or
-/// of the first if that is empty. `input_type` gives the type of what feeds an input. Throws
-/// ErrorKind::Unsupported if it cannot tell.
-using OnnxOutputType =
-    std::function<ir::Type(const std::string& path, const OnnxModel& model, const std::string& output,
-                           const std::function<ir::Type(const std::string& input)>& input_type)>;
+/// What the file of one of the application's ONNX models says of an output.
+struct OnnxOutput {
+  std::string name;
+  ir::Type type;
+  /// Those of the model.
+  std::vector<std::string> inputs;
+};
+
+/// Finds an output by the name that a profile has for it, or the first if that is empty. `input_type` gives
+/// the type of what feeds an input. Throws ErrorKind::Unsupported if it cannot tell.
+using FindOnnxOutput =
+    std::function<OnnxOutput(const std::string& path, const OnnxModel& model, const std::string& output,
+                             const std::function<ir::Type(const std::string& input)>& input_type)>;
 
 /// Where an expression stands.
 struct Scope {
@@ -38,7 +45,9 @@ struct Scope {
   /// application go first.
   std::map<std::string, Field> more_fields;
   /// Without it, an expression that calls `onnx(..)` is ErrorKind::Unsupported.
-  OnnxOutputType onnx_output_type;
+  FindOnnxOutput find_onnx_output;
+  /// The outputs of `onnx(..)` come from `Resolver::models`. Otherwise the data supplies them.
+  bool runs_models = false;
 };
 
 /// A value that an expression takes from outside.
@@ -100,6 +109,8 @@ class Resolver {
 
   /// The calls that have been read, each after those that it makes. Inline functions are left out.
   const std::vector<ir::Function>& calls() const;
+  /// The ONNX models that have been read, each after those whose outputs it needs. Their results are leaves.
+  const std::vector<ir::Call>& models() const;
 
   /// Null for a node that this resolver did not make.
   const Leaf* leaf(ir::Expr feature) const;

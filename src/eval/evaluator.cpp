@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "eval/branches.hpp"
+#include "eval/calls.hpp"
 #include "eval/documents.hpp"
 #include "eval/kernels/convert.hpp"
 #include "eval/mapped/evaluator.hpp"
@@ -88,13 +89,18 @@ struct Evaluator::Plans {
   Forests forests;
   std::vector<std::unique_ptr<Plan>> made;
   /// If one of these is set, it does all the work.
+  std::optional<Calls> with_calls;
   std::optional<Branches> by_branch;
   std::optional<mapped::Evaluator> with_labels;
 };
 
-Evaluator::Evaluator(const ir::Program& program) : plans_(std::make_shared<Plans>()) {
+Evaluator::Evaluator(const ir::Program& program, const CallLoader& loader) : plans_(std::make_shared<Plans>()) {
   plans_->program = {
       .pool = program.pool, .inputs = program.inputs, .outputs = program.outputs, .score = program.score};
+  if (!program.calls.empty()) {
+    plans_->with_calls.emplace(program, loader);
+    return;
+  }
   plans_->program.replace_values(ir::by_definition);
   for (const ir::Output& output : program.outputs) {
     if (output.value && !output.value.type().is_dense()) continue;
@@ -120,6 +126,7 @@ Results Evaluator::run(std::span<const Tensor> inputs, int threads) const {
   }
   if (threads < 0)
     fail(ErrorKind::BadOption, "threads is {}; give a count, or 0 for one for each core", threads);
+  if (plans_->with_calls) return plans_->with_calls->run(inputs, threads);
   if (plans_->by_branch) return plans_->by_branch->run(inputs, threads);
   if (plans_->with_labels) return plans_->with_labels->run(inputs, threads);
 

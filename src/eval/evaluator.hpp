@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -20,11 +21,15 @@ struct Results {
   Tensor scores;
 };
 
+/// Runs one of a program's calls. Each argument and each result holds the cells of every document in turn.
+using Callee = std::function<std::vector<Tensor>(std::span<const Tensor> arguments, std::int64_t documents)>;
+using CallLoader = std::function<Callee(const ir::Call&)>;
+
 /// A program planned once, to run many times. Several threads may share one.
 class Evaluator {
  public:
-  /// Adds the definitions of any composite nodes to the program's pool.
-  explicit Evaluator(const ir::Program& program);
+  /// Adds the definitions of any composite nodes to the program's pool. A program with calls needs `loader`.
+  explicit Evaluator(const ir::Program& program, const CallLoader& loader = {});
 
   /// One tensor for each of the program's inputs. An input whose leading axis is N where the program has 1
   /// holds N documents, and the other inputs are shared by all of them. 0 threads means one for each core.

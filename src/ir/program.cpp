@@ -4,11 +4,12 @@ namespace onnx2expr::ir {
 
 std::vector<Expr> Program::results() const {
   std::vector<Expr> values;
-  for (const Output& output : outputs) values.push_back(output.value);
-  for (const Function& feature : match_features) values.push_back(feature.value);
+  // First, so that a walk meets them before anything that reads their call.
   for (const Call& call : calls) {
     for (const Call::Port& argument : call.arguments) values.push_back(argument.value);
   }
+  for (const Output& output : outputs) values.push_back(output.value);
+  for (const Function& feature : match_features) values.push_back(feature.value);
   values.push_back(score);
   std::erase(values, Expr());
   return values;

@@ -72,6 +72,7 @@ class Survey {
     }
     for (const auto& [name, function] : application_.inherited.functions) application_.names.insert(name);
     look_at_constants(files().schema(schema).constants);
+    application_.names.insert_range(std::views::keys(files().schema(schema).onnx_models));
     for (const app::Profile* profile : profiles_around(files(), schema)) look_at_neighbour(*profile);
     return std::move(application_);
   }
@@ -106,6 +107,7 @@ class Survey {
     if (profile.span.file) application_.profile_files.emplace(profile.name, profile.span.file->path);
     application_.has_global_phase |= profile.last_phase() == Phase::Global;
     look_at_constants(profile.constants);
+    application_.names.insert_range(std::views::keys(profile.onnx_models));
     for (const auto& [name, function] : profile.functions) {
       if (name.ends_with(vespa::kStagesHint)) application_.staged_profile = profile.name;
     }

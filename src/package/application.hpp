@@ -24,7 +24,7 @@ struct Application {
   bool is_in_sight = false;
   /// What the profile gets from its parents and its schema.
   app::Profile inherited;
-  /// The functions that the profile inherits, and all constants of the schema.
+  /// The functions that the profile inherits, and all constants and ONNX models of the schema.
   std::set<std::string> names;
   /// Deployment puts these constants and inline functions in place of a generate's index of the same name.
   std::set<std::string> hidden_indices;

@@ -143,13 +143,13 @@ class Typer {
 
 Bindings type_bindings(const ModelOptions& options, const ProfileOptions& profile,
                        const std::optional<PackageOptions>& package,
-                       const app::OnnxOutputType& onnx_output_type) {
+                       const app::FindOnnxOutput& find_onnx_output) {
   if (profile.stateless) return {.options = options};
   const Application application = package ? read_application(profile, *package, profile.name)
                                           : Application{.unseen_parents = profile.inherits};
   // Whether the profile ranks in the first phase is known only once the model is lowered.
   app::Scope scope = application.scope(std::max(profile.phase, Phase::Second));
-  scope.onnx_output_type = onnx_output_type;
+  scope.find_onnx_output = find_onnx_output;
   return Typer(options, application, std::move(scope)).run();
 }
 

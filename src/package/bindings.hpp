@@ -19,7 +19,7 @@ struct Bindings {
 /// Reads `--input` and `--features` as expressions in the application, or in none if there is no package.
 Bindings type_bindings(const ModelOptions& options, const ProfileOptions& profile,
                        const std::optional<PackageOptions>& package,
-                       const app::OnnxOutputType& onnx_output_type = {});
+                       const app::FindOnnxOutput& find_onnx_output = {});
 
 /// If the feature is one `attribute(..)` or `query(..)` that nothing declares, adds a declaration that holds
 /// values of this Vespa type and element type.

@@ -242,6 +242,9 @@ void give_files_where_needed(RankProfile& profile) {
         text("The profile's text cannot hold {}, and refers to a file for it. -o DIR writes both.",
              constant.feature));
   }
+  if (!profile.parts.empty())
+    profile.notes.emplace_back(
+        "The profile refers to a file for each part that onnx() runs. Only a package holds those.");
 }
 
 vespa::Emitted emit_into(ir::Program program, const ProfileOptions& options, const Application& application,
@@ -281,6 +284,8 @@ vespa::Emitted emit_into(ir::Program program, const ProfileOptions& options, con
                                container_use(options, application), emitted);
   require_no_hidden_name(emitted, application);
   if (!files) give_files_where_needed(profile);
+  for (RankProfile::Part& part : profile.parts)
+    part.file = (files ? files->paths : Paths{profile.model}).part_file(*part.bytes);
   if (!options.stateless) {
     name_long_functions_apart(emitted, application.hidden_indices,
                               files.transform([](const Files& own) { return own.paths; }));
@@ -294,15 +299,19 @@ vespa::Emitted emit_into(ir::Program program, const ProfileOptions& options, con
 
 }  // namespace
 
+int hits_of(const ProfileOptions& options) {
+  constexpr int kDefaultRerankCount = 100;
+  if (options.stateless) return 1;
+  if (options.phase == Phase::First) return vespa::kFirstPhaseHits;
+  return options.rerank_count > 0 ? options.rerank_count : kDefaultRerankCount;
+}
+
 std::shared_ptr<const vespa::Engine> engine_for(const ProfileOptions& options,
                                                 const std::optional<PackageOptions>& package) {
-  constexpr int kDefaultRerankCount = 100;
   const vespa::ContainerUse container =
       container_use(options, package ? read_application(options, *package, options.name) : Application());
   if (container == vespa::ContainerUse::Evaluates) return vespa::java();
-  if (options.phase == Phase::First) return vespa::content_node(vespa::kFirstPhaseHits, container);
-  return vespa::content_node(options.rerank_count > 0 ? options.rerank_count : kDefaultRerankCount,
-                             container);
+  return vespa::content_node(hits_of(options), container);
 }
 
 vespa::Emitted emit(const ir::Program& program, const ProfileOptions& options,

@@ -6,6 +6,9 @@
 
 namespace onnx2expr::package {
 
+/// The documents that the phase is taken to score for a query, on one thread.
+int hits_of(const ProfileOptions& options);
+
 /// The engine that will run the profile, which is for this package if one is given.
 std::shared_ptr<const vespa::Engine> engine_for(const ProfileOptions& options,
                                                 const std::optional<PackageOptions>& package);

@@ -71,6 +71,9 @@ std::unordered_set<std::string> names_for_users(const RankProfile& profile) {
   std::unordered_set<std::string> names(profile.match_features.begin(), profile.match_features.end());
   names.insert(profile.score);
   for (const RankProfile::Output& output : profile.outputs) names.insert(output.function);
+  for (const RankProfile::Part& part : profile.parts) {
+    for (const RankProfile::Part::Port& input : part.inputs) names.insert(input.feature);
+  }
   return names;
 }
 

@@ -17,7 +17,7 @@ inline constexpr const char* kManifestExtension = ".json";
 inline constexpr const char* kPendingExtension = ".pending";
 inline constexpr const char* kLedgerExtension = ".files";
 
-/// Where a model's files go, relative to the package's root. Constants and long expressions are named by
+/// Where a model's files go, relative to the package's root. Constants, long expressions and parts are named by
 /// their content. Two models share the file of an equal constant, and no other.
 struct Paths {
   std::string model;
@@ -30,6 +30,7 @@ struct Paths {
   std::string profile_file(const std::string& profile) const;
   std::string constant_file(const ir::Type& type, const Tensor& value, ConstantFormat format) const;
   std::string expression_file(const std::string& function, const std::string& expression) const;
+  std::string part_file(const std::string& bytes) const;
   std::string manifest_file() const;
   /// The manifest cannot change in the same rename as the profile. Until it has, this copy is in force for
   /// the profile with this checksum.

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <ranges>
 #include <unordered_map>
 
 #include "app/constants/constants.hpp"
+#include "app/declarations.hpp"
 #include "app/statements.hpp"
 #include "io/files.hpp"
 #include "io/system.hpp"
@@ -47,6 +49,7 @@ class Reader {
 
   ir::Program read(std::string_view source) {
     for (const RankProfile::Input& input : manifest_.inputs) read_input(input);
+    for (const RankProfile::Part& part : manifest_.parts) add_results(part);
     const app::Statement file = app::parse_statements(source, manifest_.file);
     if (file.body.size() != 1) fail(ErrorKind::BadData, "{}: expected one profile", manifest_.file);
     for (const app::Statement& statement : file.body.front().body) {
@@ -57,6 +60,8 @@ class Reader {
       if (keyword.ends_with("-phase") && keyword != "match-phase")
         program_.score = in_context(keyword, [&] { return expression_of(statement); });
     }
+    for (const auto& [part, call] : std::views::zip(manifest_.parts, program_.calls))
+      in_context("onnx-model " + part.name, [&] { read_block(file.body.front(), part.name, call); });
     if ((manifest_.stateless || manifest_.functions_only) && !manifest_.score.empty())
       program_.score = function_named(manifest_.score);
     if (program_.score && !program_.score.is_scalar())
@@ -104,6 +109,27 @@ class Reader {
       input.valid = {.low = described.lowest.value_or(-INFINITY),
                      .high = described.highest.value_or(INFINITY)};
     program_.inputs.push_back(std::move(input));
+  }
+
+  void add_results(const RankProfile::Part& part) {
+    ir::Call& call = program_.calls.emplace_back(ir::Call{.nodes = part.nodes, .nanoseconds = part.nanoseconds});
+    for (const auto& [port, feature, type] : part.outputs)
+      call.results.emplace_back(port, values_[feature] = program_.pool->feature(feature, ir::parse_type(type), !part.is_per_query));
+    if (call.results.empty()) fail(ErrorKind::BadData, "part {:?} has no output", part.name);
+  }
+
+  void read_block(const app::Statement& profile, const std::string& name, ir::Call& call) {
+    const std::vector<const app::Statement*> blocks = profile.all("onnx-model");
+    const auto block = std::ranges::find_if(blocks, [&](const app::Statement* other) { return other->words().back() == name; });
+    if (block == blocks.end()) fail(ErrorKind::BadData, "the profile lacks this block of its manifest");
+    const app::OnnxModel model = app::read_onnx_model(**block);
+    call.model = std::make_shared<const std::string>(files_(model.file));
+    for (const auto& [port, source] : model.inputs)
+      call.arguments.emplace_back(port, vespa::parse(*program_.pool, source, std::bind_front(&Reader::find, this)));
+    for (ir::Call::Port& result : call.results) {
+      const auto output = std::ranges::find(model.outputs, result.name, &decltype(model.outputs)::value_type::second);
+      if (output != model.outputs.end()) result.name = output->first;
+    }
   }
 
   void read_constant(const app::Statement& line) {
@@ -268,6 +294,7 @@ StoredModel read_package(const std::string& directory, const std::string& name) 
     const Expr value = reader.find(constant.feature);
     if (value && value.is(ir::Kind::Constant)) constant.value = value.value();
   }
+  for (const auto& [part, call] : std::views::zip(stored.profile.parts, stored.program.calls)) part.bytes = call.model;
   return stored;
 }
 

@@ -45,7 +45,7 @@ constexpr std::size_t kMostBatchDocuments = 4096;
 constexpr std::size_t kMostBatchBytes = 16 * kMebibyte;
 
 bool is_loop(const load::Node& node) { return node.op_type == "Loop"; }
-bool multiplies_bytes(const load::Node& node) { return kByteProducts.contains(node.op_type); }
+bool multiplies_bytes(const load::Node& node) { return !load::byte_weights_of(node).empty(); }
 
 /// Counts weights that are external or sparse too.
 std::size_t size_of(const load::Model& model) {
@@ -136,13 +136,12 @@ Outcome decode(std::string_view reply) try {
 /// The model in a runner, and what it takes to load it into another when that one dies.
 class OnnxRuntime::Session {
  public:
-  Session(const load::Model& model, const std::vector<std::string>& outputs)
+  Session(const load::Model& model, const std::vector<std::string>& outputs, runner::Rewrites rewrites)
       : source_(model.bytes ? model.bytes
                             : std::make_shared<const std::string>(std::filesystem::absolute(model.path))),
         size_(size_of(model)),
         least_seconds_(any_node(model.graph, is_loop) ? kLeastSecondsWithLoop : kLeastSeconds) {
-    loading_.put(runner::Loading{.is_path = !model.bytes,
-                                 .multiplies_bytes = any_node(model.graph, multiplies_bytes)});
+    loading_.put(runner::Loading{.is_path = !model.bytes, .rewrites = rewrites});
     const std::set<std::string_view> wanted(outputs.begin(), outputs.end());
     for (const load::ValueInfo& output : model.graph.outputs) {
       if (!wanted.empty() && !wanted.contains(output.name)) continue;
@@ -162,6 +161,13 @@ class OnnxRuntime::Session {
   ~Session() { release(); }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
+
+  std::string describe() {
+    const std::scoped_lock lock(mutex_);
+    const std::expected<std::string, Death> reply = ask({Task::Describe, {kLeastSeconds, memory_for(size_)}}, {});
+    if (!reply) fail(ErrorKind::Unsupported, "{}", reply.error().message);
+    return *reply;
+  }
 
   std::vector<Outcome> run_each(std::span<const NamedTensors> documents) {
     const std::scoped_lock lock(mutex_);
@@ -244,7 +250,29 @@ class OnnxRuntime::Session {
 };
 
 OnnxRuntime::OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs)
-    : session_(std::make_shared<Session>(model, outputs)) {}
+    : session_(std::make_shared<Session>(model, outputs,
+                                         any_node(model.graph, multiplies_bytes) ? runner::Rewrites::ForBytes : runner::Rewrites::None)) {}
+
+OnnxRuntime::OnnxRuntime(std::shared_ptr<const std::string> model, const std::vector<std::string>& outputs,
+                         runner::Rewrites rewrites) {
+  load::Model bare{.bytes = std::move(model)};
+  for (const std::string& name : outputs) bare.graph.outputs.push_back({.name = name});
+  session_ = std::make_shared<Session>(bare, outputs, rewrites);
+}
+
+std::vector<load::ValueInfo> OnnxRuntime::describe() const {
+  const std::string reply = session_->describe();
+  std::vector<load::ValueInfo> values;
+  for (Reader message(reply); !message.is_done();) {
+    load::ValueInfo value{.name = std::string(message.get_text())};
+    value.element_type = load::find_element_type(message.get<int>());
+    if (message.get<bool>()) value.shape.emplace();
+    for (const std::int64_t size : message.get_numbers())
+      value.shape.value().push_back({size < 0 ? std::nullopt : std::optional(size)});
+    if (value.element_type) values.push_back(std::move(value));
+  }
+  return values;
+}
 
 std::vector<Tensor> OnnxRuntime::run(const NamedTensors& inputs) const {
   Outcome outcome = std::move(run_each({&inputs, 1}).front());

@@ -10,6 +10,10 @@
 
 namespace onnx2expr::verify {
 
+namespace runner {
+enum class Rewrites : std::uint8_t;
+}
+
 /// What ONNX Runtime makes of one document.
 struct Outcome {
   /// In graph order; a ZipMap gives a [documents, classes] tensor.
@@ -26,6 +30,11 @@ class OnnxRuntime {
   /// Reads the model's own file or bytes. `outputs` are the ones to compute; none means all. The Error is of
   /// the kind Unsupported if ONNX Runtime cannot load the model, and Io if its process cannot be started.
   explicit OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs = {});
+  /// The same for a model's bytes, with the rewrites that are asked for in place of the fewest.
+  OnnxRuntime(std::shared_ptr<const std::string> model, const std::vector<std::string>& outputs, runner::Rewrites rewrites);
+
+  /// The inputs and outputs that are tensors of a type that we can hold, as ONNX Runtime infers them.
+  std::vector<load::ValueInfo> describe() const;
 
   /// The outputs. A failure is an Error: of the kind Unsupported if it is fatal, and else BadData.
   std::vector<Tensor> run(const NamedTensors& inputs) const;

@@ -26,13 +26,6 @@ double cells_computed(std::span<const ir::Expr> nodes, double length) {
   return cells;
 }
 
-bool any_node(const load::Graph& graph, const std::function<bool(const load::Node&)>& test) {
-  return std::ranges::any_of(graph.nodes, [&](const load::Node& node) {
-    return test(node) ||
-           std::ranges::any_of(node.subgraphs(), [&](const auto* body) { return any_node(*body, test); });
-  });
-}
-
 std::set<std::string> values_behind(const load::Graph& graph,
                                     const std::function<bool(const load::Node&)>& is_chosen) {
   std::set<std::string> names;

@@ -1,15 +1,14 @@
 #include "verify/variants.hpp"
 
 #include "onnx/load/file.hpp"
+#include "onnx/load/graph_draft.hpp"
 #include "package/emit.hpp"
 #include "package/read_back.hpp"
 
 namespace onnx2expr::verify {
 
 load::ValueInfo declaration_of(const std::string& name, const Tensor& value) {
-  std::vector<load::DeclaredSize> shape;
-  for (const std::int64_t size : value.shape()) shape.push_back({.size = size});
-  return {.name = name, .element_type = value.element_type(), .shape = shape};
+  return load::declaration_of(name, value.element_type(), value.shape());
 }
 
 load::Model model_of(load::Graph graph) {

@@ -8,6 +8,7 @@
 #include "tensor/context.hpp"
 #include "tensor/fail.hpp"
 #include "verify/diagnose.hpp"
+#include "verify/parts.hpp"
 #include "verify/score.hpp"
 #include "verify/seeded.hpp"
 #include "verify/variants.hpp"
@@ -90,7 +91,7 @@ std::shared_ptr<const Subject> with_match_features(const Subject& subject) {
   wider->model = &wider->own_model;
   wider->lowered = &wider->own_lowered;
   wider->shipped = &wider->own_shipped;
-  wider->evaluator = &wider->own_evaluator.emplace(wider->own_shipped);
+  wider->evaluator = &wider->own_evaluator.emplace(wider->own_shipped, part_loader(false));
   return wider;
 }
 

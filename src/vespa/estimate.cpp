@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
-#include <set>
 #include <unordered_set>
 
 #include "ir/forest.hpp"
-#include "ir/typical_sizes.hpp"
 #include "ir/walk.hpp"
 #include "ir/zero_test.hpp"
 #include "vespa/boundaries/boundaries.hpp"
@@ -98,32 +96,6 @@ class Estimator {
   bool uses_fast_forest_;
 };
 
-/// ONNX Runtime's fixed costs: for a call through Vespa's wrapper, and for each node that it runs.
-constexpr double kOnnxCall = 2200;
-constexpr double kOnnxNode = 330;
-/// For each run of the last axis, where one operand is broadcast.
-constexpr double kOnnxRun = 20;
-/// For each term of a product of rows.
-constexpr double kOnnxTerm = 0.04;
-/// A product of bytes, as a share of the same in floats.
-constexpr double kOnnxBytes = 0.25;
-
-bool holds_bytes(Expr factor) {
-  while (factor.is(Kind::Rename) || factor.is(Aggregator::Sum)) factor = factor[0];
-  return factor.is(Kind::CellCast) && factor[0].type().cell() == CellType::Int8;
-}
-
-double onnx_node_cost(Expr value) {
-  const auto cells = ir::typical_cells(value);
-  const auto is_broadcast = [&](Expr operand) {
-    return ir::typical_cells(operand) > 1 && ir::typical_cells(operand) < cells;
-  };
-  const bool broadcasts = value.is(Kind::Binary) && value.type().is_dense() &&
-                          std::ranges::any_of(value.operands(), is_broadcast);
-  const double runs = broadcasts ? cells / static_cast<double>(value.type().dimensions().back().size) : 0;
-  return kOnnxNode + (0.25 * cells) + (kOnnxRun * runs);
-}
-
 bool is_view(Expr value) {
   if (!value.is(Kind::Generate) || !value[0].is(Kind::Peek) || value[0].is_closed()) return false;
   const Expr source = value[0][0];
@@ -157,28 +129,6 @@ std::vector<FunctionEstimate> estimate_functions(std::span<const Expr> functions
   std::vector<FunctionEstimate> estimates;
   for (const Expr function : functions) estimates.push_back(estimator.estimate(function, estimates.size()));
   return estimates;
-}
-
-double estimate_onnx(const ir::Program& plain) {
-  double total = kOnnxCall;
-  std::set<std::vector<std::uint32_t>> walked;
-  // It vectorizes every operator, and does the query's share of the work for each document.
-  for (const Expr value : schedule(plain.results())) {
-    if (!value.uses_features()) continue;
-    if (value.is(Kind::Forest)) {
-      // The classes of a random forest share their trees, which it walks once for all.
-      const ir::Forest& forest = ir::forest_of(value);
-      std::vector<std::uint32_t> first_splits;
-      for (const Expr tree : forest.trees) first_splits.push_back(tree[0].id());
-      if (walked.insert(std::move(first_splits)).second) total += 1.3 * walking_cost(forest);
-    }
-    if (value.is(Kind::Contraction) && ir::meets_mapped(value))
-      total += kOnnxTerm * ir::typical_cells(value[0] * value[1]);
-    else if (value.is(Kind::Contraction))
-      total += best_product_cost(value) * (holds_bytes(value[0]) ? kOnnxBytes : 1);
-    if (plain.origins.contains(value.id())) total += onnx_node_cost(value);
-  }
-  return total;
 }
 
 }  // namespace onnx2expr::vespa

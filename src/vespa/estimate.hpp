@@ -26,7 +26,4 @@ std::vector<ir::Expr> as_recognized(std::span<const ir::Expr> functions);
 std::vector<FunctionEstimate> estimate_functions(std::span<const ir::Expr> functions, const Engine& engine,
                                                  bool uses_fast_forest);
 
-/// Nanoseconds for one document through Vespa's `onnx()` feature, from the program before optimization.
-double estimate_onnx(const ir::Program& plain);
-
 }  // namespace onnx2expr::vespa

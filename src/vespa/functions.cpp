@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "ir/build.hpp"
 #include "ir/forest.hpp"
 #include "ir/walk.hpp"
+#include "ir/words.hpp"
 #include "tensor/cells.hpp"
 #include "tensor/fail.hpp"
 #include "vespa/boundaries/boundaries.hpp"
@@ -107,7 +109,11 @@ class Writer {
       if (function.value) hints_.emplace(function.value, function.name_hint);
     }
     for (const ConstantUse& constant : boundaries.constants) write_constant(constant);
-    for (const Boundary& function : boundaries.functions) write_function(function);
+    for (const Boundary& function : boundaries.functions) {
+      write_ready_parts();
+      write_function(function);
+    }
+    write_ready_parts();
     const std::string guard = profile_.stateless ? mention_of_inputs() : write_stages(boundaries);
     for (const auto& [name, value] : aliases_) {
       const std::string body = texts_.contains(value) ? std::string(typed_name_of(value)) : print(value);
@@ -340,6 +346,46 @@ class Writer {
     if (!function.ends_stage) return;
     const Expr call = program_.pool->feature(texts_.at(function.value), function.value.type());
     define(table_.take_numbered("stage"), function.value, print(copy_of(call)));
+  }
+
+  /// Those whose arguments have been written.
+  void write_ready_parts() {
+    const auto is_ready = [&](const ir::Call::Port& argument) {
+      const Expr value = argument.value;
+      return texts_.contains(value) || (value.operands().empty() && (!value.is(Kind::Feature) || is_feature_name(value.name())));
+    };
+    for (const ir::Call& call : program_.calls | std::views::drop(profile_.parts.size())) {
+      if (!std::ranges::all_of(call.arguments, is_ready)) return;
+      write_part(call);
+    }
+  }
+
+  void write_part(const ir::Call& call) {
+    const bool is_per_query = reader_ == Reader::Cpp && !call.results.front().value.uses_document();
+    const std::string hint = is_per_query ? "query_part" : "part";
+    RankProfile::Part part{.name = table_.take(hint), .bytes = call.model, .nodes = call.nodes,
+                           .is_per_query = is_per_query, .nanoseconds = call.nanoseconds};
+    for (const auto& [port, value] : call.arguments) {
+      // A block takes only an attribute, a query input, a constant or a function.
+      const std::string source = texts_.contains(value) ? texts_.at(value) : print(value);
+      if (!is_source_for_onnx(source)) define(table_.take(text("{}_{}", hint, port)), value, source);
+      part.inputs.emplace_back(port, is_source_for_onnx(source) ? source : texts_.at(value), to_string(value.type()));
+    }
+    // Java runs the model anew for each mention, but a function only once.
+    for (const auto& [port, value] : call.results) {
+      part.outputs.emplace_back(port, text("onnx({}).{}", part.name, port), to_string(value.type()));
+      define(table_.take(text("{}_{}", hint, port)), value, part.outputs.back().feature);
+    }
+    profile_.parts.push_back(std::move(part));
+    emitted_.calls.push_back(call);
+  }
+
+  bool is_source_for_onnx(std::string_view source) const {
+    if (std::ranges::contains(profile_.functions, source, &RankProfile::Function::name)) return true;
+    const std::optional<Reference> feature = reference_in(source);
+    return feature && feature->output.empty() && feature->arguments.size() == 1 &&
+           ir::is_identifier(feature->arguments.front()) &&
+           (feature->name == "attribute" || feature->name == "query" || feature->name == "constant");
   }
 
   /// Adds a function that reads the end of each stage in turn, if there are any, and gives its name.

@@ -14,6 +14,8 @@ struct Emitted {
   RankProfile profile;
   /// The value of each of the profile's functions, in the program's pool.
   std::vector<ir::Expr> values;
+  /// One for each of its parts, with such values as the arguments.
+  std::vector<ir::Call> calls;
 };
 
 /// Where a package keeps what is too large for the profile's own text.
@@ -22,7 +24,7 @@ struct Files {
   std::function<std::string(const std::string& function, const std::string& text)> of_expression;
 };
 
-/// Fills in the constants, the functions, the outputs, the score and the match features.
+/// Fills in the constants, the functions, the parts but for their files, the outputs, the score and the match features.
 /// Returns whether the functions would gain from FastForest.
 bool write_expressions(const ir::Program& program, NameTable names, const NodeLabels& labels,
                        const std::optional<Files>& files, ContainerUse container, Emitted& emitted);

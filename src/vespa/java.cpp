@@ -116,6 +116,7 @@ class Java final : public Engine {
     return {{name, nanoseconds + cost_of_reads(value) + (value.is_scalar() ? kScalarStep : kStep)}};
   }
   bool compiles_scalars() const override { return false; }
+  bool is_container() const override { return true; }
   /// It asks ONNX Runtime for the types of all the inputs twice for each input. One call gives one output.
   double onnx_call_cost(int ports, double input_cells, double output_cells) const override {
     const double inputs = ports - 1;

@@ -32,6 +32,8 @@ class Engine : public Target {
   virtual Instructions instructions_for(Expr value) const = 0;
   /// Whether it compiles a function of scalars alone to machine code.
   virtual bool compiles_scalars() const = 0;
+  /// Whether it is the Java evaluator, which keeps nothing from one hit for the next.
+  virtual bool is_container() const = 0;
   /// One call of `onnx()` through its wrapper, without the model's nodes. `ports` counts inputs and outputs.
   virtual double onnx_call_cost(int ports, double input_cells, double output_cells) const = 0;
   double cost_of(Expr value, Pricing pricing) const override;

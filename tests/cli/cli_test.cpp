@@ -235,7 +235,7 @@ TEST_CASE("explain tells the query's work from the document's, and keeps names a
 TEST_CASE("compile says when onnx() is likely to be faster, and only then") {
   const Shell shell;
   shell.write_model("bag.onnx", "g (float[50,64] table, int64[200] ids) => (y) { y = Gather(table, ids) }");
-  shell.expect("compile bag.onnx", 0, {"onnx() feature is likely to be faster"});
+  shell.expect("compile bag.onnx", 0, {"each part runs where it is faster"});
   CHECK(!shell.run("compile m.onnx").err.contains("onnx()"));
 }
 

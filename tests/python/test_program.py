@@ -338,3 +338,17 @@ def test_a_feed_is_scored_by_any_profile_and_phase(dot_model, tmp_path):
     assert first.evaluate({"x": [1, 1, 1], "age": 1, "b": 4}).scores.tolist() == [9]
     with pytest.raises(onnx2expr.BadOptionError, match="path"):
         mine.evaluate_files([])
+
+
+def test_an_operator_that_only_onnx_runtime_has_becomes_a_part(tmp_path):
+    model = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["" : 17, "com.microsoft" : 1]>
+        g (float[1,1] x) => (float[1,1] y) { [invert] y = com.microsoft.Inverse(x) }""")
+    program = onnx2expr.compile(model, name="m")
+    assert [part.nodes for part in program.parts] == [["invert"]]
+    assert "invert" in program.placement
+    program.write(tmp_path / "app")
+    scores = onnx2expr.open_package(tmp_path / "app").score(np.array([[2], [4]], dtype=np.float32))
+    np.testing.assert_allclose(scores, [0.5, 0.25])
+    with pytest.raises(onnx2expr.UnsupportedError, match="Inverse"):
+        onnx2expr.compile(model, onnx="never")

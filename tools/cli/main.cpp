@@ -106,7 +106,7 @@ void deliver(const Program& program, const Arguments& arguments) {
   }
 }
 
-int run_compile(const Arguments& arguments) {
+int run_compile(const Arguments& arguments) try {
   CompileOptions options = compile_options(arguments);
   options.input_files = files_named_in(arguments);
   options.verify_on.data = reported_data(arguments);
@@ -115,6 +115,13 @@ int run_compile(const Arguments& arguments) {
   clear_progress();
   for (const Program& program : programs) deliver(program, arguments);
   return kDone;
+} catch (const Error& error) {
+  const bool had_no_choice = arguments.output.empty() && arguments.onnx.empty() && !arguments.stateless;
+  if (!had_no_choice || error.kind() != ErrorKind::Unsupported) throw;
+  throw Error(
+      error.kind(),
+      fmt::format("{}\nWith -o DIR, a node that no expression can state goes to Vespa's onnx() feature.",
+                  error.what()));
 }
 
 /// A model as the options would compile it, or what a package holds.

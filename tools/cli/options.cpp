@@ -121,8 +121,9 @@ std::optional<OnnxUse> onnx_use(const Arguments& arguments) {
     return OnnxUse::Never;
   }
   if (arguments.onnx == "never") return OnnxUse::Never;
-  // A package may have recorded another choice.
-  return is_compile && arguments.onnx.empty() ? std::nullopt : std::optional(OnnxUse::Auto);
+  // A package may have recorded another choice, and our own evaluator is the faster way to `eval` a model.
+  return arguments.onnx.empty() && (is_compile || arguments.command == "eval") ? std::nullopt
+                                                                               : std::optional(OnnxUse::Auto);
 }
 
 ModelOptions model_options(const Arguments& arguments) {

@@ -82,6 +82,8 @@ Writer run(Model& model, std::uint64_t seconds) {
     limit_memory(allowance.bytes);
     if (task == Task::Load) {
       send_message(kSocket, load(model, environment, allowance.seconds));
+    } else if (task == Task::Describe) {
+      send_message(kSocket, model.value().describe().bytes());
     } else {
       send_message(kSocket, run(model.value(), allowance.seconds).bytes());
     }

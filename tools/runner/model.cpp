@@ -1,6 +1,7 @@
 #include "model.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "confinement.hpp"
 
@@ -11,7 +12,9 @@ Ort::SessionOptions options_for(const Loading& loading) {
   Ort::SessionOptions options;
   options.SetGraphOptimizationLevel(ORT_DISABLE_ALL).SetIntraOpNumThreads(1);
   options.DisableMemPattern().DisableCpuMemArena().SetLogSeverityLevel(ORT_LOGGING_LEVEL_FATAL);
-  if (loading.multiplies_bytes) {
+  if (loading.rewrites == Rewrites::Basic) options.SetGraphOptimizationLevel(ORT_ENABLE_BASIC);
+  if (loading.rewrites == Rewrites::All) options.SetGraphOptimizationLevel(ORT_ENABLE_ALL);
+  if (loading.rewrites == Rewrites::ForBytes) {
     // On x86 without VNNI, products of uint8 and int8 saturate at 16 bits. The cure is an extended rewrite.
     options.SetGraphOptimizationLevel(ORT_ENABLE_EXTENDED).AddConfigEntry("session.x64quantprecision", "1");
     // Fusing would turn the model's float operators into integer ones, which round differently.
@@ -80,6 +83,23 @@ Model::Model(const Ort::Env& environment, Reader loading, const std::string& sou
                          : Ort::Session(environment, source.data(), source.size(), options_for(how));
   while (!loading.is_done()) outputs_.push_back({std::string(loading.get_text()), loading.get_numbers()});
   for (const Output& output : outputs_) output_names_.push_back(output.name.c_str());
+}
+
+Writer Model::describe() const {
+  Writer reply;
+  const auto add = [&](const std::string& name, const Ort::TypeInfo& type) {
+    if (type.GetONNXType() != ONNX_TYPE_TENSOR) return;
+    const Ort::ConstTensorTypeAndShapeInfo tensor = type.GetTensorTypeAndShapeInfo();
+    reply.put_text(name);
+    reply.put<int>(tensor.GetElementType());
+    reply.put(tensor.HasShape());
+    reply.put_numbers(tensor.GetShape());
+  };
+  for (const auto& [position, name] : std::views::enumerate(session_.GetInputNames()))
+    add(name, session_.GetInputTypeInfo(position));
+  for (const auto& [position, name] : std::views::enumerate(session_.GetOutputNames()))
+    add(name, session_.GetOutputTypeInfo(position));
+  return reply;
 }
 
 void Model::run(Reader document, Writer& reply) try {

@@ -9,12 +9,14 @@
 
 namespace onnx2expr::verify::runner {
 
-/// A model in ONNX Runtime, with as few of its rewrites as give right results. Threads may share one.
+/// A model in ONNX Runtime. Threads may share one.
 class Model {
  public:
   /// From the messages of a Load request. Throws if ONNX Runtime refuses the model.
   Model(const Ort::Env& environment, Reader loading, const std::string& source);
 
+  /// The reply to a Describe request.
+  Writer describe() const;
   /// From one document of a Run request to its part of the reply.
   void run(Reader document, Writer& reply);
 

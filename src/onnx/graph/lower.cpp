@@ -10,6 +10,7 @@
 #include "onnx/graph/batch.hpp"
 #include "onnx/graph/bindings.hpp"
 #include "onnx/graph/score.hpp"
+#include "onnx/graph/stand_ins.hpp"
 #include "onnx/graph/variable/masks.hpp"
 #include "tensor/fail.hpp"
 #include "tensor/limits.hpp"
@@ -35,21 +36,28 @@ class Lowering {
         sources_(std::move(sources)),
         rows_(sources_, workspace_) {}
 
-  Lowered run(const InputShapes& shapes, const ir::Declarations& declared = {}) && {
+  Lowered run(const InputShapes& shapes, const ir::Declarations& declared = {}, const Describe& describe = {}) && {
     bind_inputs(graph_, options_, shapes, declared, rows_, operations_);
+    if (describe) opaque_reads_ = lower_past_obstacles(graph_, shapes, describe, operations_, result_);
     add_outputs();
     add_match_features();
     if (!failures_.empty()) throw workspace_.obstacles.report(workspace_.obstacles.combine(failures_));
     check_input_values(workspace_, program().results());
     if (!sources_.rows.empty()) realize_rows();
     add_score();
-    add_functions(program().results());
+    add_functions(roots());
     add_details(shapes);
     return std::move(result_);
   }
 
  private:
   ir::Program& program() { return result_.program; }
+
+  std::vector<Expr> roots() {
+    std::vector<Expr> all = program().results();
+    all.append_range(opaque_reads_);
+    return all;
+  }
 
   /// The value, if it can leave the model as a Vespa tensor.
   Outcome demand_result(const std::string& name) {
@@ -147,7 +155,8 @@ class Lowering {
   }
 
   void realize_rows() {
-    images_ = rows_.realize(program().results());
+    images_ = rows_.realize(roots());
+    for (Expr& read : opaque_reads_) read = realized(read);
     program().replace_values(std::bind_front(&Lowering::realized, this));
     for (ir::Output& feature : result_.match_features) feature.value = realized(feature.value);
     for (Trace& trace : workspace_.traces) trace.expression = realized(trace.expression);
@@ -216,14 +225,17 @@ class Lowering {
     for (const std::string& note : workspace_.notes) {
       if (said.insert(note).second) result_.notes.push_back(note);
     }
+    for (const load::ValueInfo& input : graph_.inputs) add_value(nullptr, input.name, result_.inputs);
     for (const load::Node& node : graph_.nodes) {
-      for (const std::string& name : node.outputs) {
-        const Value* value = operations_.lowered(name);
-        if (value == nullptr) continue;
-        ir::Output& output = result_.values.emplace_back(&node, as_output(name, *value)).output;
-        output.value = realized(output.value);
-      }
+      for (const std::string& name : node.outputs) add_value(&node, name, result_.values);
     }
+  }
+
+  void add_value(const load::Node* node, const std::string& name, std::vector<LoweredValue>& values) const {
+    const Value* value = operations_.lowered(name);
+    if (value == nullptr) return;
+    ir::Output& output = values.emplace_back(node, as_output(name, *value), is_held(*value)).output;
+    output.value = realized(output.value);
   }
 
   const load::Graph& graph_;
@@ -234,6 +246,7 @@ class Lowering {
   RowSources sources_;
   RowInputs rows_;
   ir::Images images_;
+  std::vector<Expr> opaque_reads_;
   std::vector<Failure> failures_;
 };
 
@@ -262,7 +275,7 @@ bool has_batch_axis(const load::Graph& graph, const Registry& registry, const Lo
 
 /// The options have the shapes of the sources.
 Lowered lower_with(const load::Model& model, const ModelOptions& options, const Registry& registry,
-                   const ir::Declarations& declared, const RowSources& sources) {
+                   const Describe& describe, const ir::Declarations& declared, const RowSources& sources) {
   const InputShapes shapes = resolve_shapes(model.graph, options);
   std::set<std::string> inputs;
   std::set<std::string> size_options;
@@ -273,18 +286,20 @@ Lowered lower_with(const load::Model& model, const ModelOptions& options, const 
   const std::string advice = first_few({size_options.begin(), size_options.end()}, " ");
   Lowered lowered;
   try {
-    lowered = Lowering(model.graph, options, registry, sources).run(shapes, declared);
+    lowered = Lowering(model.graph, options, registry, sources).run(shapes, declared, describe);
   } catch (const Error& error) {
     if (inputs.empty() || error.kind() != ErrorKind::BadModel) throw;
     fail(error.kind(), "{}\nAn open leading dimension was taken as 1. If it is no batch axis, give{}",
          error.what(), advice);
   }
+  // Nothing is known of how an opaque node mixes cells. Like onnx(), it gets one row.
+  if (!lowered.opaque_nodes.empty()) return lowered;
   if (!inputs.empty() && !sources.rows.empty()) {
     // Trying two rows needs fixed sizes.
     std::int64_t length = 2;
     for (const ir::Input& input : lowered.program.inputs)
       length = std::max(length, input.length ? input.length->shortest : 0);
-    lower_with(model, with_shapes_of(sources, options, length), registry, {}, {});
+    lower_with(model, with_shapes_of(sources, options, length), registry, {}, {}, {});
   } else if (!inputs.empty() && !has_batch_axis(model.graph, registry, lowered, inputs)) {
     fail(ErrorKind::BadOption,
          "the leading dimension of input '{}'{} has no size, and is no batch axis, since the model mixes "
@@ -297,15 +312,15 @@ Lowered lower_with(const load::Model& model, const ModelOptions& options, const 
 }  // namespace
 
 Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry,
-              const ir::Declarations& declared) {
+              const ir::Declarations& declared, const Describe& describe) {
   RowSources sources = row_sources(model.graph, options, declared);
   const auto with_fixed_sizes = [&](const ModelOptions& fixed) {
-    return lower_with(model, fixed, registry, {}, {}).program;
+    return lower_with(model, fixed, registry, describe, {}, {}).program;
   };
   const std::vector<std::string> notes = find_masks(model.graph, options, with_fixed_sizes, sources);
   ModelOptions settled = options;
   settle_padding(sources, settled);
-  Lowered lowered = lower_with(model, settled, registry, declared, sources);
+  Lowered lowered = lower_with(model, settled, registry, describe, declared, sources);
   lowered.notes.insert_range(lowered.notes.begin(), notes);
   return lowered;
 }

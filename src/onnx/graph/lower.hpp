@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,11 +19,23 @@ class Registry;
 
 /// A tensor of the model's main graph, with its expression.
 struct LoweredValue {
-  /// The node that computes it. It lives as long as the model.
+  /// The node that computes it, which lives as long as the model; null for an input.
   const load::Node* node = nullptr;
   /// Under the value's ONNX name, ready to be added to a program's outputs.
   ir::Output output;
+  /// The expression has every bit, which that of a 64-bit integer may not.
+  bool is_exact = true;
 };
+
+/// What ONNX Runtime knows of a tensor before it runs the model.
+struct Description {
+  ElementType element_type = ElementType::Float;
+  /// Empty if it may depend on the data.
+  std::optional<Shape> shape;
+};
+using Descriptions = std::map<std::string, Description>;
+/// Describes the tensors that the nodes of a graph compute.
+using Describe = std::function<Descriptions(const load::Graph&)>;
 
 /// A cell of one of the program's outputs.
 struct ScoreCell {
@@ -40,6 +54,12 @@ struct Lowered {
   std::vector<SuppliedMask> masks;
   /// Each node output that was lowered, in the model's order.
   std::vector<LoweredValue> values;
+  std::vector<LoweredValue> inputs;
+  /// The nodes that the results need, and that no expression can state. A feature that is no input stands in
+  /// for each of their outputs that has a fixed shape, until `partition::cut` gives the nodes to onnx().
+  std::set<const load::Node*> opaque_nodes;
+  /// Only with opaque nodes.
+  Descriptions descriptions;
   /// The same as `program.match_features`, with their ONNX names, types and shapes.
   std::vector<ir::Output> match_features;
   std::optional<ScoreCell> score_cell;
@@ -51,7 +71,8 @@ struct Lowered {
 
 /// Lowers what the model's outputs need, and nothing else. One error lists every obstacle.
 /// With a score chosen, an output that cannot be expressed is left out, with a note.
+/// With `describe`, a node that cannot be expressed is opaque, and no obstacle.
 Lowered lower(const load::Model& model, const ModelOptions& options, const Registry& registry,
-              const ir::Declarations& declared = {});
+              const ir::Declarations& declared = {}, const Describe& describe = {});
 
 }  // namespace onnx2expr::graph

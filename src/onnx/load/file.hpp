@@ -14,8 +14,13 @@ Model load_bytes(std::string bytes);
 Model load_any_file(const std::string& path, std::set<std::string>* external_files = nullptr);
 Model load_any_bytes(std::string bytes);
 
+/// Checks the node against its operator's schema, if ONNX has one, and fills in the defaults.
+void apply_schema(Node& node);
+
 /// The TensorProto.DataType number.
 int data_type_of(ElementType type);
+/// The inverse; empty for a type that we cannot hold.
+std::optional<ElementType> find_element_type(std::int64_t data_type);
 
 /// A TensorProto file, such as the `input_0.pb` of an ONNX test-data folder.
 Tensor read_tensor_file(const std::string& path);

@@ -23,7 +23,6 @@ struct Source {
 
 using Initializer = std::variant<Tensor, UnsupportedTensor>;
 
-std::optional<ElementType> find_element_type(std::int64_t data_type);
 /// For example "float8e4m3fn".
 std::string data_type_name(std::int64_t data_type);
 
@@ -36,9 +35,6 @@ Attribute read_attribute(const onnx::AttributeProto& proto, const Source& source
 Graph read_model(const onnx::ModelProto& proto, const Source& source);
 /// The function's body as a graph whose inputs and outputs line up with the call's.
 Graph read_function(const onnx::FunctionProto& function, const Node& call);
-
-/// Checks the node against its operator's schema, if ONNX has one, and fills in the defaults.
-void apply_schema(Node& node);
 
 onnx::TensorProto to_proto(const std::string& name, const Tensor& tensor);
 onnx::TypeProto to_proto(const ValueInfo& value);

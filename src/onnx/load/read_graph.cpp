@@ -3,6 +3,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "onnx/load/file.hpp"
 #include "onnx/load/proto.hpp"
 #include "tensor/context.hpp"
 #include "tensor/limits.hpp"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "onnx/load/file.hpp"
 #include "onnx/load/newer_schemas.hpp"
 #include "onnx/load/proto.hpp"
 #include "onnx/load/runtime_operators.hpp"

@@ -50,8 +50,8 @@ std::string refused_section(const std::vector<Operator>& operators) {
 }  // namespace
 
 graph::Lowered lower_in_detail(const load::Model& model, const ModelOptions& options,
-                               const ir::Declarations& declared) {
-  return graph::lower(model, options, registry(), declared);
+                               const ir::Declarations& declared, const graph::Describe& describe) {
+  return graph::lower(model, options, registry(), declared, describe);
 }
 
 ir::Program lower(const load::Model& model, const ModelOptions& options) {

@@ -10,7 +10,7 @@ namespace onnx2expr::ops {
 
 /// The plain, unoptimized program, with what was learned on the way.
 graph::Lowered lower_in_detail(const load::Model& model, const ModelOptions& options,
-                               const ir::Declarations& declared = {});
+                               const ir::Declarations& declared = {}, const graph::Describe& describe = {});
 ir::Program lower(const load::Model& model, const ModelOptions& options);
 
 /// By domain and name.

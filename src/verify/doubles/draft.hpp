@@ -1,29 +1,24 @@
 #pragma once
 
-#include <initializer_list>
 #include <set>
 #include <string>
-#include <string_view>
 #include <unordered_map>
 #include <vector>
 
+#include "onnx/load/graph_draft.hpp"
 #include "onnx2expr/data.hpp"
 #include "tensor/fail.hpp"
 #include "verify/subject.hpp"
 
 namespace onnx2expr::verify {
 
-/// Of a value in an ONNX graph.
-using Name = std::string;
-
-bool is_one_of(const load::Node& node, std::initializer_list<std::string_view> op_types);
+using load::is_one_of;
+using load::Name;
 
 /// A graph that is being written. It starts with the inputs, outputs and initializers of the subject's model.
-class Draft {
+class Draft : public load::GraphDraft {
  public:
   explicit Draft(const Subject& subject);
-
-  load::Graph& graph() { return graph_; }
 
   /// What is known of the tensors in the model's main graph.
   bool is_tensor(const Name& name) const { return known_.contains(name); }
@@ -33,15 +28,9 @@ class Draft {
   bool is_narrow(const Name& name) const { return is_real(name) && type(name) != ElementType::Double; }
   bool varies(const Name& name) const { return is_tensor(name) && known_.at(name).varies; }
 
-  Name fresh_name() { return text("onnx2expr: {}", names_++); }
-  void add(load::Node node);
-  /// Adds a standard operator with one output.
-  Name apply(std::string op_type, std::vector<Name> inputs, decltype(load::Node::attributes) attributes = {});
-  Name constant(const Tensor& value);
-  Name number(double value);
+  Name number(double value) { return scalar(ElementType::Double, value); }
   Name times(const Name& value, double factor) { return apply("Mul", {value, number(factor)}); }
   Name size_of(const Name& value) { return apply("Abs", {value}); }
-  Name cast(const Name& value, ElementType type);
 
   /// One of the model's values in doubles. Its own name holds it in its own type.
   const Name& wide(const Name& value);
@@ -54,11 +43,7 @@ class Draft {
     bool varies = false;
   };
   std::unordered_map<Name, Known> known_;
-  load::Graph graph_;
-  /// At least the first with Where and Sign.
-  int opset_ = 9;
   std::unordered_map<Name, Name> wide_;
-  std::int64_t names_ = 0;
 };
 
 /// The nodes whose every bit the model defines. A tree's branch depends on the last bit of the arithmetic

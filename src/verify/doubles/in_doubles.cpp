@@ -88,7 +88,7 @@ class Widener : Draft {
       } else if (widened.contains(&node)) {
         add_in_both_types(node);
       } else {
-        add_with_moved_bits(with_unsigned_weights(node));
+        add_with_moved_bits(without_saturation(node));
       }
     }
     return std::move(graph());
@@ -137,21 +137,11 @@ class Widener : Draft {
     return apply("Div", {number(1), apply("Add", {number(1), apply("Exp", {apply("Neg", {value})})})});
   }
 
-  /// On some processors ONNX Runtime's sums of uint8 times int8 saturate, and those of two uint8 never do.
-  /// Adding 128 to the weights and to their zero point changes nothing else.
-  Node with_unsigned_weights(Node node) {
-    if (!kByteProducts.contains(node.op_type)) return node;
-    const auto [weights, zero_point] = kByteProducts.at(node.op_type);
-    const auto is_signed = [&](const Name& name) {
-      return is_tensor(name) && type(name) == ElementType::Int8;
-    };
-    if (!is_signed(node.inputs[weights]) || is_signed(node.inputs.front())) return node;
-    node.inputs.resize(std::max(node.inputs.size(), zero_point + 1));
-    for (const std::size_t place : {weights, zero_point}) {
-      Name& input = node.inputs[place];
-      input = cast(apply("Add", {input.empty() ? number(0) : wide(input), number(128)}), ElementType::UInt8);
-    }
-    return node;
+  Node without_saturation(Node node) {
+    const auto is_signed = [&](const Name& name) { return is_tensor(name) && type(name) == ElementType::Int8; };
+    const std::vector<load::WeightInputs> places = load::byte_weights_of(node);
+    if (places.empty() || !is_signed(node.inputs[places.front().weights]) || is_signed(node.inputs.front())) return node;
+    return load::with_unsigned_weights(std::move(node), *this);
   }
 
   /// The sums of one product are alike, so any of them could have lost as much as the worst. And long weights

@@ -20,12 +20,14 @@
 ///           The reply is why the model does not load, or empty.
 ///   Run     A text for each document, which holds a name and a tensor for each input. The reply has a text
 ///           for each too, which holds why it is rejected, or else "" and a tensor for each output.
+///   Describe  No message. The reply has a name, a type, a flag and a shape for each input and output that is a
+///           tensor. The flag says whether the rank is known, and a size that is not known is negative.
 ///   Unload  No message, and no reply.
 ///
 /// A tensor is ONNX's number for its type, its shape, and a text with its bytes or a text for each string.
 namespace onnx2expr::verify::runner {
 
-enum class Task : std::uint64_t { Load, Run, Unload };
+enum class Task : std::uint64_t { Load, Run, Describe, Unload };
 
 struct Allowance {
   /// Of processor time, to load the model or to run one document. Past it, SIGPROF ends the runner.
@@ -41,9 +43,20 @@ struct Request {
   Allowance allowance;
 };
 
+/// How much ONNX Runtime may change a model when it loads it.
+enum class Rewrites : std::uint8_t {
+  None,
+  /// Those that keep products of bytes exact.
+  ForBytes,
+  /// Constants are folded, which settles the shapes.
+  Basic,
+  /// As in Vespa.
+  All,
+};
+
 struct Loading {
   bool is_path = false;
-  bool multiplies_bytes = false;
+  Rewrites rewrites = Rewrites::None;
 };
 
 class Writer {

@@ -71,6 +71,9 @@ class Planner {
       for (const Expr value : worthwhile_functions(roots)) use_of(value).is_wanted = true;
     }
     order_ = ir::postorder(roots);
+    for (const ir::Call& call : program.calls) {
+      for (const ir::Call::Port& result : call.results) calls_[result.value] = &call;
+    }
   }
 
   Boundaries plan() {
@@ -83,7 +86,7 @@ class Planner {
       least_terms = std::max<std::int64_t>(4, least_terms * 2);
       longest = cut(least_terms, false);
     }
-    if (!fits(longest, container_) && container_ == ContainerUse::None) longest = cut(least_terms, true);
+    if (!fits(longest, container_) && container_ == ContainerUse::None && calls_.empty()) longest = cut(least_terms, true);
     require_fit(longest, container_);
     return collect();
   }
@@ -151,8 +154,21 @@ class Planner {
          to_string(node.type()), node.type().dense_cell_count(), limits::kCells);
   }
 
+  /// Vespa resolves an argument's function, the model, and the function that reads its output.
+  static Extent extent_of(const ir::Call& call, const std::vector<Extent>& extents) {
+    constexpr int kFeatures = 3;
+    Extent extent{.terms = 1};
+    for (const ir::Call::Port& argument : call.arguments) {
+      const Extent& part = extents[argument.value.id()];
+      extent.function_depth = std::max(extent.function_depth, part.function_depth + kFeatures);
+      extent.path_steps = std::max(extent.path_steps, part.path_steps + (kFeatures * deployment::kStepsPerFunction));
+    }
+    return extent;
+  }
+
   /// `extents` has those of the operands, by id.
   Extent extent_of(Expr node, const std::vector<Extent>& extents) {
+    if (node.is(Kind::Feature) && calls_.contains(node)) return extent_of(*calls_.at(node), extents);
     if (node.operands().empty()) return {.terms = 1};
     if (node.is(Kind::Rounding)) return extent_of(rounding_formula(node[0]), extents);
     if (node.is_composite() && !node.is(Kind::Forest)) return extent_of(ir::definition(node), extents);
@@ -250,6 +266,8 @@ class Planner {
   /// By id.
   std::vector<Use> uses_;
   std::vector<Expr> order_;
+  /// By the features that they give.
+  std::unordered_map<Expr, const ir::Call*> calls_;
 };
 
 }  // namespace

@@ -48,6 +48,7 @@ class ContentNode final : public Engine {
 
   Instructions instructions_for(Expr value) const override { return vespa::instructions_for(value); }
   bool compiles_scalars() const override { return true; }
+  bool is_container() const override { return false; }
   double onnx_call_cost(int ports, double input_cells, double output_cells) const override {
     return vespa::onnx_call_cost(ports, input_cells + output_cells);
   }

@@ -1,0 +1,1 @@
+add_suite(partition test_support onnx2expr_api)
