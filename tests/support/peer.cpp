@@ -25,7 +25,7 @@ verify::Tolerance tolerance_of(const ModelCase& model) {
 }
 
 bool is_quantized(const load::Graph& graph) {
-  return verify::any_node(graph, [](const load::Node& node) {
+  return load::any_node(graph, [](const load::Node& node) {
     return node.op_type.contains("Quantize") || node.op_type.starts_with("QLinear") ||
            node.op_type == "QAttention";
   });

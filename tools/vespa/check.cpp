@@ -164,7 +164,7 @@ void check_probes(const testing::ModelCase& model) {
 
 bool is_forest_of_floats(const testing::ModelCase& model) {
   const load::Graph graph = load::load_file(model.path()).graph;
-  return verify::any_node(graph, verify::is_tree) && graph.inputs.size() == 1 &&
+  return load::any_node(graph, verify::is_tree) && graph.inputs.size() == 1 &&
          graph.inputs[0].element_type == ElementType::Float;
 }
 
