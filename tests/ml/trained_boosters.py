@@ -2,7 +2,7 @@
 
 Usage: python tests/ml/trained_boosters.py PATH/TO/onnx2expr [--keep DIR] [PART OF A NAME...]
 Needs the packages in requirements.txt beside this file. With --keep, DIR gets a folder for each file, with
-the compiled package and rows.csv, which the tests in Vespa can read.
+its rows.csv and options.txt, for tests/vespa_java/trainers_test.cpp.
 """
 
 import argparse
@@ -257,6 +257,7 @@ def check_file(
     table.assign(expected=expected[:, -1]).to_csv(folder / "rows.csv", index=False)
     (model,) = folder.glob("model.*")
     score = ["--score", f"prediction:{expected.shape[1] - 1}"]
+    (folder / "options.txt").write_text(" ".join(score + options))
     run(program, folder, "compile", model.name, "-o", "app", *score, *options)
     columns = ["--columns", f"input=0..{table.shape[1] - 1}"] if 0 in table else []
     written = run(program, folder, "eval", "app", "--data", "rows.csv", "--outputs", *columns)

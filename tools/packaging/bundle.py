@@ -64,6 +64,8 @@ def glibc_needed(binaries: Iterable[Path]) -> tuple[int, int]:
 def copy_licenses(libraries: Iterable[Path], folder: Path) -> None:
     """Lists the packages that the libraries come from, each with the licence texts that it ships."""
     files = {str(path.relative_to(ENVIRONMENT)) for path in libraries if path.is_relative_to(ENVIRONMENT)}
+    # This one is all headers, so it is inside our own library.
+    files.add("include/nlohmann/json.hpp")
     folder.mkdir(parents=True)
     lines = []
     for record_file in sorted(ENVIRONMENT.glob("conda-meta/*.json")):

@@ -20,6 +20,12 @@ bool could_widen(const Node& node, const Draft& values) {
          std::ranges::any_of(node.inputs, [&](const Name& name) { return values.is_narrow(name); });
 }
 
+/// Each engine gives the same bits for these.
+bool is_same_everywhere(const Node& node) {
+  return is_one_of(node, {"Add", "Sub", "Mul", "Div", "Abs", "Floor", "Ceil", "Less", "LessOrEqual", "Equal",
+                          "Where", "Concat", "Gather", "Reshape", "Identity"});
+}
+
 /// The operator, with the modes that may choose another kernel for it.
 std::string kind_of(const Node& node) {
   std::string kind = node.domain + "." + node.op_type;
@@ -63,7 +69,7 @@ std::set<const Node*> exact_nodes(const load::Graph& graph, const Draft& values)
                       node.op_type.starts_with("Linear") || node.op_type == "Normalizer";
     if (is_size || (node.domain == "ai.onnx.ml" && !sums) ||
         is_one_of(node, {"Cast", "CastLike", "BitCast", "Constant", "ConstantOfShape", "Range"}) ||
-        (feeds_trees && is_one_of(node, {"Add", "Sub", "Mul", "Div"}))) {
+        (feeds_trees && is_same_everywhere(node))) {
       exact.insert(&node);
     }
   }

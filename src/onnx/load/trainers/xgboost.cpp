@@ -185,6 +185,8 @@ Booster read_xgboost(const Json& root, Format format) {
   read_features(learner, feature_count(parameters.number("num_feature")), booster);
   const std::string& kind = learner["gradient_booster"].string("name");
   if (kind == "gblinear") {
+    // It starts each class from the first one's base score.
+    booster.base_scores.resize(1);
     booster.coefficients.assign_range(
         column(learner["gradient_booster"]["model"], "weights",
                (booster.features.size() + 1) * static_cast<std::size_t>(booster.target_count)));

@@ -1,0 +1,2 @@
+add_suite(trainers onnx2expr_api test_files test_onnx_text)
+add_dependencies(trainers_tests onnx2expr_cli)
