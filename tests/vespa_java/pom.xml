@@ -17,5 +17,11 @@
       <artifactId>onnxruntime</artifactId>
       <version>1.23.2</version>
     </dependency>
+    <!-- Vespa's import of XGBoost's .ubj files needs this, and its jars do not ask for it. -->
+    <dependency>
+      <groupId>com.dev-smart</groupId>
+      <artifactId>ubjson</artifactId>
+      <version>0.1.8</version>
+    </dependency>
   </dependencies>
 </project>
