@@ -152,6 +152,12 @@ TEST_CASE("Where LightGBM's file leaves the column of a category open, it is ask
         Scores{31, 0, 3, 10});
 }
 
+TEST_CASE("A list of ids that may be an ordered category's is asked about too") {
+  const std::string model = replaced(sample("lightgbm.txt"), "[0:9] [1700000000:1700000009] [-3:3] -1:0:1:2",
+                                     "[0:9] [0:9] -1:0:1:2 [0:1]");
+  check_refusal(model, ErrorKind::BadOption, {"--categorical", "'brand' is in doubt"});
+}
+
 TEST_CASE("What is not supported is refused by name") {
   check_refusal(replaced(sample("lightgbm.txt"), "Tree=1\n", "Tree=1\nis_linear=1\n"), ErrorKind::Unsupported,
                 {"linear_tree"});

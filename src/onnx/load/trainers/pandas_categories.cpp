@@ -17,9 +17,18 @@ bool could_hold(const Feature& feature, const Vocabulary& list) {
          (feature.greatest == 0 || feature.greatest < static_cast<double>(list.codes.size()));
 }
 
-/// How many categorical features get a list, if this one gets that.
+/// An ordered category of ids is a number to LightGBM. Mistaking its list for another column's would fail no
+/// check of types.
+bool spans_ids(const Feature& feature, const Vocabulary& list) {
+  return list.keys.element_type() != ElementType::String && feature.least == 0 &&
+         feature.greatest + 1 == static_cast<double>(list.codes.size()) &&
+         !std::ranges::equal(list.keys.cells<double>(), list.codes);
+}
+
+/// 1 if the feature is likely to have a list, and could have this one.
 std::int32_t gain(const Feature& feature, const Vocabulary& list) {
-  return could_hold(feature, list) ? static_cast<std::int32_t>(feature.is_categorical) : kImpossible;
+  if (!could_hold(feature, list)) return kImpossible;
+  return feature.is_categorical || spans_ids(feature, list) ? 1 : 0;
 }
 
 using Gains = std::vector<std::vector<std::int32_t>>;
@@ -48,7 +57,7 @@ Gains best_gains(const Booster& booster, bool from_the_end) {
        booster.pandas_categories.size(), doubt);
 }
 
-/// Of all ways to place the lists, those count that give one to the most categorical features. They must
+/// Of all ways to place the lists, those count that give one to the most likely features. They must
 /// agree on each feature that the trees read.
 void assign_by_evidence(Booster& booster) {
   const std::size_t features = booster.features.size();
