@@ -96,9 +96,10 @@ class Contest {
   }
 
   void write_baseline(const RankProfile& ours) const {
-    std::vector<Shape> shapes;
-    for (const RankProfile::Output& output : ours.outputs) shapes.push_back(output.shape);
-    write_file(folder_ / "files/plain.onnx", in_vespa::patch_for_vespa(model_.path(), shapes));
+    const Shape& shape =
+        std::ranges::find(ours.outputs, model_.score_output, &RankProfile::Output::onnx)->shape;
+    const in_vespa::Patch patch{.inputs = model_.options.shapes, .outputs = {{model_.score_output, shape}}};
+    write_file(folder_ / "files/plain.onnx", in_vespa::patch_for_vespa(load::load_file(model_.path()), patch));
 
     std::string inputs;
     std::string ports;
@@ -106,8 +107,6 @@ class Contest {
       if (source.is_query) inputs += text("{} {}\n", source.feature(), source.type);
       ports += text("input \"{}\": {}\n", source.onnx, source.feature());
     }
-    const Shape& shape =
-        std::ranges::find(ours.outputs, model_.score_output, &RankProfile::Output::onnx)->shape;
     std::vector<std::string> first_cell;
     while (first_cell.size() < shape.size()) first_cell.push_back(text("d{}:0", first_cell.size()));
     const std::string score = cell_count(shape) == 1
