@@ -83,8 +83,9 @@ def _from_xgboost(xgboost: Any, model: Any, raw: bool, missing: float | None) ->
     # An estimator's `predict` stops at the best iteration, and a booster's does not.
     stops_early = is_estimator and model.booster != "gblinear" and booster.attr("best_iteration") is not None
     rounds = booster.best_iteration + 1 if stops_early else 0
-    saved = booster[:rounds] if stops_early else booster.copy()
-    saved.set_attr(best_iteration=None)
+    # The reader stops there too if an estimator saved the file. A slice of the booster would lose its categories.
+    saved = booster.copy()
+    saved.set_attr(scikit_learn="{}" if stops_early else None)
 
     def predict_rows(rows: NDArray[Any]) -> Any:
         # XGBoost takes no infinity.

@@ -149,7 +149,7 @@ XGBOOST = {
     "one_hot": Case("real", {"max_cat_to_onehot": 100}),
     "two_targets": Case("pair", {}),
     "vector_leaves": Case("pair", VECTORS, numbers_only, formats=["json"]),
-    "zero_as_missing": Case("real", {}, numbers_only, {"missing": 0}, ["--missing", "0"]),
+    "zero_as_missing": Case("real", {}, data_options={"missing": 0}, options=["--missing", "0"]),
     "array": Case("real", {}, as_array, CODES, formats=["json"]),
     "dump": Case(
         "binary", {"objective": "binary:logistic", "base_score": 0.3}, numbers_only, formats=["dump"]

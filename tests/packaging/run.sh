@@ -67,7 +67,7 @@ check_neighbours() {
   install_in_new_environment neighbours "$root"/dist/onnx2expr-*.whl
   neighbours/bin/pip install --quiet -r pinned.txt torch
   neighbours/bin/python python/import_orders.py onnx2expr onnx onnxruntime torch
-  neighbours/bin/pip install --quiet onnxscript lightgbm onnxmltools scikit-learn skl2onnx pandas
+  neighbours/bin/pip install --quiet onnxscript lightgbm scikit-learn skl2onnx pandas
   for example in examples/*.py; do
     expect 'the profile gives' neighbours/bin/python "$example" "application-$(basename "$example" .py)"
   done

@@ -76,7 +76,8 @@ TEST_CASE("Ties, timestamps, zeros, missing values and categories go LightGBM's 
 TEST_CASE("Ties after rounding to float, missing values and categories go XGBoost's way") {
   const std::string file = GENERATE("xgboost.json", "xgboost.ubj");
   CHECK(scores_of(sample(file), kXgboostRows) == Scores{0.5, 7.5, 5.5, 2.5});
-  CHECK(scores_of(sample(file), kXgboostRows, "--missing 0") == Scores{0.5, 5.5, 5.5, 2.5});
+  // The first category's code is 0 too.
+  CHECK(scores_of(sample(file), kXgboostRows, "--missing 0") == Scores{4.5, 5.5, 5.5, 2.5});
 }
 
 TEST_CASE("The score follows LightGBM's objective, unless it is raw") {

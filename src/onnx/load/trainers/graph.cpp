@@ -93,7 +93,10 @@ class GraphWriter {
   }
 
   Name code_of(const Name& input, const Vocabulary& vocabulary) {
-    const Integers codes(vocabulary.codes.begin(), vocabulary.codes.end());
+    Integers codes;
+    // XGBoost compares a category's code with its missing value too.
+    for (const double code : vocabulary.codes)
+      codes.push_back(code == predictor_.missing ? kUnknownCode : static_cast<std::int64_t>(code));
     const Attributes attributes{
         {"keys_tensor", vocabulary.keys},
         {"values_tensor", Tensor::from_int64s(ElementType::Int64, {std::ssize(codes)}, codes)},

@@ -111,8 +111,7 @@ void stop_at_best_iteration(Predictor& predictor) {
     booster.trees.resize(*booster.best_tree_count);
   } else {
     predictor.notes.push_back(
-        text("all {} trees count, as in Booster.predict. For the {} up to the best iteration, save "
-             "booster[:booster.best_iteration + 1]",
+        text("all {} trees count, as in Booster.predict, though the best iteration had {}",
              booster.trees.size(), *booster.best_tree_count));
   }
 }
