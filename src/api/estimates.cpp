@@ -99,6 +99,8 @@ bool is_call(const Function& function) {
 partition::Wrapper wrapper_of(const vespa::Engine& engine, int hits) {
   return {.hits = engine.is_container() ? 1.0 : hits,
           .runs_for_each_output = engine.is_container(),
+          .widens_cells = engine.is_container(),
+          .step_cost = [&engine](ir::Expr value) { return engine.cost_of(value, opt::Pricing::BestOrder); },
           .call_cost = std::bind_front(&vespa::Engine::onnx_call_cost, &engine)};
 }
 

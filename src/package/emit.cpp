@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "ir/walk.hpp"
 #include "package/application.hpp"
 #include "package/hidden_names.hpp"
 #include "package/long_functions.hpp"
@@ -232,6 +233,22 @@ void match_inputs(RankProfile& profile, std::size_t asked) {
   profile.match_features.resize(asked);
 }
 
+/// Deployment types a profile's ONNX models in the order of a hash table, and fails on an input that reads a
+/// model which it has not reached yet. So such an input states its own type, as a literal does.
+void type_arguments_apart(ir::Program& program, std::set<std::string> of_models) {
+  const auto is_of_model = [&](Expr node) {
+    return node.is(ir::Kind::Feature) && of_models.contains(node.name());
+  };
+  const auto is_looked_into = [](Expr node) { return node.uses_features() && !node.is(ir::Kind::Literal); };
+  for (ir::Call& call : program.calls) {
+    for (auto& [name, value] : call.arguments) {
+      if (std::ranges::any_of(ir::postorder({&value, 1}, is_looked_into), is_of_model))
+        value = vespa::copy_of(value);
+    }
+    for (const ir::Call::Port& result : call.results) of_models.insert(result.value.name());
+  }
+}
+
 /// Outside a package, constants stand in the profile, if Vespa can read them there.
 void give_files_where_needed(RankProfile& profile) {
   for (RankProfile::Constant& constant : profile.constants) {
@@ -270,8 +287,10 @@ vespa::Emitted emit_into(ir::Program program, const ProfileOptions& options, con
     profile.onnx_inputs.push_back(input.name);
   }
   if (!options.stateless) {
-    const auto of_container = find_sources(profile, application, program.score && !options.functions_only);
-    if (options.phase == Phase::Global) match_string_lookups(program, of_container, profile.notes);
+    const SpecialFeatures special =
+        find_sources(profile, application, program.score && !options.functions_only);
+    if (options.phase == Phase::Global) match_string_lookups(program, special.of_container, profile.notes);
+    type_arguments_apart(program, special.of_models);
   }
 
   const auto file_names = files.transform([](const Files& own) {

@@ -80,7 +80,7 @@ class Finder {
   Finder(RankProfile& profile, const Application& application, bool ranks)
       : profile_(profile), application_(application), ranks_(ranks) {}
 
-  std::set<std::string> find() {
+  SpecialFeatures find() {
     // Without a phase of its own, the functions are for a phase of the user's, which may be the second.
     app::Scope scope = application_.scope(ranks_ ? profile_.phase : std::max(profile_.phase, Phase::Second));
     for (const Input& input : profile_.inputs) {
@@ -89,21 +89,22 @@ class Finder {
     }
     app::Resolver resolver(pool_, std::move(scope));
     std::vector<ir::Expr> values;
-    std::set<std::string> of_container;
+    SpecialFeatures special;
     for (const Input& input : profile_.inputs) {
       for (const std::string& feature : input.features) {
         const ir::Expr value = value_of(input, feature, resolver);
+        if (!value && !application_.inherited.onnx_models.empty()) special.of_models.insert(feature);
         if (!value) continue;
         require_fit(input, feature, value, resolver.leaf(value));
         values.push_back(value);
         if (std::ranges::any_of(resolver.leaves({&value, 1}), is_containers_own))
-          of_container.insert(feature);
+          special.of_container.insert(feature);
       }
     }
     add_sources(values, resolver);
     if (!application_.schema_file.empty()) require_declared_fields();
     note_what_is_missing();
-    return of_container;
+    return special;
   }
 
  private:
@@ -254,7 +255,7 @@ class Finder {
 
 }  // namespace
 
-std::set<std::string> find_sources(RankProfile& profile, const Application& application, bool ranks) {
+SpecialFeatures find_sources(RankProfile& profile, const Application& application, bool ranks) {
   return Finder(profile, application, ranks).find();
 }
 

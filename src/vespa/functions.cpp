@@ -50,19 +50,6 @@ int brace_depth(std::string_view expression) {
   return depth == 0 ? deepest : -1;
 }
 
-/// The same value through a generate, which costs Vespa nothing. Deployment's type checks stop there, where
-/// they would otherwise follow the whole chain.
-Expr copy_of(Expr value) {
-  ir::Pool& pool = value.pool();
-  if (value.is_scalar()) {
-    const ir::Type one_cell(ir::CellType::Double, {{"k", 1}});
-    return ir::peek(ir::generate(one_cell, value), {{"k", pool.number(0)}});
-  }
-  ir::Address address;
-  for (const std::string& name : value.type().names()) address.emplace_back(name, pool.index(name));
-  return ir::generate(value.type(), ir::peek(value, address));
-}
-
 /// A user's expression goes into the profile as it is, so it must end where its line does.
 void require_one_expression(const std::string& expression) {
   const auto is_control = [](unsigned char letter) { return letter < ' ' && letter != '\t'; };
@@ -352,7 +339,8 @@ class Writer {
   void write_ready_parts() {
     const auto is_ready = [&](const ir::Call::Port& argument) {
       const Expr value = argument.value;
-      return texts_.contains(value) || (value.operands().empty() && (!value.is(Kind::Feature) || is_feature_name(value.name())));
+      return texts_.contains(value) ||
+             (value.operands().empty() && (!value.is(Kind::Feature) || is_feature_name(value.name())));
     };
     for (const ir::Call& call : program_.calls | std::views::drop(profile_.parts.size())) {
       if (!std::ranges::all_of(call.arguments, is_ready)) return;
@@ -363,13 +351,17 @@ class Writer {
   void write_part(const ir::Call& call) {
     const bool is_per_query = reader_ == Reader::Cpp && !call.results.front().value.uses_document();
     const std::string hint = is_per_query ? "query_part" : "part";
-    RankProfile::Part part{.name = table_.take(hint), .bytes = call.model, .nodes = call.nodes,
-                           .is_per_query = is_per_query, .nanoseconds = call.nanoseconds};
+    RankProfile::Part part{.name = table_.take(hint),
+                           .bytes = call.model,
+                           .nodes = call.nodes,
+                           .is_per_query = is_per_query,
+                           .nanoseconds = call.nanoseconds};
     for (const auto& [port, value] : call.arguments) {
       // A block takes only an attribute, a query input, a constant or a function.
       const std::string source = texts_.contains(value) ? texts_.at(value) : print(value);
       if (!is_source_for_onnx(source)) define(table_.take(text("{}_{}", hint, port)), value, source);
-      part.inputs.emplace_back(port, is_source_for_onnx(source) ? source : texts_.at(value), to_string(value.type()));
+      part.inputs.emplace_back(port, is_source_for_onnx(source) ? source : texts_.at(value),
+                               to_string(value.type()));
     }
     // Java runs the model anew for each mention, but a function only once.
     for (const auto& [port, value] : call.results) {
@@ -449,6 +441,17 @@ class Writer {
 };
 
 }  // namespace
+
+Expr copy_of(Expr value) {
+  ir::Pool& pool = value.pool();
+  if (value.is_scalar()) {
+    const ir::Type one_cell(ir::CellType::Double, {{"k", 1}});
+    return ir::peek(ir::generate(one_cell, value), {{"k", pool.number(0)}});
+  }
+  ir::Address address;
+  for (const std::string& name : value.type().names()) address.emplace_back(name, pool.index(name));
+  return ir::generate(value.type(), ir::peek(value, address));
+}
 
 bool write_expressions(const ir::Program& program, NameTable names, const NodeLabels& labels,
                        const std::optional<Files>& files, ContainerUse container, Emitted& emitted) {

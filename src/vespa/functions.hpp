@@ -24,8 +24,12 @@ struct Files {
   std::function<std::string(const std::string& function, const std::string& text)> of_expression;
 };
 
-/// Fills in the constants, the functions, the parts but for their files, the outputs, the score and the match features.
-/// Returns whether the functions would gain from FastForest.
+/// The same value through a generate, which costs a content node nothing. Deployment's type checks stop
+/// there, where they would otherwise follow the whole chain.
+ir::Expr copy_of(ir::Expr value);
+
+/// Fills in the constants, the functions, the parts but for their files, the outputs, the score and the match
+/// features. Returns whether the functions would gain from FastForest.
 bool write_expressions(const ir::Program& program, NameTable names, const NodeLabels& labels,
                        const std::optional<Files>& files, ContainerUse container, Emitted& emitted);
 

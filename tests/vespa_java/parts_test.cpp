@@ -50,7 +50,8 @@ class Schema {
     const load::Model model = load::load_bytes(bytes);
     const PackageOptions package{.directory = folder_.path(), .schema = kSourceSchema};
     CompileOptions options{.profile = {.name = name, .phase = phase}, .package = package};
-    for (const Source& source : sources_) options.model.inputs[source.onnx] = {source.feature(), source.type};
+    for (const Source& source : sources_)
+      options.model.inputs[source.onnx] = {source.feature(), source.is_query ? source.type : ""};
     options.model.score = model.graph.outputs.front().name;
     for (const load::ValueInfo& output : model.graph.outputs | std::views::drop(1))
       options.model.match_features.push_back(output.name);
@@ -214,7 +215,84 @@ TEST_CASE("A network is one call in the global phase, and its score the only out
   REQUIRE(profile.parts.size() == 1);
   CHECK(profile.parts.front().nodes.size() == 6);
   CHECK(profile.parts.front().outputs.size() == 1);
+  // Java's reshaping would take a third of the time of a small network.
+  CHECK(!profile.text().contains(" * "));
   schema.check({.relative = 1e-4, .absolute = 1e-3});
+}
+
+TEST_CASE("The container feeds long features to a part as they are", "[apps][parts]") {
+  const std::string type = GENERATE("tensor<float>(d0[512])", "tensor<bfloat16>(d0[1],d1[512])");
+  CAPTURE(type);
+  Schema schema = schema_of(type, {1, 512});
+  const std::string model = model_from_text(
+      "g (float[1,512] q, float[1,512] x) => (y) { both = Mul(q, x) a = MatMul(both, first) "
+      "h = Tanh(a) y = MatMul(h, second) }",
+      {{"first", cells({512, 16}, 4)}, {"second", cells({16, 1}, 5)}});
+  const RankProfile profile = schema.add("m", model, Phase::Global);
+  CHECK(profile.text().contains("input in0: query(q)"));
+  CHECK(profile.text().contains("input in1: attribute(x)"));
+  schema.check();
+}
+
+TEST_CASE("The container feeds short values to a part as one", "[apps][parts]") {
+  std::vector<NamedTensors> documents;
+  for (const int seed : {1, 2}) {
+    documents.push_back({{"q", cells({1, 4}, 9)},
+                         {"x", cells({2, 2}, seed)},
+                         {"n", int64s({1}, {16777216 + seed})},
+                         {"s", cells({}, seed + 5)}});
+  }
+  Schema schema({{"q", "q", "tensor<float>(d0[1],d1[4])", true},
+                 {"x", "x", "tensor<bfloat16>(k[4])"},
+                 {"n", "n", "long"},
+                 {"s", "s", "float"}},
+                documents);
+  const std::string model = model_from_text(
+      "g (float[1,4] q, float[2,2] x, int64[1] n, float s) => (y) <int64[2] row = {1, 4}> { "
+      "hash = com.microsoft.MurmurHash3 <positive = 0> (n) wide = Cast <to = 1> (hash) c = Cos(wide) "
+      "flat = Reshape(x, row) d = Sub(flat, q) e = Mul(d, c) f = Add(e, s) a = MatMul(f, first) h = Tanh(a) "
+      "y = MatMul(h, second) }",
+      {{"first", cells({4, 512}, 4)}, {"second", cells({512, 1}, 5)}});
+  const RankProfile profile = schema.add("m", model, Phase::Global);
+  REQUIRE(profile.parts.size() == 1);
+  CHECK(profile.parts.front().inputs.size() == 1);
+  schema.check({.relative = 1e-4, .absolute = 1e-4});
+}
+
+TEST_CASE("A part may read an onnx-model of the user's, whatever its name", "[apps][parts]") {
+  require_harness();
+  const TemporaryFolder folder;
+  const std::vector<Source> sources{{"q", "q", kMatrix}, {"x", "x", kMatrix}};
+  write_application(folder.path(), sources);
+  write_file(folder / "files/negate.onnx",
+             model_from_text("g (float[3,3] v) => (float[3,3] w) { w = Neg(v) }"));
+  const std::string model = with_inverse("i = com.microsoft.Inverse(x) z = Mul(i, q)");
+  const PackageOptions package{.directory = folder.path(), .schema = kSourceSchema};
+  std::vector<Search> searches;
+  // Deployment goes by the hashes of the names.
+  for (const std::string name : {"a", "d", "h", "l", "o"}) {
+    write_file(folder / text("schemas/doc/with_{}.profile", name), text(R"(rank-profile with_{0} {{
+      onnx-model {0} {{
+        file: files/negate.onnx
+        input v: attribute(x)
+        output w: w
+      }}
+      function negated() {{
+        expression: onnx({0}).w
+      }}
+    }})",
+                                                                        name));
+    searches.push_back({kSourceSchema, "m_" + name});
+    compile_bytes(model, {.model = {.inputs = {{"x", {"negated"}}}},
+                          .profile = {.name = "m_" + name, .inherits = {"with_" + name}},
+                          .package = package})
+        .write(package);
+  }
+  const Tensor diagonal = floats({3, 3}, {1, 0, 0, 0, 2, 0, 0, 0, 4});
+  const NamedTensors document{{"q", floats({3, 3}, std::vector(9, 1.0))}, {"x", diagonal}};
+  const Served served = serve(folder.path(), feed_of(sources, {&document, 1}), searches);
+  REQUIRE(served.error == "");
+  for (const SearchResult& result : served.results) CHECK(result.hits.at(0).relevance == -1.75);
 }
 
 TEST_CASE("Models in one schema keep their parts apart", "[apps][parts]") {

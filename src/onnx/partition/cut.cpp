@@ -7,7 +7,7 @@
 
 #include "ir/walk.hpp"
 #include "onnx/load/file.hpp"
-#include "onnx/partition/piece.hpp"
+#include "onnx/partition/inlets.hpp"
 #include "onnx/partition/runtime_kernels.hpp"
 #include "tensor/fail.hpp"
 
@@ -57,10 +57,6 @@ double cells_of(const Piece::Values& values) {
     cells += is_dense ? static_cast<double>(cell_count(value->output().shape)) : 1;
   }
   return cells;
-}
-
-Expr as_argument(Expr value, const ir::Type& port) {
-  return value.is_scalar() ? ir::literal(port, {&value, 1}) : ir::cell_cast(value, port.cell());
 }
 
 /// The value of type `wanted` whose cells start at `offset` in an output.
@@ -148,13 +144,12 @@ class Cutter {
 
   ir::Call call_for(const Piece& piece) {
     const bool has_one_output = wrapper_.runs_for_each_output && piece.results.size() > 1;
-    const load::Graph graph = graph_of(piece, survey_, has_one_output);
+    const std::vector<Inlet> inlets = inlets_for(piece.arguments, survey_, wrapper_);
+    const load::Graph graph = graph_of(piece, inlets, survey_, has_one_output);
     ir::Call call{.model = std::make_shared<const std::string>(load::serialize(graph))};
     bool uses_document = false;
-    for (const auto& [port, argument] : std::views::zip(graph.inputs, piece.arguments)) {
-      const Expr plain = argument->output().value;
-      call.arguments.emplace_back(port.name,
-                                  as_argument(rebuilt({&plain, 1}).at(plain), port_type(*argument)));
+    for (const auto& [port, inlet] : std::views::zip(graph.inputs, inlets)) {
+      call.arguments.emplace_back(port.name, rebuilt({&inlet.tensor, 1}).at(inlet.tensor));
       uses_document |= call.arguments.back().value.uses_document();
     }
     for (const load::ValueInfo& port : graph.outputs) {
@@ -175,7 +170,9 @@ class Cutter {
     call.nanoseconds = wrapper_.call_cost(static_cast<int>(graph.inputs.size() + graph.outputs.size()),
                                           cells_of(piece.arguments), cells_of(piece.results));
     // Casts at the edges, and further steps of stable forms.
-    call.nanoseconds += kNodeCost * static_cast<double>(graph.nodes.size() - piece.nodes.size());
+    const auto is_work = [](const load::Node& node) { return node.op_type != "Identity"; };
+    const auto further = std::ranges::count_if(graph.nodes, is_work) - std::ssize(piece.nodes);
+    call.nanoseconds += kNodeCost * static_cast<double>(std::max<std::ptrdiff_t>(further, 0));
     for (const std::size_t position : piece.nodes) {
       call.nanoseconds += survey_.nodes()[position].nanoseconds;
       if (!survey_.nodes()[position].reads.empty())

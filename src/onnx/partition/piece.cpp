@@ -50,23 +50,44 @@ Tensor constant_named(const Name& name, const Survey& survey) {
        std::get<load::UnsupportedTensor>(initializer->second).type_name);
 }
 
-/// Adds the steps that are needed, and calls their result `name`.
-void convert(Name value, const load::ValueInfo& from, const load::ValueInfo& to, const Shape& shape,
-             GraphDraft& draft) {
-  const std::size_t steps = draft.graph().nodes.size();
-  if (from.element_type != to.element_type) value = draft.cast(value, to.element_type.value());
-  if (from.shape.value().size() != shape.size()) value = draft.reshape(value, shape);
-  if (draft.graph().nodes.size() == steps) draft.apply("Identity", {value});
+/// An ONNX value as one side of a part's edge has it.
+struct Side {
+  Name name;
+  ElementType type;
+  Shape shape;
+
+  load::ValueInfo declaration() const { return load::declaration_of(name, type, shape); }
+};
+
+/// Adds the steps that are needed.
+void convert(const Side& from, const Side& to, GraphDraft& draft) {
+  Name value = from.name;
+  if (from.type != to.type) value = draft.cast(value, to.type);
+  if (from.shape != to.shape) value = draft.reshape(value, to.shape);
+  if (value == from.name) draft.apply("Identity", {value});
   draft.name_last(to.name);
 }
 
-load::ValueInfo inner_side(const Survey::Value& value) {
-  return load::declaration_of(value.output().name, widened(value.output().element_type),
-                              value.output().shape);
+Side inner_side(const Survey::Value& value) {
+  return {value.output().name, widened(value.output().element_type), value.output().shape};
 }
 
-load::ValueInfo port_named(const Name& name, const ir::Type& type) {
-  return load::declaration_of(name, ir::element_type(type.cell()), type.shape());
+Side port_named(const Name& name, const ir::Type& type) {
+  return {name, ir::element_type(decay(type.cell())), type.shape()};
+}
+
+void add_input(const Inlet& inlet, const Name& name, GraphDraft& draft) {
+  const Side port = port_named(name, inlet.tensor.type());
+  draft.graph().inputs.push_back(port.declaration());
+  if (inlet.values.size() == 1) return convert(port, inner_side(*inlet.values.front()), draft);
+  const Name row = port.shape.size() == 1 ? name : draft.reshape(name, {cell_count(port.shape)});
+  std::int64_t next = 0;
+  for (const Survey::Value* value : inlet.values) {
+    const Side inner = inner_side(*value);
+    Tensor positions(ElementType::Int64, inner.shape);
+    for (std::int64_t& position : positions.mutable_cells<std::int64_t>()) position = next++;
+    convert({draft.apply("Gather", {row, draft.constant(positions)}), port.type, inner.shape}, inner, draft);
+  }
 }
 
 void drop_unread_constants(load::Graph& graph) {
@@ -84,10 +105,9 @@ void add_joined_output(const Piece& piece, const Name& name, GraphDraft& draft) 
   std::vector<Name> rows;
   std::int64_t cells = 0;
   for (const Survey::Value* result : piece.results) {
-    const Shape row{cell_count(result->output().shape)};
-    const load::ValueInfo flat = load::declaration_of(rows.emplace_back(draft.fresh_name()), type, row);
-    convert(result->output().name, inner_side(*result), flat, row, draft);
-    cells += row.front();
+    const Side row{rows.emplace_back(draft.fresh_name()), type, {cell_count(result->output().shape)}};
+    convert(inner_side(*result), row, draft);
+    cells += row.shape.front();
   }
   draft.apply("Concat", rows, {{"axis", std::int64_t{0}}});
   draft.name_last(name);
@@ -137,16 +157,13 @@ ir::Type port_type(const Survey::Value& value) {
                               output.shape.empty() ? Shape{1} : output.shape);
 }
 
-load::Graph graph_of(const Piece& piece, const Survey& survey, bool has_one_output) {
+load::Graph graph_of(const Piece& piece, std::span<const Inlet> inlets, const Survey& survey,
+                     bool has_one_output) {
   const load::Graph& source = survey.graph();
   GraphDraft draft(load::unused_stem(source, "part: "), opset_of(source));
   load::Graph& graph = draft.graph();
   const std::string input_stem = load::unused_stem(source, "in");
-  for (const Survey::Value* argument : piece.arguments) {
-    const load::ValueInfo& port = graph.inputs.emplace_back(
-        port_named(input_stem + std::to_string(graph.inputs.size()), port_type(*argument)));
-    convert(port.name, port, inner_side(*argument), argument->output().shape, draft);
-  }
+  for (const Inlet& inlet : inlets) add_input(inlet, input_stem + std::to_string(graph.inputs.size()), draft);
   for (const Name& name : piece.constants) graph.initializers[name] = widened(constant_named(name, survey));
   for (const std::size_t node : piece.nodes) add_stable_form(source.nodes[node], survey, draft);
   drop_unread_constants(graph);
@@ -157,10 +174,9 @@ load::Graph graph_of(const Piece& piece, const Survey& survey, bool has_one_outp
     return std::move(graph);
   }
   for (const Survey::Value* result : piece.results) {
-    const ir::Type type = port_type(*result);
-    const load::ValueInfo& port =
-        graph.outputs.emplace_back(port_named(output_stem + std::to_string(graph.outputs.size()), type));
-    convert(result->output().name, inner_side(*result), port, type.shape(), draft);
+    const Side port = port_named(output_stem + std::to_string(graph.outputs.size()), port_type(*result));
+    graph.outputs.push_back(port.declaration());
+    convert(inner_side(*result), port, draft);
   }
   return std::move(graph);
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <set>
+#include <span>
 #include <vector>
 
 #include "onnx/partition/survey.hpp"
@@ -27,8 +28,16 @@ struct Piece {
 /// Both of Vespa's wrappers take and give the same only for float and double cells, and take no scalar.
 ir::Type port_type(const Survey::Value& value);
 
-/// The piece as a model. Its inputs are the arguments. Its outputs are the results, or else one vector with the
-/// cells of them all.
-load::Graph graph_of(const Piece& piece, const Survey& survey, bool has_one_output);
+/// One input of a part.
+struct Inlet {
+  /// In the plain program. It has the cells of each value in turn, in any shape.
+  ir::Expr tensor;
+  Piece::Values values;
+};
+
+/// The piece as a model, with an input for each inlet. Its outputs are the results, or else one vector with
+/// the cells of them all.
+load::Graph graph_of(const Piece& piece, std::span<const Inlet> inlets, const Survey& survey,
+                     bool has_one_output);
 
 }  // namespace onnx2expr::partition

@@ -9,9 +9,6 @@
 namespace onnx2expr::partition {
 namespace {
 
-/// Vespa would sort d10 before d2.
-constexpr std::size_t kMostAxes = 10;
-
 bool is_portable(const graph::LoweredValue& value) {
   const ir::Output& output = value.output;
   if (!output.value || !value.is_exact || output.element_type == ElementType::String ||

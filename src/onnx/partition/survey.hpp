@@ -11,6 +11,9 @@
 /// Gives some of a model's nodes to Vespa's onnx() feature. docs/onnx.md describes the result.
 namespace onnx2expr::partition {
 
+/// Vespa would sort d10 before d2.
+inline constexpr std::size_t kMostAxes = 10;
+
 /// For each node of the graph, by position.
 using NodeSet = std::vector<bool>;
 
