@@ -11,6 +11,7 @@
 #include <array>
 
 #include "arrays.hpp"
+#include "migration.hpp"
 #include "onnx2expr/escape.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 
@@ -361,6 +362,7 @@ NB_MODULE(_core, module) {
   nb::enum_<OnnxUse>(module, "OnnxUse").value("auto", OnnxUse::Auto).value("never", OnnxUse::Never);
   bind_profile(module);
   bind_program(module);
+  bind_migration(module);
   module.def("compile_path", compile_path);
   module.def("compile_model", compile_model);
   module.def("category_values", categories_of);

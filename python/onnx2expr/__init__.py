@@ -4,7 +4,7 @@ program = onnx2expr.compile("ranker.onnx", inputs={"query": "query(q)"})
 program.write("my-application")
 """
 
-from onnx2expr._core import Constant, Explanation, Function, Input, Output, Part, RecordedModel, Report, Rule
+from onnx2expr._core import Constant, Explanation, Function, Input, MigratedModel, Migration, Output, Part, RecordedModel, Report, Rule
 from onnx2expr._core import version as _version
 from onnx2expr._errors import (
     BadDataError,
@@ -17,6 +17,7 @@ from onnx2expr._errors import (
     MismatchError,
     UnsupportedError,
 )
+from onnx2expr._migrate import migrate
 from onnx2expr._program import (
     FileResults,
     Program,
@@ -42,6 +43,8 @@ __all__ = [
     "Input",
     "IoError",
     "LimitError",
+    "MigratedModel",
+    "Migration",
     "MismatchError",
     "Output",
     "Part",
@@ -52,6 +55,7 @@ __all__ = [
     "Rule",
     "UnsupportedError",
     "compile",
+    "migrate",
     "open_package",
     "recompile",
     "recorded_models",

@@ -47,6 +47,8 @@ class Application {
     std::vector<std::string> missing;
   };
   Ancestry ancestors_of(const Profile& profile) const;
+  /// As it is written; null if there is none.
+  const Profile* parent_of(const Profile& child, const std::string& name) const;
   /// A profile, which need not be in the application, with all that it inherits from the parents that are.
   Profile with_inherited(const Profile& profile) const;
 
@@ -63,7 +65,6 @@ class Application {
   Schema read_schema(const std::string& name) const;
   std::vector<std::string> files_in(const std::string& folder, std::string_view extension,
                                     bool at_any_depth) const;
-  const Profile* parent_of(const Profile& child, const std::string& name) const;
   Profile merged(const Profile& profile, std::vector<const Profile*>& heirs) const;
 
   std::string directory_;

@@ -402,6 +402,7 @@ class SchemaReader {
 
 OnnxModel read_onnx_model(const Statement& block) {
   OnnxModel model{name_of(block), value_in(block, "file"), value_in(block, "uri")};
+  model.runs_on_gpu = parse_all<int>(value_in(block, "gpu-device")).value_or(-1) >= 0;
   for (const Statement& line : block.body) {
     const bool is_input = line.keyword() == "input";
     const std::size_t colon = line.head.rfind(':');

@@ -82,6 +82,7 @@ struct OnnxModel {
   /// By the name in the model: what feeds an input, and what the profile calls an output.
   std::map<std::string, std::string> inputs;
   std::map<std::string, std::string> outputs;
+  bool runs_on_gpu = false;
   Span span;
 };
 

@@ -85,7 +85,7 @@ void Transaction::open(const std::string& directory) {
 void Transaction::put(const std::string& path, const Content& content, Step step,
                       const std::string& predecessor) {
   stage(step, target_of(path), staging_folders_.front(), content,
-        predecessor.empty() ? "" : path_in(directory_, predecessor));
+        predecessor.empty() || predecessor.starts_with('/') ? predecessor : path_in(directory_, predecessor));
 }
 
 void Transaction::remove(const std::string& path, Step step) {

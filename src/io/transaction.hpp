@@ -41,7 +41,7 @@ class Transaction {
   /// Creates the folder if need be, and waits until nobody else has it. Paths are then relative to it, and
   /// the caller must know that the files are its own to change.
   void open(const std::string& directory);
-  /// A new file takes the mode of `predecessor`, if there is one.
+  /// A new file takes the mode of `predecessor`, if there is one. That may be an absolute path.
   void put(const std::string& path, const Content& content, Step step = Step::Follow,
            const std::string& predecessor = "");
   void remove(const std::string& path, Step step = Step::Clean);

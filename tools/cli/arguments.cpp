@@ -104,6 +104,10 @@ void add_phase(CLI::App& command, Arguments& to) {
              "The phase that ranks by the model");
 }
 
+CLI::Option* add_constants(CLI::App& command, Arguments& to) {
+  return add_choice(command, "--constants", to.constants, {"json", "lz4", "tbf"}, "The format of constant files");
+}
+
 void add_compile(CLI::App& app, Arguments& to) {
   CLI::App& command =
       add_command(app, "compile", "Write a model as a rank profile, and verify the written text",
@@ -116,8 +120,7 @@ void add_compile(CLI::App& app, Arguments& to) {
                                  "Write an application package, and not standard output");
   add_text(command, "--schema", to.schema, "NAME", "Add to this schema of the application in DIR")
       ->needs(output);
-  add_choice(command, "--constants", to.constants, {"json", "lz4", "tbf"}, "The format of constant files")
-      ->needs(output);
+  add_constants(command, to)->needs(output);
   add_list(command, "--forget", to.forget, "OPTION|all",
            "Do not keep this option of the model's last compile")
       ->delimiter(',')
@@ -210,6 +213,17 @@ void add_explain(CLI::App& app, Arguments& to) {
   add_phase(command, to);
 }
 
+void add_migrate(CLI::App& app, Arguments& to) {
+  CLI::App& command = add_command(
+      app, "migrate", "Copy an application, with its onnx(), lightgbm() and xgboost() models compiled",
+      {"migrate app -o fast-app", "migrate app -o fast-app --leave cross_encoder", "migrate fast-app -o fast-app"});
+  add_text(command, "application", to.path, "APP", "The application's folder")->required();
+  add_text(command, "-o,--output", to.output, "DIR", "The copy; a second run refreshes it")->required();
+  add_list(command, "--leave", to.leave, "MODEL", "Leave this model as it is: its onnx-model, or its file");
+  add_choice(command, "--onnx", to.onnx, {"auto", "never"}, "Whether parts of a model may stay in onnx()");
+  add_constants(command, to);
+}
+
 void add_ops(CLI::App& app, Arguments& to) {
   CLI::App& command =
       add_command(app, "ops", "List the operators that can be compiled, and why others cannot",
@@ -262,6 +276,7 @@ std::optional<Arguments> parse_arguments(Texts words) {
   add_verify(app, arguments);
   add_eval(app, arguments);
   add_explain(app, arguments);
+  add_migrate(app, arguments);
   add_ops(app, arguments);
   app.footer("`onnx2expr MODEL.onnx` means compile. `onnx2expr COMMAND --help` has options and examples.");
 

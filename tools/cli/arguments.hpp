@@ -21,7 +21,7 @@ using Texts = std::vector<std::string>;
 /// The command line, as typed. Each `Texts` holds one value for each use of its option.
 struct Arguments {
   std::string command;
-  /// The model or the package.
+  /// The model, the package or the application.
   std::string path;
 
   Texts dims;
@@ -69,6 +69,8 @@ struct Arguments {
   std::string format;
   bool all_outputs = false;
   int threads = 0;
+
+  Texts leave;
 
   std::string html;
   bool rules = false;

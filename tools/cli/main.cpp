@@ -223,6 +223,13 @@ int run_explain(const Arguments& arguments) {
   return kDone;
 }
 
+int run_migrate(const Arguments& arguments) {
+  print_result(migrate(arguments.path, arguments.output, migrate_options(arguments)).text());
+  finish_results();
+  print_line("wrote " + arguments.output);
+  return kDone;
+}
+
 int run_ops(const Arguments& arguments) {
   if (arguments.markdown) {
     print_result(operators_page());
@@ -243,7 +250,7 @@ int run(Texts words) {
                                                                   {"verify", run_verify},
                                                                   {"eval", run_eval},
                                                                   {"explain", run_explain},
-                                                                  {"ops", run_ops}};
+                                                                  {"migrate", run_migrate}, {"ops", run_ops}};
   const int status = commands.at(arguments->command)(*arguments);
   finish_results();
   return status;

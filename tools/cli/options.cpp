@@ -208,6 +208,10 @@ PackageOptions package_options(const Arguments& arguments) {
   return options;
 }
 
+MigrateOptions migrate_options(const Arguments& arguments) {
+  return {.onnx = onnx_use(arguments).value(), .constants = package_options(arguments).constants, .leave = arguments.leave};
+}
+
 DataOptions data_options(const Arguments& arguments) {
   DataOptions options{.paths = arguments.data,
                       .expect = arguments.expect,

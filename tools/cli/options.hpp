@@ -5,6 +5,7 @@
 #include <string>
 
 #include "arguments.hpp"
+#include "onnx2expr/migrate.hpp"
 #include "onnx2expr/onnx2expr.hpp"
 
 /// Turns the words of a command line into the library's options.
@@ -22,6 +23,7 @@ std::optional<Phase> chosen_phase(const Arguments& arguments);
 /// Without a package.
 CompileOptions compile_options(const Arguments& arguments);
 PackageOptions package_options(const Arguments& arguments);
+MigrateOptions migrate_options(const Arguments& arguments);
 DataOptions data_options(const Arguments& arguments);
 
 }  // namespace onnx2expr::cli

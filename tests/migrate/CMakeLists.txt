@@ -1,0 +1,2 @@
+add_suite(migrate onnx2expr_api test_files test_onnx_text)
+add_dependencies(migrate_tests onnx2expr_cli)
