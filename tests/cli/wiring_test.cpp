@@ -87,7 +87,7 @@ TEST_CASE("A score that is no expression over the outputs is refused, with the c
   shell.expect("n.onnx --score 'y * 2'", 1, {"also an output's name"});
   shell.expect("n.onnx --score 'y * 2:0 + 2e0'", 0, {"verified"});
   shell.write_model("u.onnx", "g (float[2] x) => (y, z) { y = ReduceSum(x) z = NonZero(x) }");
-  shell.expect("u.onnx --score 'y + z:0'", 1, {"needs output 'z'", "NonZero"});
+  shell.expect("u.onnx --score 'y + z:0'", 1, {"needs output 'z'", "depends on the data"});
   shell.expect("u.onnx --score 'y * y'", 0, {"left out"});
 }
 

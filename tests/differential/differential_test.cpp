@@ -12,23 +12,6 @@
 #include "support/variable_graph.hpp"
 
 namespace onnx2expr::testing {
-namespace {
-
-void check_program(const RandomGraph& graph, const std::string& model, bool optimize) {
-  CAPTURE(optimize);
-  ModelOptions options = graph.options;
-  options.optimize = optimize;
-  std::vector<Tensor> actual;
-  CHECK_NOTHROW(actual = run_compiled(model, graph.inputs, options));
-  for (std::size_t i = 0; i < actual.size(); ++i) {
-    const Wire& output = graph.outputs[i];
-    CAPTURE(output.name);
-    check_close(actual[i], output.value,
-                {.relative = 10 * output.error, .absolute = output.error * output.magnitude});
-  }
-}
-
-}  // namespace
 
 TEST_CASE("Random graphs give ONNX Runtime's values") {
   for (const std::uint64_t seed : seeds_to_run(3)) {
@@ -36,9 +19,7 @@ TEST_CASE("Random graphs give ONNX Runtime's values") {
     const RandomGraph graph = random_graph(seed);
     if (graph.nodes.empty()) continue;
     INFO(graph.description());
-    const std::string model = graph.model();
-    check_program(graph, model, false);
-    check_program(graph, model, true);
+    graph.check_outputs();
   }
 }
 

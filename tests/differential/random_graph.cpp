@@ -1,6 +1,7 @@
 #include "differential/random_graph.hpp"
 
 #include <algorithm>
+#include <catch2/catch_test_macros.hpp>
 #include <cmath>
 #include <cstdlib>
 #include <numeric>
@@ -187,6 +188,7 @@ const std::vector<Recipe>& all_recipes() {
     add_image_recipes(recipes);
     add_quantized_recipes(recipes);
     add_layer_recipes(recipes);
+    add_selection_recipes(recipes);
     return recipes;
   }();
   return kRecipes.all();
@@ -204,6 +206,23 @@ std::string RandomGraph::description() const {
     result += text("constant {} = {{{}}}\n", declaration(name, value), cells_of(value));
   }
   return result;
+}
+
+void RandomGraph::check_outputs() const {
+  const std::string bytes = model();
+  for (const bool optimize : {false, true}) {
+    CAPTURE(optimize);
+    ModelOptions level = options;
+    level.optimize = optimize;
+    std::vector<Tensor> actual;
+    CHECK_NOTHROW(actual = run_compiled(bytes, inputs, level));
+    for (std::size_t i = 0; i < actual.size(); ++i) {
+      const Wire& output = outputs[i];
+      CAPTURE(output.name);
+      check_close(actual[i], output.value,
+                  {.relative = 10 * output.error, .absolute = output.error * output.magnitude});
+    }
+  }
 }
 
 RandomGraph random_graph(std::uint64_t seed, int most_nodes) {

@@ -23,6 +23,8 @@ struct RandomGraph {
   std::string model() const;
   /// The model's text, with every input and constant.
   std::string description() const;
+  /// Checks the shipped program, both at -O0 and optimized.
+  void check_outputs() const;
 };
 
 const std::vector<Recipe>& all_recipes();

@@ -31,6 +31,7 @@ void add_movement_recipes(Recipes& recipes);
 void add_neural_recipes(Recipes& recipes);
 void add_image_recipes(Recipes& recipes);
 void add_quantized_recipes(Recipes& recipes);
+void add_selection_recipes(Recipes& recipes);
 void add_layer_recipes(Recipes& recipes);
 
 /// Sets strides, dilations and padding for a kernel that fits x, and returns the kernel.

@@ -96,12 +96,12 @@ TEST_CASE("one error lists every obstacle, and nothing that follows from one") {
   const std::string message = refused(R"(g (float[2] x, int64[1] s) => (y) {
       [noise] a = RandomUniformLike(x)
       [after] b = Relu(a)
-      [distinct] c = Unique(b)
+      [coin] c = Bernoulli(b)
       [fold] d = Reshape(x, s)
       [sum] y = Add(c, d) })");
   CHECK_THAT(message, ContainsSubstring("3 things") &&
                           ContainsSubstring("node 'noise' (RandomUniformLike): it draws random") &&
-                          ContainsSubstring("node 'distinct' (Unique)") &&
+                          ContainsSubstring("node 'coin' (Bernoulli)") &&
                           ContainsSubstring("node 'fold' (Reshape): its input 's'") &&
                           ContainsSubstring("--pin 's=") && !ContainsSubstring("'after'") &&
                           !ContainsSubstring("'sum'"));

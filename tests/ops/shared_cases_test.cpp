@@ -8,8 +8,11 @@
 namespace onnx2expr::testing {
 namespace {
 
-TEST_CASE("exported forests and attention layers give their trainers' outputs") {
-  for (const char* name : {"tree_logistic_dropped", "attention_all_keys_masked", "attention_causal_nonpad"}) {
+TEST_CASE("exported models give their trainers' outputs") {
+  for (const char* name : {"tree_logistic_dropped", "attention_all_keys_masked", "attention_causal_nonpad",
+                           "mask_assignment_refused", "embeddingbag_refused", "keras_one_hot_refused",
+                           "unique_on_constant_refused", "int_to_string_lookup_refused", "cdist_refused",
+                           "loop_counter_rank1_refused", "missing_opset_import_refused"}) {
     CAPTURE(name);
     const std::string folder = shared_path(text("data/faults/{}", name));
     const auto stored = [&](std::string_view kind, std::size_t position) {

@@ -104,7 +104,11 @@ TEST_CASE("If on a run-time condition is an if") {
   CHECK_THAT(refusal(Nodes{"y = If(c) <then_branch = t () => (a) { a = Exp(x) }, else_branch = e () => (b) { "
                            "b = ReduceSum(x) }>"}
                          .model(operands)),
-             ContainsSubstring("between the shapes [3] and [1]"));
+             ContainsSubstring("output 'y' has a length that depends on the data"));
+  CHECK_THAT(refusal(Nodes{"y = If(c) <then_branch = t () => (a) { a = Exp(x) }, else_branch = e () => (b) { "
+                           "b = ReduceSum <keepdims = 0> (x) }>"}
+                         .model(operands)),
+             ContainsSubstring("between the shapes [3] and []"));
 }
 
 TEST_CASE("loops unroll") {
@@ -146,7 +150,7 @@ TEST_CASE("sequences and optionals inside the graph") {
   CHECK_THAT(refusal(Nodes{"y = SequenceConstruct(x)"}.model(operands)), ContainsSubstring("not a tensor"));
 }
 
-TEST_CASE("shapes that depend on data compile only from constants") {
+TEST_CASE("an output whose shape depends on data compiles only from constants") {
   const Tensors x{{"x", floats({2, 2}, {0, 3, 4, 0})}};
   const Nodes non_zero{"y = NonZero(x)"};
   check_outputs(non_zero.model(x, x), {}, {int64s({2, 2}, {0, 1, 1, 0})});

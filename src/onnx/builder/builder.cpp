@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "onnx/builder/checks.hpp"
+#include "onnx/builder/selections.hpp"
 #include "onnx/builder/value_state.hpp"
 #include "onnx/builder/wide.hpp"
 #include "tensor/cells.hpp"
@@ -113,6 +114,7 @@ Value Builder::full(ElementType type, Shape shape, double number) {
 }
 
 Value Builder::iota(std::int64_t count) {
+  if (axes_.is_selection(count)) return positions_in(*this, count);
   if (is_variable(count))
     return wrap(ElementType::Int64, {count}, axes_[count].positions, Range::between(0, kLongestAxis - 1));
   return generate(
@@ -164,7 +166,13 @@ void Builder::note(const std::string& text) {
 std::vector<std::string> Builder::take_notes() { return std::exchange(notes_, {}); }
 
 void Builder::require(const Value& value, double low, double high) {
-  if (!value.is_constant()) requirements_.push_back({value.compact(), Range::between(low, high)});
+  // A slot without a row may hold anything.
+  if (!value.is_constant())
+    requirements_.push_back({value.compact(), Range::between(low, high), !has_selection(value)});
+}
+
+void Builder::hint(const Value& value, double low, double high) {
+  if (!value.is_constant()) requirements_.push_back({value.compact(), Range::between(low, high), false});
 }
 
 void Builder::doubt_requirements(std::size_t first) {
@@ -172,7 +180,8 @@ void Builder::doubt_requirements(std::size_t first) {
 }
 
 void Builder::note_vocabulary(const Value& x, const Tensor& keys) {
-  if (!x.is_constant() && keys.size() > 0) vocabularies_.push_back({x.expr(), keys.reshaped({keys.size()})});
+  if (!x.is_constant() && keys.size() > 0)
+    vocabularies_.push_back({slots_of(x).expr(), keys.reshaped({keys.size()})});
 }
 
 Expr at(const Value& value, const Indices& address) {

@@ -63,6 +63,8 @@ class Builder {
   void note(const std::string& text);
   /// The model is invalid unless the cells lie in the range.
   void require(const Value& value, double low, double high);
+  /// Seeded inputs should keep the cells in the range, though the model may be valid outside it.
+  void hint(const Value& value, double low, double high);
   void expect_mask(const Value& value) { require(value, 0, 1); }
   /// The requirements from this one on were made in a branch that may not run.
   void doubt_requirements(std::size_t first);

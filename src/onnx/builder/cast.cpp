@@ -4,6 +4,7 @@
 #include "onnx/builder/cellwise.hpp"
 #include "onnx/builder/checks.hpp"
 #include "onnx/builder/indexing.hpp"
+#include "onnx/builder/numerals.hpp"
 #include "onnx/builder/operands.hpp"
 #include "onnx/builder/scalar.hpp"
 #include "onnx/builder/wide.hpp"
@@ -101,6 +102,7 @@ Value wrap_around(const Value& x, ElementType type) {
 
 Value cast(const Value& x, ElementType type) {
   if (x.type() == type) return x;
+  if (is_integer(x.type()) && type == ElementType::String) return as_text(x);
   if (x.type() == ElementType::String || type == ElementType::String) {
     unsupported(
         "an expression cannot convert between text and numbers. Convert the value before it reaches Vespa");
@@ -121,6 +123,7 @@ Value cast(const Value& x, ElementType type) {
 
 Value hashed(const Value& strings) {
   if (strings.type() != ElementType::String || strings.labels().empty()) return strings;
+  if (is_numerals(strings)) refuse_numerals();
   Builder& builder = strings.builder();
   std::vector<Expr> hashes;
   for (const std::string& label : strings.labels()) hashes.push_back(builder.pool().string(label));

@@ -9,6 +9,7 @@
 #include "onnx/builder/operands.hpp"
 #include "onnx/builder/reduction.hpp"
 #include "onnx/builder/rows.hpp"
+#include "onnx/builder/selected.hpp"
 #include "onnx/builder/wide.hpp"
 
 namespace onnx2expr::graph {
@@ -156,6 +157,8 @@ Value contract(const std::vector<Factor>& factors, const Integers& output) {
           "each axis of the result must be a distinct axis of an operand");
     shape.push_back(sizes.at(label));
   }
+  if (std::ranges::any_of(factors, has_selection, &Factor::value))
+    return selected::contract(factors, output, shape);
   Value widest = factors[0].value;
   for (const Factor& factor : factors) widest = unify(widest, factor.value).first;
   const ElementType type = arithmetic_type(widest.type());
@@ -223,8 +226,13 @@ Value einsum(std::string_view equation, const Values& operands) {
 }
 
 Value matmul(const Value& left, const Value& right) {
+  const int inner = std::max(right.rank() - 2, 0);
+  if (left.rank() > 0 && right.rank() > 0 && left.shape().back() != right.shape()[inner]) {
+    if (is_selection(right, inner)) return matmul(left, conformed(right, inner, left.shape().back()));
+    if (is_selection(left, -1)) return matmul(conformed(left, left.rank() - 1, right.shape()[inner]), right);
+  }
   if (left.rank() == 0 || right.rank() == 0 ||
-      !left.builder().axes().meet(left.shape().back(), right.shape()[std::max(right.rank() - 2, 0)])) {
+      !left.builder().axes().meet(left.shape().back(), right.shape()[inner])) {
     invalid("cannot multiply matrices of the shapes {} and {}", to_string(left.shape()),
             to_string(right.shape()));
   }

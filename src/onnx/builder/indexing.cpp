@@ -1,6 +1,7 @@
 #include "onnx/builder/indexing.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include "onnx/builder/builder.hpp"
 #include "onnx/builder/cellwise.hpp"
@@ -9,6 +10,7 @@
 #include "onnx/builder/reduction.hpp"
 #include "onnx/builder/rows.hpp"
 #include "onnx/builder/scalar.hpp"
+#include "onnx/builder/selected.hpp"
 #include "onnx/builder/wide.hpp"
 
 namespace onnx2expr::graph {
@@ -67,21 +69,48 @@ Value last_writers(const Value& targets, std::int64_t rows) {
   return builder.constant(Tensor::from_int64s(ElementType::Int64, {batches, rows, 1}, sources));
 }
 
+Value combined(const Value& data, const Value& updates, Combine combine) {
+  switch (combine) {
+    case Combine::Replace: return updates;
+    case Combine::Add: return cast(data + updates, data.type());
+    case Combine::Multiply: return cast(data * updates, data.type());
+    case Combine::Max: return maximum(data, updates);
+    default: return minimum(data, updates);
+  }
+}
+
 /// Data [B,R,S] with updates [B,U,S] written to the rows that targets [B,U] name. Row R is none.
 Value scatter_rows(const Value& data, const Value& targets, const Value& updates, Combine combine) {
   if (combine == Combine::Replace)
     return gather_nd(concat({data, updates}, 1), last_writers(targets, data.size(1)), 1);
   const Value hits = equal(unsqueeze(targets, {1, 3}), along(data.builder().iota(data.size(1)), 1, 4));
-  const auto gathered = [&](Aggregator aggregator, double identity) {
-    return reduce(select(hits, unsqueeze(updates, {1}), identity), aggregator, {2});
-  };
-  const Range all = Range::of(data.type());
-  switch (combine) {
-    case Combine::Add: return cast(data + gathered(Aggregator::Sum, 0), data.type());
-    case Combine::Multiply: return cast(data * gathered(Aggregator::Prod, 1), data.type());
-    case Combine::Max: return maximum(data, gathered(Aggregator::Max, all.low));
-    default: return minimum(data, gathered(Aggregator::Min, all.high));
-  }
+  const Aggregator aggregator = combine == Combine::Add        ? Aggregator::Sum
+                                : combine == Combine::Multiply ? Aggregator::Prod
+                                : combine == Combine::Max      ? Aggregator::Max
+                                                               : Aggregator::Min;
+  const Value terms = select(hits, unsqueeze(updates, {1}), identity_of(aggregator, data.type()));
+  return combined(data, reduce(terms, aggregator, {2}), combine);
+}
+
+/// Whether each update goes to the row at its own position.
+bool stay_in_place(const Value& targets, std::int64_t rows) {
+  if (!targets.is_constant() || targets.size(1) != rows) return false;
+  const Value own = broadcast_to(targets.builder().iota(rows), targets.shape());
+  return targets.constant().to_int64s() == own.constant().to_int64s();
+}
+
+/// The same for the updates at which `is_active` [B,U] is true, or for all if it is absent.
+Value scatter_active_rows(const Value& data, const Value& targets, const Value& updates, Combine combine,
+                          const Value& is_active) {
+  if (!is_active) return scatter_rows(data, targets, updates, combine);
+  if (stay_in_place(targets, data.size(1)))
+    return select(unsqueeze(is_active, {2}), combined(data, updates, combine), data);
+  const Value active = select(is_active, targets, static_cast<double>(data.size(1)));
+  if (combine != Combine::Replace || (updates.size(1) > 1 && !updates.uniform()))
+    return scatter_rows(data, active, updates, combine);
+  // It does not matter which update is the last.
+  const Value hits = equal(unsqueeze(active, {1}), along(data.builder().iota(data.size(1)), 1, 3));
+  return select(reduce(hits, Aggregator::Max, {2}, kKeepAxes), slice(updates, 1, 0, 1), data);
 }
 
 }  // namespace
@@ -117,6 +146,7 @@ Value normalize_indices(const Value& indices, std::int64_t size) {
 
 Value gather(const Value& data, const Value& indices, std::int64_t axis) {
   const int first = data.axis(axis);
+  if (has_selection(data) || has_selection(indices)) return selected::gather(data, indices, first);
   if (has_variable_axis(data.shape()) || has_variable_axis(indices.shape()))
     return gather_rows(data, indices, first);
   const int end = first + indices.rank();
@@ -131,6 +161,8 @@ Value gather(const Value& data, const Value& indices, std::int64_t axis) {
 }
 
 Value gather_elements(const Value& data, const Value& indices, std::int64_t axis) {
+  if (has_selection(data) || has_selection(indices))
+    return selected::gather_elements(data, indices, data.axis(axis));
   if (has_variable_axis(data.shape()) || has_variable_axis(indices.shape()))
     return gather_elements_of_rows(data, indices, data.axis(axis));
   const Lookup lookup(indices, data.size(axis));
@@ -147,15 +179,16 @@ Value gather_nd(const Value& data, const Value& indices, std::int64_t batch_dims
   check(batch_dims >= 0 && batch_dims < std::min(data.rank(), indices.rank()),
         "batch_dims must be at least 0 and below the ranks of data ({}) and indices ({}), but is {}",
         data.rank(), indices.rank(), batch_dims);
-  for (int axis = 0; axis < batch_dims; ++axis) {
-    check(data.size(axis) == indices.size(axis), "batch axis {} has size {} in data, but {} in indices", axis,
-          data.size(axis), indices.size(axis));
-  }
   const std::int64_t depth = indices.size(-1);
   check(depth >= 1 && depth <= data.rank() - batch_dims,
         "the index depth (the last axis of indices) must be 1 to {}, the rank of data less batch_dims, but "
         "is {}",
         data.rank() - batch_dims, depth);
+  if (has_selection(data) || has_selection(indices)) return selected::gather_nd(data, indices, batch_dims);
+  for (int axis = 0; axis < batch_dims; ++axis) {
+    check(data.size(axis) == indices.size(axis), "batch axis {} has size {} in data, but {} in indices", axis,
+          data.size(axis), indices.size(axis));
+  }
   if (depth == 1 && batch_dims == 0 &&
       (has_variable_axis(data.shape()) || has_variable_axis(indices.shape())))
     return gather_rows(data, squeeze(indices, {-1}), 0);
@@ -175,7 +208,9 @@ Value gather_nd(const Value& data, const Value& indices, std::int64_t batch_dims
 }
 
 Value scatter_elements(const Value& data, const Value& indices, const Value& updates, std::int64_t axis,
-                       Combine combine) {
+                       Combine combine, const Value& is_active) {
+  if (has_selection(data) || has_selection(indices) || has_selection(updates))
+    return selected::scatter_elements(data, indices, updates, data.axis(axis), combine);
   const Value targets = retype(normalize_indices(indices, data.size(axis)), ElementType::Int64);
   check_elementwise_indices(data, indices, axis);
   check(updates.shape() == indices.shape(), "updates must have the shape of indices, {}, but has {}",
@@ -187,13 +222,16 @@ Value scatter_elements(const Value& data, const Value& indices, const Value& upd
     if (other != data.axis(axis)) missing[other] = data.size(other) - indices.size(other);
   }
   const auto as_rows = [&](const Value& x) { return flatten(move_axis(x, axis, -1), -1); };
-  const Value rows = scatter_rows(unsqueeze(as_rows(data), {2}),
-                                  as_rows(pad(targets, none, missing, static_cast<double>(data.size(axis)))),
-                                  unsqueeze(as_rows(pad(updates, none, missing)), {2}), combine);
+  const Value rows =
+      scatter_active_rows(unsqueeze(as_rows(data), {2}),
+                          as_rows(pad(targets, none, missing, static_cast<double>(data.size(axis)))),
+                          unsqueeze(as_rows(pad(updates, none, missing)), {2}), combine,
+                          is_active ? as_rows(pad(is_active, none, missing)) : Value());
   return move_axis(reshape(rows, move_axis(data, axis, -1).shape()), -1, axis);
 }
 
-Value scatter_nd(const Value& data, const Value& indices, const Value& updates, Combine combine) {
+Value scatter_nd(const Value& data, const Value& indices, const Value& updates, Combine combine,
+                 const Value& is_active) {
   if (indices.rank() > 0 && indices.size(-1) == 0) {
     // An index of no coordinates names the whole tensor.
     Shape firsts = indices.shape();
@@ -201,6 +239,8 @@ Value scatter_nd(const Value& data, const Value& indices, const Value& updates, 
     const Value first = data.builder().full(ElementType::Int64, firsts, 0);
     return squeeze(scatter_nd(unsqueeze(data, {0}), first, updates, combine), {0});
   }
+  if (has_selection(data) || has_selection(indices) || has_selection(updates))
+    return selected::scatter_nd(data, indices, updates, combine);
   const Shape expected = gather_nd(data, indices).shape();
   check(updates.shape() == expected, "updates must have shape {}, but has {}", to_string(expected),
         to_string(updates.shape()));
@@ -218,7 +258,8 @@ Value scatter_nd(const Value& data, const Value& indices, const Value& updates, 
   }
   targets = unsqueeze(select(misses, static_cast<double>(rows), targets), {0});
   return reshape(
-      scatter_rows(reshape(data, {1, rows, -1}), targets, reshape(updates, {1, tuples.size(0), -1}), combine),
+      scatter_active_rows(reshape(data, {1, rows, -1}), targets, reshape(updates, {1, tuples.size(0), -1}),
+                          combine, is_active ? reshape(is_active, {1, -1}) : Value()),
       data.shape());
 }
 

@@ -16,9 +16,10 @@ Value gather_nd(const Value& data, const Value& indices, std::int64_t batch_dims
 
 /// What becomes of several values for one cell. With Replace, the last stays.
 enum class Combine : std::uint8_t { Replace, Add, Multiply, Max, Min };
+/// `is_active`, if given, has a Bool for each index or tuple, and only those where it is true are written.
 Value scatter_elements(const Value& data, const Value& indices, const Value& updates, std::int64_t axis,
-                       Combine combine = Combine::Replace);
+                       Combine combine = Combine::Replace, const Value& is_active = {});
 Value scatter_nd(const Value& data, const Value& indices, const Value& updates,
-                 Combine combine = Combine::Replace);
+                 Combine combine = Combine::Replace, const Value& is_active = {});
 
 }  // namespace onnx2expr::graph

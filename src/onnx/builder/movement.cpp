@@ -10,6 +10,7 @@
 #include "onnx/builder/operands.hpp"
 #include "onnx/builder/rows.hpp"
 #include "onnx/builder/scalar.hpp"
+#include "onnx/builder/selected.hpp"
 #include "onnx/builder/wide.hpp"
 #include "tensor/cells.hpp"
 
@@ -110,6 +111,8 @@ Value remap(const Value& x, Shape shape, const std::function<Indices(const Indic
   Builder& builder = x.builder();
   if (const std::optional<double> number = x.uniform())
     return keeping_labels(builder.full(x.type(), std::move(shape), *number), x);
+  if ((has_selection(x) || builder.axes().has_selection(shape)) && !has_no_cells(shape))
+    return selected::remap(x, shape, source);
   if (has_variable_axis(x.shape()) || has_variable_axis(shape))
     return keeping_labels(
         has_no_cells(shape) ? builder.full(x.type(), shape, 0) : remap_rows(x, shape, source), x);
@@ -119,6 +122,7 @@ Value remap(const Value& x, Shape shape, const std::function<Indices(const Indic
 
 Value reshape(const Value& x, Shape shape) {
   if (shape == x.shape()) return x;
+  if (const Value result = has_selection(x) ? selected::reshape(x, shape) : Value()) return result;
   if (has_variable_axis(x.shape()) || has_variable_axis(shape)) return reshape_rows(x, std::move(shape));
   const Shape asked = shape;
   if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
@@ -140,8 +144,11 @@ Value reshape(const Value& x, Shape shape) {
 
 Value flatten(const Value& x, std::int64_t axis) {
   const auto middle = x.shape().begin() + (axis == x.rank() ? axis : x.axis(axis));
-  const auto merged = [](const Shape& sizes) {
-    return without_ones(sizes).size() == 1 ? without_ones(sizes)[0] : cell_count(sizes);
+  const auto merged = [&](const Shape& sizes) {
+    if (without_ones(sizes).size() == 1) return without_ones(sizes)[0];
+    Builder& builder = x.builder();
+    if (!builder.axes().has_selection(sizes)) return cell_count(sizes);
+    return selection_where(reshape(mask_of(builder, sizes), {-1}));
   };
   return reshape(x, {merged({x.shape().begin(), middle}), merged({middle, x.shape().end()})});
 }
@@ -152,11 +159,13 @@ Value squeeze(const Value& x, const Integers& axes) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     if (!std::ranges::contains(dropped, axis)) {
       shape.push_back(x.shape()[axis]);
-    } else if (x.size(axis) != 1) {
+    } else if (!is_selection(x, axis) && x.size(axis) != 1) {
       invalid("cannot squeeze axis {} of {}, since its size is not 1", axis, to_string(x.shape()));
     }
   }
-  return reshape(x, shape);
+  Shape with_ones = x.shape();
+  for (const std::int64_t axis : dropped) with_ones[axis] = 1;
+  return reshape(conformed(x, with_ones), shape);
 }
 
 Value unsqueeze(const Value& x, const Integers& axes) {
@@ -304,8 +313,7 @@ Value slice(const Value& x, std::int64_t axis, std::int64_t start, std::int64_t 
 
 Value take(const Value& x, std::int64_t axis, std::int64_t position) {
   if (is_variable(x.shape()[x.axis(axis)]))
-    return gather_rows(x, x.builder().scalar(ElementType::Int64, static_cast<double>(position)),
-                       x.axis(axis));
+    return graph::gather(x, x.builder().scalar(ElementType::Int64, static_cast<double>(position)), axis);
   const std::int64_t size = x.size(axis);
   check(position >= -size && position < size, "index {} is out of range for an axis of size {}", position,
         size);
@@ -338,6 +346,7 @@ Values split(const Value& x, std::int64_t axis, const Integers& sizes) {
 
 Value concat(const Values& parts, std::int64_t axis) {
   check(!parts.empty(), "there is nothing to concatenate");
+  if (std::ranges::any_of(parts, has_selection)) return selected::concat(parts, axis);
   if (std::ranges::any_of(parts, &Value::wide))
     return moved(parts, [&](const Values& plain) { return concat(plain, axis); });
   // Exporters write an empty part with any shape. It adds no cells.

@@ -12,6 +12,7 @@
 #include "onnx/builder/operands.hpp"
 #include "onnx/builder/rows.hpp"
 #include "onnx/builder/scalar.hpp"
+#include "onnx/builder/selected.hpp"
 #include "onnx/builder/wide.hpp"
 
 namespace onnx2expr::graph {
@@ -239,6 +240,8 @@ Value reduce(const Value& x, Aggregator aggregator, const Integers& axes, bool k
 Value softmax(const Value& x, const Integers& axes) {
   const Integers positions = normalize_axes(axes, x.rank());
   if (x.empty()) return x;
+  if (has_selection(x))
+    return on_slots(x, axes, -kInfinity, [&](const Value& all) { return softmax(all, axes); });
   const Expr cells = spread(x, axes);
   return x.with_expr(x.type(), ir::softmax(cells, dimensions_of(cells, positions, x.rank())));
 }
@@ -246,6 +249,8 @@ Value softmax(const Value& x, const Integers& axes) {
 Value log_softmax(const Value& x, const Integers& axes) {
   const Integers positions = normalize_axes(axes, x.rank());
   if (x.empty()) return x;
+  if (has_selection(x))
+    return on_slots(x, axes, -kInfinity, [&](const Value& all) { return log_softmax(all, axes); });
   const Expr all = spread(x, axes);
   // A NaN stays in its cell, whatever becomes of the maximum.
   const Value cells =
@@ -275,12 +280,14 @@ Value arg_extreme(const Value& x, Aggregator extreme, std::int64_t axis, bool la
   };
   const Value hits = join(x, reduce(x, extreme, {axis}, kKeepAxes), ElementType::Bool, is_extreme);
   const Value positions = along(x.builder().iota(size), axis, x.rank());
-  const double loser = last ? 0 : at_most(size) - 1;
-  return reduce(select(hits, positions, loser), last ? Aggregator::Max : Aggregator::Min, {axis});
+  const double loser = last ? 0 : at_most(slot_count(x.builder(), size)) - 1;
+  return reduce(filled(select(hits, positions, loser), {axis}, loser),
+                last ? Aggregator::Max : Aggregator::Min, {axis});
 }
 
 Values top_k(const Value& x, Aggregator extreme, std::int64_t axis, std::int64_t count) {
   const std::int64_t size = x.shape()[x.axis(axis)];
+  if (has_selection(x)) return selected::top_k(x, extreme, x.axis(axis), count);
   if (is_variable(size)) return best_rows(x, extreme, x.axis(axis), count);
   check(count >= 0 && count <= size, "k must be 0 to {}, the size of the axis, but is {}", size, count);
   if (!is_held(x)) {

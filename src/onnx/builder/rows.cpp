@@ -13,6 +13,7 @@
 #include "onnx/builder/movement.hpp"
 #include "onnx/builder/operands.hpp"
 #include "onnx/builder/reduction.hpp"
+#include "onnx/builder/selected.hpp"
 #include "onnx/builder/wide.hpp"
 #include "tensor/cells.hpp"
 
@@ -87,13 +88,6 @@ Value rows_of_table(const Value& table, const Value& indices, int axis, const Sh
   const Value result = expanded(table.builder(), table.type(), shape, ir::gather(cells, keys, rows),
                                 table.range().hull(Range::between(0, 0)));
   return table.type() == ElementType::String ? result.with_labels(table.labels()) : result;
-}
-
-/// The same rows, as those of another variable size.
-Value along_other(const Value& x, std::int64_t axis, std::int64_t size) {
-  Shape shape = x.shape();
-  shape[axis] = size;
-  return held(x.builder().wrap(x.type(), shape, x.compact(), x.range()));
 }
 
 bool is_product(Expr cells) {
@@ -177,14 +171,7 @@ Value reduce_rows(const Value& x, Aggregator aggregator, const Integers& axes) {
     }
     return reduce_rows(x, Aggregator::Sum, axes) / terms;
   }
-  for (const std::int64_t axis : normalize_axes(axes, x.rank())) {
-    if (!builder.axes().is_selection(x.shape()[axis])) continue;
-    const VariableAxis& selection = builder.axes()[x.shape()[axis]];
-    const Value is_picked = builder.wrap(ElementType::Bool, {selection.parent}, selection.is_picked);
-    const Value all = along_other(x, axis, selection.parent);
-    return reduce_rows(select(along(is_picked, axis, x.rank()), all, identity_of(aggregator, x.type())),
-                       aggregator, axes);
-  }
+  if (has_selection(x)) return selected::reduce(x, aggregator, axes);
   Range range = picks ? x.range() : Range{};
   if (!is_floating(type) && !picks) {
     range = product_range(x.range(), Range::between(0, count));
@@ -236,10 +223,10 @@ Value gather_rows(const Value& data, const Value& indices, int axis) {
   VariableAxes& axes = data.builder().axes();
   if (indices.rank() == 1 && is_variable(indices.shape()[0]) && is_held(data)) {
     const std::int64_t size = indices.shape()[0];
-    const bool takes_all = indices.compact() == axes[size].positions;
-    if (takes_all && (axes.is_selection(size) ? axes.meet(axes[size].parent, data.shape()[axis])
-                                              : size == data.shape()[axis]))
-      return along_other(data, axis, size);
+    const std::int64_t own = data.shape()[axis];
+    if (indices.compact() == axes[size].positions && is_variable(own) &&
+        axes.first_of_same(size) == axes.first_of_same(own))
+      return data;
   }
   const Value positions = from_the_front(indices, data.shape()[axis]);
   const bool is_one = without_ones(indices.shape()).empty();
@@ -268,21 +255,12 @@ Value gather_elements_of_rows(const Value& data, const Value& indices, int axis)
                 axis);
 }
 
-Value positions_where(const Value& is_picked) {
-  Builder& builder = is_picked.builder();
-  const Expr count = sum(is_picked, {0}).expr();
-  const std::int64_t size = builder.axes().add(builder.pool());
-  VariableAxis& selection = builder.axes()[size];
-  selection.parent = is_picked.shape()[0];
-  selection.name = builder.axes()[selection.parent].name;
-  selection.is_picked = is_picked.compact();
-  selection.length = count;
-  return builder.iota(size);
-}
-
 Value size_as_value(Builder& builder, std::int64_t size) {
   if (!is_variable(size)) return builder.scalar(ElementType::Int64, static_cast<double>(size));
-  return builder.wrap(ElementType::Int64, builder.axes()[size].length, Range::between(0, kLongestAxis));
+  const VariableAxis& axis = builder.axes()[size];
+  const double slots = at_most(slot_count(builder, size));
+  if (!axis.is_open) return builder.wrap(ElementType::Int64, axis.length, Range::between(0, slots));
+  return held(builder.wrap(ElementType::Int64, axis.length, Range::between(slots, kExactInDouble)));
 }
 
 Integers as_fixed_sizes(Integers numbers) {

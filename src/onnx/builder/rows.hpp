@@ -22,10 +22,6 @@ Value unless_empty(const Value& result, const Shape& reduced, double identity);
 Value gather_rows(const Value& data, const Value& indices, int axis);
 Value gather_elements_of_rows(const Value& data, const Value& indices, int axis);
 
-/// The positions at which a Bool vector with a variable size is true. `gather` takes those rows, for a
-/// reduction.
-Value positions_where(const Value& is_picked);
-
 /// An Int64 scalar, whether the size is fixed or not.
 Value size_as_value(Builder& builder, std::int64_t size);
 /// Raises the numbers that are so low that they would pass for variable sizes.

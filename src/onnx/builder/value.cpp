@@ -8,6 +8,7 @@
 #include "ir/walk.hpp"
 #include "onnx/builder/builder.hpp"
 #include "onnx/builder/checks.hpp"
+#include "onnx/builder/numerals.hpp"
 #include "onnx/builder/rows.hpp"
 #include "onnx/builder/value_state.hpp"
 #include "onnx/builder/wide.hpp"
@@ -86,6 +87,7 @@ const Tensor& Value::constant() const {
   const Tensor cells = number && size() == 1 ? Tensor::from_doubles(ElementType::Double, {}, {*number})
                                              : eval::evaluate(expr());
   if (type() != ElementType::String) return state.cells.emplace(cells.cast(type()).reshaped(shape()));
+  if (is_numerals(*this)) refuse_numerals();
   if (labels().empty()) unsupported("the text of a computed string is not known; make it an initializer");
   std::vector<std::string> strings;
   for (const std::int64_t position : cells.to_int64s()) strings.push_back(labels().at(position));

@@ -24,7 +24,7 @@ Value with(const Value& x, Wide wide) { return x.with_wide(std::make_shared<cons
 Value bare(const Value& x) { return x.with_wide(nullptr); }
 Value rough_of(const Value& x) { return bare(x.wide() != nullptr && x.wide()->rough ? x.wide()->rough : x); }
 bool may_overflow(const Value& x) { return x.wide() != nullptr && x.wide()->may_overflow; }
-bool is_rough_exact(const Value& x) { return is_held(x) && rough_of(x).expr() == x.expr(); }
+bool is_rough_exact(const Value& x) { return is_held(x) && rough_of(x).compact() == x.compact(); }
 
 template <class Function>
 Values each(const Values& values, const Function& function) {
@@ -226,7 +226,7 @@ Value moved(const Values& operands, const Plain& plain) {
 Value with_rough(const Value& exact, const Values& operands, const Plain& plain) {
   Wide wide = exact.wide() != nullptr ? *exact.wide() : Wide{.is_held = is_held(exact)};
   const auto still_overflows = [](const Value& x) {
-    return may_overflow(x) && for_size(x).expr() != x.expr();
+    return may_overflow(x) && for_size(x).compact() != x.compact();
   };
   wide.rough = bare(plain(each(operands, for_size)));
   wide.may_overflow = std::ranges::any_of(operands, still_overflows);

@@ -5,10 +5,12 @@
 
 #include "ir/cell_reader.hpp"
 #include "ir/walk.hpp"
+#include "onnx/builder/selections.hpp"
 #include "onnx/builder/wide.hpp"
 #include "onnx/graph/context.hpp"
 #include "onnx/graph/input_shapes.hpp"
 #include "tensor/limits.hpp"
+#include "tensor/strings.hpp"
 
 namespace onnx2expr::graph {
 namespace {
@@ -37,7 +39,7 @@ Value with_sizes_apart(const Value& value) {
 /// The value as a list of cells, if it is a small constant that is cheap to compute. What a node repeats or
 /// generates stays an expression.
 Value folded(const Value& value, const Values& inputs) {
-  if (value.is_tensor() && !value.is_constant()) return with_sizes_apart(value);
+  if (value.is_tensor() && !value.is_constant()) return with_fixed_sizes_known(with_sizes_apart(value));
   if (!value.is_tensor() || has_known_cells(value) || value.type() == ElementType::String) return value;
   if (is_floating(value.type()) && value.size() > 1) return value;
   std::int64_t cells_read = 0;
@@ -51,7 +53,29 @@ Value folded(const Value& value, const Values& inputs) {
                                    : value.builder().constant(value.constant()).with_labels(value.labels());
 }
 
+/// The options that fix these inputs. There are none if that would leave the model with no input.
+std::string pins_for(const std::vector<std::string>& inputs, const ir::Program& program) {
+  if (inputs.empty() || inputs.size() == program.inputs.size()) return "";
+  std::vector<std::string> pins;
+  for (const std::string& input : inputs) pins.push_back(text("--pin '{}=...'", input));
+  return first_few(pins, " ");
+}
+
 }  // namespace
+
+std::string advice_to_pin_lengths(const Value& value, const ir::Program& program) {
+  std::vector<Expr> lengths;
+  for (const std::int64_t size : value.shape()) {
+    if (value.builder().axes().is_selection(size)) lengths.push_back(value.builder().axes()[size].length);
+  }
+  const std::vector<std::string> inputs = inputs_behind(lengths, program);
+  // Floating inputs are data, which nobody pins.
+  const bool reads_data = std::ranges::any_of(program.inputs, [&](const ir::Input& input) {
+    return is_floating(input.element_type) && std::ranges::contains(inputs, input.name);
+  });
+  const std::string pins = reads_data ? "" : pins_for(inputs, program);
+  return pins.empty() ? "" : ". If the length never changes, give" + pins;
+}
 
 std::vector<std::string> inputs_behind(std::span<const Expr> expressions, const ir::Program& program) {
   const std::vector<Expr> nodes = ir::postorder(expressions, &Expr::uses_features);
@@ -188,7 +212,8 @@ void LazyGraph::lower(const load::Node& node) {
     // Going on would only run into the limit again.
     if (error.kind() == ErrorKind::Limit)
       fail(ErrorKind::Limit, "{}{}", parent_ == nullptr ? describe(node) + ": " : "", error.what());
-    const std::string advice = error.kind() == ErrorKind::BadModel ? "" : advice_to_pad(node);
+    std::string advice = advice_to_mask(node);
+    if (advice.empty() && error.kind() != ErrorKind::BadModel) advice = advice_to_pad(node);
     failure = fault(error.kind() == ErrorKind::Unsupported || !advice.empty() ? ErrorKind::Unsupported
                                                                               : ErrorKind::BadModel,
                     error.what() + advice);
@@ -241,11 +266,23 @@ std::string LazyGraph::advice_to_pad(const load::Node& node) const {
   VariableAxes& axes = workspace_.builder.axes();
   for (const std::string& input : node.inputs) {
     const Value* value = lowered(input);
-    if (value == nullptr || value->is_constant()) continue;
+    if (value == nullptr || value->is_constant() || has_selection(*value)) continue;
     const int axis = variable_axis(value->shape());
     if (axis < 0 && !axes.reads_only_lengths(value->expr())) continue;
     return text(". Give '{}' a fixed size with --dim or --shape, and the rows are padded to that",
                 axes[axis < 0 ? kVariableSize : value->shape()[axis]].name);
+  }
+  return "";
+}
+
+std::string LazyGraph::advice_to_mask(const load::Node& node) const {
+  for (const std::string& input : node.inputs) {
+    const Value* value = lowered(input);
+    if (value == nullptr || !has_selection(*value)) continue;
+    return text(
+        ". The length of '{}' depends on the data. Keep its size fixed in the model, and leave cells out "
+        "with a mask (Where){}",
+        input, advice_to_pin_lengths(*value, workspace_.program));
   }
   return "";
 }
@@ -259,12 +296,12 @@ std::string LazyGraph::advice_to_pin(const load::Node& node, Expr needed) const 
     if (function_call_ == nullptr && value != nullptr && value->compact() == needed)
       subject = text("its input '{}'", input);
   }
-  std::vector<std::string> pins;
-  for (const std::string& input : inputs_behind({&needed, 1}, workspace_.program))
-    pins.push_back(text("--pin '{}=...'", input));
+  const std::vector<std::string> inputs = inputs_behind({&needed, 1}, workspace_.program);
+  const std::string pins = pins_for(inputs, workspace_.program);
   return text(
-      "{} must be known at compile time, but comes from the model's inputs. If it never changes, give{}",
-      subject, first_few(pins, " "));
+      "{} must be known at compile time, but comes from the model's input{} {}. {}", subject,
+      inputs.size() == 1 ? "" : "s", quoted_names(inputs),
+      pins.empty() ? "Export the model with a fixed value there" : "If it never changes, give" + pins);
 }
 
 }  // namespace onnx2expr::graph

@@ -38,6 +38,8 @@ struct Workspace {
 
 /// The names of the program's inputs that these expressions read.
 std::vector<std::string> inputs_behind(std::span<const Expr> expressions, const ir::Program& program);
+/// A sentence to append, if pins would fix the value's lengths that depend on the data.
+std::string advice_to_pin_lengths(const Value& value, const ir::Program& program);
 
 /// A value, or why there is none.
 struct Outcome {
@@ -77,6 +79,8 @@ class LazyGraph {
   std::string describe(const load::Node& node) const;
   /// Empty unless the node reads a variable axis, or its length.
   std::string advice_to_pad(const load::Node& node) const;
+  /// Empty unless the node reads a selection.
+  std::string advice_to_mask(const load::Node& node) const;
   std::string advice_to_pin(const load::Node& node, Expr needed) const;
 
   Workspace& workspace_;

@@ -6,6 +6,8 @@
 
 #include "ir/walk.hpp"
 #include "onnx/builder/cellwise.hpp"
+#include "onnx/builder/numerals.hpp"
+#include "onnx/builder/selections.hpp"
 #include "onnx/builder/wide.hpp"
 #include "onnx/graph/batch.hpp"
 #include "onnx/graph/bindings.hpp"
@@ -64,11 +66,19 @@ class Lowering {
     const Outcome& outcome = operations_.demand(name);
     if (outcome.failure) return outcome;
     const Value& value = outcome.value;
-    std::string_view problem;
+    std::string problem;
     if (!value.is_tensor()) {
       problem =
           "is not a tensor, and Vespa has no sequences or optionals. End the model with a tensor, for "
           "instance by ConcatFromSequence";
+    } else if (has_selection(value)) {
+      problem =
+          "has a length that depends on the data, and Vespa's tensors have fixed sizes. End the model with a "
+          "sum or a maximum along that axis" +
+          advice_to_pin_lengths(value, program());
+    } else if (is_numerals(value)) {
+      problem =
+          "is the text of an integer, which an expression can compare but not return. Remove that output";
     } else if (has_variable_axis(value.shape())) {
       problem =
           "has a length that varies, and a document has one score. End the model with a sum or a maximum "

@@ -36,6 +36,9 @@ Graph read_model(const onnx::ModelProto& proto, const Source& source);
 /// The function's body as a graph whose inputs and outputs line up with the call's.
 Graph read_function(const onnx::FunctionProto& function, const Node& call);
 
+/// For a domain that the model does not import: the newest, as in ONNX Runtime. Empty if it is not known.
+std::optional<int> assumed_opset(std::string_view domain);
+
 onnx::TensorProto to_proto(const std::string& name, const Tensor& tensor);
 onnx::TypeProto to_proto(const ValueInfo& value);
 onnx::NodeProto to_proto(const Node& node);

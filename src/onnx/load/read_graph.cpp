@@ -268,12 +268,14 @@ class GraphReader {
   }
 
   static void bind_operator(Node& node, const Scope& scope) {
-    const auto opset = scope.opsets.find(node.domain);
-    if (opset == scope.opsets.end()) {
+    const auto imported = scope.opsets.find(node.domain);
+    const std::optional<int> opset =
+        imported != scope.opsets.end() ? imported->second : assumed_opset(node.domain);
+    if (!opset || scope.opsets.empty()) {
       fail(ErrorKind::BadModel, "the model imports no opset of its domain '{}'",
            node.domain.empty() ? "ai.onnx" : node.domain);
     }
-    node.opset = opset->second;
+    node.opset = *opset;
     apply_schema(node);
   }
 

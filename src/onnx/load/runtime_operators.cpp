@@ -38,6 +38,7 @@ Definitions definitions() {
         {"do_rotary", "mask_filter_value", "num_heads", "past_present_share_buffer", "qkv_hidden_sizes",
          "rotary_embedding_dim", "scale", "unidirectional"}}},
       {{kMicrosoft, "BiasGelu"}, {{t, t}}},
+      {{kMicrosoft, "CDist"}, {{t, t}, {"metric"}}},
       {{kMicrosoft, "EmbedLayerNormalization"},
        {{int32, int32, t, t, t, t, t, int32, int32}, {"epsilon", "mask_index_type"}}},
       {{kMicrosoft, "FastGelu"}, {{t, t}}},

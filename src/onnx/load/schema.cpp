@@ -160,6 +160,12 @@ std::string alternatives(const std::vector<ElementType>& types) {
 
 }  // namespace
 
+std::optional<int> assumed_opset(std::string_view domain) {
+  if (domain == "com.microsoft") return 1;
+  const auto newest = kNewestOpsets.find(domain.empty() ? "ai.onnx" : domain);
+  return newest == kNewestOpsets.end() ? std::nullopt : std::optional(newest->second);
+}
+
 void apply_schema(Node& node) {
   check_opset(node);
   const OpSchema* schema = find_schema(node);

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "onnx/builder/selections.hpp"
 #include "onnx/builder/wide.hpp"
+#include "onnx/graph/obstacles.hpp"
 #include "onnx/ops/family.hpp"
 #include "onnx/ops/row_filter.hpp"
 #include "tensor/limits.hpp"
@@ -25,7 +27,9 @@ Value either(const Value& condition, const Value& first, const Value& second) {
       items.push_back(either(condition, first.items()[i], second.items()[i]));
     return build.sequence(items);
   }
-  if (first.shape() != second.shape()) {
+  if (first.shape() != second.shape() || has_selection(first)) {
+    const auto both = in_common_slots(first, second, std::bind_front(either, condition));
+    if (both) return with_shape(either(condition, both->first, both->second), both->shape);
     unsupported("a run-time condition decides between the shapes {} and {}. {}", to_string(first.shape()),
                 to_string(second.shape()), kRemedy);
   }
@@ -79,13 +83,20 @@ Value stacked(Builder& build, const Values& turns, const load::ValueInfo& declar
   return build.full(declared.element_type.value_or(ElementType::Float), shape, 0);
 }
 
-Values loop(Context& op) {
-  // Exporters write a while loop with the largest integer as its count.
-  constexpr std::int64_t kEndless = std::numeric_limits<std::int32_t>::max();
-  if (Values listed = filtered_positions(op); !listed.empty()) return listed;
+/// Exporters write a while loop with the largest integer as its count.
+constexpr std::int64_t kEndless = std::numeric_limits<std::int32_t>::max();
+
+/// ONNX Runtime gives the counter and the condition one axis if the body declares any.
+Value as_declared(const Value& scalar, const load::Graph& body, std::size_t position) {
+  const bool has_axis = position < body.inputs.size() &&
+                        !body.inputs[position].shape.value_or(std::vector<load::DeclaredSize>()).empty();
+  return has_axis ? reshape(scalar, {1}) : scalar;
+}
+
+/// At most so many turns. A run-time `count` may end them sooner.
+Values unrolled(const Context& op, std::int64_t turns, const Value& count) {
   Builder& build = op.build();
   const load::Graph& body = op.graph("body");
-  const std::int64_t turns = op.has_input(0) ? op.input_integer(0) : kEndless;
   if (turns < kEndless) check_unrolled_size(turns, body);
   Values state;
   for (int position = 2; position < op.input_count(); ++position)
@@ -96,10 +107,15 @@ Values loop(Context& op) {
   std::vector<Values> scans(body.outputs.size() - 1 - state.size());
   const Value always = build.scalar(ElementType::Bool, 1);
   Value goes_on = op.has_input(1) ? as_condition(op.input(1)) : always;
-  for (std::int64_t turn = 0; turn < turns && goes_on.uniform() != 0.0; ++turn) {
+  Values turns_taken;
+  for (std::int64_t turn = 0; turn < turns; ++turn) {
+    const Value counter = build.scalar(ElementType::Int64, static_cast<double>(turn));
+    if (count) goes_on = goes_on.uniform() == 1.0 ? counter < count : logical_and(goes_on, counter < count);
+    if (goes_on.uniform() == 0.0) break;
     // A run-time condition can only keep the carried values as they are, for a known number of turns.
-    if (!goes_on.uniform() && (turns >= kEndless || !scans.empty())) throw NotConstant{goes_on.expr()};
-    Values arguments{build.scalar(ElementType::Int64, static_cast<double>(turn)), always};
+    if (!goes_on.uniform() && turns >= kEndless) throw NotConstant{goes_on.expr()};
+    if (!scans.empty()) turns_taken.push_back(goes_on);
+    Values arguments{as_declared(counter, body, 0), as_declared(always, body, 1)};
     arguments.append_range(state);
     const std::size_t certain = build.requirements().size();
     const Values results = op.run(body, arguments);
@@ -113,8 +129,26 @@ Values loop(Context& op) {
                   ? as_condition(results[0])
                   : either(goes_on, as_condition(results[0]), build.scalar(ElementType::Bool, 0));
   }
-  for (const Values& scan : scans) state.push_back(stacked(build, scan, body.outputs[1 + state.size()], 0));
+  const bool takes_all = turns_taken.empty() || turns_taken.back().uniform();
+  for (const Values& scan : scans) {
+    const Value all = stacked(build, scan, body.outputs[1 + state.size()], 0);
+    state.push_back(takes_all ? all : compress(all, stack(turns_taken, 0), 0, true));
+  }
   return state;
+}
+
+Values loop(Context& op) {
+  if (Values listed = filtered_positions(op); !listed.empty()) return listed;
+  if (!op.has_input(0)) return unrolled(op, kEndless, {});
+  const Value count = op.input(0);
+  if (count.is_constant() || count.range().high > limits::kUnrolledSteps)
+    return unrolled(op, op.input_integer(0), {});
+  try {
+    return unrolled(op, static_cast<std::int64_t>(std::max(count.range().high, 0.0)), reshape(count, {}));
+  } catch (const Failure&) {
+    // The fault may lie in a turn that the model never takes.
+    throw NotConstant{count.expr()};
+  }
 }
 
 /// The entry of a per-input or per-output list, which is all zeros if it is missing.
@@ -185,8 +219,9 @@ Values scan_batches(const Context& op) {
 }  // namespace
 
 void register_control(Registry& registry) {
-  registry.add("If", branch, "With a run-time condition, both branches must give the same shapes");
-  registry.add("Loop", loop, "Unrolled. A run-time condition needs a known trip count, and no scan outputs");
+  registry.add("If", branch, "With a run-time condition, both branches must give the same ranks");
+  registry.add("Loop", loop,
+               "Unrolled. With a run-time condition or trip count, the trip count needs a bound");
   registry.add(
       "Scan", [](Context& op) { return op.opset() < 9 ? scan_batches(op) : scan_once(op, op.inputs()); },
       "Unrolled");

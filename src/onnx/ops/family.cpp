@@ -1,5 +1,6 @@
 #include "onnx/ops/family.hpp"
 
+#include "onnx/builder/selections.hpp"
 #include "tensor/limits.hpp"
 
 namespace onnx2expr::ops {
@@ -31,6 +32,18 @@ void check_unrolled_steps(std::int64_t count) {
   if (count <= limits::kUnrolledSteps) return;
   fail(ErrorKind::Limit, "it unrolls to {} steps, and the limit is {}. Give its input a smaller size", count,
        limits::kUnrolledSteps);
+}
+
+Shape input_shape(const Context& op, int position) {
+  const Value list = op.input(position);
+  if (list.is_constant() || op.build().axes().reads_only_lengths(list.expr()))
+    return op.input_sizes(position);
+  try {
+    // With a negative size the model has no result.
+    return bounded_sizes_in(list.range().low < 0 ? maximum(list, 0) : list);
+  } catch (const NotConstant&) {
+    throw NotConstant{list.expr()};
+  }
 }
 
 Value plus_optional(const Value& x, const Value& addend) { return addend ? x + addend : x; }

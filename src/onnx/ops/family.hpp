@@ -26,6 +26,9 @@ std::int64_t divide_evenly(std::int64_t size, std::int64_t parts, std::string_vi
 /// Refuses an operator that would be written out more often than the limit allows.
 void check_unrolled_steps(std::int64_t count);
 
+/// An input that gives the shape of a new tensor. Its sizes may depend on the data.
+Shape input_shape(const Context& op, int position);
+
 /// `addend` may be absent.
 Value plus_optional(const Value& x, const Value& addend);
 /// A vector along axis 1 of `x`, ready to broadcast. An absent value stays absent.

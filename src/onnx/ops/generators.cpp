@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "onnx/builder/selections.hpp"
 #include "onnx/ops/family.hpp"
 
 namespace onnx2expr::ops {
@@ -26,10 +27,10 @@ Value constant(Context& op) {
 Value constant_of_shape(Context& op) {
   check(op.input(0).rank() == 1, "the shape must be 1-D, but itself has shape {}",
         to_string(op.input(0).shape()));
-  if (!op.has("value")) return op.build().full(ElementType::Float, op.input_sizes(0), 0);
+  if (!op.has("value")) return op.build().full(ElementType::Float, input_shape(op, 0), 0);
   const Tensor& value = op.tensor("value");
   check(value.size() == 1, "value must have one cell, but has shape {}", to_string(value.shape()));
-  return remap(op.build().constant(value), op.input_sizes(0), {});
+  return remap(op.build().constant(value), input_shape(op, 0), {});
 }
 
 /// The ends and the step may come from lengths that vary, if the count is one of them or a number.
@@ -45,11 +46,29 @@ Value range_over_rows(const Context& op) {
   return start.uniform() == 0.0 ? offsets : offsets + start;
 }
 
+/// The integers depend on the data, and their count has a bound. Absent if it has none.
+Value bounded_range(const Context& op) {
+  if (!op.input(2).is_constant() || is_floating(op.input(0).type())) return {};
+  const double step = op.input_number(2);
+  check(step != 0, "delta must not be 0");
+  const Value start = cast(reshape(op.input(0), {}), ElementType::Int64);
+  const Value limit = cast(reshape(op.input(1), {}), ElementType::Int64);
+  Value count = step < 0 ? start - limit : start.uniform() == 0.0 ? limit : limit - start;
+  if (count.range().low < 0) count = maximum(count, 0);
+  if (count.range().high > kMostSlotsForLength * std::fabs(step)) return {};
+  if (std::fabs(step) > 1) count = (count + (std::fabs(step) - 1)) / std::fabs(step);
+  const Value steps = op.build().iota(bounded_sizes_in(reshape(count, {1}))[0]);
+  const Value offsets = step == 1 ? steps : steps * step;
+  return cast(start.uniform() == 0.0 ? offsets : offsets + start, op.input(0).type());
+}
+
 Value range(Context& op) {
   const auto is_length = [&](const Value& x) {
     return !x.is_constant() && op.build().axes().reads_only_lengths(x.expr());
   };
   if (std::ranges::any_of(op.inputs(), is_length)) return range_over_rows(op);
+  const bool reads_data = !op.input(0).is_constant() || !op.input(1).is_constant();
+  if (const Value bounded = reads_data ? bounded_range(op) : Value()) return bounded;
   const ElementType type = op.input(1).type();
   const double start = op.input_number(0);
   const double step = op.input_number(2);

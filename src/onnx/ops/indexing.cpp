@@ -64,38 +64,6 @@ Value reverse_sequence(Context& op) {
                          time_axis);
 }
 
-Value compress(Context& op) {
-  const Value x = op.has("axis") ? op.input(0) : reshape(op.input(0), {op.input(0).size()});
-  const std::int64_t axis = op.integer("axis", 0);
-  const Integers condition = op.input_integers(1);
-  Integers kept;
-  for (std::int64_t position = 0; position < std::min(std::ssize(condition), x.size(axis)); ++position) {
-    if (condition[position] != 0) kept.push_back(position);
-  }
-  return gather(x, op.build().integers(kept), axis);
-}
-
-Value non_zero(Context& op) {
-  const Value x = op.input(0);
-  if (!x.is_constant()) {
-    unsupported(
-        "the shape of its result depends on the data, and Vespa's tensors have fixed sizes. Select with a "
-        "mask (Where) instead");
-  }
-  Integers offsets;
-  for (std::int64_t offset = 0; offset < x.size(); ++offset) {
-    if (x.constant().at(offset) != 0) offsets.push_back(offset);
-  }
-  if (x.rank() == 0) return op.build().full(ElementType::Int64, {0, std::ssize(offsets)}, 0);
-  Values coordinates(x.rank());
-  Value rest = op.build().integers(offsets);
-  for (int axis = x.rank() - 1; axis >= 0; --axis) {
-    coordinates[axis] = mod(rest, static_cast<double>(x.size(axis)));
-    rest = rest / static_cast<double>(x.size(axis));
-  }
-  return op.build().constant(stack(coordinates, 0).constant());
-}
-
 }  // namespace
 
 void register_indexing(Registry& registry) {
@@ -113,8 +81,6 @@ void register_indexing(Registry& registry) {
   registry.add("ScatterND", scatter_slices, kWrites);
   registry.add("TensorScatter", tensor_scatter, kWrites);
   registry.add("ReverseSequence", reverse_sequence);
-  registry.add("Compress", compress, "The condition must be known at compile time");
-  registry.add("NonZero", non_zero, "The input must be known at compile time");
 }
 
 }  // namespace onnx2expr::ops

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "onnx/builder/logarithms.hpp"
+#include "onnx/builder/numerals.hpp"
+#include "onnx/builder/selections.hpp"
 #include "onnx/ops/family.hpp"
 #include "tensor/strings.hpp"
 
@@ -15,7 +17,10 @@ using ir::UnaryOp;
 std::pair<Value, Value> broadcast_operands(const Context& op) {
   const Value left = op.input(0);
   const Value right = op.input(1);
-  if (!op.flag("broadcast") || !op.has("axis") || right.size() == 1) return {left, right};
+  if (!op.flag("broadcast") || !op.has("axis") || right.size() == 1) {
+    const Values both = with_common_lengths({left, right});
+    return {both[0], both[1]};
+  }
   return {left, unsqueeze(right, axes_between(right.rank(), left.rank() - left.axis(op.integer("axis"))))};
 }
 
@@ -42,9 +47,24 @@ Value binary(Context& op) {
 
 template <Value (*kFunction)(const Operand&, const Operand&)>
 Value variadic(Context& op) {
-  Value result = op.input(0);
-  for (const Value& next : op.inputs(1)) result = kFunction(result, next);
+  const Values operands = with_common_lengths(op.inputs());
+  Value result = operands[0];
+  for (const Value& next : std::span(operands).subspan(1)) result = kFunction(result, next);
   return result;
+}
+
+/// LightGBM's converter multiplies the probabilities by 1, after which they are still those of its classes.
+Value multiply(Context& op) {
+  const auto [left, right] = broadcast_operands(op);
+  const Value product = left * right;
+  const Value& other = left.uniform() == 1.0 ? right : left;
+  const bool is_same = (left.uniform() == 1.0 || right.uniform() == 1.0) && other.shape() == product.shape();
+  return is_same ? product.with_labels(other.labels()) : product;
+}
+
+Value where(Context& op) {
+  const Values operands = with_common_lengths(op.inputs());
+  return select(operands[0], operands[1], operands[2]);
 }
 
 /// Below this, asinh and atanh are the first two terms of their series, which a logarithm near 1 would lose.
@@ -154,7 +174,7 @@ void register_math(Registry& registry) {
 
   registry.add("Add", binary<(operator+)>);
   registry.add("Sub", binary<(operator-)>);
-  registry.add("Mul", binary<(operator*)>);
+  registry.add("Mul", multiply);
   registry.add("Div", binary<(operator/)>, "An integer divided by 0 gives 0");
   registry.add("Mod", remainder, "An integer modulo 0 gives 0");
   registry.add("Pow", binary<pow>);
@@ -164,7 +184,7 @@ void register_math(Registry& registry) {
   registry.add("Mean", [](Context& op) { return variadic<(operator+)>(op) / op.input_count(); });
   registry.add("Clip", clip_to_bounds);
 
-  registry.add("Equal", binary<equal>, "Compares strings too");
+  registry.add("Equal", logical<equal_text>, "Compares strings too");
   registry.add("Greater", binary<(operator>)>);
   registry.add("GreaterOrEqual", binary<(operator>=)>);
   registry.add("Less", binary<(operator<)>);
@@ -175,11 +195,11 @@ void register_math(Registry& registry) {
   registry.add("Or", logical<logical_or>);
   registry.add("Xor", binary<not_equal>);
   registry.add("Not", unary<logical_not>);
-  registry.add("Where", [](Context& op) { return select(op.input(0), op.input(1), op.input(2)); });
+  registry.add("Where", where);
 
-  registry.add(
-      "Cast", cast_to,
-      "Not between strings and numbers, nor to or from the 2- to 8-bit types other than int8 and uint8");
+  registry.add("Cast", cast_to,
+               "The text of an integer can be looked up or compared. No other cast is between strings and "
+               "numbers, nor to or from the 2- to 8-bit types other than int8 and uint8");
   registry.add("CastLike", [](Context& op) { return cast(op.input(0), op.input(1).type()); }, "As Cast");
 }
 

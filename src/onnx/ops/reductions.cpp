@@ -1,4 +1,5 @@
 #include "onnx/builder/logarithms.hpp"
+#include "onnx/builder/selections.hpp"
 #include "onnx/ops/family.hpp"
 
 namespace onnx2expr::ops {
@@ -40,18 +41,31 @@ Value position_of(Context& op) {
 }
 
 Values best_cells(Context& op) {
-  const std::int64_t count = op.has("k") ? op.integer("k") : op.input_integer(1);
-  return top_k(op.input(0), op.flag("largest", true) ? Aggregator::Max : Aggregator::Min, op.integer("axis"),
-               count);
+  const Value x = op.input(0);
+  const int axis = x.axis(op.integer("axis"));
+  const Aggregator extreme = op.flag("largest", true) ? Aggregator::Max : Aggregator::Min;
+  if (op.has("k")) return top_k(x, extreme, axis, op.integer("k"));
+  const Value k = op.input(1);
+  if (k.is_constant() || k.range().high > kMostSlotsForLength || has_variable_axis(slots_of(x).shape()))
+    return top_k(x, extreme, axis, op.input_integer(1));
+  const auto most = std::clamp<std::int64_t>(static_cast<std::int64_t>(std::max(k.range().high, 0.0)), 0,
+                                             slots_of(x).size(axis));
+  const Value is_wanted = op.build().iota(most) < reshape(k, {});
+  Values best = top_k(x, extreme, axis, most);
+  for (Value& output : best) output = compress(output, is_wanted, axis, true);
+  return best;
 }
 
 template <Aggregator kAggregator>
 Value running(Context& op) {
   const int axis = op.input(0).axis(op.input_integer(1));
-  Value x = op.flag("reverse") ? flip(op.input(0), axis) : op.input(0);
-  if (op.flag("exclusive")) x = delay(x, axis, 1, kAggregator == Aggregator::Prod ? 1 : 0);
-  x = cumulate(x, kAggregator, axis);
-  return op.flag("reverse") ? flip(x, axis) : x;
+  const double identity = kAggregator == Aggregator::Prod ? 1 : 0;
+  return on_slots(op.input(0), {axis}, identity, [&](const Value& slots) {
+    Value x = op.flag("reverse") ? flip(slots, axis) : slots;
+    if (op.flag("exclusive")) x = delay(x, axis, 1, identity);
+    x = cumulate(x, kAggregator, axis);
+    return op.flag("reverse") ? flip(x, axis) : x;
+  });
 }
 
 /// Each step doubles the run of cells that every result covers.

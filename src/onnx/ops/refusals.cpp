@@ -7,10 +7,8 @@ void register_refusals(graph::Registry& registry) {
       {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"},
       "it draws random numbers, so no expression gives its values. Export the model in evaluation mode, or "
       "feed the numbers as an input");
-  registry.refuse(
-      {"NonMaxSuppression", "Unique"},
-      "the shape of its result depends on the data, and Vespa's tensors have fixed sizes. Use TopK or a "
-      "mask (Where) instead");
+  registry.refuse({"NonMaxSuppression"},
+                  "each box that it keeps depends on those before it. Use TopK or a mask (Where) instead");
   registry.refuse(
       {"RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"},
       "it processes text, which an expression can only compare. Do that step when feeding or querying, "

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "onnx/builder/selections.hpp"
 #include "onnx/ops/family.hpp"
 #include "tensor/cells.hpp"
 
@@ -32,7 +33,9 @@ Value size_of(Context& op) {
 
 Value reshape_to(Context& op) {
   const Value x = op.input(0);
-  Shape shape = required_integers(op, "shape", 1);
+  Shape shape = has_selection(x) && op.has_input(1) && !op.input(1).is_constant()
+                    ? bounded_sizes_in(op.input(1))
+                    : required_integers(op, "shape", 1);
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] == 0 && !op.flag("allowzero")) shape[axis] = x.shape()[x.axis(axis)];
   }
@@ -63,7 +66,14 @@ Value transpose_axes(Context& op) {
 }
 
 Value expand(Context& op) {
-  return broadcast_to(op.input(0), broadcast_shape(op.input(0).shape(), op.input_sizes(1)));
+  Shape shape = input_shape(op, 1);
+  Value x = op.input(0);
+  if (has_selection(x) || op.build().axes().has_selection(shape)) {
+    const Values both = with_common_lengths({x, op.build().full(ElementType::Bool, shape, 0)});
+    x = both[0];
+    shape = both[1].shape();
+  }
+  return broadcast_to(x, broadcast_shape(x.shape(), shape));
 }
 
 Value tile_by_repeats(Context& op) {
@@ -75,7 +85,7 @@ Value tile_by_repeats(Context& op) {
   }
   const Value repeats = op.input(1);
   check(repeats.rank() == 1, "repeats must be 1-D, but has shape {}", to_string(repeats.shape()));
-  return tile(x, op.input_sizes(1));
+  return tile(x, repeats.range().low >= 0 ? input_shape(op, 1) : op.input_sizes(1));
 }
 
 /// A slice along which, or up to which, a length varies.
@@ -93,16 +103,58 @@ Value slice_rows(const Value& x, std::int64_t axis, std::int64_t start, std::int
   return gather(x, build.iota(end), axis);
 }
 
+/// A Slice's axes and its steps, each checked against the number of its bounds.
+std::pair<Integers, Integers> axes_and_steps(const Context& op, std::int64_t starts, std::int64_t ends) {
+  const Integers axes =
+      normalize_axes(op.integers_or_input("axes", 3).value_or(axes_between(0, static_cast<int>(starts))),
+                     op.input(0).rank());
+  const Integers steps = op.integers_or_input("steps", 4).value_or(Integers(axes.size(), 1));
+  check(ends == starts && std::ssize(axes) == starts && std::ssize(steps) == starts,
+        "starts, ends, axes and steps must be equally long, but have {}, {}, {} and {} numbers", starts, ends,
+        axes.size(), steps.size());
+  return {axes, steps};
+}
+
+/// The bounds or the lengths depend on the data.
+Value slice_by_masks(const Context& op) {
+  Builder& build = op.build();
+  const auto list = [&](std::string_view name, int position) {
+    const Value given = op.has(name) ? build.integers(op.integers(name)) : op.input(position);
+    return reshape(cast(given, ElementType::Int64), {-1});
+  };
+  const Value starts = list("starts", 1);
+  const Value ends = list("ends", 2);
+  const auto [axes, steps] = axes_and_steps(op, starts.size(), ends.size());
+  Value x = op.input(0);
+  for (std::int64_t i = 0; i < starts.size(); ++i) {
+    const auto bound = [&](const Value& all) {
+      const Value one = with_fixed_sizes_known(take(all, 0, i));
+      return one.is_constant() ? build.constant(one.constant()) : one;
+    };
+    Value end = bound(ends);
+    if (steps[i] < 0) {
+      // As for fixed bounds, the largest integer is "to the end".
+      const Value is_endless =
+          logical_or(equal(end, build.constant(Tensor::from_int64s(
+                                    ElementType::Int64, {}, {std::numeric_limits<std::int64_t>::max()}))),
+                     equal(end, std::numeric_limits<std::int32_t>::max()));
+      end = select(is_endless, -0x1p62, end);
+    }
+    x = slice_between(x, static_cast<int>(axes[i]), bound(starts), end, steps[i]);
+  }
+  return x;
+}
+
 Value slice_ranges(Context& op) {
   Value x = op.input(0);
+  const auto reads_data = [&](int position) {
+    return op.has_input(position) && !op.input(position).is_constant() &&
+           !op.build().axes().reads_only_lengths(op.input(position).expr());
+  };
+  if (has_selection(x) || reads_data(1) || reads_data(2)) return slice_by_masks(op);
   const Integers starts = required_integers(op, "starts", 1);
   const Integers ends = required_integers(op, "ends", 2);
-  const Integers axes = normalize_axes(
-      op.integers_or_input("axes", 3).value_or(axes_between(0, static_cast<int>(starts.size()))), x.rank());
-  const Integers steps = op.integers_or_input("steps", 4).value_or(Integers(starts.size(), 1));
-  check(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
-        "starts, ends, axes and steps must be equally long, but have {}, {}, {} and {} numbers",
-        starts.size(), ends.size(), axes.size(), steps.size());
+  const auto [axes, steps] = axes_and_steps(op, std::ssize(starts), std::ssize(ends));
   std::vector<Stride> strides;
   for (const std::int64_t size : x.shape()) strides.push_back({0, size});
   for (std::size_t i = 0; i < axes.size(); ++i) {

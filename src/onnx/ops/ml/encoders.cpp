@@ -8,7 +8,9 @@
 #include "ir/categories.hpp"
 #include "ir/cell_reader.hpp"
 #include "ir/query_text.hpp"
+#include "onnx/builder/numerals.hpp"
 #include "onnx/builder/operands.hpp"
+#include "onnx/builder/selections.hpp"
 #include "onnx/ops/ml/common.hpp"
 #include "onnx/ops/ml/hash_table.hpp"
 
@@ -232,15 +234,28 @@ Tensor default_for(const Context& op, const Tensor& values) {
   return vector_of(std::vector{static_cast<float>(op.number("default_float"))});
 }
 
-Value encode(const Context& op, const Tensor& keys, const Tensor& values) {
-  const Value x = op.input(0);
+/// For numerals: the integers that the keys spell, with only their own values left.
+Tensor spelled_keys(const Tensor& keys, std::vector<double>& values) {
+  Integers integers;
+  std::vector<double> kept;
+  for (std::int64_t i = 0; i < keys.size(); ++i) {
+    const std::optional<std::int64_t> integer = integer_spelled(keys.cells<std::string>()[i]);
+    if (!integer) continue;
+    integers.push_back(*integer);
+    kept.push_back(values[i]);
+  }
+  values = std::move(kept);
+  return vector_of(integers);
+}
+
+Value encode(const Context& op, Tensor keys, const Tensor& values) {
+  Value x = slots_of(op.input(0));
   const Tensor fallback = default_for(op, values);
   check(keys.size() == values.size(), "there are {} keys, but {} values", keys.size(), values.size());
   check(holds_strings(keys) == (x.type() == ElementType::String),
         "the keys are of type {}, but the input is {}", to_string(keys.element_type()), to_string(x.type()));
   check(fallback.size() == 1 && holds_strings(fallback) == holds_strings(values),
         "expected one default value of type {}", to_string(values.element_type()));
-  op.build().note_vocabulary(x, keys);
 
   std::vector<std::string> labels;
   std::vector<double> numbers;
@@ -258,10 +273,16 @@ Value encode(const Context& op, const Tensor& keys, const Tensor& values) {
   const Range range = range_of(numbers);
   const double fallback_number = numbers.back();
   numbers.pop_back();
+  if (is_numerals(x)) {
+    x = integers_of(x);
+    keys = spelled_keys(keys, numbers);
+  }
+  op.build().note_vocabulary(x, keys);
 
   const bool last_key_counts = op.node().op_type == "LabelEncoder" && op.opset() >= 4;
   const Table table = table_for(x, keys, numbers, fallback_number, last_key_counts);
-  return look_up(x, keys, table, values.element_type(), range).with_labels(labels);
+  return with_shape(look_up(x, keys, table, values.element_type(), range), op.input(0).shape())
+      .with_labels(labels);
 }
 
 /// Whichever of the attributes that start with `prefix` the node has.
@@ -308,15 +329,19 @@ Value one_hot_by_position(const Value& x, const Tensor& categories) {
   return cast(equal(unsqueeze(found, {x.rank()}), positions), ElementType::Float);
 }
 
-Value one_hot_encoder(Context& op) {
-  const Value x = op.input(0);
+Value one_hot_of(const Context& op, const Value& x) {
   const Tensor categories = list_named(op, "cats");
   check(holds_strings(categories) == (x.type() == ElementType::String),
         "the categories are of type {}, but the input is {}", to_string(categories.element_type()),
         to_string(x.type()));
-  op.build().note_vocabulary(x, categories);
   if (!op.flag("zeros"))
     op.build().note("an unknown category gives zeros, where ONNX Runtime stops with an error");
+  if (is_numerals(x)) {
+    std::vector<double> unused(categories.size());
+    op.build().note_vocabulary(integers_of(x), spelled_keys(categories, unused));
+    return cast(equal_text(unsqueeze(x, {x.rank()}), op.build().constant(categories)), ElementType::Float);
+  }
+  op.build().note_vocabulary(x, categories);
   if (x.type() != ElementType::String) {
     const Value whole = is_floating(x.type()) ? map(x, [](Expr cell) { return truncate(cell); }) : x;
     const Value known = op.build().constant(categories);
@@ -339,6 +364,11 @@ Value one_hot_encoder(Context& op) {
   Shape shape = x.shape();
   shape.push_back(categories.size());
   return op.build().from_cells(ElementType::Float, shape, cells, Range::between(0, 1));
+}
+
+Value one_hot_encoder(Context& op) {
+  const Value result = one_hot_of(op, slots_of(op.input(0)));
+  return with_shape(result, joined(op.input(0).shape(), {result.size(-1)}));
 }
 
 }  // namespace

@@ -51,6 +51,16 @@ Value lower_grouped_matmul(Context& op) {
   return product + gather(expect_shape(op.input(3), "bias", {weights.size(0), weights.size(2)}), groups);
 }
 
+Value lower_cdist(Context& op) {
+  const Value a = expect_rank(op.input(0), "A", 2);
+  const Value b = expect_rank(op.input(1), "B", 2);
+  check(a.size(1) == b.size(1), "A and B must have as many columns, but have {} and {}", a.size(1),
+        b.size(1));
+  const Value difference = unsqueeze(a, {1}) - b;
+  const Value squares = sum(difference * difference, {2});
+  return op.choice("metric", {"sqeuclidean", "euclidean"}) == "euclidean" ? sqrt(squares) : squares;
+}
+
 /// Gaussian elimination in doubles. Each round takes the row with the largest first cell as its pivot.
 Value lower_det(Context& op) {
   const Value x = expect_rank_from(op.input(0), "X", 2);
@@ -82,6 +92,7 @@ void register_matrices(Registry& registry) {
   registry.add("GroupedMatMul", lower_grouped_matmul);
   registry.add("Einsum", [](Context& op) { return einsum(op.string("equation"), op.inputs()); });
   registry.add("Det", lower_det);
+  registry.add("com.microsoft.CDist", lower_cdist);
   registry.add("com.microsoft.FusedGemm", lower_fused_gemm);
   registry.add("com.microsoft.FusedMatMul", lower_fused_matmul);
 }
