@@ -15,6 +15,9 @@ using load::Name;
 /// The first opsets in which ONNX Runtime has these for integers.
 constexpr int kOpsetOfWhere = 9;
 constexpr int kOpsetOfClip = 12;
+/// The largest data that is held twice: in the file, and by a copy for each document.
+constexpr std::int64_t kMostRepeatedConstants = 1 << 21;
+constexpr std::int64_t kMostRepeatedCells = 1 << 13;
 
 /// Empty if it is not known.
 Shape shape_of(const Name& name, const Survey& survey) {
@@ -34,20 +37,28 @@ Tensor zeros(ElementType type, const Shape& shape) {
   return result;
 }
 
-Name with_zeros_after(const Name& data, ElementType type, Shape shape, std::int64_t axis, GraphDraft& draft) {
+/// Along the axis: the data, a slice of zeros, and with `repeats` the data again.
+Name with_zeros_after(const Name& data, ElementType type, Shape shape, std::int64_t axis, bool repeats,
+                      GraphDraft& draft) {
   const auto known = draft.graph().initializers.find(data);
   if (known == draft.graph().initializers.end()) {
     shape[axis] = 1;
-    return draft.apply("Concat", {data, draft.constant(zeros(type, shape))}, {{"axis", axis}});
+    std::vector<Name> pieces{data, draft.constant(zeros(type, shape))};
+    if (repeats) pieces.push_back(data);
+    return draft.apply("Concat", pieces, {{"axis", axis}});
   }
   const auto cells = std::get<Tensor>(known->second).bytes();
   const auto runs = static_cast<std::size_t>(cell_count({shape.begin(), shape.begin() + axis}));
-  ++shape[axis];
+  shape[axis] += 1 + (repeats ? shape[axis] : 0);
   Tensor longer = zeros(type, shape);
   const std::size_t length = cells.size() / runs;
-  for (std::size_t run = 0; run < runs; ++run)
-    std::ranges::copy(cells.subspan(run * length, length),
-                      &longer.mutable_bytes()[run * (longer.bytes().size() / runs)]);
+  const std::size_t stride = longer.bytes().size() / runs;
+  for (std::size_t run = 0; run < runs; ++run) {
+    const auto from = cells.subspan(run * length, length);
+    const auto to = longer.mutable_bytes().subspan(run * stride, stride);
+    std::ranges::copy(from, to.begin());
+    if (repeats) std::ranges::copy_backward(from, to.end());
+  }
   return draft.constant(longer);
 }
 
@@ -83,16 +94,22 @@ void add_lookup(load::Node gather, const Survey& survey, GraphDraft& draft) {
   const Shape shape = shape_of(gather.inputs[0], survey);
   const std::int64_t axis = axis_of(gather, shape);
   const ElementType type = widened(survey.value(gather.outputs[0]).element_type.value());
-  gather.inputs[0] = with_zeros_after(gather.inputs[0], type, shape, axis, draft);
+  // A negative index finds its row in a second copy, which spares the three nodes that would move it.
+  const bool is_constant = survey.value(gather.inputs[0]).when == ir::When::Compiling;
+  const bool repeats = cell_count(shape) <= (is_constant ? kMostRepeatedConstants : kMostRepeatedCells);
+  gather.inputs[0] = with_zeros_after(gather.inputs[0], type, shape, axis, repeats, draft);
 
   Name index = gather.inputs[1];
   if (survey.value(index).element_type != ElementType::Int64) index = draft.cast(index, ElementType::Int64);
   index = clipped(index, shape[axis], gather.opset, draft);
-  // The lowest becomes -1, which is the zeros too.
-  const Name from_start =
-      draft.apply("Add", {index, draft.scalar(ElementType::Int64, static_cast<double>(shape[axis]))});
-  gather.inputs[1] = draft.apply(
-      "Where", {draft.apply("Less", {index, draft.scalar(ElementType::Int64, 0)}), from_start, index});
+  if (!repeats) {
+    // The lowest becomes -1, which is the zeros too.
+    const Name from_start =
+        draft.apply("Add", {index, draft.scalar(ElementType::Int64, static_cast<double>(shape[axis]))});
+    index = draft.apply(
+        "Where", {draft.apply("Less", {index, draft.scalar(ElementType::Int64, 0)}), from_start, index});
+  }
+  gather.inputs[1] = index;
   draft.add(std::move(gather));
 }
 

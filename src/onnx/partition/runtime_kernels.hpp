@@ -9,7 +9,7 @@
 namespace onnx2expr::partition {
 
 /// To schedule one node, and to allocate its result.
-inline constexpr double kNodeCost = 150;
+inline constexpr double kNodeCost = 175;
 
 /// An input or an output of a node. One that is omitted, or whose shape is not known, is a scalar.
 struct Operand {
