@@ -15,7 +15,7 @@ namespace onnx2expr::vespa {
 namespace {
 
 /// A branch that the processor cannot predict, as in a tree over varied documents.
-constexpr double kBranch = 5;
+constexpr double kBranch = 4;
 
 double mean_depth(const ir::Forest& forest) {
   return std::log2(static_cast<double>(forest.leaf_count) / static_cast<double>(forest.trees.size()));
@@ -26,8 +26,8 @@ double walking_cost(const ir::Forest& forest) {
 }
 
 double fast_forest_cost(const ir::Forest& forest) {
-  return (0.17 * static_cast<double>(forest.leaf_count)) + (2.5 * static_cast<double>(forest.trees.size())) +
-         (12 * static_cast<double>(forest.features.size()));
+  return (0.1 * static_cast<double>(forest.leaf_count)) + (1.5 * static_cast<double>(forest.trees.size())) +
+         (7 * static_cast<double>(forest.features.size()));
 }
 
 /// Those of a function's nodes that a document with no padding needs.

@@ -21,7 +21,7 @@ constexpr std::int64_t kFewestRows = 16;
 constexpr double kLeastGain = 0.1;
 constexpr double kMostLoss = 0.03;
 /// Nanoseconds, for the functions and the conditional that a test takes.
-constexpr double kBranchCost = 40;
+constexpr double kBranchCost = 23;
 
 /// Each costs another copy of the text. Looked-up rows are joined in halves too, so the branches share whole
 /// groups of them.

@@ -66,7 +66,7 @@ class ContentNode final : public Engine {
   }
 
   double cellwise_cost(const Type& type) const override { return vespa::cellwise_cost(type); }
-  std::optional<ScanCosts> scan_costs() const override { return ScanCosts{kFunctionCost + 3, 0.5}; }
+  std::optional<ScanCosts> scan_costs() const override { return ScanCosts{kFunctionCost + 2, 0.3}; }
 
   void choose_lengths(Rewriter& rewriter) const override {
     rewriter.run({Placement, "pad_query_rows", pad_query_rows, false});

@@ -9,9 +9,9 @@
 namespace onnx2expr::vespa {
 
 /// A function of a rank profile, beyond the work of its expression.
-inline constexpr double kFunctionCost = 13;
+inline constexpr double kFunctionCost = 8;
 /// A scalar operation in a function without tensors, which Vespa compiles to machine code.
-inline constexpr double kCompiledStepCost = 0.7;
+inline constexpr double kCompiledStepCost = 0.4;
 
 inline double cells(const Type& type) { return static_cast<double>(type.cell_count()); }
 

@@ -6,26 +6,26 @@ namespace onnx2expr::vespa {
 namespace {
 
 /// For each multiplication, where the cell types differ and Vespa has no BLAS routine.
-constexpr double kPlainMultiplication = 0.9;
+constexpr double kPlainMultiplication = 0.5;
 /// Weights beyond this many cells no longer fit a core's own cache.
-constexpr double kCachedCells = 120000;
+constexpr double kCachedCells = 250000;
 
 /// BLAS takes a dot product for each row, or else adds up scaled rows. Then a row that is short, or no
 /// multiple of the vector width, ends in a scalar loop.
 double vector_matrix_cost(double summed, double kept, bool is_summed_inner) {
   const double count = summed * kept;
-  const double multiplications = count * (count > kCachedCells ? 0.06 : 0.046);
-  if (is_summed_inner) return 65 + multiplications + (1.3 * kept);
+  const double multiplications = count * (count > kCachedCells ? 0.037 : 0.029);
+  if (is_summed_inner) return 28 + multiplications + (0.9 * kept);
   const bool fills_vectors = kept >= 16 && static_cast<std::int64_t>(kept) % 8 == 0;
-  return 65 + (multiplications * (count > kCachedCells ? 1.04 : 1)) + (summed * (fills_vectors ? 0.1 : 0.9));
+  return 28 + multiplications + (summed * (fills_vectors ? 0.06 : 0.5));
 }
 
 /// BLAS first packs both matrices, which is slower for one whose summed dimension is the inner one.
 double matrix_matrix_cost(double rows, double summed, double columns, bool is_row_summed_inner,
                           bool is_column_summed_inner) {
   const double packing =
-      (rows * (is_row_summed_inner ? 0.22 : 0.18)) + (columns * (is_column_summed_inner ? 0.4 : 0.18));
-  return 110 + (summed * packing) + (0.018 * rows * summed * columns) + (0.15 * rows * columns);
+      (rows * (is_row_summed_inner ? 0.07 : 0.05)) + (columns * (is_column_summed_inner ? 0.15 : 0.05));
+  return 50 + (summed * packing) + (0.0075 * rows * summed * columns) + (0.04 * rows * columns);
 }
 
 /// The dimension beside the summed one, if those two come last.
@@ -61,8 +61,8 @@ std::optional<Instruction> inner_product_instruction(const Type& rows, const Typ
   const Names summed = moving_names(vector);
   if (!within(summed, result).empty() || moving_names(rows) != united(moving_names(result), summed))
     return std::nullopt;
-  const double rate = rows.cell() == CellType::Int8 ? 0.035 : 0.065;
-  return Instruction{"MixedInnerProduct", 20 + (6 * cells(result)) + (rate * cells(rows))};
+  const double rate = rows.cell() == CellType::Int8 ? 0.016 : 0.038;
+  return Instruction{"MixedInnerProduct", 12 + (3.5 * cells(result)) + (rate * cells(rows))};
 }
 
 std::optional<Instruction> for_equal_cells(Expr product) {
@@ -73,7 +73,7 @@ std::optional<Instruction> for_equal_cells(Expr product) {
   if (small.is_scalar()) return std::nullopt;
   if (result.is_scalar()) {
     return small.dimensions() == large.dimensions()
-               ? std::optional(Instruction{"DenseDotProduct", 22 + (0.075 * cells(small))})
+               ? std::optional(Instruction{"DenseDotProduct", 13 + (0.05 * cells(small))})
                : std::nullopt;
   }
   const std::string& summed = product.names()[0];
@@ -97,7 +97,7 @@ std::optional<Instruction> product_instruction(Expr contraction) {
   const bool takes_small_cells =
       instruction->name == "MixedInnerProduct" || instruction->name == "DenseDotProduct";
   if (cell != contraction[1].type().cell() || (cell > CellType::Float && !takes_small_cells)) {
-    instruction->nanoseconds = 30 + (kPlainMultiplication * cells(ir::terms_type(contraction)));
+    instruction->nanoseconds = 17 + (kPlainMultiplication * cells(ir::terms_type(contraction)));
   } else if (cell == CellType::Double) {
     instruction->nanoseconds *= 2;
   }
@@ -112,9 +112,9 @@ double best_product_cost(Expr contraction) {
   const double rows = all / cells(right);
   const double columns = all / cells(left);
   const double batches = all / summed / rows / columns;
-  double cost = 30 + (0.3 * all);
+  double cost = 17 + (0.17 * all);
   if (contraction.is_scalar()) {
-    cost = 22 + (0.075 * all);
+    cost = 13 + (0.05 * all);
   } else if (rows > 1 && columns > 1) {
     cost = std::min(cost, batches * matrix_matrix_cost(rows, summed, columns, false, false));
   } else if (batches == 1) {
