@@ -135,7 +135,7 @@ Race race(const Contest& contest, RankProgram& baseline, int batches) {
     return differs ? sides.size() - 1 : 0;
   };
   const std::size_t score =
-      enter(ours.timed_function() != ours.program().profile().score, ranking(ours.in_vespa(), 1));
+      enter(ours.timed_function() != ours.scored_function(), ranking(ours.in_vespa(), 1));
   const Contestant* plain = contest.expressions();
   const std::size_t expressions = plain == nullptr ? 0 : enter(plain != &ours, ranking(plain->in_vespa()));
   const std::vector<double> times = timing::best_times(sides, batches);
@@ -195,7 +195,7 @@ Row measure(const testing::ModelCase& model, const BenchOptions& options) {
   const Contestant& ours = contest.ours();
   const std::unique_ptr<RankProgram> baseline = contest.make_baseline(Baseline::Best);
   Row row{.best = race(contest, *baseline, options.batches)};
-  row.best.remarks = remarks_on(ours);
+  row.best.remarks = remarks_on(ours) + row.best.remarks;
   const Explanation estimates = ours.program().explain();
   row.our_estimate = estimates.per_document / row.best.score;
   row.baseline_estimate = estimates.onnx_per_document / row.best.baseline;

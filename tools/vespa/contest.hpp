@@ -34,6 +34,8 @@ class Contestant {
   const RankProfile::Output& output() const { return output_; }
   /// The score if the output has one cell. Otherwise the whole output, since `onnx()` computes all of it.
   const std::string& timed_function() const;
+  /// What `explain` estimates: the score, or the whole output if there is none.
+  const std::string& scored_function() const;
 
   void set_up(const Documents& documents);
   /// After `set_up`. Its results are the timed function, and the score.
