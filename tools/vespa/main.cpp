@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "bench.hpp"
+#include "boosters.hpp"
 #include "check.hpp"
 #include "time.hpp"
 #include "variable_length.hpp"
@@ -79,6 +80,9 @@ int main(int argc, char** argv) try {
       *app.add_subcommand("bench-variable", "Time variable-length models beside onnx() and handwritten text");
   variable.add_option("filter", options.filter, "Only the cases whose name contains this");
   variable.add_option("--batches", options.batches)->check(CLI::PositiveNumber);
+  CLI::App& boosters = add_model_command(app, "bench-boosters",
+                                         "Time trainers' files beside lightgbm() and xgboost()", options);
+  boosters.add_option("--batches", options.batches)->check(CLI::PositiveNumber);
   CLI::App& time = add_time_command(app, time_options);
   CLI11_PARSE(app, argc, argv);
 
@@ -89,6 +93,7 @@ int main(int argc, char** argv) try {
   if (compare) passed = bench(options);
   if (exported) bench_as_exported(options, result_file);
   if (variable) passed = bench_variable_length(options);
+  if (boosters) passed = bench_boosters(options);
   if (profile) profile_functions(options);
   if (time) time_expressions(time_options);
   return passed ? EXIT_SUCCESS : EXIT_FAILURE;
