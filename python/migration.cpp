@@ -51,7 +51,9 @@ void bind_migration(nb::module_& module) {
   module.def(
       "migrate",
       [](const std::string& application, const std::string& directory, OnnxUse onnx, ConstantFormat constants,
-         const std::vector<std::string>& leave) { return migrate(application, directory, {onnx, constants, leave}); },
+         const std::vector<std::string>& leave) {
+        return migrate(application, directory, {onnx, constants, leave});
+      },
       nb::call_guard<nb::gil_scoped_release>());
 }
 

@@ -24,20 +24,27 @@ Calls::Calls(const ir::Program& program, const CallLoader& loader) {
   for (const ir::Call& call : program.calls) {
     ir::Program arguments{.pool = program.pool};
     for (const auto& [name, value] : call.arguments) {
-      if (!value.type().is_dense()) fail(ErrorKind::BadExpression, "onnx() takes no {} for input {:?}", to_string(value.type()), name);
-      arguments.outputs.emplace_back(name, ir::element_type(decay(value.type().cell())), for_documents(1, value.type().shape()), value);
+      if (!value.type().is_dense())
+        fail(ErrorKind::BadExpression, "onnx() takes no {} for input {:?}", to_string(value.type()), name);
+      arguments.outputs.emplace_back(name, ir::element_type(decay(value.type().cell())),
+                                     for_documents(1, value.type().shape()), value);
     }
-    const std::unordered_set<ir::Expr> read(std::from_range, ir::postorder(arguments.results(), &ir::Expr::uses_features));
+    const std::unordered_set<ir::Expr> read(std::from_range,
+                                            ir::postorder(arguments.results(), &ir::Expr::uses_features));
     std::vector<std::size_t> positions;
     for (const auto [position, input] : std::views::enumerate(rest.inputs)) {
-      if (std::ranges::none_of(input.features, [&](ir::Expr feature) { return read.contains(feature); })) continue;
+      if (std::ranges::none_of(input.features, [&](ir::Expr feature) { return read.contains(feature); }))
+        continue;
       positions.push_back(position);
       arguments.inputs.push_back(input);
     }
     Step& step = steps_.emplace_back(std::move(positions), Evaluator(arguments), loader(call));
     for (const auto& [name, feature] : call.results) {
       step.result_shapes.push_back(feature.type().shape());
-      rest.inputs.push_back({feature.name(), ir::element_type(feature.type().cell()), for_documents(1, feature.type().shape()), {feature}});
+      rest.inputs.push_back({feature.name(),
+                             ir::element_type(feature.type().cell()),
+                             for_documents(1, feature.type().shape()),
+                             {feature}});
     }
   }
   rest_.emplace(rest);

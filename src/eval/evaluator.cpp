@@ -94,7 +94,8 @@ struct Evaluator::Plans {
   std::optional<mapped::Evaluator> with_labels;
 };
 
-Evaluator::Evaluator(const ir::Program& program, const CallLoader& loader) : plans_(std::make_shared<Plans>()) {
+Evaluator::Evaluator(const ir::Program& program, const CallLoader& loader)
+    : plans_(std::make_shared<Plans>()) {
   plans_->program = {
       .pool = program.pool, .inputs = program.inputs, .outputs = program.outputs, .score = program.score};
   if (!program.calls.empty()) {

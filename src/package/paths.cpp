@@ -81,7 +81,8 @@ std::string Paths::expression_file(const std::string& function, const std::strin
 
 std::string Paths::part_file(const std::string& bytes) const {
   // Vespa would also serve a file under models/ as a stateless model.
-  return text("{}/{}.{}.onnx", own_folder(*this), model, io::checksum_of([&](const io::Sink& sink) { sink(bytes); }));
+  return text("{}/{}.{}.onnx", own_folder(*this), model,
+              io::checksum_of([&](const io::Sink& sink) { sink(bytes); }));
 }
 
 std::string Paths::manifest_file() const {

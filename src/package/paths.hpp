@@ -17,8 +17,8 @@ inline constexpr const char* kManifestExtension = ".json";
 inline constexpr const char* kPendingExtension = ".pending";
 inline constexpr const char* kLedgerExtension = ".files";
 
-/// Where a model's files go, relative to the package's root. Constants, long expressions and parts are named by
-/// their content. Two models share the file of an equal constant, and no other.
+/// Where a model's files go, relative to the package's root. Constants, long expressions and parts are named
+/// by their content. Two models share the file of an equal constant, and no other.
 struct Paths {
   std::string model;
   /// Empty for a stateless model.

@@ -112,22 +112,27 @@ class Reader {
   }
 
   void add_results(const RankProfile::Part& part) {
-    ir::Call& call = program_.calls.emplace_back(ir::Call{.nodes = part.nodes, .nanoseconds = part.nanoseconds});
+    ir::Call& call =
+        program_.calls.emplace_back(ir::Call{.nodes = part.nodes, .nanoseconds = part.nanoseconds});
     for (const auto& [port, feature, type] : part.outputs)
-      call.results.emplace_back(port, values_[feature] = program_.pool->feature(feature, ir::parse_type(type), !part.is_per_query));
+      call.results.emplace_back(
+          port, values_[feature] = program_.pool->feature(feature, ir::parse_type(type), !part.is_per_query));
     if (call.results.empty()) fail(ErrorKind::BadData, "part {:?} has no output", part.name);
   }
 
   void read_block(const app::Statement& profile, const std::string& name, ir::Call& call) {
     const std::vector<const app::Statement*> blocks = profile.all("onnx-model");
-    const auto block = std::ranges::find_if(blocks, [&](const app::Statement* other) { return other->words().back() == name; });
+    const auto block = std::ranges::find_if(
+        blocks, [&](const app::Statement* other) { return other->words().back() == name; });
     if (block == blocks.end()) fail(ErrorKind::BadData, "the profile lacks this block of its manifest");
     const app::OnnxModel model = app::read_onnx_model(**block);
     call.model = std::make_shared<const std::string>(files_(model.file));
     for (const auto& [port, source] : model.inputs)
-      call.arguments.emplace_back(port, vespa::parse(*program_.pool, source, std::bind_front(&Reader::find, this)));
+      call.arguments.emplace_back(port,
+                                  vespa::parse(*program_.pool, source, std::bind_front(&Reader::find, this)));
     for (ir::Call::Port& result : call.results) {
-      const auto output = std::ranges::find(model.outputs, result.name, &decltype(model.outputs)::value_type::second);
+      const auto output =
+          std::ranges::find(model.outputs, result.name, &decltype(model.outputs)::value_type::second);
       if (output != model.outputs.end()) result.name = output->first;
     }
   }
@@ -294,7 +299,8 @@ StoredModel read_package(const std::string& directory, const std::string& name) 
     const Expr value = reader.find(constant.feature);
     if (value && value.is(ir::Kind::Constant)) constant.value = value.value();
   }
-  for (const auto& [part, call] : std::views::zip(stored.profile.parts, stored.program.calls)) part.bytes = call.model;
+  for (const auto& [part, call] : std::views::zip(stored.profile.parts, stored.program.calls))
+    part.bytes = call.model;
   return stored;
 }
 

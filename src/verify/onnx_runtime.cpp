@@ -164,7 +164,8 @@ class OnnxRuntime::Session {
 
   std::string describe() {
     const std::scoped_lock lock(mutex_);
-    const std::expected<std::string, Death> reply = ask({Task::Describe, {kLeastSeconds, memory_for(size_)}}, {});
+    const std::expected<std::string, Death> reply =
+        ask({Task::Describe, {kLeastSeconds, memory_for(size_)}}, {});
     if (!reply) fail(ErrorKind::Unsupported, "{}", reply.error().message);
     return *reply;
   }
@@ -250,8 +251,9 @@ class OnnxRuntime::Session {
 };
 
 OnnxRuntime::OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs)
-    : session_(std::make_shared<Session>(model, outputs,
-                                         any_node(model.graph, multiplies_bytes) ? runner::Rewrites::ForBytes : runner::Rewrites::None)) {}
+    : session_(std::make_shared<Session>(
+          model, outputs,
+          any_node(model.graph, multiplies_bytes) ? runner::Rewrites::ForBytes : runner::Rewrites::None)) {}
 
 OnnxRuntime::OnnxRuntime(std::shared_ptr<const std::string> model, const std::vector<std::string>& outputs,
                          runner::Rewrites rewrites) {

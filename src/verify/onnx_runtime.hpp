@@ -31,7 +31,8 @@ class OnnxRuntime {
   /// the kind Unsupported if ONNX Runtime cannot load the model, and Io if its process cannot be started.
   explicit OnnxRuntime(const load::Model& model, const std::vector<std::string>& outputs = {});
   /// The same for a model's bytes, with the rewrites that are asked for in place of the fewest.
-  OnnxRuntime(std::shared_ptr<const std::string> model, const std::vector<std::string>& outputs, runner::Rewrites rewrites);
+  OnnxRuntime(std::shared_ptr<const std::string> model, const std::vector<std::string>& outputs,
+              runner::Rewrites rewrites);
 
   /// The inputs and outputs that are tensors of a type that we can hold, as ONNX Runtime infers them.
   std::vector<load::ValueInfo> describe() const;

@@ -39,7 +39,8 @@ class LoadedPart {
       : call_(std::move(call)), runtime_(call_.model, result_names(call_), rewrites) {
     for (const load::ValueInfo& value : runtime_.describe()) types_[value.name] = value.element_type.value();
     for (const ir::Call::Port& argument : call_.arguments) {
-      if (!types_.contains(argument.name)) fail(ErrorKind::BadData, "its file has no input {:?}", argument.name);
+      if (!types_.contains(argument.name))
+        fail(ErrorKind::BadData, "its file has no input {:?}", argument.name);
     }
   }
 
@@ -68,7 +69,8 @@ class LoadedPart {
   std::map<std::string, ElementType> types_;
 };
 
-std::vector<Tensor> stacked_results(const ir::Call& call, std::span<const Outcome> outcomes, double if_rejected) {
+std::vector<Tensor> stacked_results(const ir::Call& call, std::span<const Outcome> outcomes,
+                                    double if_rejected) {
   std::vector<Tensor> results;
   for (const auto [position, port] : std::views::enumerate(call.results)) {
     const ir::Type& type = port.value.type();
@@ -76,7 +78,8 @@ std::vector<Tensor> stacked_results(const ir::Call& call, std::span<const Outcom
     Tensor& all = results.emplace_back(cells, Shape{std::ssize(outcomes), type.cell_count()});
     for (const auto [document, outcome] : std::views::enumerate(outcomes)) {
       if (outcome.is_fatal) fail(ErrorKind::Unsupported, "{}: {}", port.value.name(), outcome.failure);
-      const Tensor one = outcome.failure.empty() ? outcome.outputs[position].cast(cells) : filled(cells, type.shape(), if_rejected);
+      const Tensor one = outcome.failure.empty() ? outcome.outputs[position].cast(cells)
+                                                 : filled(cells, type.shape(), if_rejected);
       io::copy_cells(one, all, document * type.cell_count());
     }
   }
@@ -93,21 +96,25 @@ std::optional<Shape> fixed_shape(const load::ValueInfo& value) {
   return shape;
 }
 
-/// Like Vespa, we run the model to learn the shape of an output that cannot be inferred. It must be the same for
-/// zeros as for other values.
-void probe_outputs(const load::Graph& graph, const std::shared_ptr<const std::string>& bytes, graph::Descriptions& known) {
+/// Like Vespa, we run the model to learn the shape of an output that cannot be inferred. It must be the same
+/// for zeros as for other values.
+void probe_outputs(const load::Graph& graph, const std::shared_ptr<const std::string>& bytes,
+                   graph::Descriptions& known) {
   std::vector<std::string> open;
   for (const load::ValueInfo& output : graph.outputs) {
     if (known.contains(output.name) && !known[output.name].shape) open.push_back(output.name);
   }
-  const auto is_fixed = [](const load::ValueInfo& input) { return fixed_shape(input) && input.element_type != ElementType::String; };
+  const auto is_fixed = [](const load::ValueInfo& input) {
+    return fixed_shape(input) && input.element_type != ElementType::String;
+  };
   if (open.empty() || !std::ranges::all_of(graph.inputs, is_fixed)) return;
   std::vector<NamedTensors> documents(3);
   for (const load::ValueInfo& input : graph.inputs) {
     const Shape shape = fixed_shape(input).value();
     for (const auto [variety, document] : std::views::enumerate(documents)) {
       std::vector<double> cells(static_cast<std::size_t>(cell_count(shape)));
-      for (const auto [position, cell] : std::views::enumerate(cells)) cell = static_cast<double>((position + 1) % (variety + 1));
+      for (const auto [position, cell] : std::views::enumerate(cells))
+        cell = static_cast<double>((position + 1) % (variety + 1));
       document[input.name] = Tensor::from_doubles(input.element_type.value(), shape, cells);
     }
   }
@@ -115,12 +122,16 @@ void probe_outputs(const load::Graph& graph, const std::shared_ptr<const std::st
   if (!outcomes.front().failure.empty()) return;
   for (const auto [position, name] : std::views::enumerate(open)) {
     const Shape& shape = outcomes.front().outputs[position].shape();
-    const auto is_alike = [&](const Outcome& other) { return !other.failure.empty() || other.outputs[position].shape() == shape; };
+    const auto is_alike = [&](const Outcome& other) {
+      return !other.failure.empty() || other.outputs[position].shape() == shape;
+    };
     if (std::ranges::all_of(outcomes, is_alike)) known[name].shape = shape;
   }
 }
 
-bool quantizes(const load::Node& node) { return node.op_type.contains("Quantize") || !load::byte_weights_of(node).empty(); }
+bool quantizes(const load::Node& node) {
+  return node.op_type.contains("Quantize") || !load::byte_weights_of(node).empty();
+}
 
 }  // namespace
 
@@ -130,8 +141,11 @@ eval::CallLoader part_loader(bool is_in_container) {
       std::once_flag once;
       std::optional<LoadedPart> part;
     };
-    return [call, is_in_container, lazy = std::make_shared<Lazy>()](std::span<const Tensor> arguments, std::int64_t documents) {
-      std::call_once(lazy->once, [&] { in_context(call.results.front().value.name(), [&] { lazy->part.emplace(call, Rewrites::All); }); });
+    return [call, is_in_container, lazy = std::make_shared<Lazy>()](std::span<const Tensor> arguments,
+                                                                    std::int64_t documents) {
+      std::call_once(lazy->once, [&] {
+        in_context(call.results.front().value.name(), [&] { lazy->part.emplace(call, Rewrites::All); });
+      });
       return stacked_results(call, lazy->part.value().run(arguments, documents), is_in_container ? NAN : 0);
     };
   };
@@ -156,10 +170,12 @@ graph::Descriptions describe(const load::Graph& graph) {
 void require_dry_runs(const ir::Program& program) {
   for (const ir::Call& call : program.calls) {
     std::vector<Tensor> zeros;
-    for (const ir::Call::Port& argument : call.arguments) zeros.push_back(filled(ElementType::Float, argument.value.type().shape(), 0));
+    for (const ir::Call::Port& argument : call.arguments)
+      zeros.push_back(filled(ElementType::Float, argument.value.type().shape(), 0));
     for (const Rewrites rewrites : {Rewrites::None, Rewrites::All}) {
       const std::string failure = LoadedPart(call, rewrites).run(zeros, 1).front().failure;
-      if (!failure.empty()) fail(ErrorKind::Unsupported, "Vespa tries each model on zeros, and there it fails: {}", failure);
+      if (!failure.empty())
+        fail(ErrorKind::Unsupported, "Vespa tries each model on zeros, and there it fails: {}", failure);
     }
   }
 }
@@ -169,16 +185,20 @@ bool agree(const ir::Program& with_parts, const ir::Program& other, const load::
   const auto columns = [&](const ir::Program& program) {
     return columns_of(program, evaluate(program, eval::Evaluator(program, part_loader(true)), documents));
   };
-  const Tolerance tolerance{any_node(graph, quantizes) ? kQuantizedTolerance : kTrialMargin * relative_tolerance(graph)};
+  const Tolerance tolerance{any_node(graph, quantizes) ? kQuantizedTolerance
+                                                       : kTrialMargin * relative_tolerance(graph)};
   const Columns actual = columns(with_parts);
   const Columns expected = columns(other);
   for (std::size_t column = 0; column < expected.size(); ++column) {
     // A label turns on the last bit of its scores.
     if (column < other.outputs.size() && !is_floating(other.outputs[column].element_type)) continue;
     double size = 0;
-    for (const double value : expected[column]) size = std::isfinite(value) ? std::max(size, std::fabs(value)) : size;
+    for (const double value : expected[column])
+      size = std::isfinite(value) ? std::max(size, std::fabs(value)) : size;
     // A NaN may stand for a document that is not valid for the model.
-    const auto is_close = [&](double left, double right) { return std::isnan(left) || tolerance.allows(left, right, size); };
+    const auto is_close = [&](double left, double right) {
+      return std::isnan(left) || tolerance.allows(left, right, size);
+    };
     if (!std::ranges::equal(actual[column], expected[column], is_close)) return false;
   }
   return true;

@@ -158,7 +158,8 @@ Reference::Reference(const Subject& subject) : subject_(subject) {
 
 void Reference::give_up(const std::string& reason) {
   if (!subject_.lowered->opaque_nodes.empty())
-    fail(ErrorKind::Unsupported, "no expression states the whole model, and ONNX Runtime cannot run it: {}", reason);
+    fail(ErrorKind::Unsupported, "no expression states the whole model, and ONNX Runtime cannot run it: {}",
+         reason);
   runtime_.reset();
   reason_ = reason;
 }

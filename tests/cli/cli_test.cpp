@@ -143,7 +143,7 @@ TEST_CASE("verify reports on standard output, and exits 1 on a mismatch") {
   check_mentions(shell.expect("verify m.onnx --data scored.csv --expect good --json", 0),
                  {R"("verdict": "verified")", R"("documents": 2)"});
   check_mentions(shell.expect("verify m.onnx --data scored.csv --expect bad", 1),
-                 {"scored.csv line 3", "export to ONNX is at fault"});
+                 {"scored.csv line 3", "the export or an option is at fault"});
 }
 
 TEST_CASE("A failure changes no file") {

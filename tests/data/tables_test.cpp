@@ -289,7 +289,7 @@ TEST_CASE("Expected scores that ONNX Runtime does not give either are blamed on 
                             .report();
   CHECK(report.verdict == Verdict::Mismatch);
   CHECK(report.with_reference.matches());
-  check_mentions(report.text(), {"the export to ONNX is at fault",
+  check_mentions(report.text(), {"the export or an option is at fault",
                                  "t.csv line 3, cell 0: expected 1, but got 8456", "rank order: 0%"});
   Reading(digits(), "t.csv", "x_0,x_1,x_2,k,predcition\n1,2,3,7,0\n", {.expect = "prediction"})
       .check_refused({"no column 'prediction'", "did you mean 'predcition'?"});

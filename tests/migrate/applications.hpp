@@ -57,35 +57,43 @@ inline constexpr Features kFeatures{"attribute(a)", "attribute(b)", "mixed"};
 
 inline std::string xgboost_dump(const Features& features = kFeatures) {
   const auto split = [&](int node, int feature, double threshold, const auto& yes, const auto& no) {
-    return text(R"({{"nodeid":{0},"split":"{1}","split_condition":{2},"yes":{3},"no":{4},"missing":{3},"children":[{5},{6}]}})",
-                node, features.at(feature), threshold, (2 * node) + 1, (2 * node) + 2, yes, no);
+    return text(
+        R"({{"nodeid":{0},"split":"{1}","split_condition":{2},"yes":{3},"no":{4},"missing":{3},"children":[{5},{6}]}})",
+        node, features.at(feature), threshold, (2 * node) + 1, (2 * node) + 2, yes, no);
   };
   const auto leaf = [](int node, double value) { return text(R"({{"nodeid":{},"leaf":{}}})", node, value); };
   return "[" + trees_text(split, leaf, [](int, const std::string& tree) { return tree; }) + "]";
 }
 
 /// With `has_colours`, the last feature is a category.
-inline std::string lightgbm_dump(std::string_view objective, const Features& features = kFeatures, bool has_colours = false) {
+inline std::string lightgbm_dump(std::string_view objective, const Features& features = kFeatures,
+                                 bool has_colours = false) {
   const auto split = [&](int node, int feature, double threshold, const auto& left, const auto& right) {
     if (has_colours && feature == 2) {
-      return text(R"({{"split_index":{},"split_feature":2,"threshold":"{}||3","decision_type":"==","default_left":false,)"
-                  R"("missing_type":"NaN","left_child":{},"right_child":{}}})",
-                  node, static_cast<int>(threshold) % 3, left, right);
+      return text(
+          R"({{"split_index":{},"split_feature":2,"threshold":"{}||3","decision_type":"==","default_left":false,)"
+          R"("missing_type":"NaN","left_child":{},"right_child":{}}})",
+          node, static_cast<int>(threshold) % 3, left, right);
     }
-    return text(R"({{"split_index":{},"split_feature":{},"threshold":{},"decision_type":"<=","default_left":true,)"
-                R"("missing_type":"NaN","left_child":{},"right_child":{}}})",
-                node, feature, threshold, left, right);
+    return text(
+        R"({{"split_index":{},"split_feature":{},"threshold":{},"decision_type":"<=","default_left":true,)"
+        R"("missing_type":"NaN","left_child":{},"right_child":{}}})",
+        node, feature, threshold, left, right);
   };
-  const auto leaf = [](int node, double value) { return text(R"({{"leaf_index":{},"leaf_value":{}}})", node - 7, value); };
+  const auto leaf = [](int node, double value) {
+    return text(R"({{"leaf_index":{},"leaf_value":{}}})", node - 7, value);
+  };
   const auto root = [](int index, const std::string& tree) {
-    return text(R"({{"tree_index":{},"num_leaves":8,"num_cat":0,"shrinkage":1,"tree_structure":{}}})", index, tree);
+    return text(R"({{"tree_index":{},"num_leaves":8,"num_cat":0,"shrinkage":1,"tree_structure":{}}})", index,
+                tree);
   };
-  return text(R"json({{"name":"tree","version":"v4","num_class":1,"num_tree_per_iteration":1,"label_index":0,
+  return text(
+      R"json({{"name":"tree","version":"v4","num_class":1,"num_tree_per_iteration":1,"label_index":0,
 "max_feature_idx":2,"objective":"{}","average_output":false,"feature_names":["{}","{}","{}"],
 "monotone_constraints":[],"feature_infos":{{{}}},"tree_info":[{}],"pandas_categorical":[{}]}})json",
-              objective, features[0], features[1], features[2],
-              has_colours ? text(R"("{}":{{"min_value":-1,"max_value":3,"values":[-1,0,1,2,3]}})", features[2]) : "",
-              trees_text(split, leaf, root), has_colours ? R"(["blue","green","red","white"])" : "");
+      objective, features[0], features[1], features[2],
+      has_colours ? text(R"("{}":{{"min_value":-1,"max_value":3,"values":[-1,0,1,2,3]}})", features[2]) : "",
+      trees_text(split, leaf, root), has_colours ? R"(["blue","green","red","white"])" : "");
 }
 
 /// The schema `item`, with these profiles, and all the models above.
@@ -206,8 +214,10 @@ inline Files every_call() {
     })");
   files["schemas/shared.expression"] = "3 * sum(onnx(pair).score)\n";
   files["schemas/item/nested/outer.profile"] =
-      "rank-profile outer inherits base {\r\n\tsecond-phase {\r\n\t\texpression: file:shared.expression\r\n\t}\r\n"
-      "\trank-profile inner inherits outer {\r\n\t\tfirst-phase {\r\n\t\t\texpression: sum(onnx(pair).out_2)\r\n"
+      "rank-profile outer inherits base {\r\n\tsecond-phase {\r\n\t\texpression: "
+      "file:shared.expression\r\n\t}\r\n"
+      "\trank-profile inner inherits outer {\r\n\t\tfirst-phase {\r\n\t\t\texpression: "
+      "sum(onnx(pair).out_2)\r\n"
       "\t\t}\r\n\t}\r\n}\r\n";
   return files;
 }

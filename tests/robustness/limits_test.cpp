@@ -15,7 +15,8 @@ using Parts = std::initializer_list<std::string_view>;
 void check_bytes_refused(const std::string& model, Parts parts, ErrorKind kind = ErrorKind::Limit) {
   const TemporaryFolder folder;
   write_file(folder / "m.onnx", model);
-  check_error([&] { compile(folder / "m.onnx"); }, kind, parts);
+  // onnx() has few of these limits.
+  check_error([&] { compile(folder / "m.onnx", {.model = {.onnx = OnnxUse::Never}}); }, kind, parts);
 }
 
 void check_refused(const std::string& source, Parts parts, ErrorKind kind = ErrorKind::Limit) {
@@ -135,11 +136,11 @@ TEST_CASE("A lack of memory below the limits is an Error") {
     SKIP("under a sanitizer, memory has no cap, and a lack of it ends the process");
   const std::string model =
       model_from_text("g (float[1,1] x) => (y) <int64[2] s = {32768, 32768}> { y = Expand(x, s) }");
-  const Program program = compile_bytes(model, {.verify = false});
+  const Program program = compile_bytes(model, {.verify = false, .limits_time = false});
   const std::initializer_list<std::string_view> parts{"more memory than is available"};
   check_error([&] { program.evaluate(program.sample_inputs()); }, ErrorKind::Limit, parts);
   check_error([&] { program.sample_inputs(1 << 30); }, ErrorKind::Limit, parts);
-  check_error([&] { compile_bytes(model); }, ErrorKind::Limit, parts);
+  check_error([&] { compile_bytes(model, {.limits_time = false}); }, ErrorKind::Limit, parts);
   check_error([] { evaluate_expression("tensor(a[32768],b[32768])(a + b)"); }, ErrorKind::Limit, parts);
 }
 

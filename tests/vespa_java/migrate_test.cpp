@@ -15,7 +15,8 @@ namespace {
 
 void check_same_hit(const Hit& before, const Hit& after) {
   CHECK(after.relevance == Catch::Approx(before.relevance).epsilon(1e-6));
-  REQUIRE(std::ranges::equal(std::views::keys(after.match_features), std::views::keys(before.match_features)));
+  REQUIRE(
+      std::ranges::equal(std::views::keys(after.match_features), std::views::keys(before.match_features)));
   for (const auto& [name, cells] : before.match_features)
     CHECK_THAT(after.match_features.at(name), Catch::Matchers::Approx(cells).epsilon(1e-6));
 }

@@ -105,7 +105,8 @@ void add_phase(CLI::App& command, Arguments& to) {
 }
 
 CLI::Option* add_constants(CLI::App& command, Arguments& to) {
-  return add_choice(command, "--constants", to.constants, {"json", "lz4", "tbf"}, "The format of constant files");
+  return add_choice(command, "--constants", to.constants, {"json", "lz4", "tbf"},
+                    "The format of constant files");
 }
 
 void add_compile(CLI::App& app, Arguments& to) {
@@ -216,7 +217,8 @@ void add_explain(CLI::App& app, Arguments& to) {
 void add_migrate(CLI::App& app, Arguments& to) {
   CLI::App& command = add_command(
       app, "migrate", "Copy an application, with its onnx(), lightgbm() and xgboost() models compiled",
-      {"migrate app -o fast-app", "migrate app -o fast-app --leave cross_encoder", "migrate fast-app -o fast-app"});
+      {"migrate app -o fast-app", "migrate app -o fast-app --leave cross_encoder",
+       "migrate fast-app -o fast-app"});
   add_text(command, "application", to.path, "APP", "The application's folder")->required();
   add_text(command, "-o,--output", to.output, "DIR", "The copy; a second run refreshes it")->required();
   add_list(command, "--leave", to.leave, "MODEL", "Leave this model as it is: its onnx-model, or its file");

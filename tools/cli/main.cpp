@@ -246,11 +246,9 @@ int run_ops(const Arguments& arguments) {
 int run(Texts words) {
   const std::optional<Arguments> arguments = parse_arguments(std::move(words));
   if (!arguments) return kDone;
-  const std::map<std::string, int (*)(const Arguments&)> commands{{"compile", run_compile},
-                                                                  {"verify", run_verify},
-                                                                  {"eval", run_eval},
-                                                                  {"explain", run_explain},
-                                                                  {"migrate", run_migrate}, {"ops", run_ops}};
+  const std::map<std::string, int (*)(const Arguments&)> commands{
+      {"compile", run_compile}, {"verify", run_verify},   {"eval", run_eval},
+      {"explain", run_explain}, {"migrate", run_migrate}, {"ops", run_ops}};
   const int status = commands.at(arguments->command)(*arguments);
   finish_results();
   return status;

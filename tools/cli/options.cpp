@@ -209,7 +209,9 @@ PackageOptions package_options(const Arguments& arguments) {
 }
 
 MigrateOptions migrate_options(const Arguments& arguments) {
-  return {.onnx = onnx_use(arguments).value(), .constants = package_options(arguments).constants, .leave = arguments.leave};
+  return {.onnx = onnx_use(arguments).value(),
+          .constants = package_options(arguments).constants,
+          .leave = arguments.leave};
 }
 
 DataOptions data_options(const Arguments& arguments) {

@@ -27,9 +27,11 @@ ModelOptions options_for(const testing::ModelCase& model, ContestOptions contest
   options.optimize = contest.optimize;
   options.onnx = onnx;
   // A multi-output model implies no score. An output of several cells is timed whole, so it is placed whole.
-  const ir::Program plain = ops::lower_in_detail(load::load_file(model.path()), model.options, {}, verify::describe).program;
+  const ir::Program plain =
+      ops::lower_in_detail(load::load_file(model.path()), model.options, {}, verify::describe).program;
   const auto output = std::ranges::find(plain.outputs, model.score_output, &ir::Output::name);
-  if (output == plain.outputs.end() || cell_count(output->shape) == 1) options.score = model.score_output + ":0";
+  if (output == plain.outputs.end() || cell_count(output->shape) == 1)
+    options.score = model.score_output + ":0";
   return options;
 }
 
@@ -111,7 +113,8 @@ const std::string& Contestant::scored_function() const {
 
 void Contestant::set_up(const Documents& documents) {
   const RankProfile& profile = program_.profile();
-  in_vespa_ = load_quietly(config_of(profile, folder_.path(), documents), {timed_function(), scored_function()});
+  in_vespa_ =
+      load_quietly(config_of(profile, folder_.path(), documents), {timed_function(), scored_function()});
 }
 
 Contest::Contest(const testing::ModelCase& model, ContestOptions options)

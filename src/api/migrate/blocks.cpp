@@ -119,10 +119,11 @@ class Remover {
   void require_no_name(const Source& file) {
     for (const std::string_view word : app::identifiers_in(file->text)) {
       if (!names_.contains(word)) continue;
-      fail(ErrorKind::BadData,
-           "{} names '{}', which onnx2expr wrote and may name otherwise this time. Call a model's output in a "
-           "function of your own, and name that",
-           file->path, word);
+      fail(
+          ErrorKind::BadData,
+          "{} names '{}', which onnx2expr wrote and may name otherwise this time. Call a model's output in a "
+          "function of your own, and name that",
+          file->path, word);
     }
   }
 
@@ -137,8 +138,10 @@ class Remover {
 }  // namespace
 
 Edit insertion_of(const Block& block, const app::Span& profile) {
-  std::string lines = text("{}{}: after retraining, run `onnx2expr migrate` again. Do not edit.\n", kStep, kBegin);
-  for (const auto& [function, call] : block.calls) lines += text("{}# {}{}{}\n", kStep, function, kStandsFor, call);
+  std::string lines =
+      text("{}{}: after retraining, run `onnx2expr migrate` again. Do not edit.\n", kStep, kBegin);
+  for (const auto& [function, call] : block.calls)
+    lines += text("{}# {}{}{}\n", kStep, function, kStandsFor, call);
   lines += block.body;
   lines += text("{}{}{}", kStep, kEnd, checksum_of_lines(lines));
 

@@ -19,7 +19,8 @@ app::OnnxModel CalledModels::block_of(const app::ModelName& model, const app::Pr
   return {.name = name, .file = io::exists_in(application_, model.name) ? model.name : in_models};
 }
 
-std::expected<Ports, Error> CalledModels::read(const app::ModelName& model, const std::string& file) const try {
+std::expected<Ports, Error> CalledModels::read(const app::ModelName& model, const std::string& file) const
+    try {
   if (!io::exists_in(application_, file)) fail(ErrorKind::Io, "the application has no file {}", file);
   const std::string path = io::path_in(application_, file);
   if (!model.is_forest()) {

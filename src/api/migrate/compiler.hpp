@@ -18,7 +18,11 @@ class Compiler {
   /// `view` has the masked tree, and `directory` the models.
   Compiler(const View& view, std::string directory, const Survey& survey, const Wirings& wirings,
            const MigrateOptions& options)
-      : view_(view), directory_(std::move(directory)), survey_(survey), wirings_(wirings), options_(options) {}
+      : view_(view),
+        directory_(std::move(directory)),
+        survey_(survey),
+        wirings_(wirings),
+        options_(options) {}
 
   /// Fills in the use's text and its row.
   void decide(Use& use, bool may_use_fast_forest) const;

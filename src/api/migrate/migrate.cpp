@@ -68,7 +68,8 @@ std::vector<MigratedModel> uncalled_models(const Survey& survey) {
                                                           .reason = "no expression calls it"})
               .first->second;
       if (member.written->onnx_models.contains(name)) row.profiles = {member.whole.name};
-      if (member.listed.contains(model)) row.reason = "only a list of features calls it, and hits show that name";
+      if (member.listed.contains(model))
+        row.reason = "only a list of features calls it, and hits show that name";
     }
   }
   for (const Family& family : survey.families()) {

@@ -48,17 +48,20 @@ class Texts {
 /// Follows the calls from a profile's phases and lists of features.
 class Walk {
  public:
-  Walk(Member& member, Texts& texts, CalledModels& models) : member_(member), profile_(member.whole), texts_(texts), models_(models) {}
+  Walk(Member& member, Texts& texts, CalledModels& models)
+      : member_(member), profile_(member.whole), texts_(texts), models_(models) {}
 
   void run() && {
-    for (const auto& [phase, stage] : {std::pair(Phase::First, Stage::FirstPhase),
-                                      std::pair(Phase::Second, Stage::SecondPhase),
-                                      std::pair(Phase::Global, Stage::Container)}) {
-      if (const app::Setting* expression = profile_.setting(phase, "expression")) read(expression->span, stage);
+    for (const auto& [phase, stage] :
+         {std::pair(Phase::First, Stage::FirstPhase), std::pair(Phase::Second, Stage::SecondPhase),
+          std::pair(Phase::Global, Stage::Container)}) {
+      if (const app::Setting* expression = profile_.setting(phase, "expression"))
+        read(expression->span, stage);
     }
     for (const char* list : {"match-features", "summary-features", "rank-features"}) {
       const std::string features = listed(list);
-      for (const std::string_view word : app::identifiers_in(features)) reach(std::string(word), Stage::Features);
+      for (const std::string_view word : app::identifiers_in(features))
+        reach(std::string(word), Stage::Features);
       for (const app::ModelCall& call : app::model_calls_in(features)) member_.listed.insert(call.model);
     }
     while (!waiting_.empty()) {

@@ -71,7 +71,8 @@ io::Content Tree::content(const std::string& path) const {
 std::vector<std::string> Tree::sources() const {
   std::vector<std::string> paths;
   for (const auto& [path, file] : files) {
-    const bool is_source = path.ends_with(".sd") || path.ends_with(".profile") || path.ends_with(".expression");
+    const bool is_source =
+        path.ends_with(".sd") || path.ends_with(".profile") || path.ends_with(".expression");
     const bool is_read = path.starts_with("schemas/") || path.starts_with("searchdefinitions/");
     if (is_source && is_read && !io::stem_of(path).starts_with('.')) paths.push_back(path);
   }

@@ -41,7 +41,8 @@ struct Wiring {
 class Wirings {
  public:
   /// The application calls no forest.
-  Wirings(const app::Application& application, CalledModels& models) : application_(application), models_(models) {}
+  Wirings(const app::Application& application, CalledModels& models)
+      : application_(application), models_(models) {}
 
   Wiring of(const app::ModelName& model, const app::Profile& profile) const;
   /// Feeds the model as Vespa's own feature does.

@@ -38,7 +38,8 @@ class Lowering {
         sources_(std::move(sources)),
         rows_(sources_, workspace_) {}
 
-  Lowered run(const InputShapes& shapes, const ir::Declarations& declared = {}, const Describe& describe = {}) && {
+  Lowered run(const InputShapes& shapes, const ir::Declarations& declared = {},
+              const Describe& describe = {}) && {
     bind_inputs(graph_, options_, shapes, declared, rows_, operations_);
     if (describe) opaque_reads_ = lower_past_obstacles(graph_, shapes, describe, operations_, result_);
     add_outputs();

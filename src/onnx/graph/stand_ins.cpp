@@ -26,7 +26,8 @@ std::vector<const load::Node*> needed_nodes(const load::Graph& graph) {
   std::unordered_set<std::string> needed(std::from_range, names_of(graph.outputs));
   std::vector<const load::Node*> nodes;
   for (const load::Node& node : graph.nodes | std::views::reverse) {
-    if (std::ranges::none_of(node.outputs, [&](const std::string& name) { return needed.contains(name); })) continue;
+    if (std::ranges::none_of(node.outputs, [&](const std::string& name) { return needed.contains(name); }))
+      continue;
     needed.insert_range(node.reads());
     needed.erase("");
     nodes.push_back(&node);
@@ -57,8 +58,8 @@ Value stand_in(const Description& described, const Shape& shape, Builder& builde
 
 }  // namespace
 
-std::vector<Expr> lower_past_obstacles(const load::Graph& graph, const InputShapes& shapes, const Describe& describe,
-                                       LazyGraph& operations, Lowered& lowered) {
+std::vector<Expr> lower_past_obstacles(const load::Graph& graph, const InputShapes& shapes,
+                                       const Describe& describe, LazyGraph& operations, Lowered& lowered) {
   std::vector<Expr> read;
   // An opaque constant goes to onnx() with its readers.
   std::unordered_set<std::string> varying;
@@ -76,7 +77,8 @@ std::vector<Expr> lower_past_obstacles(const load::Graph& graph, const InputShap
     lowered.opaque_nodes.insert(node);
     for (const std::string& name : reads) {
       const Value* value = operations.lowered(name);
-      if (value != nullptr && !value->empty() && !has_variable_axis(value->shape())) read.push_back(value->expr());
+      if (value != nullptr && !value->empty() && !has_variable_axis(value->shape()))
+        read.push_back(value->expr());
     }
     for (const std::string& output : node->outputs) {
       const auto found = lowered.descriptions.find(output);

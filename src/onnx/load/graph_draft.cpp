@@ -33,7 +33,8 @@ bool any_node(const Graph& graph, const std::function<bool(const Node&)>& test) 
 
 ValueInfo declaration_of(const Name& name, ElementType type, const Shape& shape) {
   std::vector<DeclaredSize> sizes;
-  for (const std::int64_t size : shape) sizes.push_back({is_variable(size) ? std::nullopt : std::optional(size)});
+  for (const std::int64_t size : shape)
+    sizes.push_back({is_variable(size) ? std::nullopt : std::optional(size)});
   return {.name = name, .element_type = type, .shape = sizes};
 }
 
@@ -71,7 +72,8 @@ Name GraphDraft::cast(const Name& value, ElementType type) {
 }
 
 Name GraphDraft::reshape(const Name& value, const Shape& shape) {
-  return apply("Reshape", {value, constant(Tensor::from_int64s(ElementType::Int64, {std::ssize(shape)}, shape))});
+  return apply("Reshape",
+               {value, constant(Tensor::from_int64s(ElementType::Int64, {std::ssize(shape)}, shape))});
 }
 
 std::vector<WeightInputs> byte_weights_of(const Node& node) {

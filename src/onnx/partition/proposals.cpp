@@ -14,9 +14,13 @@ constexpr double kLeastQueryGain = 0.25;
 class Proposer {
  public:
   Proposer(const Survey& survey, std::span<const double> expression_costs, const Wrapper& wrapper)
-      : survey_(survey), expression_costs_(expression_costs), wrapper_(wrapper), call_(wrapper.call_cost(2, 0, 0)) {
+      : survey_(survey),
+        expression_costs_(expression_costs),
+        wrapper_(wrapper),
+        call_(wrapper.call_cost(2, 0, 0)) {
     for (const auto [position, node] : std::views::enumerate(survey.nodes())) {
-      if (node.is_ranked) (node.when == ir::When::Query && wrapper.hits > 1 ? for_query_ : for_document_).push_back(position);
+      if (node.is_ranked)
+        (node.when == ir::When::Query && wrapper.hits > 1 ? for_query_ : for_document_).push_back(position);
     }
   }
 
@@ -30,7 +34,8 @@ class Proposer {
     std::vector<NodeSet> sets;
     for (const Positions nodes : {Positions(), Positions(for_document_), best_stretch()}) {
       NodeSet set = with(start, nodes);
-      if (set != none && (nodes.empty() || gain(nodes) > 0) && !std::ranges::contains(sets, set)) sets.push_back(std::move(set));
+      if (set != none && (nodes.empty() || gain(nodes) > 0) && !std::ranges::contains(sets, set))
+        sets.push_back(std::move(set));
     }
     return sets;
   }
@@ -63,7 +68,8 @@ class Proposer {
     return total;
   }
 
-  /// Before each of the document's nodes, and after the last: what it costs to hand over the values that are alive.
+  /// Before each of the document's nodes, and after the last: what it costs to hand over the values that are
+  /// alive.
   std::vector<double> crossing_costs() const {
     struct Life {
       std::size_t first = 0;
@@ -72,7 +78,8 @@ class Proposer {
     std::unordered_map<const Survey::Value*, Life> lives;
     std::vector<const Survey::Value*> order;
     const auto read_at = [&](const Survey::Value* value, std::size_t step) {
-      const auto producer = value->producer ? std::ranges::lower_bound(for_document_, *value->producer) : for_document_.end();
+      const auto producer =
+          value->producer ? std::ranges::lower_bound(for_document_, *value->producer) : for_document_.end();
       // What comes from outside is handed over only if the stretch reads it.
       if (producer == for_document_.end() || *producer != value->producer) return;
       if (!lives.contains(value)) order.push_back(value);
@@ -94,7 +101,8 @@ class Proposer {
     return costs;
   }
 
-  /// Nodes that follow each other in the graph's order have no other node between them, so one call runs them.
+  /// Nodes that follow each other in the graph's order have no other node between them, so one call runs
+  /// them.
   Positions best_stretch() const {
     const std::vector<double> crossings = crossing_costs();
     Positions best;
@@ -125,7 +133,8 @@ class Proposer {
 
 }  // namespace
 
-std::vector<NodeSet> proposals(const Survey& survey, std::span<const double> expression_costs, const Wrapper& wrapper) {
+std::vector<NodeSet> proposals(const Survey& survey, std::span<const double> expression_costs,
+                               const Wrapper& wrapper) {
   return Proposer(survey, expression_costs, wrapper).run();
 }
 

@@ -138,9 +138,12 @@ class Widener : Draft {
   }
 
   Node without_saturation(Node node) {
-    const auto is_signed = [&](const Name& name) { return is_tensor(name) && type(name) == ElementType::Int8; };
+    const auto is_signed = [&](const Name& name) {
+      return is_tensor(name) && type(name) == ElementType::Int8;
+    };
     const std::vector<load::WeightInputs> places = load::byte_weights_of(node);
-    if (places.empty() || !is_signed(node.inputs[places.front().weights]) || is_signed(node.inputs.front())) return node;
+    if (places.empty() || !is_signed(node.inputs[places.front().weights]) || is_signed(node.inputs.front()))
+      return node;
     return load::with_unsigned_weights(std::move(node), *this);
   }
 

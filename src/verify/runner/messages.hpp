@@ -20,7 +20,8 @@
 ///           The reply is why the model does not load, or empty.
 ///   Run     A text for each document, which holds a name and a tensor for each input. The reply has a text
 ///           for each too, which holds why it is rejected, or else "" and a tensor for each output.
-///   Describe  No message. The reply has a name, a type, a flag and a shape for each input and output that is a
+///   Describe  No message. The reply has a name, a type, a flag and a shape for each input and output that is
+///   a
 ///           tensor. The flag says whether the rank is known, and a size that is not known is negative.
 ///   Unload  No message, and no reply.
 ///

@@ -86,7 +86,8 @@ class Planner {
       least_terms = std::max<std::int64_t>(4, least_terms * 2);
       longest = cut(least_terms, false);
     }
-    if (!fits(longest, container_) && container_ == ContainerUse::None && calls_.empty()) longest = cut(least_terms, true);
+    if (!fits(longest, container_) && container_ == ContainerUse::None && calls_.empty())
+      longest = cut(least_terms, true);
     require_fit(longest, container_);
     return collect();
   }
@@ -161,7 +162,8 @@ class Planner {
     for (const ir::Call::Port& argument : call.arguments) {
       const Extent& part = extents[argument.value.id()];
       extent.function_depth = std::max(extent.function_depth, part.function_depth + kFeatures);
-      extent.path_steps = std::max(extent.path_steps, part.path_steps + (kFeatures * deployment::kStepsPerFunction));
+      extent.path_steps =
+          std::max(extent.path_steps, part.path_steps + (kFeatures * deployment::kStepsPerFunction));
     }
     return extent;
   }

@@ -54,7 +54,8 @@ double compiled_cost(Expr body) {
   }
   for (const Expr node : ir::postorder({&body, 1})) {
     if (node.is(Kind::If)) cost += 0.4;
-    if ((node.is(Kind::Unary) || node.is(Kind::Binary)) && call_cost(node) > kComparison) cost += call_cost(node);
+    if ((node.is(Kind::Unary) || node.is(Kind::Binary)) && call_cost(node) > kComparison)
+      cost += call_cost(node);
   }
   return cost;
 }
@@ -118,7 +119,8 @@ Instruction reduce_instruction(Expr value) {
   if (cells(input) == cells(value.type())) return {"ReplaceType", kRetype};
   const double run = inner_run(input, [&](const std::string& name) { return value.type().has(name); });
   if (run == 1 || value.is(Aggregator::Avg))
-    return {"DenseSingleReduce", kDispatch + (0.12 * width(input) * cells(input)) + (1.5 * cells(value.type()))};
+    return {"DenseSingleReduce",
+            kDispatch + (0.12 * width(input) * cells(input)) + (1.5 * cells(value.type()))};
   return {"DenseSingleReduce", kDispatch + (cells(input) * ((kCopy * width(input)) + (0.9 / run)))};
 }
 

@@ -99,7 +99,8 @@ class Contest {
     const Shape& shape =
         std::ranges::find(ours.outputs, model_.score_output, &RankProfile::Output::onnx)->shape;
     const in_vespa::Patch patch{.inputs = model_.options.shapes, .outputs = {{model_.score_output, shape}}};
-    write_file(folder_ / "files/plain.onnx", in_vespa::patch_for_vespa(load::load_file(model_.path()), patch));
+    write_file(folder_ / "files/plain.onnx",
+               in_vespa::patch_for_vespa(load::load_file(model_.path()), patch));
 
     std::string inputs;
     std::string ports;

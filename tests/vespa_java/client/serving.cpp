@@ -20,7 +20,8 @@ SearchResult result_in(const judge::Result& message) {
 
 }  // namespace
 
-Served serve(const std::string& directory, const std::string& feed, const std::vector<Search>& searches, bool timed) {
+Served serve(const std::string& directory, const std::string& feed, const std::vector<Search>& searches,
+             bool timed) {
   judge::Request request;
   request.set_directory(directory);
   request.set_feed(feed);
