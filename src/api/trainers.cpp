@@ -89,8 +89,7 @@ Prepared prepare(const std::shared_ptr<const load::Model>& model, Recall& recall
     if (options.model.trainer != TrainerOptions()) {
       fail(ErrorKind::BadOption,
            "--raw, --as-vespa, --objective, --base-score, --missing and --categorical are only for the files "
-           "of "
-           "LightGBM and XGBoost, and this is ONNX");
+           "of LightGBM and XGBoost, and this is ONNX");
     }
     recall.fill_inputs(model->graph, options);
     return {model};

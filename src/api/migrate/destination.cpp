@@ -62,8 +62,7 @@ class Writer {
     if (!in_the_way.empty()) {
       fail(ErrorKind::Io,
            "changes of yours in {0} would be lost: {1}. Make them in the original and delete these files; "
-           "or, to "
-           "go on with {0} as your application, run: onnx2expr migrate {0} -o {0}",
+           "or, to go on with {0} as your application, run: onnx2expr migrate {0} -o {0}",
            directory_, quoted_names(in_the_way));
     }
     package::Ledger both = earlier_;

@@ -81,7 +81,7 @@ void complete_dump(Booster& booster, const TrainerOptions& options) {
     fail(ErrorKind::BadOption,
          "a dump of XGBoost records neither the objective nor the base score. Give both, as in --objective "
          "rank:ndcg --base-score 0.5; or --as-vespa for the bare sum of the trees, which xgboost() gives; or "
-         "save the model with save_model");
+         "save the model with save_model. Only that keeps the weights of DART, or several targets");
   }
   if (options.objective.starts_with("multi:")) {
     fail(ErrorKind::Unsupported,

@@ -27,8 +27,7 @@ Booster read_any(std::string_view content) {
   if (root.as_items() != nullptr) return read_xgboost_dump(*root.as_items());
   fail(ErrorKind::BadModel,
        "expected a model, but this JSON is none of LightGBM's or XGBoost's; save one with their save_model, "
-       "or "
-       "export another trainer's to ONNX");
+       "or export another trainer's to ONNX");
 }
 
 }  // namespace

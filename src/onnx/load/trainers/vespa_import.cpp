@@ -101,8 +101,7 @@ Texts mark_quoted_categories(Booster& booster) {
 [[noreturn]] void refuse(std::string_view fault) {
   fail(ErrorKind::Unsupported,
        "Vespa's own import {}, so its scores are not the model's, and cannot be kept. `onnx2expr compile` "
-       "without "
-       "--as-vespa gives the trainer's",
+       "without --as-vespa gives the trainer's",
        fault);
 }
 

@@ -85,8 +85,7 @@ Vocabulary read_vocabulary(const Json& encoding, int release) {
       std::ranges::any_of(values, [](double byte) { return byte < 0 || byte > INT8_MAX; })) {
     fail(ErrorKind::Unsupported,
          "its categories have letters outside ASCII, which XGBoost before 3.4 does not save whole. Train "
-         "with a later "
-         "release, or with ASCII or integers as categories");
+         "with a later release, or with ASCII or integers as categories");
   }
   const Numbers offsets = encoding.numbers("offsets");
   std::vector<std::string> names;
