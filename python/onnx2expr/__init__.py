@@ -4,7 +4,19 @@ program = onnx2expr.compile("ranker.onnx", inputs={"query": "query(q)"})
 program.write("my-application")
 """
 
-from onnx2expr._core import Constant, Explanation, Function, Input, MigratedModel, Migration, Output, Part, RecordedModel, Report, Rule
+from onnx2expr._core import (
+    Constant,
+    Explanation,
+    Function,
+    Input,
+    MigratedModel,
+    Migration,
+    Output,
+    Part,
+    RecordedModel,
+    Report,
+    Rule,
+)
 from onnx2expr._core import version as _version
 from onnx2expr._errors import (
     BadDataError,

@@ -83,7 +83,7 @@ def _from_xgboost(xgboost: Any, model: Any, raw: bool, missing: float | None) ->
     # An estimator's `predict` stops at the best iteration, and a booster's does not.
     stops_early = is_estimator and model.booster != "gblinear" and booster.attr("best_iteration") is not None
     rounds = booster.best_iteration + 1 if stops_early else 0
-    # The reader stops there too if an estimator saved the file. A slice of the booster would lose its categories.
+    # The reader stops there too if an estimator saved the file. A slice would lose the categories.
     saved = booster.copy()
     saved.set_attr(scikit_learn="{}" if stops_early else None)
 
