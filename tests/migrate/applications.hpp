@@ -126,6 +126,7 @@ schema item {{
           {"files/pair.onnx", pair_model()},
           {"models/lookup.onnx", lookup_model()},
           {"models/dump.json", xgboost_dump()},
+          {"models/fields.json", xgboost_dump({"attribute(a)", "attribute(b)", "attribute(list,0)"})},
           {"models/ranker.json", lightgbm_dump("lambdarank")},
           {"models/clicks.json", lightgbm_dump("binary sigmoid:1")}};
 }

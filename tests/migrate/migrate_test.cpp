@@ -169,11 +169,7 @@ TEST_CASE("A model that cannot be moved is left, with the reason") {
           first-phase { expression: xgboost("dump.json") }
           rank-properties { vespa.eval.use_fast_forest: true } })",
        "turns FastForest on"},
-      {R"(onnx-model m {
-            file: models/lookup.onnx
-            input ids: attribute(ids)
-          }
-          rank-profile p { first-phase { expression: sum(onnx(m)) } }
+      {R"(rank-profile p { first-phase { expression: xgboost("fields.json") } }
           rank-profile left inherits p {}
           rank-profile right inherits p {}
           rank-profile both inherits left, right {})",

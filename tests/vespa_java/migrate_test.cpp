@@ -25,7 +25,7 @@ Migration check_same_hits(const Files& files, const std::vector<Search>& searche
   const TemporaryFolder folder;
   write_files(folder / "app", files);
   const Served before = serve(folder / "app", kFeed, searches);
-  REQUIRE(before.error.empty());
+  REQUIRE(before.error == "");
   const Migration migration = migrate(folder / "app", folder / "fast");
   const Served after = serve(folder / "fast", kFeed, searches);
   CAPTURE(migration.text(), after.error, after.warnings);
