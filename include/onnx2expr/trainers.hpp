@@ -45,9 +45,15 @@ struct TrainerOptions {
 /// codes.
 std::map<std::string, Tensor> category_values(std::string_view model, const TrainerOptions& options = {});
 
-/// A sentence on where Vespa's own import of this file departs from the trainer.
-std::string vespa_import_departures(const std::string& model_path);
-/// The features and functions that Vespa's own import of this file reads.
-std::vector<std::string> vespa_import_features(const std::string& model_path);
+/// What Vespa's own `lightgbm()` or `xgboost()` makes of a file.
+struct VespaImport {
+  /// The features and functions that it reads.
+  std::vector<std::string> features;
+  /// Where it departs from the trainer, in a sentence or two.
+  std::string departures;
+};
+
+/// Throws if Vespa reads another model from the file than the trainer does.
+VespaImport vespa_import(const std::string& model_path);
 
 }  // namespace onnx2expr

@@ -28,6 +28,16 @@ bool names_rank_feature(const std::string& name) try {
   return false;  // It needs arguments.
 }
 
+/// A column such as "length(cm)" may as well be a rank feature that is newer than our table, so it is asked
+/// about.
+void require_known_call(const std::string& name) {
+  if (app::rank_feature_named(name.substr(0, name.find_first_of("(."))) != nullptr) return;
+  fail(ErrorKind::BadOption,
+       "the feature {0:?} is named like a call, but is no rank feature. Say what feeds it, as in --input "
+       "'{0}=attribute(FIELD)'",
+       name);
+}
+
 std::map<std::string, Binding> own_bindings(const std::vector<load::ValueInfo>& inputs,
                                             const CompileOptions& options) {
   const ModelOptions& model = options.model;
@@ -36,8 +46,10 @@ std::map<std::string, Binding> own_bindings(const std::vector<load::ValueInfo>& 
     if (options.profile.stateless || model.inputs.contains(name) || model.features.contains(name) ||
         model.pins.contains(name))
       continue;
-    if (model.trainer.prediction == Prediction::AsVespa || names_rank_feature(name))
-      bindings[name].feature = name;
+    const bool is_as_vespa = model.trainer.prediction == Prediction::AsVespa;
+    if (!is_as_vespa && !names_rank_feature(name)) continue;
+    if (!is_as_vespa && options.profile.inherits.empty()) require_known_call(name);
+    bindings[name].feature = name;
   }
   return bindings;
 }
@@ -68,18 +80,6 @@ std::vector<std::size_t> string_features(const trainers::Predictor& predictor, c
       positions.push_back(position);
   }
   return positions;
-}
-
-template <class Ask>
-auto ask_about(const std::string& path, const Ask& ask) {
-  return within_memory(path, [&] {
-    const load::Model model = load::load_any_file(path);
-    return in_context(path, [&] {
-      if (!model.booster)
-        fail(ErrorKind::BadModel, "expected a model of LightGBM or XGBoost, but found ONNX");
-      return ask(*model.booster);
-    });
-  });
 }
 
 }  // namespace
@@ -119,15 +119,18 @@ std::map<std::string, Tensor> category_values(std::string_view model, const Trai
   });
 }
 
-std::string vespa_import_departures(const std::string& model_path) {
-  return ask_about(model_path, trainers::departures_in_vespa);
-}
-
-std::vector<std::string> vespa_import_features(const std::string& model_path) {
-  return ask_about(model_path, [&](const trainers::Booster& booster) {
-    return trainers::predictor_for(booster, {.prediction = Prediction::AsVespa}, model_path)
-               .booster.features |
-           std::views::transform(&trainers::Feature::name) | std::ranges::to<std::vector>();
+VespaImport vespa_import(const std::string& model_path) {
+  return within_memory(model_path, [&] {
+    const load::Model model = load::load_any_file(model_path);
+    return in_context(model_path, [&] {
+      if (!model.booster)
+        fail(ErrorKind::BadModel, "expected a model of LightGBM or XGBoost, but found ONNX");
+      const trainers::Predictor predictor =
+          trainers::predictor_for(*model.booster, {.prediction = Prediction::AsVespa}, model_path);
+      return VespaImport{
+          {std::from_range, predictor.booster.features | std::views::transform(&trainers::Feature::name)},
+          trainers::departures_in_vespa(*model.booster)};
+    });
   });
 }
 

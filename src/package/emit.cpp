@@ -91,15 +91,16 @@ void check_java_side(const ir::Program& program, const ProfileOptions& options,
       std::ranges::any_of(program.inputs, [](const ir::Input& input) { return input.length.has_value(); }))
     fail(ErrorKind::BadOption,
          "a stateless model has no fields to take rows from; give its inputs fixed sizes");
-  const auto string_input = std::ranges::find_if(program.inputs, [](const ir::Input& input) {
-    return input.element_type == ElementType::String && !input.length;
-  });
-  if ((is_global || options.stateless) && string_input != program.inputs.end()) {
-    fail(
-        ErrorKind::BadOption,
-        "input {:?} is a string, which Vespa compares rightly only on content nodes; use a rank profile with "
-        "--phase first or second",
-        string_input->name);
+  for (const ir::Input& input : program.inputs) {
+    if (input.element_type != ElementType::String || input.length) continue;
+    // A document's string reaches the container as its hash, which is what an expression compares.
+    if (!options.stateless && (!is_global || std::ranges::all_of(input.features, &Expr::uses_document)))
+      continue;
+    fail(ErrorKind::BadOption,
+         "input {:?} is a string, which Vespa's container can read only from a document; rank by it in a "
+         "first "
+         "or a second phase",
+         input.name);
   }
 }
 

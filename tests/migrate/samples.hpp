@@ -18,7 +18,8 @@ struct Sample {
 
 /// An encoder of tokens reranks in the container. An heir shows it with each hit, and a forest reads it.
 inline Sample cross_encoder() {
-  return {R"(
+  return {
+      R"(
     onnx-model cross {
         file: models/cross.onnx
         input input_ids: pair_ids
@@ -46,20 +47,20 @@ inline Sample cross_encoder() {
     }
     rank-profile boosted inherits crossed {
         first-phase {
-            expression: lightgbm("encoded.json") + xgboost("encoded_dump.json")
+            expression: lightgbm("after_cross.json") + xgboost("encoded_dump.json")
         }
         global-phase {
             expression: firstPhase
         }
     })",
-          {{"models/cross.onnx", model_from_text(R"(
+      {{"models/cross.onnx", model_from_text(R"(
               g (int64[b,n] input_ids, int64[b,n] attention_mask) => (float[b,1] logits) <int64[1] axis = {1}> {
                 ids = Cast<to = 1>(input_ids)  mask = Cast<to = 1>(attention_mask)
                 waves = Sin(ids)  halves = Abs(waves)  kept = Mul(halves, mask)  logits = ReduceSum(kept, axis) })")},
-           {"models/encoded.json", lightgbm_dump("lambdarank", {"attribute(b)", "attribute(a)", "encoded"})},
-           {"models/encoded_dump.json", xgboost_dump({"attribute(a)", "attribute(b)", "encoded"})}},
-          {"crossed", "logged", "boosted"},
-          R"json({"input.query(words)": [2, 7]})json"};
+       {"models/after_cross.json", lightgbm_dump("lambdarank", {"attribute(b)", "attribute(a)", "encoded"})},
+       {"models/encoded_dump.json", xgboost_dump({"attribute(a)", "attribute(b)", "encoded"})}},
+      {"crossed", "logged", "boosted"},
+      R"json({"input.query(words)": [2, 7]})json"};
 }
 
 /// Functions give embeddings a batch axis, and keep their own names for the dimensions.
@@ -141,15 +142,15 @@ inline Sample forests() {
             nativeRank.proximityWeight: 50
         }
         function margin() {
-            expression: xgboost("list.json")
+            expression: xgboost("cells.json")
         }
         first-phase {
-            expression: 1 / (1 + (1 - prior) / prior * exp(-(xgboost("list.json"))))
+            expression: 1 / (1 + (1 - prior) / prior * exp(-(xgboost("cells.json"))))
         }
         match-features { margin }
     })",
       {{"models/colours.json", lightgbm_dump("binary sigmoid:1", {"attribute(a)", "size", "shade"}, true)},
-       {"models/list.json", xgboost_dump({"attribute(list,0)", "attribute(list,1)", "attribute(list,2)"})},
+       {"models/cells.json", xgboost_dump({"attribute(list,0)", "attribute(list,1)", "attribute(list,2)"})},
        {"models/second.json", lightgbm_dump("poisson", {"firstPhase", "attribute(b)", "margin"})},
        {"schemas/item/second.profile", R"(rank-profile second inherits listed {
     match-features { firstPhase }
@@ -182,14 +183,6 @@ inline Sample global_phases() {
     rank-profile sent inherits fused {
         match-features {
             rankingExpression(near)
-        }
-    }
-    rank-profile trees {
-        function mixed() {
-            expression: attribute(b) - 1
-        }
-        global-phase {
-            expression: lightgbm("ranker.json")
         }
     })",
           {},

@@ -278,7 +278,8 @@ TEST_CASE("options that cannot deploy are refused") {
              ContainsSubstring("no field named 'Position'"));
   ProgramText strings = with_inputs().score("s == \"red\"");
   strings.program.inputs[1].element_type = ElementType::String;
-  CHECK_THAT(error_of([&] { package::emit(strings.program, {.phase = Phase::Global}); }),
+  CHECK_NOTHROW(package::emit(strings.program, {.phase = Phase::Global}));
+  CHECK_THAT(error_of([&] { package::emit(strings.program, {.stateless = true}); }),
              ContainsSubstring("is a string"));
 }
 

@@ -95,6 +95,13 @@ TEST_CASE("The score follows LightGBM's objective, unless it is raw") {
   check_refusal(with("novel"), ErrorKind::Unsupported, {"novel", "--raw"});
 }
 
+TEST_CASE("Scores stay apart beside a first guess that is far larger than their differences") {
+  const std::string model =
+      replaced(sample("lightgbm.txt"), "leaf_value=1 0\n", "leaf_value=1000000.01 1000000\n");
+  const Scores scores = scores_of(model, kLightGbmRows);
+  CHECK(std::fabs(scores.at(0) - scores.at(1) - 30.01) < 1e-6);
+}
+
 TEST_CASE("XGBoost's base score is on the scale of its objective") {
   const std::string model = replaced(sample("xgboost.json"), "reg:squarederror", "count:poisson");
   check_close(scores_of(model, kXgboostRows), {0, 7, 5, 2}, [](double x) { return std::exp(x) / 2; });
@@ -170,6 +177,8 @@ TEST_CASE("What is not supported is refused by name") {
   check_refusal(sample("xgboost.json"), ErrorKind::Unsupported, {"sets of categories"},
                 {.prediction = Prediction::AsVespa});
   check_refusal(sample("lightgbm.txt"), ErrorKind::BadOption, {"--missing"}, {.missing = 0});
+  check_refusal(replaced(sample("lightgbm.txt"), "delta", "length(cm)"), ErrorKind::BadOption,
+                {"--input 'length(cm)=attribute("});
   check_refusal(R"({"weights": [1, 2]})", ErrorKind::BadModel, {"none of LightGBM's or XGBoost's"});
   Shell().expect("compile m.onnx --raw", 1, {"this is ONNX"});
 }

@@ -65,6 +65,31 @@ TEST_CASE("Applications in the shapes of Vespa's samples keep their hits", "[mig
   check_all_moved(check_same_hits(files, searches));
 }
 
+TEST_CASE("A global phase keeps its scores over a scalar and over a document's string", "[migrate]") {
+  Files files = application_with(R"(
+    rank-profile squared {
+        function x() {
+            expression: attribute(b)
+        }
+        global-phase {
+            expression: onnx("square.onnx")
+        }
+    }
+    rank-profile coloured {
+        global-phase {
+            expression: lightgbm("colours.json")
+        }
+    })");
+  files["models/square.onnx"] = model_from_text("g (float x) => (float y) { y = Mul(x, x) }");
+  files["models/colours.json"] =
+      lightgbm_dump("lambdarank", {"attribute(a)", "attribute(b)", "attribute(colour)"}, true);
+  const Migration migration = check_same_hits(files, {{"item", "squared"}, {"item", "coloured"}});
+  INFO(migration.text());
+  REQUIRE(migration.models.size() == 2);
+  CHECK(migration.models[0].after);
+  CHECK(migration.models[1].is_moved);
+}
+
 TEST_CASE("Heirs that feed a model otherwise keep their scores", "[migrate]") {
   Files files = application_with(R"(
     onnx-model lookup {

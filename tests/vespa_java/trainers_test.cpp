@@ -58,11 +58,14 @@ struct Rows {
     std::string puts;
     for (const auto& [number, row] : cells | std::views::enumerate) {
       Texts fields;
-      for (const RankProfile::Source& field : profile.fields) {
-        const std::string& cell = row.at(std::stoul(field.name.substr(1)));
-        if (!cell.empty())
-          fields.push_back(
-              text(R"("{}": {})", field.name, field.type == "string" ? text("{:?}", cell) : cell));
+      for (const RankProfile::Input& input : profile.inputs) {
+        for (const std::string& feature : input.features) {
+          const std::size_t column = std::stoul(feature.substr(std::string_view("attribute(c").size()));
+          const std::string& cell = row.at(column);
+          if (cell.empty()) continue;
+          fields.push_back(text(R"("c{}": {})", column,
+                                input.element_type == ElementType::String ? text("{:?}", cell) : cell));
+        }
       }
       puts += text(R"({{"put": "id:test:{}::{}", "fields": {{{}}}}})", profile.schema, number,
                    fmt::join(fields, ", ")) +
@@ -87,7 +90,8 @@ void check_scores(const SearchResult& result, const Rows& rows) {
     if (!(std::fabs(hit.relevance - expected) <= 1e-5 * (std::fabs(expected) + usual)))
       departures.push_back(text("{} is {}, not {}", hit.id, hit.relevance, expected));
   }
-  CHECK(departures == Texts{});
+  INFO((departures.empty() ? "" : departures.front()));
+  CHECK(departures.size() == 0);
 }
 
 /// The folder's `options.txt`, if there is one, has further options for `compile`.

@@ -27,8 +27,9 @@ std::expected<Ports, Error> CalledModels::read(const app::ModelName& model, cons
     load::Graph graph = load::load_file(path).graph;
     return Ports{std::move(graph.inputs), std::move(graph.outputs)};
   }
-  Ports ports;
-  for (const std::string& feature : vespa_import_features(path)) ports.inputs.push_back({feature});
+  const VespaImport imported = vespa_import(path);
+  Ports ports{.departures = imported.departures};
+  for (const std::string& feature : imported.features) ports.inputs.push_back({feature});
   return ports;
 } catch (const Error& error) {
   return std::unexpected(error);

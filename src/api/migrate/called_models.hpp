@@ -15,6 +15,8 @@ namespace onnx2expr::migration {
 struct Ports {
   std::vector<load::ValueInfo> inputs;
   std::vector<load::ValueInfo> outputs;
+  /// Where Vespa's import of a forest departs from the trainer.
+  std::string departures;
 };
 
 /// Finds the model that a call means, as deployment does, and reads each file once.

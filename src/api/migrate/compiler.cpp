@@ -5,7 +5,6 @@
 
 #include "io/files.hpp"
 #include "onnx/graph/bindings.hpp"
-#include "onnx2expr/trainers.hpp"
 #include "package/application.hpp"
 #include "package/emit.hpp"
 #include "tensor/fail.hpp"
@@ -159,8 +158,6 @@ void Compiler::weigh(Use& use, const Program& program) const {
 
 void Compiler::decide(Use& use, bool may_use_fast_forest) const try {
   MigratedModel& row = use.row;
-  const bool is_forest = use.family->model.is_forest();
-  if (is_forest) row.departures = vespa_import_departures(io::path_in(directory_, row.file));
   const Program program = compile(use, may_use_fast_forest, false);
   use.compiled = program.profile();
   require_same_types(use);

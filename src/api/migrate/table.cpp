@@ -30,9 +30,9 @@ std::vector<std::string> details_of(const MigratedModel& model) {
   if (model.profiles.size() > 1) details.push_back("Profiles: " + quoted_names(model.profiles));
   if (model.is_per_query) details.emplace_back("It reads no document, so the times are for each query.");
   details.push_back(model.verification);
-  if (!model.departures.empty())
-    details.push_back(
-        text("{}: {}", model.is_moved ? "Now as in the trainer" : "As it is", model.departures));
+  details.push_back(model.departures);
+  if (model.is_moved && !model.departures.empty())
+    details.emplace_back("The copy takes the trainer's branches, and keeps Vespa's scale.");
   details.append_range(model.notes);
   return details;
 }

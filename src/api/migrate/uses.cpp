@@ -78,7 +78,8 @@ MigratedModel row_of(const Use& use) {
   MigratedModel row{.model = model.text(),
                     .file = use.wiring.file,
                     .schema = use.host().whole.schema,
-                    .phase = kStageNames[static_cast<std::size_t>(use.stage)]};
+                    .phase = kStageNames[static_cast<std::size_t>(use.stage)],
+                    .departures = use.wiring.departures};
   for (const Member* member : use.members) {
     const app::Profile& profile = member->whole;
     if (member->stage_of(model) == Stage::Nowhere) continue;

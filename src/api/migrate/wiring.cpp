@@ -43,7 +43,8 @@ void require_fit(const load::ValueInfo& input, const Source& source) {
 std::string converted(const Source& source, ElementType element) {
   const ir::CellType cell = source.type.cell();
   const auto cast_to = [&](ir::CellType wanted) {
-    return cell == wanted ? source.feature : text("cell_cast({}, {})", source.feature, to_string(wanted));
+    if (cell == wanted || source.type.is_scalar()) return source.feature;
+    return text("cell_cast({}, {})", source.feature, to_string(wanted));
   };
   if (is_integer(element) && cell != ir::CellType::Int8) {
     return text("map({}, f(onnx_cell)(if(onnx_cell < 0, ceil(onnx_cell), floor(onnx_cell))))",
@@ -76,6 +77,7 @@ void Wirings::read(const app::ModelName& model, const app::Profile& profile, Wir
   if (!block.uri.empty()) fail(ErrorKind::Unsupported, "its file is remote");
 
   const Ports& ports = models_.ports_of(model, wiring.file);
+  wiring.departures = ports.departures;
   for (const load::ValueInfo& output : ports.outputs) {
     const auto renamed = block.outputs.find(output.name);
     wiring.outputs[renamed != block.outputs.end() ? renamed->second : vespa::onnx_name(output.name)] =

@@ -33,6 +33,7 @@ struct Wiring {
   /// The model's name for each output by the profile's, which is empty for the first.
   std::map<std::string, std::string> outputs;
   bool runs_on_gpu = false;
+  std::string departures;
 
   bool operator==(const Wiring&) const = default;
 };

@@ -20,22 +20,18 @@ std::string standard_json(std::string_view text) {
       {{"NaN", "null"}, {"nan", "null"}, {"-nan", "null"}, {"Infinity", "1e300"}, {"inf", "1e300"}}};
   std::string result;
   result.reserve(text.size());
+  std::size_t copied = 0;
   bool is_in_string = false;
-  while (!text.empty()) {
-    const auto* const word =
-        is_in_string ? kSpellings.end() : std::ranges::find_if(kSpellings, [&](const auto& spelling) {
-          return text[0] == spelling.first[0] && text.starts_with(spelling.first);
-        });
-    if (word != kSpellings.end()) {
-      result += word->second;
-      text.remove_prefix(word->first.size());
-      continue;
+  for (std::size_t at = 0; at < text.size(); at += text[at] == '\\' ? 2 : 1) {
+    is_in_string ^= text[at] == '"';
+    if (is_in_string || at < copied) continue;
+    for (const auto& [word, standard] : kSpellings) {
+      if (text[at] != word.front() || !text.substr(at).starts_with(word)) continue;
+      result.append(text.substr(copied, at - copied)).append(standard);
+      copied = at + word.size();
     }
-    is_in_string ^= text[0] == '"';
-    const std::string_view piece = text.substr(0, text[0] == '\\' ? 2 : 1);
-    result += piece;
-    text.remove_prefix(piece.size());
   }
+  result.append(text.substr(copied));
   return result;
 }
 

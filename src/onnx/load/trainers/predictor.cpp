@@ -135,6 +135,23 @@ void follow_xgboost(Predictor& predictor, const TrainerOptions& options) {
   stop_at_best_iteration(predictor);
 }
 
+/// LightGBM adds its first guess to the leaves of a tree. As floats, they would lose their differences beside
+/// a large one, so that moves to the margin.
+void centre_leaves(Predictor& predictor) {
+  constexpr double kLargeOffset = 16;
+  const auto is_leaf = [](const Node& node) { return node.test == Test::Leaf; };
+  const auto value_of = [](Node& leaf) -> double& { return leaf.values.front(); };
+  for (Tree& tree : predictor.booster.trees) {
+    auto values = tree.nodes | std::views::filter(is_leaf) | std::views::transform(value_of);
+    const auto [least, greatest] = std::ranges::minmax(values);
+    if (std::fabs(least) <= kLargeOffset * (greatest - least) || least == greatest) continue;
+    const double offset = static_cast<float>(least);
+    for (double& value : values) value -= offset;
+    predictor.margins.resize(predictor.booster.target_count);
+    predictor.margins[tree.target] += offset;
+  }
+}
+
 void note_bare_codes(Predictor& predictor) {
   std::vector<std::string> names;
   for (const auto& [feature, codes] :
@@ -179,7 +196,11 @@ Predictor predictor_for(Booster booster, const TrainerOptions& options, const st
   } else if (options.prediction == Prediction::Trainer) {
     follow_lightgbm(predictor);
   }
-  if (!predictor.booster.is_lightgbm()) note_bare_codes(predictor);
+  if (predictor.booster.is_lightgbm()) {
+    centre_leaves(predictor);
+  } else {
+    note_bare_codes(predictor);
+  }
   const std::vector<Feature>& features = predictor.booster.features;
   predictor.reads_matrix =
       !predictor.booster.has_names && !features.empty() &&

@@ -143,9 +143,12 @@ void add_xgboost_departures(const Booster& booster, Texts& departures) {
           : "lowers each threshold by one float, so that a value just below it goes the other way");
 }
 
-bool has_other_scale(const Predictor& own, const Booster& booster) {
+bool has_other_scale(const Booster& booster) try {
+  const Predictor own = predictor_for(booster, {}, "");
   return own.link != link_in_vespa(booster) || own.scale != 1 || booster.target_count > 1 ||
          own.booster.trees.size() != booster.trees.size();
+} catch (const Error&) {
+  return true;  // Vespa imports a model with any objective.
 }
 
 }  // namespace
@@ -175,18 +178,15 @@ std::string departures_in_vespa(const Booster& booster) {
   } else {
     add_xgboost_departures(booster, departures);
   }
-  std::string_view scale = "; as before, the score has no base score or objective";
-  if (booster.format != Format::XgboostDump) {
-    const Predictor own = predictor_for(booster, {}, "");
-    scale = has_other_scale(own, booster)
-                ? "; as before, the score is not on the scale of the trainer's prediction"
-                : "";
+  std::string sentences = text("Vespa's import takes the branches that {} takes.", booster.trainer());
+  if (!departures.empty()) {
+    sentences =
+        text("Unlike {}, Vespa's import {}.", booster.trainer(),
+             departures | std::views::join_with(std::string_view(", and ")) | std::ranges::to<std::string>());
   }
-  if (departures.empty())
-    return text("Vespa's import takes the branches that {} takes{}", booster.trainer(), scale);
-  return text("unlike {}, Vespa's import {}{}", booster.trainer(),
-              departures | std::views::join_with(std::string_view(", and ")) | std::ranges::to<std::string>(),
-              scale);
+  if (booster.format == Format::XgboostDump) return sentences + " Its score has no base score or objective.";
+  return has_other_scale(booster) ? sentences + " Its score is not on the scale of the prediction."
+                                  : sentences;
 }
 
 }  // namespace onnx2expr::trainers

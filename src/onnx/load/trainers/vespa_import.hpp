@@ -14,7 +14,7 @@ void follow_vespa(Predictor& predictor, const std::string& path);
 /// Throws if Vespa compares a feature with strings, and it holds numbers.
 void require_quoted_as_strings(const Predictor& predictor);
 
-/// One sentence.
+/// A sentence on the branches, and one on the scale if that differs.
 std::string departures_in_vespa(const Booster& booster);
 
 }  // namespace onnx2expr::trainers
