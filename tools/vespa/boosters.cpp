@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstdio>
 #include <ranges>
-#include <sstream>
 
 #include "deployed.hpp"
 #include "onnx2expr/onnx2expr.hpp"
@@ -51,11 +50,6 @@ class Sides {
     programs_.push_back(std::make_unique<RankProgram>(config, std::vector{profile.score}));
     programs_.push_back(std::make_unique<RankProgram>(imported, std::vector<std::string>{kImported}));
     imported.properties[package::kFastForestProperty] = "true";
-    if (fs::exists(rows.parent_path() / "alt.txt")) {
-      std::istringstream in(testing::read_file(rows.parent_path() / "alt.txt"));
-      for (std::string l; std::getline(in, l);)
-        imported.functions[l.substr(0, l.find('='))] = l.substr(l.find('=') + 1);
-    }
     programs_.push_back(std::make_unique<RankProgram>(imported, std::vector<std::string>{kImported}));
   }
 
@@ -109,7 +103,7 @@ bool bench_boosters(const BenchOptions& options) {
     const double best = std::min(times[1], times[2]);
     const std::vector<int> usual = held_out.departures();
     const std::vector<int> aimed =
-        getenv("Q") ? usual : Sides(program.profile(), written.path(), folder / "at_thresholds").departures();
+        Sides(program.profile(), written.path(), folder / "at_thresholds").departures();
     const auto counts = [](const std::vector<int>& of) { return text("{}/{}/{}", of[0], of[1], of[2]); };
     fmt::println("{:<26}{:>7.2f}{:>9.2f}{:>7.2f}{:>7.2f}{:>7.2f}  {:<20}{:<14}{}", folder.filename().string(),
                  times[0] / 1000, times[1] / 1000, times[1] / times[0], best / 1000, best / times[0],

@@ -1,11 +1,13 @@
 #include "check.hpp"
 
 #include <array>
+#include <cmath>
 #include <cstdio>
 #include <filesystem>
 #include <functional>
 
 #include "deployed.hpp"
+#include "io/data/data.hpp"
 #include "node/cases.hpp"
 #include "onnx/load/file.hpp"
 #include "onnx/ops/ops.hpp"
@@ -18,6 +20,7 @@
 #include "support/peer.hpp"
 #include "support/tree_documents.hpp"
 #include "tensor/fail.hpp"
+#include "trainers/samples.hpp"
 #include "verify/onnx_runtime.hpp"
 #include "verify/probes.hpp"
 #include "verify/survey.hpp"
@@ -197,6 +200,39 @@ bool check_node_test_with_parts(const testing::NodeCase& test) {
   return true;
 }
 
+/// The rows of a table, each with its column `expected` as the only output.
+std::vector<Example> examples_in(const std::string& table, const RankProfile& profile) {
+  std::vector<Example> examples;
+  const auto take = [&](const io::Rows& rows) {
+    for (std::int64_t row = 0; row < rows.documents.count; ++row) {
+      const double score = rows.expected_scores.at(static_cast<std::size_t>(row));
+      Example& example = examples.emplace_back();
+      for (const Tensor& column : rows.documents.inputs)
+        example.inputs.push_back(io::cells_from(column, row, {1}));
+      example.outputs = {Tensor::from_doubles(ElementType::Double, {1}, {score})};
+    }
+  };
+  io::read_data(io::Signature(profile), {.paths = {table}, .expect = "expected"}, io::Values::OfVespa, 1,
+                take);
+  return examples;
+}
+
+void check_trainer_file(const std::filesystem::path& file, bool optimize) {
+  // Above the error of the trainer's own sums of floats.
+  constexpr double kError = 1e-5;
+  const testing::TemporaryFolder folder;
+  const PackageOptions package{.directory = folder.path()};
+  const Program program =
+      compile(file, {.model = {.optimize = optimize}, .package = package, .verify = false});
+  program.write(package);
+  const std::vector<Example> examples = examples_in(file.parent_path() / "rows.csv", program.profile());
+  if (examples.empty()) fail(ErrorKind::BadData, "there are no rows");
+  double sizes = 0;
+  for (const Example& example : examples) sizes += std::fabs(example.outputs[0].to_doubles()[0]);
+  const verify::Tolerance tolerance{kError, kError * sizes / static_cast<double>(examples.size())};
+  check_package(program.profile(), folder.path(), examples, tolerance, true);
+}
+
 }  // namespace
 
 bool check_models(const std::string& folder, const std::string& filter) {
@@ -231,6 +267,19 @@ bool check_node_tests(const std::string& filter) {
     tally.attempt(name, [&] { check_node_test(test, opt::optimize(*test.program, *vespa::content_node())); });
   }
   return tally.report(cases, "node tests");
+}
+
+bool check_trainer_files(const std::string& folder, const std::string& filter) {
+  Tally tally;
+  int cases = 0;
+  for (const std::filesystem::path& file : testing::trainer_files(folder)) {
+    const std::string name = file.lexically_relative(folder);
+    if (!name.contains(filter)) continue;
+    ++cases;
+    tally.attempt(name + " at -O0", [&] { check_trainer_file(file, false); });
+    tally.attempt(name, [&] { check_trainer_file(file, true); });
+  }
+  return tally.report(cases, "trainers' files");
 }
 
 }  // namespace onnx2expr::in_vespa

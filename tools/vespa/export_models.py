@@ -3,8 +3,9 @@
     python tools/vespa/export_models.py DIR
 
 DIR/rankers holds common rankers that the optimizer was never tuned on, DIR/hard holds kinds that suit
-onnx() better than expressions, DIR/movement holds single data-movement operators, and DIR/large holds two
-transformers. Weights are random, but for those of MiniLM, which is downloaded from Hugging Face.
+onnx() better than expressions, DIR/held_out holds a dozen that no cost was fitted to, DIR/movement holds
+single data-movement operators, and DIR/large holds two transformers. Weights are random, but for those of
+MiniLM, which is downloaded from Hugging Face.
 Needs torch, transformers, onnx, scikit-learn, skl2onnx, lightgbm, onnxmltools and onnxruntime.
 """
 
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import skl2onnx
 import torch
+from export_held_out import export_held_out
 from export_large import export_large
 from export_rankers import export_rankers
 from exporting import export, ids, mlp, save_tabular, training_rows
@@ -79,5 +81,6 @@ if __name__ == "__main__":
     directory = Path(sys.argv[1])
     export_rankers(directory / "rankers")
     export_hard_cases(directory / "hard")
+    export_held_out(directory / "held_out")
     export_movement(directory / "movement")
     export_large(directory / "large")

@@ -14,7 +14,7 @@ namespace {
 
 using namespace onnx2expr::in_vespa;
 
-constexpr const char* kFolderHelp = "A folder of models, each with model.onnx, info.json and test data";
+constexpr const char* kFolderHelp = "A folder with a folder for each model";
 
 /// Vespa ranks a document on one thread, and the clock counts only that thread.
 void keep_blas_on_one_thread() {
@@ -65,6 +65,8 @@ int main(int argc, char** argv) try {
   CLI::App& check = add_model_command(app, "check", "Check the values of compiled models", options);
   CLI::App& check_nodes = *app.add_subcommand("check-nodes", "Check the values of ONNX's node tests");
   check_nodes.add_option("filter", options.filter, "Only the tests whose name contains this");
+  CLI::App& check_trainers =
+      add_model_command(app, "check-trainers", "Check the values of LightGBM's and XGBoost's files", options);
   CLI::App& compare = add_model_command(app, "bench", "Time compiled models beside onnx()", options);
   add_timing_options(compare, options);
   compare.add_option("--also", options.further_folders, "Another folder of models")
@@ -90,6 +92,7 @@ int main(int argc, char** argv) try {
   bool passed = true;
   if (check) passed = check_models(options.folder, options.filter);
   if (check_nodes) passed = check_node_tests(options.filter);
+  if (check_trainers) passed = check_trainer_files(options.folder, options.filter);
   if (compare) passed = bench(options);
   if (exported) bench_as_exported(options, result_file);
   if (variable) passed = bench_variable_length(options);

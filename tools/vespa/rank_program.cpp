@@ -19,6 +19,7 @@
 #include <algorithm>
 #include <chrono>
 #include <numeric>
+#include <set>
 
 #include "environment.hpp"
 #include "package/application.hpp"
@@ -165,8 +166,10 @@ RankProgram::RankProgram(const ProfileConfig& config, const std::vector<std::str
   state.factory.addPrototype(std::make_shared<search::features::ConstantBlueprint>());
   state.factory.addPrototype(std::make_shared<search::features::QueryBlueprint>());
   state.factory.addPrototype(std::make_shared<search::features::OnnxBlueprint>("onnx"));
-  for (const char* name : {"attribute", "tensorFromWeightedSet", "tensorFromLabelsWithOffset"})
-    state.factory.addPrototype(std::make_shared<ColumnBlueprint>(name, state.columns));
+  std::set<std::string> kinds;
+  for (const auto& [name, column] : state.columns) kinds.insert(name.substr(0, name.find('(')));
+  for (const std::string& kind : kinds)
+    state.factory.addPrototype(std::make_shared<ColumnBlueprint>(kind, state.columns));
 
   state.resolver = std::make_shared<fef::BlueprintResolver>(state.factory, state.index);
   for (const auto& name : results)
