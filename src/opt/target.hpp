@@ -20,6 +20,10 @@ enum class Pricing : std::uint8_t {
 struct ScanCosts {
   double derived_feature = 0;
   double reached_node = 0;
+  /// A derived feature that compares its source with each of its categories.
+  double category_feature = 0;
+  /// What each level of a tree takes more if it is walked, and not scanned.
+  double walked_level = 0;
 };
 
 /// The engine that will run a program. It says what work costs, in nanoseconds, and chooses its own forms.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <ranges>
 #include <unordered_set>
 
@@ -59,7 +60,7 @@ class Estimator {
     if (!is_call(function) && function.is(Kind::Forest) && engine_.compiles_scalars()) {
       const ir::Forest& forest = ir::forest_of(function);
       const bool is_scanned = uses_fast_forest_ && is_fast_forest(function);
-      for (const Expr feature : function.operands()) {
+      for (const Expr feature : ir::postorder(function.operands(), std::not_fn(is_call))) {
         if (is_call(feature)) result.calls.push_back(positions_.at(feature));
       }
       result.instructions = {is_scanned ? "FastForest" : "LLVM"};

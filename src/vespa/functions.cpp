@@ -297,9 +297,10 @@ class Writer {
                              text_of(formula, reader_) + (recognizer_.is_forest(formula) ? kNoForest : ""));
   }
 
-  /// Nothing in it but its features may have a name.
+  /// Nothing in it may have a name but its features, and what those without one read.
   std::string forest_text(Expr forest) {
-    const std::unordered_set<Expr> features(std::from_range, forest.operands());
+    const std::unordered_set<Expr> features(
+        std::from_range, ir::postorder(forest.operands(), [&](Expr node) { return name_of(node).empty(); }));
     const bool is_one_tree = ir::forest_of(forest).trees.size() == 1;
     const std::string trees =
         print(forest, [&](Expr node) { return features.contains(node) ? name_of(node) : ""; });

@@ -187,13 +187,12 @@ class Categories {
   std::vector<Place> places_;
 };
 
-/// The set that a node tests for; its second branch is the set's inside.
+}  // namespace
+
 std::optional<ir::CategorySet> set_of(Expr node) {
   const ir::Split split = *ir::as_split(node[0]);
   return split.threshold > 0 && split.threshold <= 1 ? as_category_set(split.feature) : std::nullopt;
 }
-
-}  // namespace
 
 Trees order_categories(const Trees& trees, const ScanCosts& costs) {
   ir::ForestRecognizer recognizer;

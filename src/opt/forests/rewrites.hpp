@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
+#include "ir/categories.hpp"
 #include "ir/forest.hpp"
 #include "opt/dataflow.hpp"
 #include "opt/target.hpp"
@@ -16,6 +18,16 @@ using Trees = std::vector<ir::Expr>;
 
 /// Moves scaling and imputing of a feature into the thresholds and missing-value directions.
 Trees fold_preprocessing(const Trees& trees);
+
+/// Tests a double's nearest float in place of its rank, wherever that takes the same branches.
+Trees round_ranks(const Trees& trees);
+
+/// The set that a node tests for; its second branch is the set's inside.
+std::optional<ir::CategorySet> set_of(ir::Expr node);
+
+/// Takes out the trees whose category sets cost a scan more than the tree takes to walk. They come back with
+/// tests that need no function, and are no longer for FastForest.
+Trees take_walked_trees(Trees& trees, const ScanCosts& costs);
 
 /// Replaces the indicators of category sets by a few features that number the categories in some order.
 Trees order_categories(const Trees& trees, const ScanCosts& costs);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/categories.hpp"
 #include "ir/definition.hpp"
 #include "ir/facts.hpp"
 #include "ir/forest.hpp"
@@ -55,6 +56,23 @@ bool is_trivial(Expr node) {
   return true;
 }
 
+/// A short sum of weighted matches with categories, which machine code computes in less time than a call.
+bool is_few_matches(Expr node) {
+  constexpr int kMostMatches = 8;
+  int matches = 0;
+  for (std::vector<Expr> pending{node}; !pending.empty();) {
+    Expr next = pending.back();
+    pending.pop_back();
+    if (next.is(BinaryOp::Add) && std::ssize(pending) < kMostMatches) {
+      pending.append_range(next.operands());
+      continue;
+    }
+    if (next.is(BinaryOp::Mul) && next[1].is(Kind::Number)) next = next[0];
+    if (!next.is(BinaryOp::Equal) || !next[1].is_known() || ++matches > kMostMatches) return false;
+  }
+  return node.is_scalar();
+}
+
 class Planner {
  public:
   Planner(const ir::Program& program, ContainerUse container)
@@ -100,6 +118,8 @@ class Planner {
     bool is_shared : 1 = false;
     /// It is better off as a function, but does without where the chain would be too deep.
     bool is_wanted : 1 = false;
+    /// A step of a test in a tree, which must run only where a document's path leads.
+    bool is_in_tree : 1 = false;
     bool is_function : 1 = false;
     bool ends_stage : 1 = false;
     bool follows_stage : 1 = false;
@@ -112,7 +132,8 @@ class Planner {
 
   bool is_worth_sharing(Expr node) {
     const int writes = use_of(node).writes;
-    if (writes < 2 || node.is_fill()) return false;
+    if (writes < 2 || node.is_fill() || use_of(node).is_in_tree) return false;
+    if (container_ != ContainerUse::Evaluates && is_few_matches(node)) return false;
     return writes > kMostTrivialWrites || !is_trivial(node);
   }
 
@@ -120,6 +141,18 @@ class Planner {
   bool is_relabelled_name(Expr node) {
     return node.is(Kind::Rename) && keeps_order(node) && use_of(node).writes <= kMostTrivialWrites &&
            (is_leaf(node[0]) || use_of(node[0]).is_function);
+  }
+
+  void keep_in_tree(Expr test, std::span<const Expr> scales) {
+    const auto is_step = [&](Expr node) { return !std::ranges::contains(scales, node); };
+    for (const Expr node : ir::postorder({&test, 1}, is_step)) {
+      if (is_step(node)) {
+        use_of(node).is_in_tree = true;
+        use_of(node).is_wanted = false;
+      } else {
+        use_of(node).is_required = true;
+      }
+    }
   }
 
   /// Every user of the node has been counted before it.
@@ -138,7 +171,13 @@ class Planner {
     for (const Expr part : node.operands()) {
       Use& part_use = use_of(part);
       part_use.writes = static_cast<std::uint8_t>(std::min(part_use.writes + writes, kMostTrivialWrites + 1));
-      if (part.is_closed() && (needs_names || is_hoisted(part, node))) part_use.is_required = true;
+      const std::vector<Expr> scales =
+          node.is(Kind::Forest) ? ir::scales_of_bit_test(part) : std::vector<Expr>();
+      if (!scales.empty()) {
+        keep_in_tree(part, scales);
+      } else if (part.is_closed() && (needs_names || is_hoisted(part, node))) {
+        part_use.is_required = true;
+      }
     }
   }
 

@@ -66,7 +66,10 @@ class ContentNode final : public Engine {
   }
 
   double cellwise_cost(const Type& type) const override { return vespa::cellwise_cost(type); }
-  std::optional<ScanCosts> scan_costs() const override { return ScanCosts{kFunctionCost + 2, 0.3}; }
+  std::optional<ScanCosts> scan_costs() const override {
+    return ScanCosts{
+        .derived_feature = kFunctionCost + 6, .reached_node = 0.3, .category_feature = 30, .walked_level = 5};
+  }
 
   void choose_lengths(Rewriter& rewriter) const override {
     rewriter.run({Placement, "pad_query_rows", pad_query_rows, false});

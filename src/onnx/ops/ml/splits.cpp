@@ -6,6 +6,7 @@
 #include "ir/categories.hpp"
 #include "ir/facts.hpp"
 #include "ir/forest.hpp"
+#include "ir/ranks.hpp"
 #include "ir/rounding.hpp"
 
 namespace onnx2expr::ops {
@@ -24,16 +25,6 @@ void sort_distinct(std::vector<double>& values) {
   std::erase_if(values, [](double value) { return std::isnan(value); });
   std::ranges::sort(values);
   values.erase(std::ranges::unique(values).begin(), values.end());
-}
-
-/// A binary search. Being one tree and no forest, it keeps its doubles in every engine.
-Expr count_reached(Expr value, std::span<const double> cuts, double already) {
-  if (cuts.empty()) return value.pool().number(already);
-  const std::size_t middle = cuts.size() / 2;
-  const Expr below = count_reached(value, cuts.first(middle), already);
-  const Expr above =
-      count_reached(value, cuts.subspan(middle + 1), already + static_cast<double>(middle) + 1);
-  return choose(less(value, cuts[middle]), below, above);
 }
 
 }  // namespace
@@ -56,8 +47,7 @@ const Splitter::Column& Splitter::column(std::int32_t feature) {
     column.cuts.clear();
   } else {
     sort_distinct(column.cuts);
-    const Expr tree = count_reached(column.value, column.cuts, 0);
-    column.ordered = choose(is_nan(column.value), kNan, ir::sum_of_trees(tree.pool(), {&tree, 1}));
+    column.ordered = ir::rank_of({column.value, column.cuts});
   }
   return column;
 }
