@@ -348,7 +348,7 @@ def test_an_operator_that_only_onnx_runtime_has_becomes_a_part(tmp_path):
     assert [part.nodes for part in program.parts] == [["invert"]]
     assert "invert" in program.placement
     program.write(tmp_path / "app")
-    scores = onnx2expr.open_package(tmp_path / "app").score(np.array([[2], [4]], dtype=np.float32))
+    scores = onnx2expr.open_package(tmp_path / "app").evaluate({"x": [[[2]], [[4]]]}).scores
     np.testing.assert_allclose(scores, [0.5, 0.25])
     with pytest.raises(onnx2expr.UnsupportedError, match="Inverse"):
         onnx2expr.compile(model, onnx="never")
