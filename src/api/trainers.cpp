@@ -1,6 +1,7 @@
 #include "api/trainers.hpp"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 #include "api/memory.hpp"
@@ -31,7 +32,9 @@ bool names_rank_feature(const std::string& name) try {
 /// A column such as "length(cm)" may as well be a rank feature that is newer than our table, so it is asked
 /// about.
 void require_known_call(const std::string& name) {
-  if (app::rank_feature_named(name.substr(0, name.find_first_of("(."))) != nullptr) return;
+  const std::string word = name.substr(0, name.find_first_of("(."));
+  constexpr std::array<std::string_view, 4> kSources{"attribute", "query", "constant", "rankingExpression"};
+  if (std::ranges::contains(kSources, word) || app::rank_feature_named(word) != nullptr) return;
   fail(ErrorKind::BadOption,
        "the feature {0:?} is named like a call, but is no rank feature. Say what feeds it, as in --input "
        "'{0}=attribute(FIELD)'",

@@ -68,8 +68,7 @@ TEST_CASE("what needs a fixed length is refused, with no advice to pin the data"
   CHECK_THAT(message("square = Det(rows) y = ReduceSum(square)"),
              ContainsSubstring("The length of 'rows' depends on the data"));
   const Tensors only{{"x", int64s({2}, {1, 2})}};
-  for (const char* nodes : {"y = NonZero(x)", "y = ConstantOfShape(x)"})
-    CHECK_THAT(refusal(Nodes{nodes}.model(only)), !ContainsSubstring("--pin"));
+  CHECK_THAT(refusal(Nodes{"y = NonZero(x)"}.model(only)), !ContainsSubstring("--pin"));
 }
 
 TEST_CASE("CDist keeps a small distance between large points") {

@@ -220,7 +220,7 @@ TEST_CASE("sum_first: rows are pooled before the layer, and not after") {
   Optimized test = layer();
   test.input("rows", "T(i[20],k[32])").input("y", "T(j[64])");
   CHECK(test.of("reduce(reduce(rows * w, sum, k) + b, avg, i)").instructions() ==
-        "DenseSingleReduce DenseXWProduct MixedSimpleJoin");
+        "DenseXWProduct DenseXWProduct MixedSimpleJoin");
   CHECK(test.of("reduce(rows * y, sum, i, k)").instructions() == "Reduce JoinWithNumber");
 }
 

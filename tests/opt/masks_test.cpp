@@ -39,7 +39,7 @@ Optimized with_document(const Document& document) {
   }
   Optimized test;
   test.input("mask", "T(t[64])", mask).input("ids", "tensor(t[64])", ids).input("length", "double", {length});
-  test.input("d", "T(t[64],x[32])", rows).input("q", "T(i[48],x[32])").input("qv", "T(x[32])");
+  test.input("d", "T(t[64],x[32])", rows).input("q", "T(i[160],x[32])").input("qv", "T(x[32])");
   test.weights("w", "T(h[128],x[32])").weights("v", "T(h[128])").weights("table", "T(id[80],x[32])");
   test.let("similar", "reduce(q * d, sum, x)").let("hidden", "tanh(reduce(d * w, sum, x))");
   test.let("logit", "reduce(tanh(reduce(d * qv * w, sum, x)) * v, sum, h)");

@@ -53,9 +53,8 @@ Value folded(const Value& value, const Values& inputs) {
                                    : value.builder().constant(value.constant()).with_labels(value.labels());
 }
 
-/// The options that fix these inputs. There are none if that would leave the model with no input.
-std::string pins_for(const std::vector<std::string>& inputs, const ir::Program& program) {
-  if (inputs.empty() || inputs.size() == program.inputs.size()) return "";
+/// The options that fix these inputs.
+std::string pins_for(const std::vector<std::string>& inputs) {
   std::vector<std::string> pins;
   for (const std::string& input : inputs) pins.push_back(text("--pin '{}=...'", input));
   return first_few(pins, " ");
@@ -73,8 +72,8 @@ std::string advice_to_pin_lengths(const Value& value, const ir::Program& program
   const bool reads_data = std::ranges::any_of(program.inputs, [&](const ir::Input& input) {
     return is_floating(input.element_type) && std::ranges::contains(inputs, input.name);
   });
-  const std::string pins = reads_data ? "" : pins_for(inputs, program);
-  return pins.empty() ? "" : ". If the length never changes, give" + pins;
+  if (reads_data || inputs.empty() || inputs.size() == program.inputs.size()) return "";
+  return ". If the length never changes, give" + pins_for(inputs);
 }
 
 std::vector<std::string> inputs_behind(std::span<const Expr> expressions, const ir::Program& program) {
@@ -297,11 +296,10 @@ std::string LazyGraph::advice_to_pin(const load::Node& node, Expr needed) const 
       subject = text("its input '{}'", input);
   }
   const std::vector<std::string> inputs = inputs_behind({&needed, 1}, workspace_.program);
-  const std::string pins = pins_for(inputs, workspace_.program);
-  return text(
-      "{} must be known at compile time, but comes from the model's input{} {}. {}", subject,
-      inputs.size() == 1 ? "" : "s", quoted_names(inputs),
-      pins.empty() ? "Export the model with a fixed value there" : "If it never changes, give" + pins);
+  return text("{} must be known at compile time, but comes from the model's input{} {}. {}", subject,
+              inputs.size() == 1 ? "" : "s", quoted_names(inputs),
+              inputs.empty() ? "Export the model with a fixed value there"
+                             : "If it never changes, give" + pins_for(inputs));
 }
 
 }  // namespace onnx2expr::graph

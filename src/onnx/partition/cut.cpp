@@ -84,7 +84,9 @@ class Cutter {
         program_(survey.lowered().program) {
     // Of several values with one expression, the first is its source.
     std::unordered_set<Expr> known;
-    for (const graph::LoweredValue& input : survey.lowered().inputs) known.insert(input.output.value);
+    for (const graph::LoweredValue& input : survey.lowered().inputs) {
+      if (input.output.value) known.insert(input.output.value);
+    }
     for (const graph::LoweredValue& lowered : survey.lowered().values) {
       const Value& value = survey.value(lowered.output.name);
       if (!value.is_portable || value.when == ir::When::Compiling ||
@@ -197,7 +199,8 @@ class Cutter {
     const std::unordered_set<Expr> read(std::from_range,
                                         ir::postorder(program_.results(), &Expr::uses_features));
     for (const graph::LoweredValue& value : survey_.lowered().values) {
-      if (survey_.lowered().opaque_nodes.contains(value.node) && read.contains(value.output.value))
+      const Expr stand_in = value.output.value;
+      if (stand_in && survey_.lowered().opaque_nodes.contains(value.node) && read.contains(stand_in))
         fail(ErrorKind::Unsupported, "it cannot hand over '{}', an output of node '{}'", value.output.name,
              value.node->name);
     }

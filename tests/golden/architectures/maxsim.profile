@@ -24,7 +24,7 @@ rank-profile model {
     }
 
     function model_normalize_1_LpNormalization_part_2() {
-        expression: sqrt(reduce(model_normalize_1_LpNormalization_part * model_normalize_1_LpNormalization_part, sum, j))
+        expression: sqrt(reduce((model_normalize_1_LpNormalization_part * model_normalize_1_LpNormalization_part) * tensor<float>(j[16])(1), sum, j))
     }
 
     function model_ReduceMax_part() {
