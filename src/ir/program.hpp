@@ -67,6 +67,8 @@ struct Call {
   /// The names of the model's nodes that it computes.
   std::vector<std::string> nodes;
   double nanoseconds = 0;
+  /// An argument reads another ONNX model, of ours or of the application's.
+  bool follows_model = false;
 };
 
 /// A compiled model, from lowering through optimization to the emitter, and again when read back from text.

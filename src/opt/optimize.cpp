@@ -79,7 +79,8 @@ ir::Program optimize(ir::Program program, const Target& target, Trace* trace) {
   unsqueeze_roots(flow, results);
 
   Images images;
-  for (std::size_t i = 0; i < results.size(); ++i) images[results[i]] = flow.roots[i].value;
+  for (std::size_t i = 0; i < results.size(); ++i)
+    images[results[i]] = results[i].is(Kind::Feature) ? results[i] : flow.roots[i].value;
   program.functions.clear();
   program.replace_values([&](Expr value) { return images.at(value); });
   program.origins = std::move(flow.origins);

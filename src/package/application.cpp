@@ -165,6 +165,11 @@ app::Scope Application::scope(Phase phase) const {
           .wants_values = false};
 }
 
+std::string profile_name(const ProfileOptions& options, bool has_score) {
+  const bool has_phase = has_score && !options.functions_only;
+  return has_phase || options.stateless ? options.name : options.name + "_functions";
+}
+
 Application read_application(const ProfileOptions& options, const PackageOptions& package,
                              const std::string& profile) {
   return options.stateless ? Application() : Survey(options, package, profile).run();

@@ -49,6 +49,9 @@ struct Application {
 
 inline constexpr const char* kFastForestProperty = "vespa.eval.use_fast_forest";
 
+/// The profile's name. With no phase, it is not the model's.
+std::string profile_name(const ProfileOptions& options, bool has_score = true);
+
 /// `profile` is the name of the one to be written, whose own file is left out. Throws if its parents
 /// conflict.
 Application read_application(const ProfileOptions& options, const PackageOptions& package,

@@ -145,7 +145,7 @@ Bindings type_bindings(const ModelOptions& options, const ProfileOptions& profil
                        const std::optional<PackageOptions>& package,
                        const app::FindOnnxOutput& find_onnx_output) {
   if (profile.stateless) return {.options = options};
-  const Application application = package ? read_application(profile, *package, profile.name)
+  const Application application = package ? read_application(profile, *package, profile_name(profile))
                                           : Application{.unseen_parents = profile.inherits};
   // Whether the profile ranks in the first phase is known only once the model is lowered.
   app::Scope scope = application.scope(std::max(profile.phase, Phase::Second));

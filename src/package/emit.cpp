@@ -35,16 +35,11 @@ struct Files {
   }
 };
 
-std::string profile_name(const ir::Program& program, const ProfileOptions& options) {
-  const bool has_phase = program.score && !options.functions_only;
-  return has_phase || options.stateless ? options.name : options.name + "_functions";
-}
-
 void check_options(const ir::Program& program, const ProfileOptions& options) {
   vespa::require_profile_name(options.name, "--name");
   for (const std::string& parent : options.inherits) {
     vespa::require_profile_name(parent, "--inherits");
-    if (parent == options.name || parent == profile_name(program, options))
+    if (parent == options.name || parent == profile_name(options, static_cast<bool>(program.score)))
       fail(ErrorKind::BadOption, "profile '{}' cannot inherit itself; choose another --name", parent);
   }
   if (options.rerank_count < 0)
@@ -243,6 +238,8 @@ void type_arguments_apart(ir::Program& program, std::set<std::string> of_models)
   const auto is_looked_into = [](Expr node) { return node.uses_features() && !node.is(ir::Kind::Literal); };
   for (ir::Call& call : program.calls) {
     for (auto& [name, value] : call.arguments) {
+      call.follows_model |=
+          std::ranges::any_of(ir::postorder({&value, 1}, &Expr::uses_features), is_of_model);
       if (std::ranges::any_of(ir::postorder({&value, 1}, is_looked_into), is_of_model))
         value = vespa::copy_of(value);
     }
@@ -273,7 +270,7 @@ vespa::Emitted emit_into(ir::Program program, const ProfileOptions& options, con
   vespa::Emitted emitted;
   RankProfile& profile = emitted.profile;
   profile.model = options.name;
-  profile.name = profile_name(program, options);
+  profile.name = profile_name(options, static_cast<bool>(program.score));
   profile.inherits = options.inherits;
   profile.phase = options.phase;
   profile.rerank_count = options.rerank_count;
@@ -328,8 +325,8 @@ int hits_of(const ProfileOptions& options) {
 
 std::shared_ptr<const vespa::Engine> engine_for(const ProfileOptions& options,
                                                 const std::optional<PackageOptions>& package) {
-  const vespa::ContainerUse container =
-      container_use(options, package ? read_application(options, *package, options.name) : Application());
+  const vespa::ContainerUse container = container_use(
+      options, package ? read_application(options, *package, profile_name(options)) : Application());
   if (container == vespa::ContainerUse::Evaluates) return vespa::java();
   return vespa::content_node(hits_of(options), container);
 }
@@ -341,8 +338,10 @@ vespa::Emitted emit(const ir::Program& program, const ProfileOptions& options,
 
 vespa::Emitted emit(const ir::Program& program, const ProfileOptions& options, const PackageOptions& package,
                     const vespa::NodeLabels& labels) {
-  return emit_into(program, options, read_application(options, package, profile_name(program, options)),
-                   Files{.paths = Paths::of(options, package), .format = package.constants}, labels);
+  return emit_into(
+      program, options,
+      read_application(options, package, profile_name(options, static_cast<bool>(program.score))),
+      Files{.paths = Paths::of(options, package), .format = package.constants}, labels);
 }
 
 }  // namespace onnx2expr::package

@@ -368,9 +368,22 @@ class Writer {
     for (const auto& [port, value] : call.results) {
       part.outputs.emplace_back(port, text("onnx({}).{}", part.name, port), to_string(value.type()));
       define(table_.take(text("{}_{}", hint, port)), value, part.outputs.back().feature);
+      if (!call.follows_model) continue;
+      // The container must meet the earlier model's function first, or it asks each hit for that model's
+      // inputs. It meets functions in the order of their mentions.
+      define(table_.take(text("{}_{}_in_turn", hint, port)), value,
+             text("if({0}, {1}, {1})", mention_of_arguments(call), texts_.at(value)));
     }
     profile_.parts.push_back(std::move(part));
     emitted_.calls.push_back(call);
+  }
+
+  std::string mention_of_arguments(const ir::Call& call) const {
+    std::vector<Expr> named;
+    for (const ir::Call::Port& argument : call.arguments) {
+      if (texts_.contains(argument.value)) named.push_back(argument.value);
+    }
+    return named.empty() ? "1" : mention_of(named);
   }
 
   bool is_source_for_onnx(std::string_view source) const {

@@ -186,7 +186,7 @@ inline Sample global_phases() {
         }
     })",
           {},
-          {"branched", "fused", "sent", "trees"},
+          {"branched", "fused", "sent"},
           R"json({"input.query(user)": [[7, 8]]})json"};
 }
 

@@ -50,6 +50,8 @@ TEST_CASE("category sets share a few features") {
   const auto [before, after] = rewritten({.trees = 60, .features = 5, .categorical = 2});
   CHECK(before.forest.features.size() > 200);
   CHECK(after.forest.features.size() < before.forest.features.size() / 5);
+  CHECK(before.walked_trees == 0);
+  CHECK(after.walked_trees > 0);
 }
 
 TEST_CASE("an oblivious tree tests its rarest condition last") {

@@ -125,7 +125,7 @@ TEST_CASE("forests are in the form that every tree engine computes exactly") {
                                                            ? doubles_attribute("base_values_as_tensor", {0.1})
                                                            : floats_attribute("base_values", {0.1})));
         const ShippedForest shipped(model, options);
-        CHECK(std::ssize(shipped.forest.trees) >= shape.trees);
+        CHECK(std::ssize(shipped.forest.trees) + shipped.walked_trees >= shape.trees);
         CHECK(shipped.forest.has_float_numbers);
         CHECK(std::ranges::all_of(shipped.forest.features, ir::is_float_valued));
         CHECK_THAT(profile_text(model, options), ContainsSubstring("vespa.eval.use_fast_forest"));

@@ -1,5 +1,7 @@
 #include "support/ml_models.hpp"
 
+#include "ir/facts.hpp"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -165,7 +167,15 @@ ModelOptions scalar_columns(int count) {
 
 ShippedForest::ShippedForest(const std::string& model, const ModelOptions& options)
     : program(shipped_program(model, options)) {
-  const std::vector<ir::Forest> forests = forests_in(program.score);
+  std::vector<ir::Forest> forests = forests_in(program.score);
+  std::erase_if(forests, [&](const ir::Forest& found) {
+    const bool is_walked = !std::ranges::all_of(found.features, ir::is_float_valued) &&
+                           std::ranges::any_of(found.features, [](ir::Expr feature) {
+                             return feature.is(ir::BinaryOp::Sub) && feature[1].is(ir::UnaryOp::Floor);
+                           });
+    walked_trees += is_walked ? std::ssize(found.trees) : 0;
+    return is_walked;
+  });
   REQUIRE(forests.size() == 1);
   forest = forests.front();
 }

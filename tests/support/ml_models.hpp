@@ -78,7 +78,7 @@ struct RandomTrees {
 /// Binds each column of `x` to a scalar attribute.
 ModelOptions scalar_columns(int count);
 
-/// The one forest of the shipped program.
+/// The one forest of the shipped program that is for FastForest.
 struct ShippedForest {
   explicit ShippedForest(const std::string& model, const ModelOptions& options = {});
 
@@ -86,6 +86,8 @@ struct ShippedForest {
 
   ir::Program program;
   ir::Forest forest;
+  /// Those that test category sets on their path, and so are not in `forest`.
+  std::int64_t walked_trees = 0;
 };
 
 /// Checks that the outputs are exactly ONNX Runtime's, at -O0 and optimized.

@@ -15,6 +15,8 @@ namespace onnx2expr::opt {
 namespace {
 
 constexpr float kLowest = -std::numeric_limits<float>::infinity();
+/// Vespa's hash of a double is its low bits, which are 0 in every float. A product with this fills them.
+constexpr double kScrambler = 0.7390851332151607;
 
 struct Rounded {
   Expr feature;
@@ -31,10 +33,10 @@ std::optional<Rounded> rounded(Expr rank) {
     const auto nearest = static_cast<float>(cut);
     // A hash tells 0 from -0.
     if (!std::isnormal(nearest) || nearest == steps.back()) return std::nullopt;
-    doubtful.push_back(rank.pool().number(steps.emplace_back(nearest)));
+    doubtful.push_back(rank.pool().number(steps.emplace_back(nearest) * kScrambler));
   }
   const Expr value = ir::round_to_float(ranking->source);
-  const Expr feature = ir::if_else(in(value, doubtful), ir::step_for(*ranking, steps), value);
+  const Expr feature = ir::if_else(in(value * kScrambler, doubtful), ir::step_for(*ranking, steps), value);
   steps.front() = kLowest;
   return Rounded{feature, std::move(steps)};
 }
