@@ -50,6 +50,10 @@ struct DataOptions {
   std::function<void(std::int64_t documents, double share)> on_progress;
   /// Called with what the user should know of how a file was read.
   std::function<void(const std::string& note)> on_note;
+  /// The text of a query's body, in place of `query_file`.
+  std::string query_body;
+
+  bool has_query_body() const { return !query_file.empty() || !query_body.empty(); }
 };
 
 /// The values for one document or for many.

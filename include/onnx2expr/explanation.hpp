@@ -33,6 +33,8 @@ struct Explanation {
     double nanoseconds = 0;
     /// Positions in `functions`.
     std::vector<std::size_t> calls;
+    /// Its work is done at feed time. Vespa runs it only for a document whose stored fields are not fresh.
+    bool is_at_feed = false;
   };
 
   /// A rule or a pass of the optimizer that changed the program.
@@ -54,6 +56,9 @@ struct Explanation {
   /// Over the functions that ranking runs.
   double per_document = 0;
   double per_query = 0;
+  /// The work that has moved to feed time, as Vespa would do it, and the size of a document's stored fields.
+  double at_feed = 0;
+  std::int64_t stored_bytes = 0;
   /// The same model through Vespa's `onnx()` feature; 0 for a package, which does not hold the model.
   double onnx_per_document = 0;
   std::int64_t constant_count = 0;

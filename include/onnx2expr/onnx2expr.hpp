@@ -57,6 +57,8 @@ struct CompileOptions {
   std::vector<std::string> input_files;
   /// The documents to compare on. They are read only while `compile` runs.
   VerifyOptions verify_on;
+  /// Adds a note if `ModelOptions::store` would at least halve a document's time.
+  bool suggests_storing = true;
 };
 
 /// A compiled model. Copies share it, and several threads may use one at once.

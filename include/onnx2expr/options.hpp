@@ -61,6 +61,10 @@ struct ModelOptions {
   /// the model or would be far too slow.
   std::optional<OnnxUse> onnx;
   TrainerOptions trainer;
+  /// The document's inputs whose work may be done at feed time.
+  std::vector<std::string> store;
+  /// Also stores the vector that the score rises with, in a field with a nearest-neighbour index.
+  bool retrieve = false;
 };
 
 }  // namespace onnx2expr

@@ -93,6 +93,29 @@ struct RankProfile {
     bool is_declared = false;
     /// The model runs faster if the attribute has `fast-search`.
     bool wants_fast_search = false;
+    /// It is one of `stored`, which `Feeder` fills.
+    bool is_stored = false;
+    /// For the field of `retrieval`, which has a nearest-neighbour index.
+    std::string distance_metric;
+  };
+
+  /// A field that is filled at feed time.
+  struct Stored {
+    std::string field;
+    /// As a schema writes it.
+    std::string type;
+    /// What it holds, over the profile's functions.
+    std::string expression;
+  };
+
+  /// The documents whose vectors are nearest to the query's have the highest scores.
+  struct Retrieval {
+    /// One of `stored`. The query input for the other vector has the same name and type.
+    std::string field;
+    /// "dotproduct", "angular" or "euclidean".
+    std::string metric;
+    /// It computes the query's vector.
+    std::string function;
   };
 
   struct Constant {
@@ -173,6 +196,9 @@ struct RankProfile {
   std::vector<Function> functions;
   /// Each follows those whose outputs it needs.
   std::vector<Part> parts;
+  /// The first is the stamp, a number that tells which model filled the others.
+  std::vector<Stored> stored;
+  std::optional<Retrieval> retrieval;
   std::vector<Output> outputs;
   /// The function to rank by; empty if none was chosen or implied.
   std::string score;
@@ -192,7 +218,7 @@ struct RankProfile {
   std::string placement() const;
   /// The same program as JSON, in the format of proto/manifest.proto.
   std::string manifest() const;
-  /// One feed operation, as JSON, with a value for each of `fields`. Empty if stateless.
+  /// One feed operation, as JSON, with a value for each of `fields` but the stored ones. Empty if stateless.
   std::string sample_document() const;
   /// The JSON body of a request that ranks with the profile; if stateless, the path of one to GET.
   std::string sample_query() const;

@@ -1,6 +1,7 @@
 #include "api/estimates.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "onnx/load/file.hpp"
@@ -9,6 +10,7 @@
 #include "tensor/fail.hpp"
 #include "verify/parts.hpp"
 #include "vespa/estimate.hpp"
+#include "vespa/storing/cut.hpp"
 
 namespace onnx2expr {
 namespace {
@@ -50,6 +52,29 @@ void add_call(const ir::Call& call, std::span<const ir::Expr> values, std::vecto
     functions[other].calls.push_back(results.front());
 }
 
+/// Ranking reads a stored field in place of the function that fills it.
+void add_stored(const RankProfile& profile, Explanation& result) {
+  std::vector<Function>& functions = result.functions;
+  for (const RankProfile::Stored& field : profile.stored) {
+    ir::Pool pool;
+    const ir::Type type = field.type.starts_with("tensor") ? ir::parse_type(field.type) : ir::Type();
+    result.stored_bytes += std::llround(vespa::bytes_of(pool.feature(field.field, type)));
+    const auto filler = std::ranges::find(functions, field.expression, &Function::name);
+    if (filler != functions.end()) filler->is_at_feed = true;
+  }
+  for (Function& function : functions)
+    std::erase_if(function.calls, [&](std::size_t called) { return functions[called].is_at_feed; });
+}
+
+void add_feed_time(Explanation& result) {
+  for (const Function& function : result.functions | std::views::reverse) {
+    if (!function.is_at_feed) continue;
+    result.at_feed += function.nanoseconds;
+    for (const std::size_t called : function.calls)
+      result.functions[called].is_at_feed = !result.functions[called].is_scored;
+  }
+}
+
 void add_totals(std::span<const vespa::FunctionEstimate> estimates, Explanation& result) {
   for (const auto& [function, estimate] :
        std::views::zip(result.functions, estimates) | std::views::reverse) {
@@ -85,7 +110,9 @@ Explanation estimate_profile(const RankProfile& profile, std::span<const ir::Exp
                                 .calls = std::move(estimate.calls)});
   }
   for (const ir::Call& call : calls) add_call(call, values, result.functions);
+  add_stored(profile, result);
   add_totals(estimates, result);
+  add_feed_time(result);
   result.constant_count = std::ssize(profile.constants);
   for (const RankProfile::Constant& constant : profile.constants)
     result.constant_bytes += std::ssize(constant.value.bytes());

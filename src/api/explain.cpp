@@ -99,7 +99,7 @@ Explanation Program::explain(const ExplainOptions& options) const {
   const ir::Program& program =
       state_->compilation ? state_->compilation->optimized : state_->shipped().program;
   ir::set_typical_lengths(*program.pool, typical_lengths(state_->profile, options.lengths));
-  if (!state_->compilation) return explain_written(state_->profile, state_->shipped().program);
+  if (!state_->compilation) return explain_written(state_->profile, state_->shipped().written);
   Explanation explanation = explain_compiled(state_->profile, *state_->compilation);
   if (options.rules) add_rules(*state_->compilation, explanation);
   return explanation;

@@ -18,6 +18,7 @@ std::string size(std::int64_t bytes) {
 }
 
 std::string_view frequency(const Function& function) {
+  if (function.is_at_feed) return "at feed time";
   if (!function.is_scored) return "on request";
   if (function.needs_padding) return "if padded";
   return function.is_per_query ? "per query" : "per document";
@@ -51,6 +52,10 @@ std::string totals(const Explanation& explanation) {
   if (explanation.onnx_per_document > 0) {
     lines += text(", against {} through onnx() ({:.1f}x)", duration(explanation.onnx_per_document),
                   explanation.onnx_per_document / std::max(explanation.per_document, 1.0));
+  }
+  if (explanation.stored_bytes > 0) {
+    lines += text("\nDone at feed time: {} of a document's work, stored in {} bytes",
+                  duration(explanation.at_feed), explanation.stored_bytes);
   }
   return text("{}\nEstimated for each query: {}\nConstants: {}, {} in memory\n", lines,
               duration(explanation.per_query), explanation.constant_count, size(explanation.constant_bytes));
@@ -167,8 +172,9 @@ g:hover path, g:hover rect { stroke: black; stroke-width: 2 }
 )";
 
 constexpr std::string_view kLegend =
-    "Red is work for each document, and darker costs more. Blue runs once for each query, and grey only on "
-    "request.<br>Arcs lead up to the functions that one calls. Point at a function for its ONNX nodes.";
+    "Red is work for each document, and darker costs more. Blue runs once for each query, and grey at feed "
+    "time or on request.<br>Arcs lead up to the functions that one calls. Point at a function for its ONNX "
+    "nodes.";
 
 }  // namespace
 

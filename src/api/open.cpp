@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <filesystem>
+#include <utility>
 
 #include "api/memory.hpp"
 #include "api/onnx_outputs.hpp"
@@ -69,8 +70,10 @@ ProfileName find_profile(const app::Application& application, const std::string&
        matches.empty() ? did_you_mean(name, choices) : "");
 }
 
-/// The profile may be one of ours, or inherit some.
-void check_models_in(const app::Profile& profile, const app::Application& application, State& state) {
+/// The profile may be one of ours, or inherit some. Returns their stored fields.
+std::vector<RankProfile::Stored> check_models_in(const app::Profile& profile,
+                                                 const app::Application& application, State& state) {
+  std::vector<RankProfile::Stored> stored;
   for (const std::string& name : package::model_names(application.directory())) {
     std::string prefix = name.substr(name.find('.') + 1) + "_";
     std::ranges::replace(prefix, '-', '_');
@@ -78,9 +81,12 @@ void check_models_in(const app::Profile& profile, const app::Application& applic
     if (!name.starts_with(profile.schema + ".") || first == profile.functions.end() ||
         !first->first.starts_with(prefix))
       continue;
-    for (const RankProfile& model : package::read_manifests(application.directory(), name))
+    for (const RankProfile& model : package::read_manifests(application.directory(), name)) {
       state.notes.append_range(package::check_later_changes(model, application.directory()));
+      stored.append_range(model.stored);
+    }
   }
+  return stored;
 }
 
 /// The last phase, unless that is a global phase in a profile with no match features: the container reranks
@@ -121,7 +127,7 @@ void read_profile(const app::Application& application, const ProfileName& name, 
     state.notes.push_back(
         text("Vespa skips the global phase of '{}', which reads nothing of a document", name.profile));
   }
-  check_models_in(scope.profile, application, state);
+  const std::vector<RankProfile::Stored> stored = check_models_in(scope.profile, application, state);
   ir::Program program;
   app::Resolver resolver(*program.pool, scope);
   program.score = resolver.phase();
@@ -146,7 +152,26 @@ void read_profile(const app::Application& application, const ProfileName& name, 
     state.profile.onnx_inputs.push_back(input.onnx);
   }
   state.set_shipped(program);
-  state.set_signature(io::Signature(state.profile, std::move(scope)));
+  io::Signature signature(state.profile, std::move(scope));
+  signature.mark_stored(stored);
+  state.set_signature(std::move(signature));
+}
+
+std::unique_ptr<State> as_fed(const app::Application& application, RankProfile profile, ir::Program program) {
+  for (const ir::Stored& field : std::exchange(program.stored, {})) {
+    const app::Leaf leaf{.node = field.attribute};
+    profile.inputs.push_back(io::input_of(leaf));
+    program.inputs.push_back(io::numeric_input_of(leaf));
+  }
+  program.retrieval.reset();
+  io::Signature signature = signature_in(application, profile);
+  signature.add_functions_of(program);
+  signature.mark_stored(profile.stored);
+  auto state = std::make_unique<State>();
+  state->profile = std::move(profile);
+  state->set_signature(std::move(signature));
+  state->set_shipped(program);
+  return state;
 }
 
 /// The model's own phase is scored from its manifest, which also knows the model's inputs and outputs.
@@ -187,6 +212,8 @@ void read_model(const app::Application& application, const std::string& name, st
     return in_context(std::string(state.notes.front()),
                       [&] { read_profile(application, *other, phase, state); });
   state.notes.append_range(package::check_later_changes(model, application.directory()));
+  if (signature && signature->reason_to_refuse_feeds().empty() && !model.stored.empty())
+    state.as_fed = as_fed(application, model, stored.program);
   if (!signature) signature.emplace(model);
   signature->add_functions_of(stored.program);
   state.set_signature(std::move(*signature));
@@ -195,6 +222,12 @@ void read_model(const app::Application& application, const std::string& name, st
 }
 
 }  // namespace
+
+io::Signature signature_in(const app::Application& application, const RankProfile& model) {
+  const std::map<std::string, app::Profile>& profiles = application.schema(model.schema).profiles;
+  if (!profiles.contains(model.name)) return io::Signature(model);
+  return io::Signature(model, scope_of(application, model, profiles.at(model.name)));
+}
 
 const io::Signature& State::signature() const {
   std::call_once(signature_once_, [&] {

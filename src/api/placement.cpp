@@ -8,6 +8,7 @@
 #include "api/estimates.hpp"
 #include "api/onnx_outputs.hpp"
 #include "api/score_formula.hpp"
+#include "api/storing.hpp"
 #include "onnx/load/node_labels.hpp"
 #include "onnx/ops/ops.hpp"
 #include "onnx/partition/proposals.hpp"
@@ -39,6 +40,8 @@ struct Candidate {
   ir::Program optimized;
   vespa::Emitted emitted;
   Explanation costs;
+  /// Why it has no vectors to retrieve by, if those were asked for.
+  std::string obstacle;
 };
 
 class Placer {
@@ -53,10 +56,13 @@ class Placer {
 
   RankProfile run(std::vector<std::string>& notes) {
     Candidate best = first_that_works();
+    if (!best.obstacle.empty())
+      fail(ErrorKind::BadOption, "--retrieve cannot index this model: {}", best.obstacle);
     if (seeks_speed(best)) best = fastest(std::move(best));
     notes = stages_.lowered.notes;
     notes.append_range(best.emitted.profile.notes);
     check_time(best, notes);
+    notes.append_range(storer_.value().notes(best.optimized, best.emitted.profile));
     stages_.placed = std::move(best.plain);
     stages_.optimized = std::move(best.optimized);
     stages_.function_values = std::move(best.emitted.values);
@@ -71,7 +77,7 @@ class Placer {
           return ops::lower_in_detail(*stages_.model, plain, bound_.declared, describe);
         });
     stages_.engine = package::engine_for(options_.profile, options_.package);
-    is_lowered_ = true;
+    storer_.emplace(stages_.lowered.program, options_, *stages_.engine);
   }
 
   const partition::Survey& survey() {
@@ -84,9 +90,10 @@ class Placer {
   Candidate written(ir::Program plain) const {
     Candidate result{.plain = std::move(plain)};
     result.optimized = options_.model.optimize ? opt::optimize(result.plain, *stages_.engine) : result.plain;
-    result.emitted = options_.package
-                         ? package::emit(result.optimized, options_.profile, *options_.package, labels_)
-                         : package::emit(result.optimized, options_.profile, labels_);
+    const auto stored = storer_.value().stored(result.plain, result.optimized);
+    if (!stored) return {.obstacle = stored.error()};
+    result.emitted = options_.package ? package::emit(*stored, options_.profile, *options_.package, labels_)
+                                      : package::emit(*stored, options_.profile, labels_);
     const RankProfile& profile = result.emitted.profile;
     // FastForest is on only where it beats walking the trees, as onnx() does; and a large forest is slow to
     // weigh. But with no score, each class has a forest to run.
@@ -111,7 +118,7 @@ class Placer {
   }
 
   Candidate past(const Error& obstacle) try {
-    if (!is_lowered_) lower(verify::describe);
+    if (!storer_) lower(verify::describe);
     const partition::NodeSet chosen = stages_.lowered.opaque_nodes.empty()
                                           ? partition::proposals(survey(), {}, wrapper()).front()
                                           : partition::NodeSet(stages_.model->graph.nodes.size());
@@ -183,7 +190,7 @@ class Placer {
     for (const partition::NodeSet& chosen :
          partition::proposals(survey(), expression_costs(first.costs, weight), wrapper())) {
       unless_obstructed([&] {
-        if (Candidate other = with_parts(chosen); time(other) < time(first))
+        if (Candidate other = with_parts(chosen); other.obstacle.empty() && time(other) < time(first))
           faster.push_back(std::move(other));
       });
     }
@@ -241,7 +248,8 @@ class Placer {
   vespa::NodeLabels labels_;
   int hits_;
   bool may_use_onnx_;
-  bool is_lowered_ = false;
+  /// Empty until the model is lowered.
+  std::optional<Storer> storer_;
   std::optional<partition::Survey> survey_;
 };
 

@@ -9,6 +9,7 @@
 #include "api/state.hpp"
 #include "io/data/data.hpp"
 #include "io/transaction.hpp"
+#include "ir/storable.hpp"
 #include "onnx/load/file.hpp"
 #include "package/manifest.hpp"
 #include "package/read_back.hpp"
@@ -76,8 +77,10 @@ bool asks_for(const PackageOptions& asked, const PackageOptions& planned) {
 
 }  // namespace
 
-Program::State::Shipped::Shipped(ir::Program written, const RankProfile& profile)
-    : program(std::move(written)), evaluator(program, verify::part_loader(profile.phase == Phase::Global)) {}
+Program::State::Shipped::Shipped(ir::Program text, const RankProfile& profile)
+    : written(std::move(text)),
+      program(ir::without_stored(written)),
+      evaluator(program, verify::part_loader(profile.phase == Phase::Global)) {}
 
 const Program::State::Shipped& Program::State::shipped() const {
   std::call_once(shipped_once_,
@@ -163,7 +166,7 @@ Results Program::evaluate(const NamedTensors& inputs, int threads) const {
 
 Results Program::evaluate(const NamedTensors& inputs, const DataOptions& options, int threads) const {
   return within_memory("evaluation", [&]() -> Results {
-    if (options.columns.empty() && options.query_file.empty()) {
+    if (options.columns.empty() && !options.has_query_body()) {
       if (const auto document = as_one_document(profile(), inputs, options.query))
         return evaluate(*document, threads);
     }
@@ -182,8 +185,10 @@ Results Program::evaluate_table(const Table& table, const DataOptions& options, 
 void Program::evaluate(const DataOptions& data, const std::function<void(const Block&)>& take,
                        int threads) const {
   within_memory("evaluation", [&] {
-    io::read_data(state_->signature(), data, io::Values::OfVespa, threads, [&](const io::Rows& rows) {
-      take({rows.documents.count, evaluate_rows(*state_, rows, threads), rows.ids});
+    const bool reads_stored = state_->as_fed && std::ranges::all_of(data.paths, io::is_json_file);
+    const State& state = reads_stored ? *state_->as_fed : *state_;
+    io::read_data(state.signature(), data, io::Values::OfVespa, threads, [&](const io::Rows& rows) {
+      take({rows.documents.count, evaluate_rows(state, rows, threads), rows.ids});
     });
   });
 }

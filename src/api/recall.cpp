@@ -101,6 +101,8 @@ std::map<std::string, std::string> spelled(const Wiring& wiring) {
   for (const auto& [name, columns] : model.features) add_for("--features", name, joined(columns));
   add("--score", model.score);
   add("--match-feature", joined(model.match_features));
+  add("--store", joined(model.store, " --store "));
+  if (model.retrieve) options["--retrieve"] = "--retrieve";
   add("--phase", profile.phase == Phase::First ? "" : std::string(to_string(profile.phase)));
   add("--rerank-count", profile.rerank_count == 0 ? "" : std::to_string(profile.rerank_count));
   add("--inherits", joined(profile.inherits));
@@ -142,7 +144,7 @@ class Forgotten {
         "all",          "as-vespa",       "base-score", "categorical", "constants",     "dim",
         "features",     "functions-only", "inherits",   "input",       "match-feature", "match-inputs",
         "missing",      "objective",      "onnx",       "phase",       "pin",           "raw",
-        "rerank-count", "schema",         "score",      "shape"};
+        "rerank-count", "retrieve",       "schema",     "score",       "shape",         "store"};
     for (const std::string& option : options) {
       if (!std::ranges::contains(known, option)) {
         fail(ErrorKind::BadOption, "--forget takes one of {}, not '{}'{}", joined(known, ", "), option,
@@ -283,6 +285,8 @@ Recall::Recall(const load::Model& source, const package::Run& run, CompileOption
     if (source.booster) fill_trainer(*source.booster, recorded.model.trainer, forgotten, model.trainer);
     forgotten.fill("score", model.score, recorded.model.score);
     forgotten.fill("match-feature", model.match_features, recorded.model.match_features);
+    forgotten.fill("store", model.store, recorded.model.store);
+    if (!model.store.empty()) forgotten.fill("retrieve", model.retrieve, recorded.model.retrieve);
     forgotten.fill("onnx", model.onnx, recorded.model.onnx);
     forgotten.fill("phase", profile.phase, recorded.profile.phase);
     forgotten.fill("inherits", profile.inherits, recorded.profile.inherits);

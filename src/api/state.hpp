@@ -44,9 +44,15 @@ struct Program::State {
   /// Held by whatever may add nodes to the compilation's pools.
   mutable std::mutex compilation_mutex;
 
-  struct Shipped {
-    Shipped(ir::Program written, const RankProfile& profile);
+  /// For a package with stored fields: the same model with those as further inputs, as a feed has them.
+  std::unique_ptr<State> as_fed;
 
+  struct Shipped {
+    Shipped(ir::Program text, const RankProfile& profile);
+
+    /// As the text has it. It may read stored fields, which are none of its inputs.
+    ir::Program written;
+    /// The same, computing all from the inputs.
     ir::Program program;
     eval::Evaluator evaluator;
   };
@@ -67,6 +73,9 @@ struct Program::State {
   mutable std::once_flag signature_once_;
   mutable std::optional<io::Signature> signature_;
 };
+
+/// What data may give for one of the application's compiled models, or for a part of it with fewer inputs.
+io::Signature signature_in(const app::Application& application, const RankProfile& model);
 
 /// Changes when the file is written or removed.
 std::string stamp_of(const std::string& path);

@@ -40,7 +40,7 @@ Report Program::State::verify(const VerifyOptions& options, NamedTensors* first_
   const Compilation& stages = require_compilation("verify");
   const DataOptions& data = options.data;
   const bool is_seeded = options.inputs.empty() && !options.table && data.paths.empty();
-  if (is_seeded && !(data.expect.empty() && data.query.empty() && data.query_file.empty()))
+  if (is_seeded && !(data.expect.empty() && data.query.empty() && !data.has_query_body()))
     fail(ErrorKind::BadOption, "expected scores and query values go with documents; give the data too");
   if (!options.reproducer.empty()) require_unused(options.reproducer);
   const Shipped& written = shipped();

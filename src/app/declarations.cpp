@@ -309,6 +309,10 @@ class SchemaReader {
     for (const Statement* settings : block.all("attribute")) {
       const Words words = Statement{.head = settings->head.substr(0, settings->head.find(':'))}.words();
       attributes.emplace(words.size() > 1 ? words[1] : field.name);
+      for (const Statement* setting : settings->descendants()) {
+        const Words parts = setting->words();
+        if (std::ranges::contains(parts, "distance-metric")) field.distance_metric = lower_case(parts.back());
+      }
     }
     for (const Statement* script : block.all("indexing")) read_indexing(script->whole, field, attributes);
     // Vespa has no index of numbers, and makes an attribute in its place.

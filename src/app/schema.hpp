@@ -45,6 +45,8 @@ struct Field {
   bool is_fed = true;
   bool is_imported = false;
   Span span;
+  /// What `nearestNeighbor` measures on it.
+  std::string distance_metric = "euclidean";
 
   Collection collection() const;
   /// The type without its `array<>` or `weightedset<>`.

@@ -10,6 +10,8 @@ std::vector<Expr> Program::results() const {
   }
   for (const Output& output : outputs) values.push_back(output.value);
   for (const Function& feature : match_features) values.push_back(feature.value);
+  for (const Stored& field : stored) values.push_back(field.is_work ? field.value : Expr());
+  if (retrieval) values.insert(values.end(), {retrieval->query, retrieval->document});
   values.push_back(score);
   std::erase(values, Expr());
   return values;
@@ -21,6 +23,12 @@ void Program::replace_values(const std::function<Expr(Expr)>& image) {
   for (Function& feature : match_features) replace(feature.value);
   for (Call& call : calls) {
     for (Call::Port& argument : call.arguments) replace(argument.value);
+  }
+  for (Stored& field : stored) replace(field.value);
+  replace(is_fresh);
+  if (retrieval) {
+    replace(retrieval->query);
+    replace(retrieval->document);
   }
   replace(score);
   for (Function& function : functions) replace(function.value);

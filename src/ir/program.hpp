@@ -71,6 +71,24 @@ struct Call {
   bool follows_model = false;
 };
 
+/// A field that is filled at feed time.
+struct Stored {
+  /// A Feature.
+  Expr attribute;
+  /// The attribute holds its cells.
+  Expr value;
+  /// The value is to be written as a function. Those that only guard others are not.
+  bool is_work = false;
+};
+
+/// The score rises as the document's vector nears the query's.
+struct Retrieval {
+  std::string metric;
+  Expr query;
+  /// Once it is stored, this is its attribute.
+  Expr document;
+};
+
 /// A compiled model, from lowering through optimization to the emitter, and again when read back from text.
 struct Program {
   std::shared_ptr<Pool> pool = std::make_shared<Pool>();
@@ -81,13 +99,20 @@ struct Program {
   /// Intermediate values that the user wants in results.
   std::vector<Function> match_features;
   std::vector<Call> calls;
+  /// The features whose work the optimizer may take to be done at feed time.
+  std::vector<Expr> storable;
+  /// The first is the stamp, which holds a number.
+  std::vector<Stored> stored;
+  /// Whether a document's stored fields may be read.
+  Expr is_fresh;
+  std::optional<Retrieval> retrieval;
   /// If there are none, the emitter chooses those that make the program fastest.
   std::vector<Function> functions;
   /// By expression id: the names of the model's nodes that an expression finishes computing.
   std::map<std::uint32_t, std::vector<std::string>> origins;
 
-  /// The values of the outputs that have cells, of the match features, of the calls' arguments, and of the
-  /// score.
+  /// The values of the outputs that have cells, of the match features, of the calls' arguments, of the
+  /// stored work, of the vectors, and of the score.
   std::vector<Expr> results() const;
   /// Puts `image(value)` in place of each result and function.
   void replace_values(const std::function<Expr(Expr)>& image);

@@ -1,5 +1,6 @@
 #include "opt/optimize.hpp"
 
+#include "ir/storable.hpp"
 #include "opt/passes.hpp"
 #include "opt/rules.hpp"
 
@@ -51,9 +52,31 @@ void settle(Rewriter& rewriter, std::initializer_list<std::span<const Rule>> sta
   rewriter.repeat({Canonical, "name_dimensions", name_dimensions, false}, rules);
 }
 
+/// `before` has the roots' first values.
+ir::Program with_roots_of(Dataflow flow, std::span<const Expr> before, ir::Program program) {
+  unsqueeze_roots(flow, before);
+  Images images;
+  for (std::size_t i = 0; i < before.size(); ++i)
+    images[before[i]] = before[i].is(Kind::Feature) ? before[i] : flow.roots[i].value;
+  program.functions.clear();
+  program.replace_values([&](Expr value) { return images.at(value); });
+  program.origins = std::move(flow.origins);
+  return program;
+}
+
 }  // namespace
 
+ir::Program in_canonical_form(ir::Program program, const Target& target) {
+  Dataflow flow = Dataflow::of(program);
+  const std::vector<Expr> results = flow.root_values();
+  Rewriter rewriter(flow, target, nullptr);
+  rewriter.run({Canonical, "squeeze", squeeze});
+  settle(rewriter, {kTidying, kRestoring});
+  return with_roots_of(std::move(flow), results, std::move(program));
+}
+
 ir::Program optimize(ir::Program program, const Target& target, Trace* trace) {
+  const ir::FeedTime feed_time(program, program.storable);
   Dataflow flow = Dataflow::of(program);
   const std::vector<Expr> results = flow.root_values();
   Rewriter rewriter(flow, target, trace);
@@ -76,15 +99,7 @@ ir::Program optimize(ir::Program program, const Target& target, Trace* trace) {
   rewriter.run({Layout, "settle_names", settle_names});
   rewriter.sweep({{Canonical, "fold_constants", fold_constants},
                   {Layout, "settle_constants", settle_constants, kTakesMapped}});
-  unsqueeze_roots(flow, results);
-
-  Images images;
-  for (std::size_t i = 0; i < results.size(); ++i)
-    images[results[i]] = results[i].is(Kind::Feature) ? results[i] : flow.roots[i].value;
-  program.functions.clear();
-  program.replace_values([&](Expr value) { return images.at(value); });
-  program.origins = std::move(flow.origins);
-  return program;
+  return with_roots_of(std::move(flow), results, std::move(program));
 }
 
 }  // namespace onnx2expr::opt

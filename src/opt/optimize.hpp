@@ -11,4 +11,7 @@ struct Trace;
 /// what each rule did.
 ir::Program optimize(ir::Program program, const Target& target, Trace* trace = nullptr);
 
+/// Only the first stage, after which equal functions have one form.
+ir::Program in_canonical_form(ir::Program program, const Target& target);
+
 }  // namespace onnx2expr::opt

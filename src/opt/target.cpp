@@ -3,12 +3,13 @@
 #include <unordered_set>
 
 #include "ir/definition.hpp"
+#include "ir/storable.hpp"
 #include "opt/forms.hpp"
 
 namespace onnx2expr::opt {
 
 double Target::runs_per_document(Expr value) const {
-  if (value.uses_document()) return 1;
+  if (value.uses_document() && !ir::is_storable(value)) return 1;
   return value.uses_features() ? 1 / hits_ : 0;
 }
 

@@ -49,6 +49,7 @@ class Target {
   virtual void choose_ordered_forms(Rewriter& /*rewriter*/) const {}
 
   /// 1 for work on the document, each document's share of work on the query, and 0 for a constant.
+  /// Work at feed time counts as the query's does, so that it stays cheap too.
   double runs_per_document(ir::Expr value) const;
   /// For each document, of the value's own operation in its best order.
   double least_cost(ir::Expr value) const { return cost_for_document(value, Pricing::BestOrder); }

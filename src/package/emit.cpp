@@ -14,6 +14,7 @@
 #include "package/strings.hpp"
 #include "tensor/fail.hpp"
 #include "vespa/functions.hpp"
+#include "vespa/storing/fields.hpp"
 
 namespace onnx2expr::package {
 namespace {
@@ -284,6 +285,13 @@ vespa::Emitted emit_into(ir::Program program, const ProfileOptions& options, con
     profile.inputs.push_back(describe(input));
     profile.onnx_inputs.push_back(input.name);
   }
+  for (const ir::Stored& field : program.stored) {
+    const std::string type = field.attribute.is_scalar() ? "long" : to_string(field.attribute.type());
+    profile.stored.push_back({.field = vespa::field_of(field.attribute), .type = type});
+  }
+  if (program.retrieval)
+    profile.retrieval = {.field = vespa::field_of(program.retrieval->document),
+                         .metric = program.retrieval->metric};
   if (!options.stateless) {
     const SpecialFeatures special =
         find_sources(profile, application, program.score && !options.functions_only);

@@ -74,6 +74,7 @@ std::unordered_set<std::string> names_for_users(const RankProfile& profile) {
   for (const RankProfile::Part& part : profile.parts) {
     for (const RankProfile::Part::Port& input : part.inputs) names.insert(input.feature);
   }
+  if (profile.retrieval) names.insert(profile.retrieval->function);
   return names;
 }
 
@@ -116,6 +117,8 @@ void name_long_functions_apart(vespa::Emitted& emitted, const std::set<std::stri
       new_names.emplace(plain_name, functions.back().name);
     }
   }
+  for (RankProfile::Stored& field : profile.stored)
+    field.expression = with_new_names(field.expression, new_names);
   profile.functions = std::move(functions);
   emitted.values = std::move(values);
 }

@@ -25,8 +25,9 @@ using Strings = std::vector<std::string>;
 constexpr std::string_view kStateless = "stateless";
 
 /// A reader of format 1 looks for the score in the profile's phase, and one of format 2 takes every shape for
-/// fixed and knows no parts.
+/// fixed and knows no parts. One of format 3 knows no stored fields.
 std::uint32_t format_of(const Manifest& message) {
+  if (!message.stored().empty()) return 4;
   if (std::ranges::any_of(message.inputs(), &Manifest::Input::has_length) || !message.parts().empty())
     return 3;
   return message.functions_only() && message.has_score() ? 2 : 1;
@@ -116,6 +117,18 @@ void write(const RankProfile::Part& part, Manifest::Part& entry) {
   entry.set_nanoseconds(std::round(part.nanoseconds));
 }
 
+void write(const RankProfile::Stored& stored, Manifest::Stored& entry) {
+  entry.set_field(stored.field);
+  entry.set_type(stored.type);
+  entry.set_expression(as_utf8(stored.expression));
+}
+
+void write(const RankProfile::Retrieval& retrieval, Manifest::Retrieval& entry) {
+  entry.set_field(retrieval.field);
+  entry.set_metric(retrieval.metric);
+  entry.set_function(retrieval.function);
+}
+
 void write(const RankProfile::Output& output, Manifest::Output& entry) {
   entry.set_onnx(as_utf8(output.onnx));
   if (!output.function.empty()) entry.set_function(output.function);
@@ -175,6 +188,8 @@ void write(const Recipe& recipe, Manifest& message) {
   options.set_optimize(model.optimize);
   write(model.trainer, options);
   if (model.onnx == OnnxUse::Never) options.set_expressions_only(true);
+  add_all(model.store, options.mutable_store());
+  if (model.retrieve) options.set_retrieve(true);
   if (!recipe.schema.empty()) options.set_schema(recipe.schema);
   options.set_constants(to_string(recipe.constants));
 }
@@ -282,6 +297,8 @@ Recipe read(const Manifest::Source& source, const Manifest::Options& options) {
                 .constants = named(options.constants(), ConstantFormat::Tbf, "a format of constants")};
   ModelOptions& model = recipe.model;
   model.trainer = read_trainer(options);
+  model.store = list_of<Strings>(options.store());
+  model.retrieve = options.retrieve();
   if (options.expressions_only()) model.onnx = OnnxUse::Never;
   for (const auto& dimension : options.dims()) model.dims[dimension.name()] = dimension.size();
   for (const auto& shape : options.shapes()) model.shapes[shape.input()] = list_of<Shape>(shape.sizes());
@@ -316,6 +333,8 @@ std::string RankProfile::manifest() const {
   for (const Constant& constant : constants) write(constant, *message.add_constants());
   for (const Function& function : functions) write(function, *message.add_functions());
   for (const Part& part : parts) write(part, *message.add_parts());
+  for (const Stored& field : stored) write(field, *message.add_stored());
+  if (retrieval) write(*retrieval, *message.mutable_retrieval());
   for (const Output& output : outputs) write(output, *message.add_outputs());
   if (!score.empty()) message.set_score(score);
   add_all(match_features, message.mutable_match_features());
@@ -377,6 +396,10 @@ RankProfile package::parse_manifest(std::string_view json) {
                                    list_of<Strings>(entry.nodes()), entry.file());
   }
   for (const Manifest::Part& entry : message.parts()) profile.parts.push_back(read(entry));
+  for (const Manifest::Stored& entry : message.stored())
+    profile.stored.emplace_back(entry.field(), entry.type(), entry.expression());
+  if (const Manifest::Retrieval& entry = message.retrieval(); message.has_retrieval())
+    profile.retrieval = {entry.field(), entry.metric(), entry.function()};
   for (const Manifest::Output& entry : message.outputs()) {
     profile.outputs.emplace_back(entry.onnx(), entry.function(), element_type_named(entry.element_type()),
                                  list_of<Shape>(entry.shape()), list_of<Strings>(entry.labels()));

@@ -32,6 +32,10 @@ Lines input_lines(const RankProfile& profile) {
     // Declaring an inherited input again would drop its default value.
     if (!input.is_declared) lines.push_back(text("query({}) {}", input.name, input.type));
   }
+  for (const RankProfile::Stored& vector : profile.stored) {
+    if (profile.retrieval && profile.retrieval->field == vector.field)
+      lines.push_back(text("query({}) {}", vector.field, vector.type));
+  }
   return lines;
 }
 

@@ -11,6 +11,7 @@
 #include "app/statements.hpp"
 #include "io/files.hpp"
 #include "io/system.hpp"
+#include "ir/words.hpp"
 #include "package/manifest.hpp"
 #include "package/model_files.hpp"
 #include "package/paths.hpp"
@@ -50,6 +51,7 @@ class Reader {
   ir::Program read(std::string_view source) {
     for (const RankProfile::Input& input : manifest_.inputs) read_input(input);
     for (const RankProfile::Part& part : manifest_.parts) add_results(part);
+    for (const RankProfile::Stored& field : manifest_.stored) add_attribute(field);
     const app::Statement file = app::parse_statements(source, manifest_.file);
     if (file.body.size() != 1) fail(ErrorKind::BadData, "{}: expected one profile", manifest_.file);
     for (const app::Statement& statement : file.body.front().body) {
@@ -68,6 +70,9 @@ class Reader {
       fail(ErrorKind::BadData, "expected the score to be a number, but it is a {}",
            to_string(program_.score.type()));
 
+    for (const auto& [field, stored] : std::views::zip(manifest_.stored, program_.stored))
+      in_context("stored field " + field.field, [&] { read_stored(field, stored); });
+    if (const auto& retrieval = manifest_.retrieval) read_retrieval(*retrieval);
     for (const RankProfile::Output& output : manifest_.outputs) read_output(output);
     for (const std::string& name : manifest_.match_features)
       program_.match_features.emplace_back(name, function_named(name));
@@ -118,6 +123,33 @@ class Reader {
       call.results.emplace_back(
           port, values_[feature] = program_.pool->feature(feature, ir::parse_type(type), !part.is_per_query));
     if (call.results.empty()) fail(ErrorKind::BadData, "part {:?} has no output", part.name);
+  }
+
+  void add_attribute(const RankProfile::Stored& field) {
+    const bool is_stamp = program_.stored.empty();
+    const ir::Type type = is_stamp ? ir::Type() : ir::parse_type(field.type);
+    if (!ir::is_identifier(field.field) || type.is_scalar() != is_stamp)
+      fail(ErrorKind::BadData, "{:?} of type {:?} is no stored field", field.field, field.type);
+    const std::string feature = text("attribute({})", field.field);
+    program_.stored.push_back({.attribute = values_[feature] = program_.pool->feature(feature, type)});
+  }
+
+  void read_stored(const RankProfile::Stored& field, ir::Stored& stored) {
+    stored.value = vespa::parse(*program_.pool, field.expression, std::bind_front(&Reader::find, this));
+    const ir::Type& type = stored.attribute.type();
+    const bool is_number = stored.value.is_scalar() && type.is_dense() && type.cell_count() == 1;
+    if (type.is_scalar() ? !stored.value.is(ir::Kind::Number) : !is_number && stored.value.type() != type)
+      fail(ErrorKind::BadData, "its expression does not give a {}", field.type);
+  }
+
+  void read_retrieval(const RankProfile::Retrieval& retrieval) {
+    const Expr query = function_named(retrieval.function);
+    const Expr document = find(text("attribute({})", retrieval.field));
+    if (!document || query.uses_document() || !query.type().is_dense() ||
+        query.type().shape() != document.type().shape())
+      fail(ErrorKind::BadData, "function {:?} gives no vector for field {:?}", retrieval.function,
+           retrieval.field);
+    program_.retrieval = {retrieval.metric, query, document};
   }
 
   void read_block(const app::Statement& profile, const std::string& name, ir::Call& call) {

@@ -8,7 +8,8 @@
 namespace onnx2expr::package {
 
 /// The program that a profile's text and encoded constants hold, in a new pool. Program::functions has every
-/// function under its own name, and Program::origins has its nodes.
+/// function under its own name, and Program::origins has its nodes. It may read stored fields beside its
+/// inputs.
 ir::Program read_back(const RankProfile& profile);
 
 struct StoredModel {

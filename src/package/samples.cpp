@@ -220,6 +220,7 @@ std::string RankProfile::sample_document() const {
   const SampleNumbers numbers(*this);
   std::string values;
   for (const Source& field : fields) {
+    if (field.is_stored) continue;
     const std::string feature = "attribute(" + field.name + ")";
     const std::optional<SampleRows> rows = SampleRows::of(*this, feature);
     std::string value = rows ? rows->in_feed(field.type) : "";

@@ -75,6 +75,24 @@ bool is_containers_own(const Leaf* leaf) {
   return feature != nullptr && feature->earliest_phase == Phase::Global && feature->name != "secondPhase";
 }
 
+/// With `fast-search`, an attribute keeps the hash index of its labels, which each lookup would otherwise
+/// build.
+bool wants_fast_search(const std::string& type) {
+  return type.starts_with("tensor") && type.contains('{') && !type.contains('[');
+}
+
+void require_room_in(const app::Field& declared, const Source& wanted) {
+  const bool has_type =
+      declared.type == wanted.type ||
+      (declared.type.starts_with("tensor") && to_string(ir::parse_type(declared.type)) == wanted.type);
+  if (has_type && declared.is_attribute && declared.is_fed &&
+      (wanted.distance_metric.empty() || declared.distance_metric == wanted.distance_metric))
+    return;
+  fail(ErrorKind::BadOption,
+       "{}: field '{}' cannot hold the stored work. Declare it so, inside the document:\n{}",
+       declared.span.where(), wanted.name, field_text(wanted, "    "));
+}
+
 class Finder {
  public:
   Finder(RankProfile& profile, const Application& application, bool ranks)
@@ -102,6 +120,7 @@ class Finder {
       }
     }
     add_sources(values, resolver);
+    for (const RankProfile::Stored& field : profile_.stored) add_stored_field(field);
     if (!application_.schema_file.empty()) require_declared_fields();
     note_what_is_missing();
     return special;
@@ -189,12 +208,27 @@ class Finder {
            "Bind the input to another attribute with --input",
            field.name);
     }
-    // With `fast-search`, an attribute keeps the hash index of its labels, which each lookup would otherwise
-    // build.
-    const bool is_sparse =
-        field.type.starts_with("tensor") && field.type.contains('{') && !field.type.contains('[');
-    profile_.fields.push_back(
-        {field.name, field.type, field.is_index && !field.is_attribute, is_declared, is_sparse});
+    profile_.fields.push_back({field.name, field.type, field.is_index && !field.is_attribute, is_declared,
+                               wants_fast_search(field.type)});
+  }
+
+  void add_stored_field(const RankProfile::Stored& stored) {
+    Source field{.name = stored.field,
+                 .type = stored.type,
+                 .wants_fast_search = wants_fast_search(stored.type),
+                 .is_stored = true};
+    if (profile_.retrieval && profile_.retrieval->field == field.name)
+      field.distance_metric = profile_.retrieval->metric;
+    if (fields_.contains(field.name))
+      fail(ErrorKind::BadOption,
+           "the model reads the field '{}', which --store would fill; choose another --name", field.name);
+    if (!application_.schema_file.empty()) {
+      const std::map<std::string, app::Field>& fields =
+          application_.files->schema(application_.schema).fields;
+      field.is_declared = fields.contains(field.name);
+      if (field.is_declared) require_room_in(fields.at(field.name), field);
+    }
+    profile_.fields.push_back(std::move(field));
   }
 
   void require_declared_fields() const {
@@ -203,7 +237,12 @@ class Finder {
       if (!field.is_declared) fields += "\n" + field_text(field, "    ");
     }
     if (fields.empty()) return;
-    const std::string& first = std::ranges::find(profile_.fields, false, &Source::is_declared)->name;
+    const auto lacking = std::ranges::find(profile_.fields, false, &Source::is_declared);
+    if (lacking->is_stored) {
+      fail(ErrorKind::BadOption, "{} lacks fields for the stored work. Add these to the document:{}",
+           application_.schema_file, fields);
+    }
+    const std::string& first = lacking->name;
     const auto known = std::ranges::to<std::vector>(
         std::views::keys(application_.files->schema(application_.schema).fields));
     const std::string advice = did_you_mean(first, known);
@@ -262,6 +301,9 @@ SpecialFeatures find_sources(RankProfile& profile, const Application& applicatio
 std::string field_text(const Source& field, std::string_view indent) {
   std::string indexing =
       field.is_index ? text("index | summary\n{}    index: enable-bm25", indent) : "attribute";
+  if (!field.distance_metric.empty())
+    indexing += text(" | index\n{0}    attribute {{\n{0}        distance-metric: {1}\n{0}    }}", indent,
+                     field.distance_metric);
   if (field.wants_fast_search) indexing += text("\n{}    attribute: fast-search", indent);
   return text("{0}field {1} type {2} {{\n{0}    indexing: {3}\n{0}}}", indent, field.name, field.type,
               indexing);

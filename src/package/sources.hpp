@@ -16,13 +16,13 @@ struct SpecialFeatures {
   std::set<std::string> of_models;
 };
 
-/// Fills in the profile's `fields` and `query_inputs` from its `inputs`, with a note for what an application
-/// that is not in sight must declare. Throws where the application lacks one of them or declares it in a way
-/// that does not fit, and on a feature that Vespa would refuse. `ranks` says whether the profile has a phase
-/// of its own.
+/// Fills in the profile's `fields` and `query_inputs` from its `inputs` and `stored`, with a note for what an
+/// application that is not in sight must declare. Throws where the application lacks one of them or declares
+/// it in a way that does not fit, and on a feature that Vespa would refuse. `ranks` says whether the profile
+/// has a phase of its own.
 SpecialFeatures find_sources(RankProfile& profile, const Application& application, bool ranks);
 
-/// A field as a schema declares it, on three or four lines.
+/// A field as a schema declares it.
 std::string field_text(const RankProfile::Source& field, std::string_view indent);
 
 }  // namespace onnx2expr::package

@@ -58,13 +58,12 @@ class Estimator {
       return positions_.contains(value) && positions_.at(value) < position;
     };
     if (!is_call(function) && function.is(Kind::Forest) && engine_.compiles_scalars()) {
-      const ir::Forest& forest = ir::forest_of(function);
       const bool is_scanned = uses_fast_forest_ && is_fast_forest(function);
       for (const Expr feature : ir::postorder(function.operands(), std::not_fn(is_call))) {
         if (is_call(feature)) result.calls.push_back(positions_.at(feature));
       }
       result.instructions = {is_scanned ? "FastForest" : "LLVM"};
-      result.nanoseconds += is_scanned ? fast_forest_cost(forest) : walking_cost(forest);
+      result.nanoseconds += cost_of_forest(function, is_scanned);
       return result;
     }
 
@@ -78,6 +77,12 @@ class Estimator {
         if (!when_full.contains(*node)) result.shortcuts.push_back(positions_.at(*node));
       } else if (is_compiled) {
         result.nanoseconds += node->operands().empty() ? 0 : kCompiledStepCost;
+      } else if (run.contains(*node) && engine_.compiles_scalars() && is_squared_distance(*node) &&
+                 !is_call((*node)[0]) && !is_call((*node)[0][0])) {
+        const Expr difference = (*node)[0][0];
+        run.insert_range(difference.operands());
+        result.nanoseconds += squared_distance_cost(difference[0].type());
+        result.instructions.emplace_back("L2Distance");
       } else if (run.contains(*node)) {
         run.insert_range(inputs_of(*node));
         for (const auto& [name, nanoseconds] : engine_.instructions_for(*node) | std::views::reverse) {
@@ -105,6 +110,10 @@ bool is_view(Expr value) {
 }
 
 }  // namespace
+
+double cost_of_forest(Expr forest, bool is_scanned) {
+  return is_scanned ? fast_forest_cost(ir::forest_of(forest)) : walking_cost(ir::forest_of(forest));
+}
 
 std::vector<Expr> as_recognized(std::span<const Expr> functions) {
   const std::unordered_set<Expr> boundaries(functions.begin(), functions.end());

@@ -19,6 +19,9 @@ struct FunctionEstimate {
   std::vector<std::size_t> shortcuts;
 };
 
+/// In FastForest, or else as machine code.
+double cost_of_forest(ir::Expr forest, bool is_scanned);
+
 /// Parsed functions with the products, views and forests that Vespa finds in them, for an estimate.
 std::vector<ir::Expr> as_recognized(std::span<const ir::Expr> functions);
 

@@ -95,6 +95,7 @@ class Writer {
     for (const ir::Function& function : program_.functions) {
       if (function.value) hints_.emplace(function.value, function.name_hint);
     }
+    if (program_.is_fresh) hints_[program_.is_fresh] = "is_fresh";
     for (const ConstantUse& constant : boundaries.constants) write_constant(constant);
     for (const Boundary& function : boundaries.functions) {
       write_ready_parts();
@@ -105,6 +106,10 @@ class Writer {
     for (const auto& [name, value] : aliases_) {
       const std::string body = texts_.contains(value) ? std::string(typed_name_of(value)) : print(value);
       add_function(name, value, guarded_.contains(value) ? text("if({0}, {1}, {1})", guard, body) : body);
+    }
+    for (auto [described, field] : std::views::zip(profile_.stored, program_.stored)) {
+      const Expr value = field.value;
+      described.expression = texts_.contains(value) ? texts_.at(value) : print(value, plain_names());
     }
   }
 
@@ -123,6 +128,8 @@ class Writer {
     } else if (program_.score) {
       profile_.score = name_result(table_.is_free("score") ? "score" : "rank_score", program_.score);
     }
+    if (program_.retrieval)
+      profile_.retrieval.value().function = name_result("query_vector", program_.retrieval->query);
     for (const ir::Function& feature : program_.match_features) {
       if (!feature.value) continue;
       // The container takes a match feature in place of the calls of that name, and of no other.

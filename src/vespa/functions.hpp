@@ -28,8 +28,9 @@ struct Files {
 /// there, where they would otherwise follow the whole chain.
 ir::Expr copy_of(ir::Expr value);
 
-/// Fills in the constants, the functions, the parts but for their files, the outputs, the score and the match
-/// features. Returns whether the functions would gain from FastForest.
+/// Fills in the constants, the functions, the parts but for their files, the outputs, the score, the match
+/// features, and the text of what is stored and retrieved by. Returns whether the functions would gain from
+/// FastForest.
 bool write_expressions(const ir::Program& program, NameTable names, const NodeLabels& labels,
                        const std::optional<Files>& files, ContainerUse container, Emitted& emitted);
 

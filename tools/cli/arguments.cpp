@@ -70,6 +70,8 @@ void add_model_options(CLI::App& command, Arguments& to) {
   add_text(command, "--score", to.score, "OUTPUT[:INDEX|=LABEL]",
            "The output, and its cell or class, to rank by; or an expression, such as 'ctr * cvr'");
   add_list(command, "--match-feature", to.match_features, "NODE", "Show a node's value in results");
+  add_list(command, "--store", to.store, "INPUT", "Do the work on this input of the document at feed time");
+  command.add_flag("--retrieve", to.retrieve, "Also index the stored vector, for nearestNeighbor");
   add_text(command, "--name", to.name, "NAME", "The profile's name and prefix; by default the file's");
   add_choice(command, "--onnx", to.onnx, {"auto", "never"},
              "Whether parts may go to onnx(); never for standard output, and otherwise auto");
@@ -107,6 +109,12 @@ void add_phase(CLI::App& command, Arguments& to) {
 CLI::Option* add_constants(CLI::App& command, Arguments& to) {
   return add_choice(command, "--constants", to.constants, {"json", "lz4", "tbf"},
                     "The format of constant files");
+}
+
+void add_threads(CLI::App& command, Arguments& to) {
+  command.add_option("--threads", to.threads, "By default one for each core")
+      ->option_text("N")
+      ->check(CLI::Range(1, INT32_MAX));
 }
 
 void add_compile(CLI::App& app, Arguments& to) {
@@ -184,9 +192,7 @@ void add_eval(CLI::App& app, Arguments& to) {
   add_choice(command, "--phase", to.phase, {"first", "second", "global"},
              "The phase to score by; by default the last")
       ->needs(package);
-  command.add_option("--threads", to.threads, "By default one for each core")
-      ->option_text("N")
-      ->check(CLI::Range(1, INT32_MAX));
+  add_threads(command, to);
   CLI::Option* expression =
       command.add_option("-e,--expression", to.expression, "Evaluate this ranking expression")
           ->option_text("TEXT")
@@ -224,6 +230,32 @@ void add_migrate(CLI::App& app, Arguments& to) {
   add_list(command, "--leave", to.leave, "MODEL", "Leave this model as it is: its onnx-model, or its file");
   add_choice(command, "--onnx", to.onnx, {"auto", "never"}, "Whether parts of a model may stay in onnx()");
   add_constants(command, to);
+}
+
+void add_feed(CLI::App& app, Arguments& to) {
+  CLI::App& command =
+      add_command(app, "feed", "Add a model's stored fields to documents, and write them as a Vespa feed",
+                  {"feed app --data documents.jsonl -o prepared.jsonl",
+                   "feed app --data visit.jsonl -o updates.jsonl --update"});
+  add_text(command, "package", to.path, "DIR", "A package that compile --store wrote")->required();
+  add_list(command, "--data", to.data, "PATH", "A Vespa feed, or the output of vespa visit")->required();
+  add_text(command, "-o,--output", to.output, "FILE", "The feed to write, as JSON Lines")->required();
+  command.add_flag("--update", to.update, "Write partial updates of the stored fields alone");
+  add_text(command, "--name", to.name, "[SCHEMA.]NAME", "The model, if there are several");
+  add_threads(command, to);
+}
+
+void add_query(CLI::App& app, Arguments& to) {
+  CLI::App& command =
+      add_command(app, "query", "Turn a query into one that retrieves the model's top hits",
+                  {"query app --query @query.json", "query app --query @query.json --target-hits 1000"});
+  add_text(command, "package", to.path, "DIR", "A package that compile --retrieve wrote")->required();
+  add_list(command, "--query", to.query, "@FILE", "A Vespa query body with the model's inputs")->required();
+  command
+      .add_option("--target-hits", to.target_hits, "Documents that each content node finds; by default 100")
+      ->option_text("N")
+      ->check(CLI::Range(1, INT32_MAX));
+  add_text(command, "--name", to.name, "[SCHEMA.]NAME", "The model, if there are several");
 }
 
 void add_ops(CLI::App& app, Arguments& to) {
@@ -279,6 +311,8 @@ std::optional<Arguments> parse_arguments(Texts words) {
   add_eval(app, arguments);
   add_explain(app, arguments);
   add_migrate(app, arguments);
+  add_feed(app, arguments);
+  add_query(app, arguments);
   add_ops(app, arguments);
   app.footer("`onnx2expr MODEL.onnx` means compile. `onnx2expr COMMAND --help` has options and examples.");
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "onnx2expr/feed.hpp"
 #include "onnx2expr/trainers.hpp"
 
 namespace onnx2expr::cli {
@@ -30,6 +31,8 @@ struct Arguments {
   Texts inputs;
   Texts features;
   Texts match_features;
+  Texts store;
+  bool retrieve = false;
   std::string score;
   bool raw = false;
   bool as_vespa = false;
@@ -72,6 +75,9 @@ struct Arguments {
 
   Texts leave;
 
+  bool update = false;
+  int target_hits = Retriever::kUsualTargetHits;
+
   std::string html;
   bool rules = false;
   Texts lengths;
@@ -80,8 +86,8 @@ struct Arguments {
   /// Any but `--name`.
   bool has_model_options() const {
     return !(dims.empty() && shapes.empty() && pins.empty() && inputs.empty() && features.empty() &&
-             match_features.empty() && score.empty() && onnx.empty() && !raw && !as_vespa &&
-             trainer == TrainerOptions() && optimization > 0);
+             match_features.empty() && store.empty() && !retrieve && score.empty() && onnx.empty() && !raw &&
+             !as_vespa && trainer == TrainerOptions() && optimization > 0);
   }
 };
 

@@ -2,7 +2,9 @@
 
 #include <csignal>
 #include <filesystem>
+#include <fstream>
 #include <new>
+#include <sstream>
 
 #include "arguments.hpp"
 #include "console.hpp"
@@ -230,6 +232,27 @@ int run_migrate(const Arguments& arguments) {
   return kDone;
 }
 
+int run_feed(const Arguments& arguments) {
+  const FeedOptions options{
+      .update = arguments.update, .threads = arguments.threads, .on_progress = show_progress};
+  const FeedSummary summary =
+      Feeder(arguments.path, arguments.name).write(arguments.data, arguments.output, options);
+  print_notes(summary.notes);
+  print_line(fmt::format("wrote {}, with {} prepared documents", arguments.output, summary.documents));
+  return kDone;
+}
+
+int run_query(const Arguments& arguments) {
+  if (arguments.query.size() != 1 || !arguments.query.front().starts_with('@'))
+    throw UsageError("--query takes one query body, as @FILE");
+  const std::string path = arguments.query.front().substr(1);
+  std::ostringstream body;
+  if (!(body << std::ifstream(path, std::ios::binary).rdbuf()))
+    throw Error(ErrorKind::Io, fmt::format("{}: cannot read a query from it", path));
+  print_result(Retriever(arguments.path, arguments.name).query(body.str(), arguments.target_hits) + "\n");
+  return kDone;
+}
+
 int run_ops(const Arguments& arguments) {
   if (arguments.markdown) {
     print_result(operators_page());
@@ -247,8 +270,8 @@ int run(Texts words) {
   const std::optional<Arguments> arguments = parse_arguments(std::move(words));
   if (!arguments) return kDone;
   const std::map<std::string, int (*)(const Arguments&)> commands{
-      {"compile", run_compile}, {"verify", run_verify},   {"eval", run_eval},
-      {"explain", run_explain}, {"migrate", run_migrate}, {"ops", run_ops}};
+      {"compile", run_compile}, {"verify", run_verify}, {"eval", run_eval},   {"explain", run_explain},
+      {"migrate", run_migrate}, {"feed", run_feed},     {"query", run_query}, {"ops", run_ops}};
   const int status = commands.at(arguments->command)(*arguments);
   finish_results();
   return status;

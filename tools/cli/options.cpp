@@ -131,7 +131,9 @@ ModelOptions model_options(const Arguments& arguments) {
                        .match_features = arguments.match_features,
                        .optimize = arguments.optimization > 0,
                        .onnx = onnx_use(arguments),
-                       .trainer = arguments.trainer};
+                       .trainer = arguments.trainer,
+                       .store = arguments.store,
+                       .retrieve = arguments.retrieve};
   if (arguments.raw || arguments.as_vespa)
     options.trainer.prediction = arguments.raw ? Prediction::Raw : Prediction::AsVespa;
   options.dims = sizes_by_name(arguments.dims, "--dim");

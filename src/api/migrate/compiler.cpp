@@ -135,7 +135,8 @@ Program Compiler::compile(const Use& use, bool may_use_fast_forest, bool is_plai
       .package =
           PackageOptions{.directory = view_.directory(), .schema = schema, .constants = options_.constants},
       .verify = false,
-      .limits_time = false};
+      .limits_time = false,
+      .suggests_storing = false};
   options.model.optimize = !is_plain;
   options.model.onnx = use.family->model.is_forest() ? OnnxUse::Never : options_.onnx;
   return onnx2expr::compile(io::path_in(directory_, use.wiring.file), options);

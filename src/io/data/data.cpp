@@ -7,6 +7,7 @@
 
 #include "io/data/array_fields.hpp"
 #include "io/data/cells.hpp"
+#include "io/data/fields.hpp"
 #include "io/data/readers.hpp"
 #include "onnx/load/file.hpp"
 #include "tensor/context.hpp"
@@ -87,7 +88,7 @@ void read_path(Intake& intake, const fs::path& path) {
                 intake.block_size());
   } else if (extension == ".npz") {
     read_arrays(intake, open_npz(path), path.string() + " row", intake.block_size());
-  } else if (extension == ".json" || extension == ".jsonl" || extension == ".ndjson") {
+  } else if (is_json_file(path)) {
     read_json(intake, path, extension != ".json");
   } else if (extension == ".pb") {
     fail(ErrorKind::BadData, "give the folder that holds the input_N.pb files, not one of them");
@@ -113,6 +114,11 @@ Rows in_one_block(const Signature& signature, const DataOptions& options, Values
 }
 
 }  // namespace
+
+bool is_json_file(const std::string& path) {
+  const std::string extension = extension_of(path);
+  return extension == ".json" || extension == ".jsonl" || extension == ".ndjson";
+}
 
 std::ifstream open_data_file(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
@@ -167,6 +173,14 @@ Rows rows_of_table(const Signature& signature, const Table& table, const DataOpt
                    Values wanted) {
   return in_one_block(signature, options, wanted,
                       [&](Intake& intake) { read_columns(intake, with_array_leaves(signature, table)); });
+}
+
+Rows rows_of_query(const Signature& signature, const DataOptions& options) {
+  return in_one_block(signature, options, Values::OfVespa, [](Intake& intake) {
+    const FieldReader takes_defaults(intake, {.kind = JsonDocument::Kind::Fed});
+    Rows rows = intake.new_block(1, "query");
+    intake.deliver(rows, 1, 1);
+  });
 }
 
 void require_exact_integers(const RankProfile& profile, std::span<const Tensor> inputs) {

@@ -18,6 +18,12 @@ Rows rows_from(const Signature& signature, const NamedTensors& inputs, const Dat
 /// The same from a table in memory, whose columns are named as those of a file would be.
 Rows rows_of_table(const Signature& signature, const Table& table, const DataOptions& options, Values wanted);
 
+/// One row, for a program that reads only the query.
+Rows rows_of_query(const Signature& signature, const DataOptions& options);
+
+/// By its extension.
+bool is_json_file(const std::string& path);
+
 /// Throws if a 64-bit integer input has a value past 2^53. The tensors are in the order of the inputs.
 void require_exact_integers(const RankProfile& profile, std::span<const Tensor> inputs);
 

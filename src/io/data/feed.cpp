@@ -1,7 +1,7 @@
 #include <map>
 #include <ranges>
 
-#include "io/data/fields.hpp"
+#include "io/data/envelope.hpp"
 #include "io/data/readers.hpp"
 #include "tensor/context.hpp"
 #include "tensor/strings.hpp"
@@ -10,62 +10,6 @@ namespace onnx2expr::io {
 namespace {
 
 using Kind = JsonDocument::Kind;
-
-std::string_view text_of(std::optional<Json> value) {
-  return value && value->is_string() ? std::string_view(*value) : std::string_view();
-}
-
-/// "item" in "id:shop:item::1"; empty for text that is no document id.
-std::string_view type_in_id(std::string_view id) {
-  if (!id.starts_with("id:")) return {};
-  const std::size_t first = id.find(':', 3) + 1;
-  const std::size_t end = id.find(':', first);
-  const bool is_whole = first > 0 && end != std::string_view::npos && id.substr(end + 1).contains(':');
-  return is_whole ? id.substr(first, end - first) : std::string_view();
-}
-
-/// The members that tell what an object is. A plain record may have the same names, but other values.
-struct Envelope {
-  explicit Envelope(Json value) {
-    for (const auto [key, item] : simdjson::dom::object(value)) {
-      ++members;
-      if (key == "fields") fields = item;
-      if (key == "id" && operation.empty()) id = item;
-      if (key == "relevance") has_relevance = true;
-      if (key == "root" && item.is_object()) root = item;
-      if (key == "documents" && item.is_array()) page = item;
-      if (key == "pathId" || key == "documentCount") is_page = true;
-      if ((key == "continuation" || key == "sessionStats") && item.is_object()) is_progress = true;
-      if ((key == "put" || key == "remove" || key == "update") && text_of(item).starts_with("id:")) {
-        operation = key;
-        id = item;
-      }
-    }
-  }
-
-  Kind kind() const {
-    if (fields && has_relevance) return Kind::Hit;
-    const bool is_bare_id = members == 1 && !type_in_id(text_of(id)).empty();
-    return fields || !operation.empty() || is_bare_id ? Kind::Fed : Kind::Record;
-  }
-
-  std::string_view document_type() const {
-    if (kind() == Kind::Record) return {};
-    const std::string_view type = type_in_id(text_of(id));
-    return type.empty() && fields && has_relevance ? text_of(member(*fields, "sddocname")) : type;
-  }
-
-  int members = 0;
-  std::string_view operation;
-  std::optional<Json> id;
-  std::optional<Json> fields;
-  std::optional<Json> root;
-  std::optional<Json> page;
-  bool has_relevance = false;
-  bool is_page = false;
-  /// A line between the documents of a streamed visit.
-  bool is_progress = false;
-};
 
 /// Finds the documents in a file's values, and hands them over in blocks.
 class FeedReader {

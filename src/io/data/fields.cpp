@@ -107,7 +107,7 @@ bool FieldReader::is_in_first(const Keys& keys) const {
 void FieldReader::plan(const Slot& slot) {
   const Keys keys = keys_for(slot);
   const bool has_default =
-      intake_->may_default(slot) || (kind_ == Kind::Fed && slot.leaf(Leaf::Kind::Query) != nullptr);
+      kind_ == Kind::Fed ? slot.leaf(Leaf::Kind::Query) != nullptr : intake_->may_default(slot);
   if (!intake_->has_chosen_leaf(slot)) {
     if (!(slot.has_formula() || has_default) || is_in_first(keys)) return want(slot, keys);
     for (const std::string& key : keys.fields) field_targets_[key].push_back({.use = Target::Use::Refuse});
@@ -242,7 +242,7 @@ Slot FieldReader::as_named_here(Slot slot) const {
 std::vector<Slot> FieldReader::never_set() const {
   std::vector<Slot> slots;
   for (const Wanted& wanted : wanted_) {
-    if (!wanted.is_ever_set) slots.push_back(as_named_here(wanted.slot));
+    if (!wanted.is_ever_set && !wanted.slot.is_stored()) slots.push_back(as_named_here(wanted.slot));
   }
   return slots;
 }
@@ -259,7 +259,7 @@ void FieldReader::require_right_names() const {
   const auto is_misnamed = [&](const Slot& slot) {
     return slot.cells() > 1 || slot.ragged != nullptr || !keys.find(slot, intake_->model_names()).empty();
   };
-  if (std::ranges::any_of(unset, is_misnamed) || unset.size() == wanted_.size())
+  if (std::ranges::any_of(unset, is_misnamed) || std::ranges::none_of(wanted_, &Wanted::is_ever_set))
     refuse_missing(intake_->signature(), unset, "field", first_keys_);
 }
 

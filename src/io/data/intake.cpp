@@ -156,7 +156,7 @@ Intake::Intake(const Signature& signature, const DataOptions& options, Values wa
       threads_(threads),
       take_(std::move(take)),
       model_names_(signature),
-      body_(options.query_file) {
+      body_(options) {
   const NamedTensors named = with_full_names(options, signature);
   Assignments query(named, "the query", model_names_);
   Assignments columns(options.columns, "--columns", model_names_);
@@ -253,7 +253,7 @@ bool Intake::has_chosen_leaf(const Slot& slot) const {
 
 bool Intake::may_default(const Slot& slot) const {
   const app::Leaf* leaf = slot.leaf(app::Leaf::Kind::Query);
-  return leaf != nullptr && (leaf->default_value || !options_->query_file.empty());
+  return slot.is_stored() || (leaf != nullptr && (leaf->default_value || options_->has_query_body()));
 }
 
 ElementType Intake::element_type(std::size_t input, Values read) const {
@@ -277,6 +277,8 @@ void Intake::prepare(const std::vector<Slot>& derived, Values read) {
       shared_.emplace_back(slot, body_.default_of(*leaf, keeps_text(slot)));
       if (!leaf->default_value && noted_defaults_.insert(slot.feature).second)
         zeros.push_back({.names = {slot.feature}});
+    } else if (slot.is_stored()) {
+      shared_.emplace_back(slot, zeros_of(ir::parse_type(signature_->inputs()[slot.input].type)));
     } else {
       computed_.push_back(slot);
       leaves_.insert_range(slot.origin->operands);

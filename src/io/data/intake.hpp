@@ -49,7 +49,8 @@ class Intake {
   bool is_wholly_open(std::size_t input) const { return is_wholly_open_[input]; }
   /// The user chose a column for a leaf of the slot's formula, and so wants it computed.
   bool has_chosen_leaf(const Slot& slot) const;
-  /// A query input that nothing gives has its default, if one is declared or the whole query is known.
+  /// A query input that nothing gives has its default, if one is declared or the whole query is known. A
+  /// stored field is then unset.
   bool may_default(const Slot& slot) const;
   /// Documents in a block that takes a few megabytes.
   std::int64_t block_size() const { return block_size_; }

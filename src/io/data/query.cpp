@@ -91,12 +91,14 @@ double number_in(const std::string& written, const app::Leaf& leaf) {
 
 }  // namespace
 
-QueryBody::QueryBody(const std::string& path) : path_(path) {
-  if (path.empty()) return;
-  in_context(path, [&] {
-    open_data_file(path);
+QueryBody::QueryBody(const DataOptions& options)
+    : path_(options.query_body.empty() ? options.query_file : "the query") {
+  if (!options.has_query_body()) return;
+  in_context(path_, [&] {
+    if (options.query_body.empty()) open_data_file(path_);
     simdjson::dom::parser parser;
-    const Json body = parse_file(parser, path);
+    const Json body =
+        options.query_body.empty() ? parse_file(parser, path_) : checked(parser.parse(options.query_body));
     if (!body.is_object()) refuse_json("an object of query parameters", body);
     collect(body, "", texts_);
     if (const auto name = member(body, "queryProfile"); name && name->is_string())

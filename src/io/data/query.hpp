@@ -4,14 +4,15 @@
 #include <string>
 
 #include "io/data/signature.hpp"
+#include "onnx2expr/data.hpp"
 
 namespace onnx2expr::io {
 
 /// The inputs in the JSON body of a Vespa query.
 class QueryBody {
  public:
-  /// An empty path gives a body with no inputs.
-  explicit QueryBody(const std::string& path);
+  /// With neither a file nor a text, the body has no inputs.
+  explicit QueryBody(const DataOptions& options);
 
   bool has(const std::string& feature) const { return texts_.contains(feature); }
   /// What Vespa reads for a query input that the body has, or for a feature that it overrides.

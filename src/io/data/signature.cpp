@@ -184,6 +184,13 @@ void Signature::add_strings(std::span<const ir::Expr> roots) {
   }
 }
 
+void Signature::mark_stored(std::span<const RankProfile::Stored> fields) {
+  for (const RankProfile::Stored& field : fields) {
+    if (const auto origin = origins_.find(text("attribute({})", field.field)); origin != origins_.end())
+      origin->second.is_stored = true;
+  }
+}
+
 void Signature::add_vocabularies(std::span<const ir::Input> inputs) {
   for (const ir::Input& input : inputs) {
     if (input.element_type != ElementType::String || input.length) continue;

@@ -25,6 +25,8 @@ struct Origin {
   std::vector<std::size_t> operands;
   /// Why it cannot be computed, so that only the data can give it.
   std::string obstacle;
+  /// It is a field that `Feeder` fills, which only a feed has, and any document may lack.
+  bool is_stored = false;
 };
 
 /// All that data may give for a program: its inputs, and the leaves that their features are computed from.
@@ -39,6 +41,9 @@ class Signature {
 
   /// Lets a hit, which has only the hash of a string, give those in the vocabularies of these inputs.
   void add_vocabularies(std::span<const ir::Input> inputs);
+
+  /// Those that the program does not read are ignored.
+  void mark_stored(std::span<const RankProfile::Stored> fields);
 
   /// For an application that cannot be read, so that the types of its fields are not known.
   void refuse_feeds(std::string reason) { reason_to_refuse_feeds_ = std::move(reason); }

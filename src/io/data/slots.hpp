@@ -23,6 +23,7 @@ struct Slot {
   /// Null for a dense input. A mapped one is a single Ragged cell.
   const RaggedInput* ragged = nullptr;
 
+  bool is_stored() const { return origin != nullptr && origin->is_stored; }
   bool has_formula() const { return origin != nullptr && origin->formula; }
   /// Null unless the feature is a leaf of that kind.
   const app::Leaf* leaf(app::Leaf::Kind kind) const {

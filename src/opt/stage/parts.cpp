@@ -1,5 +1,6 @@
 #include "opt/stage/parts.hpp"
 
+#include "ir/storable.hpp"
 #include "ir/typical_sizes.hpp"
 
 namespace onnx2expr::opt {
@@ -8,16 +9,18 @@ namespace {
 /// Work on fewer cells takes less time than the instructions that keep them apart.
 constexpr double kFewestQueryCells = 8;
 
-bool has_query_part(Expr value, const std::string& dimension, int depth) {
-  if (!value.uses_document()) return value.uses_features() && ir::typical_cells(value) >= kFewestQueryCells;
+bool has_early_part(Expr value, const std::string& dimension, int depth) {
+  if (!value.uses_document() || ir::is_storable(value))
+    return value.uses_features() && ir::typical_cells(value) >= kFewestQueryCells;
   if (depth == 0 || !value.is(Kind::Concat) || value.name() != dimension) return false;
-  return has_query_part(value[0], dimension, depth - 1) || has_query_part(value[1], dimension, depth - 1);
+  return has_early_part(value[0], dimension, depth - 1) || has_early_part(value[1], dimension, depth - 1);
 }
 
 }  // namespace
 
 bool mixes_query_and_document(Expr value) {
-  return value.is(Kind::Concat) && value.uses_document() && has_query_part(value, value.name(), kDeepestPart);
+  return value.is(Kind::Concat) && value.uses_document() && !ir::is_storable(value) &&
+         has_early_part(value, value.name(), kDeepestPart);
 }
 
 Expr with_query_folded(Expr weights, Expr input, Expr plain, double saved, const Site& site) {

@@ -8,7 +8,8 @@ namespace onnx2expr::opt {
 /// How far rules look into concats of concats: a balanced tree of 256 parts.
 inline constexpr int kDeepestPart = 8;
 
-/// Whether the value is a concat of the document's cells and enough of the query's to be worth taking apart.
+/// Whether the value is a concat of the document's cells and enough of the query's, or of stored ones, to be
+/// worth taking apart.
 bool mixes_query_and_document(Expr value);
 
 /// For an `input` that is `plain` times a value of the query: the weights that do for `plain` what `weights`

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/storable.hpp"
 #include "ir/typical_sizes.hpp"
 #include "opt/forms.hpp"
 #include "opt/learned.hpp"
@@ -18,15 +19,15 @@ struct Term {
 };
 
 /// Opens only the sums that hold a linear map of the document. Others, such as a difference of two
-/// timestamps, may depend on their order to cancel exactly.
-bool collect(Term term, const Site& site, int depth, std::vector<Term>& terms) {
+/// timestamps, may depend on their order to cancel exactly. Stored terms that are summed already stay so.
+bool collect(Term term, const Site& site, bool is_storable_sum, int depth, std::vector<Term>& terms) {
   const Expr value = term.value;
   const std::size_t size_before = terms.size();
   if (is_sum(value) && value.uses_document() && depth < kDeepestSum && terms.size() < kMostTerms &&
-      (depth == 0 || site.is_private(value))) {
-    const bool in_left = collect({value[0], term.is_negative}, site, depth + 1, terms);
-    const bool in_right =
-        collect({value[1], term.is_negative != value.is(BinaryOp::Sub)}, site, depth + 1, terms);
+      (depth == 0 || (site.is_private(value) && (is_storable_sum || !ir::is_storable(value))))) {
+    const bool in_left = collect({value[0], term.is_negative}, site, is_storable_sum, depth + 1, terms);
+    const bool in_right = collect({value[1], term.is_negative != value.is(BinaryOp::Sub)}, site,
+                                  is_storable_sum, depth + 1, terms);
     if (in_left || in_right) return true;
     terms.resize(size_before);
   }
@@ -78,7 +79,8 @@ Term merged(Term first, Term second, const Site& site) {
 
 Expr regroup_sums(Expr value, const Site& site) {
   std::vector<Term> terms;
-  if (!is_sum(value) || !site.may_round() || !collect({value}, site, 0, terms)) return {};
+  if (!is_sum(value) || !site.may_round() || !collect({value}, site, ir::is_storable(value), 0, terms))
+    return {};
   const auto has_other_cells = [&](Term term) {
     return !term.value.is_scalar() && term.value.type().cell() != value.type().cell();
   };
@@ -87,10 +89,15 @@ Expr regroup_sums(Expr value, const Site& site) {
   std::ranges::stable_sort(
       terms, {}, [](Term term) { return std::pair(term.value.when_known(), ir::typical_cells(term.value)); });
   Term known;
+  Term stored;
   std::vector<Term> remaining;
   for (const Term term : terms) {
     if (!term.value.uses_document()) {
       known = add(known, term);
+      continue;
+    }
+    if (ir::is_storable(term.value) && !ir::is_storable(value)) {
+      stored = add(stored, term);
       continue;
     }
     const auto twin = std::ranges::find_if(
@@ -101,6 +108,7 @@ Expr regroup_sums(Expr value, const Site& site) {
       *twin = merged(*twin, term, site);
     }
   }
+  if (stored.value) remaining.push_back(stored);
   if (known.value) remaining.push_back(known);
   if (remaining.size() == terms.size() || std::ranges::any_of(terms, may_be_exact)) return {};
   const Term total = std::ranges::fold_left(remaining, Term(), add);

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "eval/evaluator.hpp"
+#include "ir/storable.hpp"
 #include "ir/walk.hpp"
 #include "opt/forms.hpp"
 #include "opt/gather.hpp"
@@ -26,6 +27,7 @@ struct Part {
 /// Whether the map of this part gets much cheaper once it stands alone.
 bool gains_alone(Expr part, const Linear& linear) {
   if (part.when_known() < linear.input.when_known()) return true;
+  if (ir::is_storable(part) && !ir::is_storable(linear.input)) return true;
   // A part that is the same for all rows.
   if (part.type().mapped_part().rank() < linear.input.type().mapped_part().rank()) return true;
 

@@ -204,6 +204,17 @@ double row_lookup_cost(std::int64_t lookups, const Type& row) {
   return count * (kSlice + kDispatch + (cells(row) * kCopy * width(row) * (1 + std::log2(count))));
 }
 
+bool is_squared_distance(Expr value) {
+  if (!value.is(Aggregator::Sum) || !value.is_scalar() || !value[0].is(Kind::Map)) return false;
+  const Expr difference = value[0][0];
+  const Expr body = value[0][1];
+  return body.is(BinaryOp::Mul) && body[0].is(Kind::Parameter) && body[0] == body[1] &&
+         difference.is(BinaryOp::Sub) && difference.type().is_dense() &&
+         difference[0].type() == difference[1].type();
+}
+
+double squared_distance_cost(const Type& vector) { return 13 + (0.05 * width(vector) * cells(vector)); }
+
 double onnx_call_cost(int ports, double cells) {
   // The cells are not copied, but a caller's cache has not seen them.
   return 650 + (150.0 * ports) + (0.02 * cells);

@@ -32,4 +32,8 @@ double row_lookup_cost(std::int64_t lookups, const Type& row);
 /// Of a call of `onnx()` with this many inputs and outputs, and cells in them, but no nodes.
 double onnx_call_cost(int ports, double cells);
 
+/// Whether it is the sum of the squares of a difference, in the form that Vespa runs as one instruction.
+bool is_squared_distance(Expr value);
+double squared_distance_cost(const Type& vector);
+
 }  // namespace onnx2expr::vespa
