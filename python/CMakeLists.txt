@@ -10,7 +10,7 @@ find_package(Python 3.11 REQUIRED
   COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS Development.SABIModule)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS module.cpp arrays.cpp migration.cpp)
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS module.cpp arrays.cpp feed.cpp migration.cpp)
 target_compile_features(_core PRIVATE cxx_std_23)
 target_link_libraries(_core PRIVATE onnx2expr::onnx2expr)
 set_target_properties(_core PROPERTIES CXX_SCAN_FOR_MODULES OFF)

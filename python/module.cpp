@@ -11,6 +11,7 @@
 #include <array>
 
 #include "arrays.hpp"
+#include "feed.hpp"
 #include "migration.hpp"
 #include "onnx2expr/escape.hpp"
 #include "onnx2expr/onnx2expr.hpp"
@@ -108,6 +109,8 @@ CompileOptions compile_options(const nb::dict& given, BorrowedTensors& borrowed)
   model.score = take<std::string>(given, "score");
   model.match_features = take<std::vector<std::string>>(given, "match_features");
   model.trainer = trainer_options(given);
+  model.store = take<std::vector<std::string>>(given, "store");
+  model.retrieve = take<bool>(given, "retrieve");
   model.optimize = take<bool>(given, "optimize");
   if (!given["onnx"].is_none()) model.onnx = take<OnnxUse>(given, "onnx");
   for (const auto& [name, pin] : borrowed.add_all(given["pins"])) model.pins[name] = owned(pin);
@@ -265,7 +268,8 @@ void bind_profile(nb::module_& module) {
       .def_ro("name", &Source::name)
       .def_ro("type", &Source::type)
       .def_ro("is_index", &Source::is_index)
-      .def_ro("wants_fast_search", &Source::wants_fast_search);
+      .def_ro("wants_fast_search", &Source::wants_fast_search)
+      .def_ro("distance_metric", &Source::distance_metric);
   nb::class_<Constant>(module, "Constant")
       .def_ro("feature", &Constant::feature)
       .def_ro("type", &Constant::type)
@@ -310,6 +314,8 @@ void bind_program(nb::module_& module) {
       .def_ro("caps", &Explanation::caps)
       .def_ro("per_document", &Explanation::per_document)
       .def_ro("per_query", &Explanation::per_query)
+      .def_ro("at_feed", &Explanation::at_feed)
+      .def_ro("stored_bytes", &Explanation::stored_bytes)
       .def_ro("onnx_per_document", &Explanation::onnx_per_document)
       .def_ro("constant_bytes", &Explanation::constant_bytes)
       .def("html", &Explanation::html)
@@ -363,6 +369,7 @@ NB_MODULE(_core, module) {
   bind_profile(module);
   bind_program(module);
   bind_migration(module);
+  bind_feed(module);
   module.def("compile_path", compile_path);
   module.def("compile_model", compile_model);
   module.def("category_values", categories_of);

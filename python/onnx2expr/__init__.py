@@ -7,6 +7,7 @@ program.write("my-application")
 from onnx2expr._core import (
     Constant,
     Explanation,
+    FeedSummary,
     Function,
     Input,
     MigratedModel,
@@ -29,6 +30,7 @@ from onnx2expr._errors import (
     MismatchError,
     UnsupportedError,
 )
+from onnx2expr._feed import Feeder, Retriever
 from onnx2expr._migrate import migrate
 from onnx2expr._program import (
     FileResults,
@@ -50,6 +52,8 @@ __all__ = [
     "Constant",
     "Error",
     "Explanation",
+    "FeedSummary",
+    "Feeder",
     "FileResults",
     "Function",
     "Input",
@@ -64,6 +68,7 @@ __all__ = [
     "RecordedModel",
     "Report",
     "Results",
+    "Retriever",
     "Rule",
     "UnsupportedError",
     "compile",

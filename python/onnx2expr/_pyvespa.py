@@ -43,10 +43,13 @@ def add_to(
 
 
 def _declaration(field: _core.Field) -> Any:
-    from vespa.package import Field
+    from vespa.package import HNSW, Field
 
     if field.is_index:
         return Field(field.name, field.type, indexing=["index", "summary"], index="enable-bm25")
+    if field.distance_metric:
+        index = HNSW(distance_metric=field.distance_metric)
+        return Field(field.name, field.type, indexing=["attribute", "index"], ann=index)
     attribute = ["fast-search"] if field.wants_fast_search else None
     return Field(field.name, field.type, indexing=["attribute"], attribute=attribute)
 

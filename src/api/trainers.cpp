@@ -70,7 +70,7 @@ std::vector<std::size_t> string_features(const trainers::Predictor& predictor, c
                                          std::map<std::string, Binding> bindings) {
   if (!options.package || options.profile.stateless || predictor.reads_matrix) return {};
   const package::Application application =
-      package::read_application(options.profile, *options.package, options.profile.name);
+      package::read_application(options.profile, *options.package, package::profile_name(options.profile));
   if (application.schema_file.empty()) return {};
   bindings.insert_range(options.model.inputs);
   ir::Pool pool;

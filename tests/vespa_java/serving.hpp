@@ -41,7 +41,7 @@ struct Served {
   std::vector<SearchResult> results;
 };
 
-/// `feed` is a JSON array of puts, or has one on each line. Only benchmarks ask for times.
+/// `feed` is a JSON array of puts and updates, or has one on each line. Only benchmarks ask for times.
 Served serve(const std::string& directory, const std::string& feed, const std::vector<Search>& searches,
              bool timed = false);
 

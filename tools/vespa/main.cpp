@@ -7,6 +7,7 @@
 #include "bench.hpp"
 #include "boosters.hpp"
 #include "check.hpp"
+#include "stored.hpp"
 #include "time.hpp"
 #include "variable_length.hpp"
 
@@ -85,6 +86,11 @@ int main(int argc, char** argv) try {
   CLI::App& boosters = add_model_command(app, "bench-boosters",
                                          "Time trainers' files beside lightgbm() and xgboost()", options);
   boosters.add_option("--batches", options.batches)->check(CLI::PositiveNumber);
+  CLI::App& stored =
+      add_model_command(app, "bench-stored", "Time models with and without stored fields", options);
+  stored.add_option("--batches", options.batches)->check(CLI::PositiveNumber);
+  CLI::App& stored_rows =
+      add_model_command(app, "check-stored", "Check stored fields on variable-length data", options);
   CLI::App& time = add_time_command(app, time_options);
   CLI11_PARSE(app, argc, argv);
 
@@ -97,6 +103,8 @@ int main(int argc, char** argv) try {
   if (exported) bench_as_exported(options, result_file);
   if (variable) passed = bench_variable_length(options);
   if (boosters) passed = bench_boosters(options);
+  if (stored) passed = bench_stored(options);
+  if (stored_rows) passed = check_stored(options);
   if (profile) profile_functions(options);
   if (time) time_expressions(time_options);
   return passed ? EXIT_SUCCESS : EXIT_FAILURE;

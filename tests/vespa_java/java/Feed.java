@@ -2,6 +2,7 @@ import com.yahoo.document.Document;
 import com.yahoo.document.DocumentId;
 import com.yahoo.document.DocumentType;
 import com.yahoo.document.DocumentTypeManager;
+import com.yahoo.document.DocumentUpdate;
 import com.yahoo.document.config.DocumentmanagerConfig;
 import com.yahoo.document.json.JsonFeedReader;
 import com.yahoo.document.serialization.DocumentDeserializerFactory;
@@ -11,6 +12,7 @@ import com.yahoo.language.simple.SimpleLinguistics;
 import com.yahoo.vespa.configdefinition.IlscriptsConfig;
 import com.yahoo.vespa.indexinglanguage.FieldValuesFactory;
 import com.yahoo.vespa.indexinglanguage.ScriptParserContext;
+import com.yahoo.vespa.indexinglanguage.expressions.Expression;
 import com.yahoo.vespa.indexinglanguage.expressions.OutputExpression;
 import com.yahoo.vespa.indexinglanguage.expressions.ScriptExpression;
 import com.yahoo.vespa.indexinglanguage.expressions.StatementExpression;
@@ -34,7 +36,7 @@ final class Feed {
     private final Map<String, ScriptExpression> scripts = new HashMap<>();
     private final Map<DocumentId, Document> documents = new LinkedHashMap<>();
 
-    /** The text is a JSON array of puts, or has one on each line. */
+    /** The text is a JSON array of puts and updates, or has one on each line. */
     Feed(Deployment deployment, String text) throws Exception {
         this.deployment = deployment;
         types = new DocumentTypeManager(deployment.containerConfig(DocumentmanagerConfig.class));
@@ -42,12 +44,12 @@ final class Feed {
                 ? text
                 : text.lines().filter(line -> !line.isBlank()).collect(Collectors.joining(",", "[", "]"));
         var reader = new JsonFeedReader(new ByteArrayInputStream(array.getBytes(StandardCharsets.UTF_8)), types);
-        for (var put = reader.read(); put.getType() != FeedOperation.Type.INVALID; put = reader.read()) {
-            if (put.getType() != FeedOperation.Type.DOCUMENT) {
-                throw new IllegalArgumentException("The harness takes only puts");
+        for (var next = reader.read(); next.getType() != FeedOperation.Type.INVALID; next = reader.read()) {
+            switch (next.getType()) {
+                case DOCUMENT -> put(next.getDocumentPut().getDocument());
+                case UPDATE -> update(next.getDocumentUpdate());
+                default -> throw new IllegalArgumentException("The harness takes only puts and updates");
             }
-            Document document = put.getDocumentPut().getDocument();
-            documents.put(document.getId(), afterTheWire(index(document)));
         }
     }
 
@@ -75,12 +77,23 @@ final class Feed {
         return new Document(DocumentDeserializerFactory.createHead(types, GrowableByteBuffer.wrap(serialize(document))));
     }
 
-    private Document index(Document document) throws ParseException {
-        DocumentType type = document.getDataType();
+    private void put(Document document) throws ParseException {
+        Document indexed = scriptFor(document.getDataType()).execute(new FieldValuesFactory(), document);
+        documents.put(document.getId(), afterTheWire(indexed));
+    }
+
+    private void update(DocumentUpdate update) throws ParseException {
+        DocumentUpdate indexed = Expression.execute(scriptFor(update.getDocumentType()), update);
+        Document document = documents.get(update.getId());
+        indexed.applyTo(document);
+        documents.put(update.getId(), afterTheWire(document));
+    }
+
+    private ScriptExpression scriptFor(DocumentType type) throws ParseException {
         if (!scripts.containsKey(type.getName())) {
             scripts.put(type.getName(), indexingScript(type));
         }
-        return scripts.get(type.getName()).execute(new FieldValuesFactory(), document);
+        return scripts.get(type.getName());
     }
 
     private ScriptExpression indexingScript(DocumentType type) throws ParseException {
