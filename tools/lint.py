@@ -3,8 +3,10 @@
 usage: lint.py BUILD_DIR [FILE...]
 """
 
+import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +14,8 @@ from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
+# The environment's GCC searches this folder by itself, so the compile commands leave it out.
+LIBRARIES = f"{sys.prefix}/include"
 
 
 def passes(*command: str) -> bool:
@@ -28,21 +32,42 @@ def project_files() -> list[str]:
     return [name for name in names if (ROOT / name).is_file()]
 
 
+def precompile_for_clang(commands: list[dict[str, str]], folder: Path) -> None:
+    """Clang cannot read GCC's precompiled headers, so the commands get ones of its own."""
+    included = re.compile(r" -include (\S*/(\w+)\.dir/cmake_pch\.hxx)")
+    for entry in commands:
+        found = included.search(entry["command"])
+        if found is None:
+            continue
+        header, precompiled = found[1], folder / f"{found[2]}.pch"
+        if entry["file"].endswith("cmake_pch.hxx.cxx"):
+            flags = shlex.split(entry["command"][: found.start()])[1:]
+            command = [
+                "clang++-22",
+                *flags,
+                "-w",
+                "-isystem",
+                LIBRARIES,
+                "-fpch-instantiate-templates",
+                header,
+            ]
+            subprocess.run([*command, "-o", str(precompiled)], check=True)
+        entry["command"] = entry["command"].replace(found[0], f" -include-pch {precompiled}")
+
+
 def clang_tidy_passes(build: Path, files: list[str]) -> bool:
     """Headers are checked with the sources that include them."""
-    commands = (build / "compile_commands.json").read_text(encoding="utf-8")
-    # Clang cannot read GCC's precompiled headers. Without them, it also finds any missing include.
+    commands = json.loads((build / "compile_commands.json").read_text(encoding="utf-8"))
     database = build / "lint"
     database.mkdir(exist_ok=True)
-    plain = re.sub(r" -include \S*cmake_pch\.hxx", "", commands)
-    (database / "compile_commands.json").write_text(plain, encoding="utf-8")
+    precompile_for_clang(commands, database)
+    (database / "compile_commands.json").write_text(json.dumps(commands), encoding="utf-8")
+    built = {entry["file"] for entry in commands}
     sources = [name for name in files if name.endswith(".cpp")]
-    unbuilt = [name for name in sources if f'"{ROOT / name}"' not in commands]
+    unbuilt = [name for name in sources if str(ROOT / name) not in built]
     for name in unbuilt:
         print(f"clang-tidy skips {name}, which this configuration does not build")
-    # The environment's GCC searches this folder by itself, so the compile commands leave it out.
-    libraries = f"--extra-arg=-isystem{sys.prefix}/include"
-    tidy = partial(passes, "clang-tidy", "--quiet", libraries, "-p", str(database))
+    tidy = partial(passes, "clang-tidy", "--quiet", f"--extra-arg=-isystem{LIBRARIES}", "-p", str(database))
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return all(list(pool.map(tidy, (name for name in sources if name not in unbuilt))))
 

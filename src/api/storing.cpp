@@ -19,7 +19,7 @@ namespace {
 using ir::Expr;
 
 /// Estimates err, and a stored program must not be the slower one.
-constexpr double kLeastGain = 1.1;
+constexpr double kLeastGain = 1.25;
 constexpr double kGainToSuggest = 2;
 
 bool runs_in_container(const ProfileOptions& options) {

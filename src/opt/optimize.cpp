@@ -1,5 +1,7 @@
 #include "opt/optimize.hpp"
 
+#include <algorithm>
+
 #include "ir/storable.hpp"
 #include "opt/passes.hpp"
 #include "opt/rules.hpp"
@@ -52,12 +54,24 @@ void settle(Rewriter& rewriter, std::initializer_list<std::span<const Rule>> sta
   rewriter.repeat({Canonical, "name_dimensions", name_dimensions, false}, rules);
 }
 
+bool only_hands_over(Expr value) {
+  return std::ranges::all_of(ir::postorder({&value, 1}), [](Expr step) {
+    return step.is(Kind::Feature) || step.is(Kind::Rename) || step.is(Kind::Concat) ||
+           step.is(Kind::CellCast);
+  });
+}
+
 /// `before` has the roots' first values.
 ir::Program with_roots_of(Dataflow flow, std::span<const Expr> before, ir::Program program) {
   unsqueeze_roots(flow, before);
   Images images;
-  for (std::size_t i = 0; i < before.size(); ++i)
-    images[before[i]] = before[i].is(Kind::Feature) ? before[i] : flow.roots[i].value;
+  for (std::size_t i = 0; i < before.size(); ++i) images[before[i]] = flow.roots[i].value;
+  // Dropping the dimensions of size 1 from these, and adding them again, would only cost time.
+  for (const ir::Call& call : program.calls) {
+    for (const auto& [port, value] : call.arguments) {
+      if (only_hands_over(value)) images[value] = value;
+    }
+  }
   program.functions.clear();
   program.replace_values([&](Expr value) { return images.at(value); });
   program.origins = std::move(flow.origins);

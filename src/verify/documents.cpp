@@ -111,7 +111,8 @@ eval::Results evaluate(const ir::Program& program, const eval::Evaluator& evalua
   eval::Results results = evaluator.run(inputs, threads);
   for (std::size_t output = 0; output < results.outputs.size(); ++output) {
     Tensor& values = results.outputs[output];
-    values = for_each_document(values, io::stacked(documents.count, program.outputs[output].shape));
+    values = for_each_document(
+        values, io::stacked(documents.count, io::document_shape(program.outputs[output].shape)));
   }
   if (program.score) results.scores = for_each_document(results.scores, {documents.count});
   return results;

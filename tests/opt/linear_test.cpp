@@ -216,6 +216,13 @@ TEST_CASE("compose_linear: what a huge bias swallows stays swallowed") {
   CHECK(test.of("reduce((reduce(x * w, sum, k) + huge) * p, sum, j)", 0).cells() == Cells{0});
 }
 
+TEST_CASE("regroup_sums: two maps may sum over one name with two sizes") {
+  Optimized test;
+  test.input("q", "T(k[8])").input("d", "T(k[8])").input("h", "T(k[128])").weights("w", "T(k[128])");
+  CHECK(test.of("reduce(q * d, sum, k) - reduce(h * w, sum, k)").instructions() ==
+        "DenseDotProduct DenseDotProduct Join");
+}
+
 TEST_CASE("sum_first: rows are pooled before the layer, and not after") {
   Optimized test = layer();
   test.input("rows", "T(i[20],k[32])").input("y", "T(j[64])");

@@ -64,7 +64,7 @@ TEST_CASE("Columns are stored with their missing values, and those of the match 
   const Towers app(model, {.features = {{"d", {"attribute(a)", "log(1 + attribute(b))", "attribute(c)"}},
                                         {"text", {"bm25(title)"}}}});
   const std::string documents = R"({"put":"id:n:m::1","fields":{"a":0.1,"b":7}})";
-  const std::string query = R"json({"input.query(q)": [[2]], "ranking.features.bm25(title)": 3})json";
+  const std::string query = R"json({"input.query(q)": 2, "ranking.features.bm25(title)": 3})json";
   const std::string feed = app.prepared(documents);
   CHECK_THAT(app.scores(feed, query), near(app.scores(documents, query)));
   CHECK(app.scores(spoiled(feed), query)[0] > 100);
@@ -122,6 +122,7 @@ TEST_CASE("Options that cannot store are refused with the cause") {
   refuses({.model = {.inputs = {{"d", {"exp(attribute(d))"}}}, .store = {"d"}}, .package = package},
           {"last bits"});
   const CompileOptions options{.model = {.inputs = {{"q", {"query(q)"}}}, .store = {"d"}, .retrieve = true},
+                               .profile = {.name = "model"},
                                .package = package};
   refuses(options, {"field model_stamp type long", "distance-metric: dotproduct"});
   write_file(folder / "m.onnx", towers(kDot));
@@ -173,7 +174,7 @@ TEST_CASE("The shared models that have a query give the same scores from stored 
 
 TEST_CASE("The shared variable-length cases give the same scores from stored fields") {
   int storing = 0;
-  for (const std::filesystem::path source :
+  for (const std::filesystem::path& source :
        std::filesystem::directory_iterator(shared_path("data/variable-length"))) {
     if (!std::filesystem::is_directory(source)) continue;
     CAPTURE(source);

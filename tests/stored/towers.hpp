@@ -72,22 +72,23 @@ struct Towers {
 inline constexpr const char* kQuery = R"json({"input.query(q)": [[0.5, -1, 2, 0.25]]})json";
 inline constexpr const char* kDocuments = R"({"put":"id:n:m::1","fields":{"d":[1,2,3,0]}}
 {"put":"id:n:m::2","fields":{"d":[-0.5,0.25,1e-30,4]}}
-{"put":"id:n:m::3"}
+{"put":"id:n:m::3","fields":{}}
 )";
 
 /// The feed with other values in its stored work. A score shows that if and only if it reads them.
 inline std::string spoiled(std::string feed) {
-  const std::regex work(
-      R"re("\w+_(stored|angular|dotproduct|euclidean)_\w+":\{("values":"|"(blocks|cells)":\{"[^"]*":\[*))re");
-  std::string result;
-  for (std::smatch found; std::regex_search(feed, found, work);) {
-    result += found.prefix().str() + found.str();
-    const bool is_hexadecimal = !found[3].matched;
-    feed = found.suffix();
-    const std::size_t length = is_hexadecimal ? feed.find('"') : feed.find_first_of(",]}");
-    feed.replace(0, length, is_hexadecimal ? std::string(length, '4') : "77");
+  for (const char* role : {"_stored_", "_angular_", "_dotproduct_", "_euclidean_"}) {
+    for (std::size_t at = feed.find(role); at != std::string::npos; at = feed.find(role, at)) {
+      at = feed.find('"', feed.find('{', at) + 2) + 2;
+      if (feed[at] == '"') {
+        while (feed[++at] != '"') feed[at] = '4';
+      } else if (feed[at + 1] == '"') {
+        at = feed.find_first_not_of('[', feed.find(':', at) + 1);
+        feed.replace(at, feed.find_first_of(",]}", at) - at, "77");
+      }
+    }
   }
-  return result + feed;
+  return feed;
 }
 
 inline std::string with_replaced(std::string words, std::string_view old, std::string_view now) {

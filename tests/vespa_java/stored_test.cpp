@@ -59,7 +59,7 @@ TEST_CASE("Stored columns may be unset, and an increment makes them stale", "[ap
       {{"w1", weights({3, 256}, 1)}, {"w2", weights({256, 1}, 2)}});
   const Towers app(model, {.features = {{"d", {"attribute(a)", "log(1 + attribute(b))", "attribute(c)"}}}});
   const std::string documents = R"({"put":"id:n:m::1","fields":{"a":0.1,"b":7}})";
-  const Search search{"m", "m", R"json({"input.query(q)": [[2]]})json"};
+  const Search search{"m", "m", R"json({"input.query(q)": 2})json"};
   const std::string feed = spoiled(app.prepared(documents));
   CHECK(vespa_scores(app.directory, feed, search).at(0) > 100);
   CHECK_THAT(
@@ -69,7 +69,7 @@ TEST_CASE("Stored columns may be unset, and an increment makes them stale", "[ap
 
 TEST_CASE("The shared variable-length cases keep their scores with stored fields", "[apps][stored]") {
   require_harness();
-  for (const std::filesystem::path source :
+  for (const std::filesystem::path& source :
        std::filesystem::directory_iterator(shared_path("data/variable-length"))) {
     if (!std::filesystem::is_directory(source)) continue;
     CAPTURE(source);

@@ -175,7 +175,7 @@ bool bench_stored(const BenchOptions& options) {
 
 bool check_stored(const BenchOptions& options) {
   bool all_pass = true;
-  for (const std::filesystem::path source : std::filesystem::directory_iterator(options.folder)) {
+  for (const std::filesystem::path& source : std::filesystem::directory_iterator(options.folder)) {
     const std::string name = source.filename();
     if (!std::filesystem::is_directory(source) || !name.contains(options.filter)) continue;
     all_pass &= passes(name, [&] {

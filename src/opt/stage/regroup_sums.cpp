@@ -57,7 +57,7 @@ bool takes_in(Expr large, Expr small) {
 Term merged(Term first, Term second, const Site& site) {
   auto one = as_linear(first.value);
   auto other = as_linear(second.value);
-  if (!one || !other || one->summed != other->summed) return {};
+  if (!one || !other || one->summed != other->summed || one->input.type() != other->input.type()) return {};
   const bool first_is_free = takes_in(other->weights, one->weights);
   const bool second_is_free = takes_in(one->weights, other->weights);
   if (!(first_is_free || second_is_free || one->weights.type() == other->weights.type()) ||

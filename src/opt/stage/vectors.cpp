@@ -18,6 +18,7 @@ namespace {
 constexpr int kDeepest = 12;
 /// A floor this low under a norm only keeps an empty vector from dividing by 0.
 constexpr double kLargestFloor = 1e-6;
+constexpr double kLeastNorm = 1e-12;
 constexpr double kLeastCeiling = 1e30;
 constexpr const char* kDimension = "x";
 
@@ -29,6 +30,14 @@ Expr unwrapped(Expr value) {
   while (is_one_cell(value) && std::ranges::contains(kWrappers, value.kind()) && is_one_cell(value[0]))
     value = value[0];
   return value;
+}
+
+/// Where it is not NaN.
+bool is_never_negative(Expr value, int depth = kDeepest) {
+  value = unwrapped(value);
+  if (value.is(UnaryOp::Sqrt) || ir::range_of(value).low >= 0) return true;
+  return depth > 0 && (value.is(BinaryOp::Add) || value.is(BinaryOp::Mul)) &&
+         std::ranges::all_of(value.operands(), [&](Expr part) { return is_never_negative(part, depth - 1); });
 }
 
 /// The two factors of a sum of products that gives one number.
@@ -50,16 +59,21 @@ double divisor_of(Expr sum) {
   return sum.is(Aggregator::Avg) ? static_cast<double>(sum[0].type().cell_count()) : 1;
 }
 
-bool is_floor(Expr value) {
-  return value.is(BinaryOp::Max) && value[1].is(Kind::Number) && value[1].number() <= kLargestFloor;
-}
-
+/// What is left of a norm without the steps that only change one that is 0, nearly 0, huge or NaN.
 Expr without_bounds(Expr value) {
-  const auto is_ceiling = [](Expr step) {
-    return step.is(BinaryOp::Min) && step[1].is(Kind::Number) && step[1].number() >= kLeastCeiling;
-  };
-  for (value = unwrapped(value); is_floor(value) || is_ceiling(value);) value = unwrapped(value[0]);
-  return value;
+  value = unwrapped(value);
+  if (value.is(Kind::If)) {
+    const Expr test = value[0];
+    const bool is_for_zero =
+        test.is(BinaryOp::Equal) && test[1].is_number(0) && unwrapped(test[0]) == unwrapped(value[2]);
+    return is_for_zero || test.is(UnaryOp::IsNan) ? without_bounds(value[2]) : value;
+  }
+  if (!value.is(BinaryOp::Max) && !value.is(BinaryOp::Min)) return value;
+  const std::size_t side = value[0].is(Kind::Number) ? 0 : 1;
+  if (!value[side].is(Kind::Number)) return value;
+  const double bound = value[side].number();
+  const bool is_remote = value.is(BinaryOp::Max) ? bound <= kLargestFloor : bound >= kLeastCeiling;
+  return is_remote ? without_bounds(value[1 - side]) : value;
 }
 
 bool is_norm_of(Expr norm, Expr vector) {
@@ -100,18 +114,20 @@ std::optional<Term> factors_of(Expr value, int depth) {
   if (!value.is_scalar() || depth == 0) return {};
   if (!value.uses_document()) return Term{value, one};
   if (ir::is_storable(value)) return Term{one, value};
-  const auto first = value.operands().empty() ? std::nullopt : factors_of(value[0], depth - 1);
+  const Expr unbounded = without_bounds(value);
+  const Expr inner = unbounded != value || value.operands().empty() ? unbounded : value[0];
+  const auto first = inner == value ? std::nullopt : factors_of(inner, depth - 1);
   if (!first) return {};
   if (value.is(BinaryOp::Mul) || value.is(BinaryOp::Div)) {
     const auto second = factors_of(value[1], depth - 1);
     return second ? std::optional(scaled(value.binary_op(), *first, *second)) : std::nullopt;
   }
-  if (ir::range_of(first->query).low < 0 || ir::range_of(first->document).low < 0) return {};
+  if (!is_never_negative(first->query) || !is_never_negative(first->document)) return {};
   if (value.is(UnaryOp::Sqrt))
     return Term{unary(UnaryOp::Sqrt, first->query), unary(UnaryOp::Sqrt, first->document)};
-  if (!is_floor(value)) return without_bounds(value) == value ? std::nullopt : first;
-  return Term{binary(BinaryOp::Max, first->query, value[1]),
-              binary(BinaryOp::Max, first->document, value[1])};
+  if (unbounded == value) return {};
+  const auto above_zero = [](Expr norm) { return binary(BinaryOp::Max, norm, kLeastNorm); };
+  return Term{above_zero(first->query), above_zero(first->document)};
 }
 
 /// A number as a sum of them; none if it is no such sum.
@@ -224,14 +240,13 @@ std::optional<Step> monotonic_step(Expr value, bool rises) {
     constexpr std::array kPartial{Log, Log10, Sqrt};
     const bool is_rising =
         std::ranges::contains(kRising, value.unary_op()) ||
-        (std::ranges::contains(kPartial, value.unary_op()) && (rises || ir::range_of(value[0]).low >= 0));
+        (std::ranges::contains(kPartial, value.unary_op()) && (rises || is_never_negative(value[0])));
     return is_rising || value.is(Neg) ? std::optional(Step{value[0], value.is(Neg)}) : std::nullopt;
   }
   if (!value.is(Kind::Binary) || value[0].uses_document() == value[1].uses_document()) return {};
   const bool is_first = value[0].uses_document();
   const Expr inner = value[is_first ? 0 : 1];
   const std::optional<bool> has_negative_other = is_negative(value[is_first ? 1 : 0]);
-  const bool is_never_negative = ir::range_of(inner).low >= 0;
   switch (value.binary_op()) {
     case BinaryOp::Add:
     case BinaryOp::Max:
@@ -240,10 +255,10 @@ std::optional<Step> monotonic_step(Expr value, bool rises) {
     case BinaryOp::Mul: break;
     case BinaryOp::Div:
       if (is_first) break;
-      return has_negative_other && is_never_negative ? std::optional(Step{inner, !*has_negative_other})
-                                                     : std::nullopt;
+      return has_negative_other && is_never_negative(inner) ? std::optional(Step{inner, !*has_negative_other})
+                                                            : std::nullopt;
     case BinaryOp::Pow:
-      if (is_first && is_never_negative) break;
+      if (is_first && is_never_negative(inner)) break;
       return {};
     default: return {};
   }
