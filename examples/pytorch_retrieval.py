@@ -3,7 +3,8 @@
 pip install torch onnx onnxscript
 python examples/pytorch_retrieval.py DIR
 
-Afterwards, with Vespa running:  vespa deploy DIR/app; vespa feed DIR/feed.jsonl; vespa query --file DIR/query.json
+Afterwards, with Vespa running:
+vespa deploy DIR/app && vespa feed DIR/feed.jsonl && vespa query --file DIR/query.json
 """
 
 import json

@@ -1,6 +1,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 from onnx2expr import _core
@@ -17,7 +18,7 @@ class Feeder:
     """
 
     def __init__(self, directory: FilePath, name: str | None = None) -> None:
-        self._source = (os.path.abspath(directory), name or "")
+        self._source = (str(Path(directory).absolute()), name or "")
         self._native = _core.Feeder(*self._source)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -52,7 +53,7 @@ class Retriever:
     """Writes queries that find the top hits of a package's model that was compiled with `retrieve`."""
 
     def __init__(self, directory: FilePath, name: str | None = None) -> None:
-        self._source = (os.path.abspath(directory), name or "")
+        self._source = (str(Path(directory).absolute()), name or "")
         self._native = _core.Retriever(*self._source)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -130,7 +130,8 @@ FeedSummary Feeder::write(const std::vector<std::string>& paths, const std::stri
         fail(error.kind(), "{}: {}", path, error.what());
       }
     }
-    if (counts.prepared + counts.updates + counts.removals == 0 && !counts.others.empty()) {
+    if (counts.prepared + counts.updates + counts.removals == 0) {
+      if (counts.others.empty()) fail(ErrorKind::BadData, "there is no document in {}", quoted_names(paths));
       fail(ErrorKind::BadData, "the profile ranks documents of the type '{}', but these are of the type {}",
            stored.signature->document_type(),
            quoted_names({std::from_range, std::views::keys(counts.others)}));

@@ -71,6 +71,7 @@ TEST_CASE("A faulty feed is refused, and nothing is written") {
   };
   const std::string first = std::string(kFirst) + "\n";
   refuses(first + first.substr(0, 35), {"in.jsonl", "line 2", "cut short"});
+  refuses("", {"no document", "in.jsonl"});
   refuses("[" + first, {"array", "cut short"});
   refuses(first + first.substr(0, 12) + "\n" + first, {"line 2", "quote"});
   refuses("d_0,d_1\n1,2\n", {"expected a Vespa feed"});

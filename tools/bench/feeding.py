@@ -26,7 +26,8 @@ WIDTH = 192
 BATCH = 1000
 TOWERS = """<ir_version: 9, opset_import: ["" : 18]>
 towers (float[N,64] q, float[N,192] d) => (float[N,1] y) <int64[1] last = {1}, float[N,64] v> {
-    a = MatMul(d, w1)  b = Relu(a)  c = MatMul(b, w2)  v = LpNormalization(c)  p = Mul(q, v)  y = ReduceSum(p, last)
+    a = MatMul(d, w1)  b = Relu(a)  c = MatMul(b, w2)  v = LpNormalization(c)
+    p = Mul(q, v)  y = ReduceSum(p, last)
 }"""
 
 

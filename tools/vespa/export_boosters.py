@@ -22,11 +22,13 @@ TRAINING_ROWS = 20_000
 ROWS = 4096
 GROUP = 20
 COLUMNS = 40
-CATEGORIES = {
+CATEGORIES: dict[str, list[str | int]] = {
     "attribute(brand)": [f"brand {n}" for n in range(30)],
     "attribute(shop)": [7 * n + 100 for n in range(60)],
 }
-SERVICES = """<services version="1.0"><container id="default" version="1.0"/><content id="content" version="1.0">
+ATTRIBUTE = "{\n indexing: attribute\n }"
+SERVICES = """<services version="1.0"><container id="default" version="1.0"/>
+<content id="content" version="1.0">
 <min-redundancy>1</min-redundancy><documents><document type="doc" mode="index"/></documents>
 <nodes><node hostalias="node1" distribution-key="0"/></nodes></content></services>"""
 
@@ -107,10 +109,10 @@ def write_xgboost(folder: Path, booster: xgboost.Booster, rows: pd.DataFrame) ->
 
 
 def write_imported_text(model: Path, features: list[str]) -> None:
-    """Deploys an application that ranks by the model, and keeps the expression that content nodes would get."""
+    """Deploys an application that ranks by the model, and keeps the text that content nodes get."""
     types = {"attribute(brand)": "string", "attribute(shop)": "int"}
     fields = "\n".join(
-        f"field {name.removeprefix('attribute(')[:-1]} type {types.get(name, 'double')} {{\n indexing: attribute\n }}"
+        f"field {name.removeprefix('attribute(')[:-1]} type {types.get(name, 'double')} {ATTRIBUTE}"
         for name in features
     )
     call = f'{"xgboost" if model.suffix == ".ubj" else "lightgbm"}("{model.name}")'

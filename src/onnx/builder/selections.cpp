@@ -1,6 +1,7 @@
 #include "onnx/builder/selections.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "onnx/builder/cellwise.hpp"
 #include "onnx/builder/checks.hpp"
