@@ -27,7 +27,7 @@ Value slots_at(const Value& indices, std::int64_t size, Access access) {
     const Expr forward = choose(greater_equal(index, 0), index, index + rows);
     return choose(greater_equal(forward, 0), minimum(forward, none), none);
   };
-  const Value position =
+  Value position =
       join(for_index(indices), length, ElementType::Int64, from_the_front, Range::between(0, none));
   // Nothing can read what is written past the slots of an open selection.
   if (selection.is_open && access == Access::Write) return position;
@@ -42,9 +42,9 @@ Value slot_indices(const Value& indices, std::int64_t size, Access access) {
   Builder& builder = indices.builder();
   const Value translated = builder.axes().is_selection(size) ? slots_at(indices, size, access) : indices;
   const std::int64_t count = slot_count(builder, size);
-  const Value slots = slots_of(translated);
+  Value slots = slots_of(translated);
   if (!has_selection(translated) || slots.empty()) return slots;
-  const Value known = slots.is_constant() ? builder.constant(slots.constant()) : slots;
+  Value known = slots.is_constant() ? builder.constant(slots.constant()) : slots;
   if (known.range().is_inside(Range::between(0, at_most(count) - 1))) return known;
   return filled(translated, all_axes(translated), 0);
 }
