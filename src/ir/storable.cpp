@@ -8,13 +8,13 @@
 namespace onnx2expr::ir {
 namespace {
 
-struct Memo {
+struct KnownAtFeed {
   /// For values that read features. It is empty outside a FeedTime.
   std::unordered_map<Expr, bool> is_known;
 };
 
 bool is_known_at_feed(Expr value) {
-  std::unordered_map<Expr, bool>& known = value.pool().memo<Memo>().is_known;
+  std::unordered_map<Expr, bool>& known = value.pool().memo<KnownAtFeed>().is_known;
   if (known.empty() || !value.uses_features()) return !value.uses_features();
   const auto is_open = [&](Expr node) { return node.uses_features() && !known.contains(node); };
   const auto holds = [&](Expr node) { return !node.uses_features() || known.at(node); };
@@ -29,7 +29,7 @@ bool is_known_at_feed(Expr value) {
 }  // namespace
 
 FeedTime::FeedTime(const Program& program, std::span<const Expr> features) : pool_(*program.pool) {
-  std::unordered_map<Expr, bool>& known = pool_.memo<Memo>().is_known;
+  std::unordered_map<Expr, bool>& known = pool_.memo<KnownAtFeed>().is_known;
   for (const Expr feature : features) known[feature] = true;
   for (const Call& call : program.calls) {
     if (known.empty() || !std::ranges::all_of(call.arguments, is_known_at_feed, &Call::Port::value)) continue;
@@ -37,7 +37,7 @@ FeedTime::FeedTime(const Program& program, std::span<const Expr> features) : poo
   }
 }
 
-FeedTime::~FeedTime() { pool_.memo<Memo>().is_known.clear(); }
+FeedTime::~FeedTime() { pool_.memo<KnownAtFeed>().is_known.clear(); }
 
 bool is_storable(Expr value) { return value.uses_document() && is_known_at_feed(value); }
 
