@@ -11,13 +11,13 @@
 namespace onnx2expr::package {
 namespace {
 
-/// Every value of the input fits a field of this type.
+/// Every value of the input fits a field of this type. A float gets a double: Vespa rounds a fed decimal
+/// straight to a float field, which at a tie gives another float than rounding the double that was written.
 std::string field_type_for(ElementType type) {
   switch (type) {
     case ElementType::String: return "string";
     case ElementType::Bool: return "bool";
-    case ElementType::Double: return "double";
-    default: return is_floating(type) ? "float" : "long";
+    default: return is_floating(type) ? "double" : "long";
   }
 }
 

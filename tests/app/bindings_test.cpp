@@ -172,7 +172,7 @@ TEST_CASE("a new application declares each field as its features read it") {
     return fields;
   };
   CHECK(fields_for({"nativeRank(title,body)", "attribute(a,1)", "attribute(tags,k).weight"}) ==
-        Texts{"title string index", "body string index", "a array<float>", "tags weightedset<string>"});
+        Texts{"title string index", "body string index", "a array<double>", "tags weightedset<string>"});
   CHECK(fields_for({"attribute(s).count", "attribute(s,k).contains",
                     "sum(tensorFromLabels(attribute(l))) + age(t)"}) ==
         Texts{"s weightedset<string>", "l array<string>", "t double"});

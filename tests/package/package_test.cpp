@@ -148,7 +148,7 @@ TEST_CASE_METHOD(Application, "whole applications share a folder") {
   // Once another model needs its fields, a schema stays as it is.
   compile(small_ranker(3), {.name = "c"}, {.schema = "a"});
   const std::string schema = files()["schemas/a.sd"];
-  CHECK_THAT(refusal(small_forest(), {.name = "a"}), ContainsSubstring("field a type float"));
+  CHECK_THAT(refusal(small_forest(), {.name = "a"}), ContainsSubstring("field a type double"));
   compile(small_ranker(), {.name = "a"}, {.schema = "a"});
   CHECK(files()["schemas/a.sd"] == schema);
   CHECK(files().contains("services.xml"));
