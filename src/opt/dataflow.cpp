@@ -49,6 +49,10 @@ Dataflow Dataflow::of(const ir::Program& program) {
   for (const ir::Output& output : program.outputs) {
     if (output.value && !is_floating(output.element_type)) exact.insert(output.value);
   }
+  // A part may compare what it gets, or give a result that is compared.
+  for (const ir::Call& call : program.calls) {
+    for (const ir::Call::Port& argument : call.arguments) exact.insert(argument.value);
+  }
   const std::unordered_set<Expr> labels = class_labels(program);
   Dataflow flow{.origins = program.origins, .inputs = program.inputs};
   for (const Expr value : program.results())
