@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "onnx/builder/logarithms.hpp"
 #include "onnx/builder/selections.hpp"
 #include "onnx/ops/family.hpp"
